@@ -1,0 +1,165 @@
+"""The inner loops, written as portable LLVM vectors: matrix products and the exponential.
+
+Numba leaves `exp` scalar, and BLAS would start threads of its own inside ours.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+LANES = 8  # doubles in a cache line
+EXP_BLOCK = 16  # `exponentiate` works on whole blocks: leave this much room after the data
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+
+
+def round_up(count: int, multiple: int = LANES) -> int:
+    return -(-count // multiple) * multiple
+
+
+def _type_to_bits(_: Any, value: Any) -> Any:
+    return types.uint64(types.float64), lambda _, builder, __, args: builder.bitcast(args[0], _I64)
+
+
+to_bits: Callable[[float], np.uint64] = intrinsic(_type_to_bits)  # type: ignore[assignment]
+
+
+def _splat(builder: Any, value: Any, lanes: int) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, lanes), ir.Undefined)
+    first = builder.insert_element(empty, value, _I32(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_I32, lanes), None))
+
+
+def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
+
+
+def _add_squared_difference(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    difference = builder.fsub(a, b)
+    return _multiply_add(builder, difference, difference, c)
+
+
+def _matrix_loop(
+    step: Callable[..., Any], *, keep: bool
+) -> Callable[[NDArray[Any], NDArray[Any], NDArray[Any], int], None]:
+    """Build `f(out, a, b, depth)`, which folds `step(a[i, k], b[k, j])` into `out[i, j]`.
+
+    `a` and `b` are matrices, or stacks of panels indexed `[i // lanes, k, i % lanes]`, where a
+    panel is one cache line wide. The sides of `out` are multiples of that width, and the rows
+    of `out` and `b` are contiguous.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        kinds = signature.args
+        arrays = [context.make_array(kinds[n])(context, builder, args[n]) for n in range(3)]
+        size = kinds[0].dtype.bitwidth // 8
+        lanes = 8 * LANES // size
+        vector = ir.VectorType(context.get_value_type(kinds[0].dtype), lanes)
+        # Eight accumulators hide the latency of two multiply-add units.
+        height = 8 if "+avx512f" in context.codegen().magic_tuple()[2] else 4
+
+        def address(n: int, *index: Any) -> Any:
+            return cgutils.get_item_pointer(context, builder, kinds[n], arrays[n], index)
+
+        def operand(n: int, i: Any, row: int, k: Any) -> Any:
+            if kinds[n].ndim == 3:
+                lane = builder.add(builder.urem(i, _I64(lanes)), _I64(row))
+                return address(n, builder.udiv(i, _I64(lanes)), k, lane)
+            return address(n, builder.add(i, _I64(row)), k) if n == 1 else address(n, k, i)
+
+        def as_vector(pointer: Any) -> Any:
+            return builder.bitcast(pointer, vector.as_pointer())
+
+        rows, columns = cgutils.unpack_tuple(builder, arrays[0].shape)
+        sums = [cgutils.alloca_once(builder, vector) for _ in range(height)]
+        with (
+            cgutils.for_range_slice(builder, _I64(0), columns, _I64(lanes)) as (j, _),
+            cgutils.for_range_slice(builder, _I64(0), rows, _I64(height)) as (i, _),
+        ):
+            for total in sums:
+                builder.store(ir.Constant(vector, None), total)
+            with cgutils.for_range(builder, args[3]) as loop:
+                right = builder.load(as_vector(operand(2, j, 0, loop.index)), align=size)
+                for row, total in enumerate(sums):
+                    left = _splat(builder, builder.load(operand(1, i, row, loop.index)), lanes)
+                    builder.store(step(builder, left, right, builder.load(total)), total)
+            for row, total in enumerate(sums):
+                target = as_vector(address(0, builder.add(i, _I64(row)), j))
+                value = builder.load(total)
+                if keep:
+                    value = builder.fadd(value, builder.load(target, align=size))
+                builder.store(value, target, align=size)
+
+    def loop(_: Any, out: Any, a: Any, b: Any, depth: Any) -> Any:
+        return types.void(out, a, b, types.int64), generate
+
+    return intrinsic(loop)  # type: ignore[return-value]
+
+
+set_product = _matrix_loop(_multiply_add, keep=False)
+add_product = _matrix_loop(_multiply_add, keep=True)
+set_squared_distances = _matrix_loop(_add_squared_difference, keep=False)
+
+
+def _exp2_coefficients() -> list[float]:
+    """(2ᶠ − 1)/f on [−½, ½] to 4e-16, from its Taylor series by Chebyshev economisation."""
+    taylor = [math.log(2) ** (k + 1) / math.factorial(k + 1) / 2**k for k in range(20)]
+    chebyshev = np.polynomial.chebyshev
+    short = chebyshev.cheb2poly(chebyshev.poly2cheb(taylor)[:11])
+    return [float(value) * 2**k for k, value in enumerate(short)]
+
+
+def _generate_exponentiate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    doubles, integers = ir.VectorType(ir.DoubleType(), EXP_BLOCK), ir.VectorType(_I64, EXP_BLOCK)
+
+    def constant(value: float) -> Any:
+        return ir.Constant(doubles, [value] * EXP_BLOCK)
+
+    def horner(coefficients: list[float], point: Any) -> Any:
+        total = constant(coefficients[-1])
+        for coefficient in reversed(coefficients[:-1]):
+            total = _multiply_add(builder, total, point, constant(coefficient))
+        return total
+
+    rate = builder.fmul(_splat(builder, args[2], EXP_BLOCK), constant(-math.log2(math.e)))
+    shift = _splat(builder, args[3], EXP_BLOCK)
+    floor = constant(-200.0)  # its cube is still a normal number, so nothing slows down
+    rounder = constant(1.5 * 2**52 + 1023)  # adding it leaves a biased exponent in the low bits
+    coefficients = _exp2_coefficients()
+    with cgutils.for_range_slice(builder, _I64(0), args[1], _I64(EXP_BLOCK)) as (start, _):
+        block = builder.bitcast(builder.gep(data, [start]), doubles.as_pointer())
+        power = builder.fmul(builder.load(block, align=8), rate)
+        power = builder.select(builder.fcmp_ordered(">", power, floor), power, floor)
+        rounded = builder.fadd(power, rounder)
+        fraction = builder.fsub(power, builder.fsub(rounded, rounder))
+        bits = builder.shl(
+            builder.bitcast(rounded, integers), ir.Constant(integers, [52] * EXP_BLOCK)
+        )
+        whole = builder.bitcast(bits, doubles)
+        square = builder.fmul(fraction, fraction)
+        series = _multiply_add(
+            builder, horner(coefficients[1::2], square), fraction, horner(coefficients[::2], square)
+        )
+        result = _multiply_add(
+            builder, builder.fmul(whole, fraction), series, builder.fsub(whole, shift)
+        )
+        builder.store(result, block, align=8)
+
+
+def _type_exponentiate(_: Any, values: Any, count: Any, rate: Any, shift: Any) -> Any:
+    return types.void(values, types.int64, types.float64, types.float64), _generate_exponentiate
+
+
+# exponentiate(values, count, rate, shift) turns each of the first `count` values v into
+# exp(−rate·v) − shift. With a shift of 1 it keeps full relative accuracy, like expm1.
+exponentiate: Callable[[NDArray[np.float64], int, float, float], None] = intrinsic(  # type: ignore[assignment]
+    _type_exponentiate
+)

@@ -1,0 +1,98 @@
+"""Threads for serial kernels: safe after a fork, from several callers, and under Ctrl-C."""
+
+import contextlib
+import functools
+import math
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+TASK_SECONDS = 0.01  # long enough to hide the hand-over, short enough to balance and to stop
+_WORTH_THREADS_SECONDS = 1e-3
+
+
+class Workers(NamedTuple):
+    """Permission to use up to `n_jobs` threads; a negative number counts back from all cores."""
+
+    n_jobs: int = -1
+    cancelled: threading.Event | None = None
+
+    @property
+    def threads(self) -> int:
+        return self.n_jobs if self.n_jobs > 0 else max(1, available_cores() + 1 + self.n_jobs)
+
+    def check(self) -> None:
+        """Stop a task whose caller has stopped."""
+        if self.cancelled is not None and self.cancelled.is_set():
+            raise CancelledError
+
+    def map(
+        self, work: Callable[[T, "Workers"], R], tasks: Iterable[T], seconds: float = math.inf
+    ) -> Generator[R, None, None]:
+        """Yield `work(task, workers)` in order, so that sums never depend on the thread count.
+
+        `seconds` is a rough estimate of all the work. A task uses the `workers` it is given
+        for any work of its own, which then stops when the caller does.
+        """
+        tasks = list(tasks)
+        if len(tasks) > 1 and seconds > _WORTH_THREADS_SECONDS and self.threads > 1:
+            yield from _map_on_threads(work, tasks, self.threads)
+            return
+        for task in tasks:
+            self.check()
+            yield work(task, self)
+
+    def split(self, work: Callable[[slice], object], count: int, seconds_each: float) -> None:
+        """Run `work` on slices that cover `range(count)`."""
+        seconds = count * seconds_each
+        if seconds <= _WORTH_THREADS_SECONDS:
+            work(slice(0, count))
+            return
+        step = min(TASK_SECONDS / seconds_each, count / self.threads)
+        deque(self.map(lambda span, _: work(span), spans(count, math.ceil(step))), maxlen=0)
+
+
+def spans(count: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, count)) for start in range(0, count, step)]
+
+
+def _map_on_threads(
+    work: Callable[[T, Workers], R], tasks: list[T], threads: int
+) -> Generator[R, None, None]:
+    # The pool lives for one call: a pool that outlived a fork would hang the child.
+    cancelled = threading.Event()
+    inner = Workers(1, cancelled)
+    pending: deque[Future[R]] = deque()
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="phsic")
+    try:
+        for task in tasks:
+            pending.append(pool.submit(work, task, inner))
+            if len(pending) > 4 * threads:  # bounds the memory of unread results
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        cancelled.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def available_cores() -> int:
+    """Count the cores that this process may use; joblib sets NUMBA_NUM_THREADS in its workers."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limit = os.environ.get("NUMBA_NUM_THREADS", "")
+    return max(1, int(min(cores or 1, _quota(), int(limit) if limit.isdigit() else math.inf)))
+
+
+@functools.cache
+def _quota() -> float:
+    with contextlib.suppress(OSError, ValueError):  # no cgroup, or "max"
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        return math.ceil(int(quota) / int(period))
+    return math.inf
