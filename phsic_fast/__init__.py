@@ -1,0 +1,52 @@
+"""Pure HSIC: measure and test any kind of dependence, for one pair or for a whole table."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .independence import IndependenceResult, independence_test
+    from .kernels import Delta, Gaussian, Laplace, Linear, Precomputed
+    from .measures import Dependence, dependence, hsic, phsic, pure, shsic
+    from .screening.matrix import pairwise
+    from .screening.screen import screen
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Delta",
+    "Dependence",
+    "Gaussian",
+    "IndependenceResult",
+    "Laplace",
+    "Linear",
+    "Precomputed",
+    "dependence",
+    "hsic",
+    "independence_test",
+    "pairwise",
+    "phsic",
+    "pure",
+    "screen",
+    "shsic",
+]
+
+# Names load on first use, because Numba and pandas each take a good part of a second.
+_MODULES = {
+    "kernels": ("Delta", "Gaussian", "Laplace", "Linear", "Precomputed"),
+    "measures": ("Dependence", "dependence", "hsic", "phsic", "pure", "shsic"),
+    "independence": ("IndependenceResult", "independence_test"),
+    "screening.matrix": ("pairwise",),
+    "screening.screen": ("screen",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            value = globals()[name] = getattr(import_module(f".{module}", __name__), name)
+            return value
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

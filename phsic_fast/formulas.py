@@ -1,0 +1,66 @@
+"""Each measure from the terms that the engine returns, for one pair or for arrays of pairs."""
+
+from typing import Any, NamedTuple
+
+from .engine import summary as s
+from .engine.pair import Pair
+
+MEASURES = ("hsic", "phsic", "shsic", "unbiased", "null_mean", "null_variance", "strength", "n")
+
+
+class Terms(NamedTuple):
+    """A is a centred Gram matrix and A₀ its trace-free part; B and B₀ are those of y."""
+
+    n: Any
+    cross: Any  # <A₀, B₀>
+    diagonals: Any  # diag A₀ · diag B₀
+    trace_x: Any
+    trace_y: Any
+    norm_x: Any  # ‖A₀‖
+    norm_y: Any
+    unit: Any  # restores the units of the user's kernels
+
+    @property
+    def hsic(self) -> Any:
+        return (self.cross + self.trace_x * self.trace_y / (self.n - 1)) / self.n**2 * self.unit
+
+    @property
+    def null_mean(self) -> Any:
+        return self.trace_x * self.trace_y / (self.n * (self.n - 1) ** 2) * self.unit
+
+    @property
+    def phsic(self) -> Any:
+        chance = self.trace_x * self.trace_y / (self.n - 1) ** 2
+        return (self.cross - chance) / self.n**2 * self.unit
+
+    @property
+    def unbiased(self) -> Any:
+        m = self.n
+        return (self.cross - m / (m - 2) * self.diagonals) / (m * (m - 3)) * self.unit
+
+    @property
+    def null_deviation(self) -> Any:
+        m = self.n
+        x = (self.norm_x**2 + self.trace_x**2 / (m - 1)) / m**2
+        y = (self.norm_y**2 + self.trace_y**2 / (m - 1)) / m**2
+        factor = 2 * (m - 4) * (m - 5) / (m * (m - 1) * (m - 2) * (m - 3))
+        return (factor * x * y) ** 0.5 * self.unit
+
+    @property
+    def null_variance(self) -> Any:
+        deviation = self.null_deviation
+        return deviation * deviation
+
+    @property
+    def shsic(self) -> Any:
+        return self.shsic_at(0.5)
+
+    def shsic_at(self, alpha: float) -> Any:
+        return self.phsic - ((1 - alpha) / alpha) ** 0.5 * self.null_deviation
+
+
+def terms_of(pair: Pair) -> Terms:
+    (x, y), item = pair.variables, pair.summaries.item
+    traces, norms = (item(0, s.TRACE), item(1, s.TRACE)), (item(0, s.NORM), item(1, s.NORM))
+    unit = x.unit * y.unit if traces[0] and traces[1] else 0.0
+    return Terms(pair.rows, pair.cross, pair.diagonals, *traces, *norms, unit)

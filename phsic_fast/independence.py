@@ -1,0 +1,91 @@
+"""Test whether two variables are independent."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from .inputs.groups import prepare_groups
+from .inputs.options import Seed, as_generator, as_workers, check_choice, check_count, check_flag
+from .inputs.variables import check_not_reordered, prepare_pair
+from .kernels import Kernel
+from .measures import NanPolicy
+from .null.single import ONE_SCALE, RESAMPLES, THREE_SCALES, Method, run_test
+
+
+@dataclass(frozen=True)
+class IndependenceResult:
+    """The outcome of a test.
+
+    Attributes
+    ----------
+    statistic : float
+        PHSIC; with groups, its mean over them, weighted by their rows.
+    pvalue : float
+        It underflows to 0 below about 1e-308.
+    log_pvalue : float
+        The natural logarithm of p, which stays finite and ordered.
+    strength : float
+        PHSIC normalised to [−1, 1].
+    n : int
+        The number of rows used.
+    """
+
+    statistic: float
+    pvalue: float
+    log_pvalue: float
+    strength: float
+    n: int
+
+
+def independence_test(
+    x: Any,
+    y: Any,
+    *,
+    method: Literal["auto", "gamma", "permutation"] = "auto",
+    n_resamples: int = RESAMPLES,
+    rng: Seed = None,
+    groups: Any = None,
+    multiscale: bool = False,
+    kernel_x: Kernel | None = None,
+    kernel_y: Kernel | None = None,
+    nan_policy: NanPolicy = "raise",
+    n_jobs: int | None = None,
+) -> IndependenceResult:
+    """Test x and y for any kind of dependence.
+
+    Parameters
+    ----------
+    method : {"auto", "gamma", "permutation"}, default "auto"
+        "auto" fits the exact moments and the spectrum of the permutation null, and holds far
+        into the tail. "gamma" is the paper's law, which is too liberal below about 0.01.
+        "permutation" is exact, and never below 1/(`n_resamples` + 1).
+    n_resamples : int, default 9999
+        The number of permutations.
+    rng : int or numpy.random.Generator, optional
+        Makes the permutations repeatable.
+    groups : vector of labels, optional
+        Test for dependence within groups, so that differences between them do not count. Rows
+        whose group is missing or has under six rows are dropped, with a warning.
+    multiscale : bool, default False
+        Also try a four times narrower bandwidth on each side in turn, which finds fast
+        oscillations. The best scale is reported, with its p-value tripled.
+
+    The other arguments are those of `dependence`.
+    """
+    check_choice("method", method, ("auto", "gamma", "permutation"))
+    check_flag("multiscale", multiscale)
+    how = Method(
+        method, check_count("n_resamples", n_resamples), None if rng is None else as_generator(rng)
+    )
+    workers = as_workers(n_jobs)
+    spans = None
+    if groups is None:
+        a, b = prepare_pair(x, y, kernel_x, kernel_y, nan_policy)
+    else:
+        check_not_reordered(x, groups, "x and groups")
+        a, b, split = prepare_groups(x, y, groups, kernel_x, kernel_y, nan_policy)
+        spans = split.spans
+        if split.dropped:
+            warnings.warn(split.note, stacklevel=2)
+    found = run_test(a, b, spans, THREE_SCALES if multiscale else ONE_SCALE, how, workers)
+    return IndependenceResult(found.phsic, found.pvalue, found.log_pvalue, found.strength, a.rows)

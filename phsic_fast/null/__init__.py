@@ -1,0 +1,1 @@
+"""P-values: the default one, the gamma law and permutation."""

@@ -1,0 +1,1 @@
+"""All pairs of a table: tiles of matrix products, pruning, ranking and false discoveries."""

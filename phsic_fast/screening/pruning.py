@@ -1,0 +1,141 @@
+"""Cheap low-rank estimates of a tile's statistics, with proven bounds on their error.
+
+Write A = Aᵣ + R and B = Bᵣ + S, where Aᵣ and Bᵣ keep the leading eigenvalues. All four are
+positive semidefinite, so <Aᵣ, Bᵣ> is at most <A, B>, and the rest is <A, S> + <R, Bᵣ>. Since S
+is orthogonal to Bᵣ, it meets only the part of A that is orthogonal to Bᵣ too; likewise R. By
+Cauchy–Schwarz the rest is at most (‖A‖‖S‖ + ‖R‖‖B‖)·√(1 − c²), with c = <Aᵣ, Bᵣ>/(‖A‖‖B‖).
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..engine import summary as s
+from ..engine.compiler import IndexMatrix, Indices, Matrix, Vector
+from ..engine.simd import LANES
+from ..engine.variable import GAUSSIAN
+from ..engine.workers import Workers
+from .crossing import (
+    DEPTH,
+    cross_listed,
+    cross_tile,
+    feature_listed,
+    feature_seconds,
+    feature_tile,
+    identity_part,
+    tile_seconds,
+)
+from .profile import MAX_PRUNING_RANK, GroupProfile, Profile
+
+TOLERANCES = (0.4 * 0.7 ** np.arange(18)).tolist()  # ‖R‖/‖A‖, each about half a rank apart
+FIRST_TOLERANCE = TOLERANCES[2]
+SINGLE_MULTIPLY_SECONDS = 2.7e-11
+
+
+class Estimate:
+    """Bounds on the statistic Σ <A₀, B₀>/n over groups, for a tile.
+
+    `lower` is a lower bound but for rounding. Both are the exact value if `is_exact`.
+    """
+
+    def __init__(
+        self, profile: Profile, xs: Indices, ys: Indices, tolerance: float | None, workers: Workers
+    ) -> None:
+        self.xs, self.ys, self.workers = xs, ys, workers
+        self.pruned: list[GroupProfile] = []
+        self._exact_part: Any = 0.0
+        lower: Any = 0.0
+        slack: Any = 0.0
+        for group in profile.groups:
+            if tolerance is None or not _pruning_pays(group, xs, ys, tolerance):
+                self._exact_part = (
+                    self._exact_part + cross_tile(group, xs, ys, workers) / group.rows
+                )
+                continue
+            self.pruned.append(group)
+            x_ranks, y_ranks = _ranks(group, xs, tolerance), _ranks(group, ys, tolerance)
+            whole = feature_tile(group, xs, ys, x_ranks, y_ranks, np.float32, workers)
+            slack = slack + _slack(group, xs[:, None], ys, x_ranks[:, None], y_ranks, whole)
+            lower = lower + (whole - identity_part(group, xs[:, None], ys)) / group.rows
+        self.is_exact = not self.pruned
+        self.lower: Matrix = self._exact_part if self.is_exact else lower + self._exact_part
+        self.upper: Matrix = self.lower if self.is_exact else self.lower + slack
+
+    def exact(self, i: Indices, j: Indices) -> Vector:
+        """Return the exact statistic at some places in the tile."""
+        pairs = np.column_stack([self.xs[i], self.ys[j]])
+        parts = (cross_listed(group, pairs, self.workers) / group.rows for group in self.pruned)
+        return sum(parts, self._exact_at(i, j))
+
+    def refine(self, i: Indices, j: Indices, rank: int) -> None:
+        """Tighten the bounds at some places, on up to `rank` features."""
+        xs, ys = self.xs[i], self.ys[j]
+        lower, slack = self._exact_at(i, j), np.zeros(len(i))
+        for group in self.pruned:
+            whole = feature_listed(group, np.column_stack([xs, ys]), rank, self.workers)
+            slack += _slack(group, xs, ys, rank, rank, whole)
+            lower += (whole - identity_part(group, xs, ys)) / group.rows
+        self.lower[i, j] = np.maximum(self.lower[i, j], lower)
+        self.upper[i, j] = np.minimum(self.upper[i, j], lower + slack)
+
+    def refining_rank(self, tolerance: float) -> int:
+        used = max(_ranks(group, self.xs, tolerance).mean() for group in self.pruned)
+        return min(LANES * int(1 + (used + 1.5) // LANES), MAX_PRUNING_RANK)
+
+    def seconds(
+        self, tolerance: float, shortfall: Matrix, i: Indices, j: Indices
+    ) -> tuple[float, float]:
+        """Predict the cost of this tile's product at `tolerance`, and of following it up.
+
+        `shortfall` is how far `lower` is from the bar, on the sample grid `i` × `j`.
+        """
+        product, slack, rows = 0.0, np.zeros(shortfall.shape), 0
+        for group in self.pruned:
+            x_ranks, y_ranks = _ranks(group, self.xs, tolerance), _ranks(group, self.ys, tolerance)
+            product += feature_seconds(group.rows, x_ranks, y_ranks, SINGLE_MULTIPLY_SECONDS)
+            slack += _slack(group, self.xs[i, None], self.ys[j], x_ranks[i, None], y_ranks[j], 0.0)
+            rows += group.rows + 100
+        survivors = float((slack >= shortfall).mean()) * self.lower.size
+        return product, survivors * rows * 1e-10 * self.refining_rank(tolerance) ** 2
+
+    def _exact_at(self, i: Indices, j: Indices) -> Vector:
+        return np.broadcast_to(self._exact_part, self.lower.shape)[i, j]
+
+
+def exact_listed(profile: Profile, pairs: IndexMatrix, workers: Workers) -> Vector:
+    parts = (cross_listed(group, pairs, workers) / group.rows for group in profile.groups)
+    return sum(parts, np.zeros(len(pairs)))
+
+
+def can_prune(group: GroupProfile, xs: Indices, ys: Indices) -> bool:
+    sides = np.concatenate([xs, ys])
+    return bool((group.has_features[sides] & (group.kinds[sides] == GAUSSIAN)).all())
+
+
+def pruned_seconds(group: GroupProfile, xs: Indices, ys: Indices, tolerance: float) -> float:
+    if not can_prune(group, xs, ys):
+        return np.inf
+    ranks = _ranks(group, xs, tolerance), _ranks(group, ys, tolerance)
+    return feature_seconds(group.rows, *ranks, SINGLE_MULTIPLY_SECONDS)
+
+
+def _pruning_pays(group: GroupProfile, xs: Indices, ys: Indices, tolerance: float) -> bool:
+    exact = min(tile_seconds(group, xs, ys).values())
+    return 3 * pruned_seconds(group, xs, ys, tolerance) + 0.01 < exact
+
+
+def _ranks(group: GroupProfile, variables: Indices, tolerance: float) -> Indices:
+    tails = group.tails[variables]
+    return np.asarray((tails[:, :-1] > tolerance * tails[:, :1]).sum(axis=1))
+
+
+def _slack(group: GroupProfile, xs: Any, ys: Any, x_ranks: Any, y_ranks: Any, whole: Any) -> Any:
+    """Bound (<A, B> − `whole`)/n, where `whole` is <Aᵣ, Bᵣ> as single precision computes it."""
+    x_norm, y_norm = group.tails[xs, 0], group.tails[ys, 0]
+    x_trace, y_trace = group.summaries[xs, s.TRACE], group.summaries[ys, s.TRACE]
+    # Each entry of FᵀG is off by at most γ‖f‖‖g‖, so ‖FᵀG‖ is off by at most γ√(tr A·tr B).
+    gamma = (DEPTH + 66 + group.rows / DEPTH / 64) * 2.0**-24
+    rounding = 3 * gamma * np.sqrt(x_trace * x_norm) * np.sqrt(y_trace * y_norm) + 1e-30
+    cosine = np.maximum(whole - rounding, 0.0) / np.maximum(x_norm * y_norm, 1e-300)
+    rest = x_norm * group.tails[ys, y_ranks] + group.tails[xs, x_ranks] * y_norm
+    return (rest * np.sqrt(np.maximum(1 - cosine * cosine, 0.0)) + rounding) / group.rows

@@ -1,0 +1,205 @@
+"""Rank the pairs of a table by their dependence."""
+
+import warnings
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ..engine.limits import require_affordable, require_memory
+from ..engine.workers import Workers
+from ..inputs.options import MIN_ROWS, as_workers, check_choice, check_count, check_flag
+from ..kernels import Kernel
+from . import cluster
+from .arrange import arrange, describe_left_out
+from .distinct import distinct_rows
+from .job import Job, Standing, TileResult
+from .profile import Profile
+from .progress import Progress
+from .rows import Leaderboard, Rows, qvalues
+from .spearman import spearman
+from .table import Table
+from .tiling import Tile, count_pairs, partners, plan_tiles, require_affordable_gaps, tile_costs
+
+RANKINGS = ("pvalue", "strength", "phsic", "nonmonotone")
+_BYTES_PER_ROW = 250  # at the peak, while the rows are sorted
+
+
+def screen(
+    table: Any,
+    other: Any = None,
+    *,
+    target: Any = None,
+    top: int | None = 1000,
+    by: Literal["pvalue", "strength", "phsic", "nonmonotone"] = "pvalue",
+    groups: Any = None,
+    multiscale: bool = False,
+    distinct: bool = False,
+    client: Any = None,
+    kernel: Kernel | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """Test every pair of columns, and list the best.
+
+    Each pair uses the rows where both columns have a value. Constant, empty and all-distinct
+    text columns are left out, with a warning.
+
+    Parameters
+    ----------
+    table : array, DataFrame, Polars or Arrow table, sparse matrix or AnnData
+        One row for each sample.
+    other : table, optional
+        Pair each column of `table` with each column of `other` instead.
+    target : column name or vector, optional
+        Pair each column with this one instead.
+    top : int or None, default 1000
+        How many pairs to list; None lists all.
+    by : {"pvalue", "strength", "phsic", "nonmonotone"}, default "pvalue"
+        The ranking. "nonmonotone" puts first the dependence that Spearman's correlation misses.
+    groups : column name or vector of labels, optional
+        Test within groups, as `independence_test` does.
+    multiscale : bool, default False
+        Also try narrower bandwidths, as `independence_test` does.
+    distinct : bool, default False
+        Skip pairs of near-duplicate columns, and pairs that repeat a better one through them.
+    client : dask.distributed.Client, optional
+        Run the pairs on this cluster.
+    kernel : kernel, optional
+        For the numeric columns; by default `Gaussian()`. Categories always get `Delta()`.
+    n_jobs : int, optional
+        The most threads to use; by default one for each core.
+    progress : bool, optional
+        Report progress on standard error. By default, only for long work on a terminal.
+
+    Returns
+    -------
+    DataFrame
+        Best first, with the columns x, y, n, phsic, strength, spearman, pvalue, log_pvalue and
+        qvalue. `qvalue` is the Benjamini–Hochberg rate over all pairs tested: exact if all are
+        listed, and otherwise never below that. `attrs` holds "n_pairs" (tested), "n_skipped"
+        (pairs that share under six rows), "n_dropped_rows" (for their group) and "left_out"
+        (column names, with the reasons).
+    """
+    check_choice("by", by, RANKINGS)
+    check_flag("multiscale", multiscale)
+    check_flag("distinct", distinct)
+    if progress is not None:
+        check_flag("progress", progress)
+    top = None if top is None else check_count("top", top)
+    workers = as_workers(n_jobs)
+    budget = workers if client is None else Workers(cluster.count_threads(client))
+    data, split, left_out = arrange(table, other, target, groups, kernel)
+
+    total = count_pairs(data.size, split)
+    require_memory(
+        min(top or total, total) * _BYTES_PER_ROW,
+        f"Listing {min(top or total, total):,} pairs",
+        "Pass a smaller top, which lists only the best.",
+    )
+    repeats = (3 if multiscale else 1) + (by == "nonmonotone")
+    require_affordable_gaps(data, split, repeats, budget)
+
+    capacity = _capacity(top, distinct, data, total)
+    shared: dict[str, Any] = {
+        "partners": partners(data.size, split),
+        "pruning": capacity is not None and total > 16 * capacity,
+        "workers": workers,
+        "progress": progress,
+    }
+    profile = Profile(data, complete=True, multiscale=multiscale, **shared)
+    ranked = None
+    if by == "nonmonotone":
+        ranked = Profile(data.ranked(), complete=False, multiscale=False, **shared)
+    job = Job(profile, ranked, by, multiscale, capacity)
+    tiles = plan_tiles([profile, ranked or profile], split, budget.threads)
+    costs = tile_costs(profile, tiles, shared["pruning"])
+    require_affordable(
+        repeats * sum(costs),
+        budget,
+        f"Screening {total:,} pairs",
+        "Use fewer columns, a target, a smaller top, or a cluster.",
+    )
+
+    while True:
+        rows, skipped = _collect(job, tiles, costs, client, workers, progress)
+        listed: Any = distinct_rows(data, rows.pairs, top, workers) if distinct else slice(top)
+        if not distinct or len(listed) == top or len(rows.key) == total - skipped:
+            break
+        job = replace(job, capacity=8 * len(rows.key))
+
+    result = _frame(
+        data, rows.take(listed), qvalues(rows.log_pvalue, total - skipped)[listed], workers
+    )
+    dropped = data.groups.dropped if data.groups else 0
+    result.attrs.update(
+        n_pairs=total - skipped, n_skipped=skipped, n_dropped_rows=dropped, left_out=left_out
+    )
+    if left_out:
+        warnings.warn(describe_left_out(left_out), stacklevel=2)
+    if data.groups and dropped:
+        warnings.warn(data.groups.note, stacklevel=2)
+    if skipped:
+        warnings.warn(
+            f"Skipped {skipped:,} pair(s) that share under {MIN_ROWS} rows.", stacklevel=2
+        )
+    return result
+
+
+def _capacity(top: int | None, distinct: bool, table: Table, total: int) -> int | None:
+    """Return how many rows to rank, or None for all."""
+    if top is None or top >= total:
+        return None
+    if not distinct:
+        return top
+    # Pairs with gaps are all finished anyway, so keeping them is cheaper than a second round.
+    return max(10 * top, min(total, 10**6) if table.has_gaps.mean() > 0.25 else 0)
+
+
+def _collect(
+    job: Job,
+    tiles: list[Tile],
+    costs: list[float],
+    client: Any,
+    workers: Workers,
+    progress: bool | None,
+) -> tuple[Rows, int]:
+    """Run every tile; return the best rows, and how many pairs share too few rows."""
+    board, standing, skipped = Leaderboard(job.capacity), Standing(), 0
+    results: Generator[tuple[int, TileResult], None, None]
+    if client is None:
+        results = workers.map(
+            lambda k, inner: (k, job.run(tiles[k], standing, inner)), range(len(tiles))
+        )
+    else:
+        results = cluster.run_tiles(client, job, tiles, lambda: standing)
+    with Progress("Testing pairs", sum(costs), progress) as report, closing(results):
+        for k, result in results:
+            board.add(result.rows)
+            standing = Standing(board.bar, result.tolerance or standing.tolerance)
+            skipped += result.skipped
+            report.advance(costs[k])
+    return board.ranked(), skipped
+
+
+def _frame(table: Table, rows: Rows, qvalue: Any, workers: Workers) -> pd.DataFrame:
+    def names(columns: Any) -> Any:
+        # Each side takes only its own names, so numbers stay numbers beside a named target.
+        low, high = (columns.min(), columns.max() + 1) if len(columns) else (0, 0)
+        return pd.Index(table.names[low:high], tupleize_cols=False).take(columns - low)
+
+    columns = {
+        "x": names(rows.pairs[:, 0]),
+        "y": names(rows.pairs[:, 1]),
+        "n": rows.n,
+        "phsic": rows.phsic,
+        "strength": rows.strength,
+        "spearman": spearman(table, rows.pairs, workers),
+        "pvalue": np.exp(rows.log_pvalue),
+        "log_pvalue": rows.log_pvalue,
+        "qvalue": qvalue,
+    }
+    return pd.DataFrame(columns, copy=False)

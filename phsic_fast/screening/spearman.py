@@ -1,0 +1,72 @@
+"""Spearman's correlation for listed pairs, each on the rows that it shares."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine.compiler import IndexMatrix, Matrix, Vector
+from ..engine.workers import Workers, spans
+from ..inputs.options import MIN_ROWS
+from .ranks import midranks, row_dots, unit_rows
+from .table import Table
+
+_CELLS = 1 << 17  # gathered at once
+_RANKED_CELLS = 1 << 25  # held at once
+
+
+def read_shared(table: Table, pairs: IndexMatrix) -> tuple[Matrix, Matrix, NDArray[np.bool_]]:
+    """Return both sides with NaN in every row that the pair does not use, and the rows used."""
+    x, y = table.read(pairs[:, 0]), table.read(pairs[:, 1])
+    shared = ~(np.isnan(x) | np.isnan(y))
+    for span in table.spans:
+        shared[shared[:, span].sum(axis=1) < MIN_ROWS, span] = False
+    x[~shared] = y[~shared] = np.nan
+    return x, y, shared
+
+
+def spearman(table: Table, pairs: IndexMatrix, workers: Workers) -> Vector:
+    """Return each pair's correlation, which is NaN for unordered categories."""
+    out = np.full(len(pairs), np.nan)
+    ordered = ~(table.is_nominal[pairs[:, 0]] | table.is_nominal[pairs[:, 1]])
+    gappy = table.has_gaps[pairs[:, 0]] | table.has_gaps[pairs[:, 1]]
+    step = max(1, _CELLS // table.rows)
+
+    def rank_afresh(chosen: NDArray[np.int64], _: Workers) -> None:
+        x, y, _shared = read_shared(table, pairs[chosen])
+        out[chosen] = row_dots(unit_rows(midranks(x)), unit_rows(midranks(y)))
+
+    todo = np.flatnonzero(ordered & gappy)
+    list(workers.map(rank_afresh, [todo[span] for span in spans(len(todo), step)]))
+
+    todo = np.flatnonzero(ordered & ~gappy)
+    if len(todo):
+        out[todo] = _complete(table, pairs if len(todo) == len(pairs) else pairs[todo], workers)
+    return np.clip(out, -1.0, 1.0)
+
+
+def _complete(table: Table, pairs: IndexMatrix, workers: Workers) -> Vector:
+    """Rank each column once; if they are too many to hold, halve the pairs by column."""
+    is_used = np.zeros(table.size, bool)
+    is_used[pairs] = True
+    columns, local = np.flatnonzero(is_used), is_used.cumsum() - 1
+    out, step = np.empty(len(pairs)), max(1, _CELLS // table.rows)
+    room = _RANKED_CELLS // (1 if isinstance(table.raw.cells, np.ndarray) else 8)
+    if len(columns) > 2 and len(columns) * table.rows > room:
+        ends = max(pairs.T, key=lambda end: len(np.unique(end)))
+        distinct = np.unique(ends)
+        lower = ends < distinct[len(distinct) // 2]
+        out[lower], out[~lower] = (
+            _complete(table, pairs[half], workers) for half in (lower, ~lower)
+        )
+        return out
+
+    ranks = np.empty((len(columns), table.rows))
+
+    def rank(span: slice, _: Workers) -> None:
+        ranks[span] = unit_rows(midranks(table.read(columns[span])))
+
+    def correlate(span: slice, _: Workers) -> None:
+        out[span] = row_dots(ranks[local[pairs[span, 0]]], ranks[local[pairs[span, 1]]])
+
+    list(workers.map(rank, spans(len(columns), step)))
+    list(workers.map(correlate, spans(len(pairs), step)))
+    return out
