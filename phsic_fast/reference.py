@@ -28,7 +28,7 @@ def gram(x: ArrayLike, kernel: Kernel | None = None) -> Array:
     if isinstance(kernel, Precomputed):
         return rows
     if isinstance(kernel, Linear):
-        return rows @ rows.T
+        return np.asarray(rows @ rows.T)
     if kernel.bandwidth == "median" and kernel.standardize and rows.shape[1] > 1:
         rows = rows - np.median(rows, axis=0)
         rows = rows / np.where(rows.any(axis=0), rows.std(axis=0), 1.0)

@@ -16,6 +16,7 @@ from numba import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.types import containers
 from numpy.typing import NDArray
 
 P = ParamSpec("P")
@@ -107,10 +108,8 @@ class _HelperCompiler(Compiler):  # type: ignore[misc]
 
 
 def _internal(function: Callable[P, R], **options: Any) -> Callable[P, R]:
-    decorate = numba.njit(
-        no_cpython_wrapper=True, pipeline_class=_HelperCompiler, **(_OPTIONS | options)
-    )
-    return cast("Callable[P, R]", decorate(function))
+    options |= {"no_cpython_wrapper": True, "pipeline_class": _HelperCompiler}
+    return cast("Callable[P, R]", numba.njit(**_OPTIONS, **options)(function))
 
 
 def _compile(function: Callable[P, R]) -> Callable[P, R]:
@@ -137,7 +136,7 @@ def _numba_type(hint: Any) -> Any:
     if hint in _SCALARS:
         return _SCALARS[hint]
     fields = get_type_hints(hint, include_extras=True).values()
-    return types.BaseTuple.from_types([_numba_type(field) for field in fields], hint)
+    return containers.BaseTuple.from_types([_numba_type(field) for field in fields], hint)
 
 
 @functools.cache

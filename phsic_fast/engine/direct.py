@@ -1,7 +1,4 @@
-"""Second-order sums for any kernel, in one O(m²) pass over tiles and O(m) memory.
-
-Variables arrive with their bandwidths fixed.
-"""
+"""Second-order sums for any kernel, in one O(m²) pass over tiles and O(m) memory."""
 
 import math
 from typing import NamedTuple
@@ -10,23 +7,22 @@ import numpy as np
 
 from . import summary as s
 from .compiler import Matrix, Vector, helper, kernel
-from .distances import sample_squared_distances
+from .distances import median_distance
+from .points import NO_POINTS, TILE, lay_out_points, sample_squared_distances
 from .tiles import (
     NO_MATRIX,
-    TILE,
     Block,
     Gram,
     blocks,
     fill_tile,
     seconds_per_entry,
     tile_height,
-    to_panels,
 )
 from .variable import GAUSSIAN, LINEAR, PRECOMPUTED, Variable
 from .vectors import dot
 from .workers import Workers, spans
 
-_NO_ORDER, _NO_OFFSETS, _NO_PANELS = np.empty(0, np.int64), np.empty(0), np.empty((0, 0, 0))
+_NO_ORDER, _NO_OFFSETS = np.empty(0, np.int64), np.empty(0)
 
 
 class Centred(NamedTuple):
@@ -36,6 +32,7 @@ class Centred(NamedTuple):
     diagonal: Vector
     trace: float  # of A
     squared_norm: float
+    scale: float
 
 
 class _Rough(NamedTuple):
@@ -44,23 +41,24 @@ class _Rough(NamedTuple):
     gram: Gram
     diagonal: Vector  # with its mean, `level`, taken out
     level: float
+    scale: float = 1.0
 
 
 def centre(variable: Variable, workers: Workers) -> Centred:
-    rough = _roughly_centred(variable)
+    rough = _roughly_centred(variable, workers)
     sums, squares = _sum_tiles(rough.gram, rough.gram, 1, workers)
     return _finish(rough, sums[0], squares[0])
 
 
 def centre_and_cross(x: Variable, y: Variable, workers: Workers) -> tuple[Centred, Centred, float]:
     """Return A₀, B₀ and <A₀, B₀>."""
-    a, b = _roughly_centred(x), _roughly_centred(y)
+    a, b = workers.both(_roughly_centred, (x, y), 3e-9 * x.rows**2)
     sums, squares = _sum_tiles(a.gram, b.gram, 2, workers)
     cross = _centred_product(a, b, sums[0], sums[1], squares[2])
     return _finish(a, sums[0], squares[0]), _finish(b, sums[1], squares[1]), cross
 
 
-def _roughly_centred(variable: Variable) -> _Rough:
+def _roughly_centred(variable: Variable, workers: Workers) -> _Rough:
     m, data = variable.rows, variable.data
     if variable.order is not None:
         order, rate = variable.order, 1 / variable.unit
@@ -69,21 +67,24 @@ def _roughly_centred(variable: Variable) -> _Rough:
         offsets = means - means.mean() / 2
         frozen = data.view()
         frozen.flags.writeable = False
-        gram = Gram(PRECOMPUTED, m, _NO_PANELS, frozen, order, rate, 0.0, offsets)
+        gram = Gram(PRECOMPUTED, m, NO_POINTS, frozen, order, rate, 0.0, offsets)
         diagonal = rate * data[order, order] - 2 * offsets
     elif variable.kind == LINEAR:
-        gram = Gram(LINEAR, m, to_panels(data), NO_MATRIX, _NO_ORDER, 1.0, 0.0, _NO_OFFSETS)
+        points = lay_out_points(data.reshape(m, -1), for_distances=False)
+        gram = Gram(LINEAR, m, points, NO_MATRIX, _NO_ORDER, 1.0, 0.0, _NO_OFFSETS)
         diagonal = np.square(data).reshape(m, -1).sum(axis=1)
     else:
-        points, panels, scale = data.reshape(m, -1), to_panels(data), variable.scale
-        typical = float(np.sort(sample_squared_distances(points, 63))[31])
+        points, scale = lay_out_points(data.reshape(m, -1)), variable.scale
+        if scale < 0:
+            scale /= -median_distance(data.reshape(m, -1), points, workers)
+        typical = float(np.sort(sample_squared_distances(data.reshape(m, -1), 63))[31])
         if variable.kind == GAUSSIAN:
             rate = min(scale * scale, 1e300)
         else:
             rate, typical = scale, math.sqrt(typical)
         shift = math.exp(-rate * typical)
-        gram = Gram(variable.kind, m, panels, NO_MATRIX, _NO_ORDER, rate, shift, _NO_OFFSETS)
-        return _Rough(gram, np.zeros(m), 1 - shift)
+        gram = Gram(variable.kind, m, points, NO_MATRIX, _NO_ORDER, rate, shift, _NO_OFFSETS)
+        return _Rough(gram, np.zeros(m), 1 - shift, scale)
     level = float(diagonal.mean())
     return _Rough(gram, diagonal - level, level)
 
@@ -96,7 +97,7 @@ def _sum_tiles(a: Gram, b: Gram, sides: int, workers: Workers) -> tuple[Matrix, 
         return block, sums, _sum_block(a, b, sides, block, sums)
 
     m = a.rows
-    seconds = seconds_per_entry(a.panels.shape[1]) + seconds_per_entry(b.panels.shape[1])
+    seconds = sum(seconds_per_entry(side.points.plain.shape[1]) for side in (a, b))
     sums, totals = np.zeros((2, m)), []
     for block, part, products in workers.map(add, blocks(m, 2e-9 + seconds), seconds * m * m / 2):
         sums[:, block.top : block.bottom] += part[:2, : block.bottom - block.top]
@@ -123,11 +124,13 @@ def _finish(rough: _Rough, sums: Vector, squares: float) -> Centred:
         rough.diagonal + level - 2 * offsets,
         (rough.level - level) * (m - 1),
         _centred_product(rough, rough, sums, sums, squares),
+        rough.scale,
     )
 
 
 def fill_summary(centred: Centred, summary: Vector) -> None:
     summary[s.ROWS], summary[s.TRACE] = centred.gram.rows, centred.trace
+    summary[s.SCALE] = centred.scale
     _set_norm(summary, centred.squared_norm)
 
 

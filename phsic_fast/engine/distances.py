@@ -8,23 +8,19 @@ import math
 
 import numpy as np
 
-from .compiler import Indices, Matrix, Stack, Vector, kernel
-from .simd import LANES, set_squared_distances, to_bits
-from .tiles import TILE, Block, blocks, mask_tile, seconds_per_entry, tile_height
+from .compiler import Indices, Matrix, Vector, kernel
+from .points import TILE, Points, fill_squared_distances, sample_squared_distances
+from .simd import count_bits, mask_below
+from .tiles import Block, blocks, mask_tile, seconds_per_entry, tile_height
 from .workers import Workers
 
 _KEPT_PER_ROW = 128
 _KEPT_AT_LEAST = 1 << 18
+_SMALLEST = 5e-324
 _MARGIN = 2.0  # times √n, which is four standard errors of a sample's rank
 
 
-def sample_squared_distances(points: Matrix, count: int) -> Vector:
-    sample = np.empty(count)
-    _sample(points, sample)
-    return sample
-
-
-def median_distance(points: Matrix, panels: Stack, workers: Workers) -> float:
+def median_distance(points: Matrix, panels: Points, workers: Workers) -> float:
     """Return the median of the positive distances, or 1 if there are none."""
     m = len(points)
     pairs = m * (m - 1) // 2
@@ -39,7 +35,7 @@ def median_distance(points: Matrix, panels: Stack, workers: Workers) -> float:
             return 1.0
         ranks = ((pairs + zeros - 1) // 2, (pairs + zeros) // 2)
         wanted = [rank - to_low for rank in ranks if to_low <= rank < to_low + inside]
-        if ranks[0] < below or ranks[1] >= to_high:
+        if ranks[0] < below or (ranks[1] >= to_high and high < math.inf):
             low, high, margin, room = 0.0, math.inf, 2 * margin, 2 * room
         elif wanted and len(kept) < inside:
             low, high = _narrow(kept, wanted[0] / inside, margin, low, high)
@@ -66,7 +62,7 @@ def _narrow(
 
 
 def _scan(
-    m: int, panels: Stack, low: float, high: float, room: int, workers: Workers
+    m: int, panels: Points, low: float, high: float, room: int, workers: Workers
 ) -> tuple[list[int], Vector]:
     """Count the pairs around (`low`, `high`), and keep those inside, thinned to fit `room`."""
 
@@ -76,57 +72,50 @@ def _scan(
         _scan_block(panels, m, block, low, high, counts, inside)
         return counts, inside[: counts[3]].copy()
 
-    seconds = seconds_per_entry(panels.shape[1])
-    totals, stride, size = np.zeros(5, np.int64), 1, 0
+    seconds = seconds_per_entry(panels.plain.shape[1])
+    totals, share, size = np.zeros(5, np.int64), 1.0, 0
     kept: list[Vector] = []
     for counts, inside in workers.map(scan, blocks(m, seconds), seconds * m * m / 2):
         totals += counts
-        kept.append(inside[::stride].copy() if stride > 1 else inside)
+        kept.append(_thinned(inside, share))
         size += len(kept[-1])
         if size > room:
-            kept, stride = [np.concatenate(kept)[::2].copy()], 2 * stride
+            kept, share = [_thinned(np.concatenate(kept), 0.5)], share / 2
             size = len(kept[0])
     return totals.tolist(), np.concatenate(kept)
 
 
-@kernel
-def _sample(points: Matrix, out: Vector) -> None:
-    m, state, i = len(points), 1, 0
-    for k in range(out.size):
-        state = (state * 6364136223846793005 + 1442695040888963407) & 0x7FFFFFFFFFFFFFFF
-        i = i + 1 if i + 1 < m else 0
-        j = (state >> 32) * (m - 1) >> 31
-        j += j >= i
-        total = 0.0
-        for column in range(points.shape[1]):
-            difference = points[i, column] - points[j, column]
-            total += difference * difference
-        out[k] = total
+def _thinned(values: Vector, share: float) -> Vector:
+    # At random: every k-th value would keep the same few rows of each tile.
+    if share == 1:
+        return values
+    return values[np.random.default_rng(len(values)).random(len(values), np.float32) < share]
 
 
 @kernel
 def _scan_block(
-    panels: Stack, m: int, block: Block, low: float, high: float, counts: Indices, inside: Vector
+    panels: Points, m: int, block: Block, low: float, high: float, counts: Indices, inside: Vector
 ) -> None:
-    """Count the squared distances that are 0, < low, ≤ low, strictly inside, and ≤ high."""
+    """Count the squared distances that are 0, below `low`, up to it, inside, and up to `high`."""
     buffer = np.empty((TILE, TILE), np.float64)
-    zeros = below = to_low = to_high = 0
-    # Positive doubles order like their bits, so one unsigned comparison tests both ends.
-    first = to_bits(low) + np.uint64(1)
-    width, kept = to_bits(high) - first if high > low else np.uint64(0), np.uint64(0)
+    zeros = below = at_low = at_high = kept = 0
+    one, past_high = np.uint64(1), np.nextafter(high, math.inf)
     for top in range(block.top, block.bottom, TILE):
         tile = buffer[: tile_height(m, top)]
         for left in range(block.left, min(block.right, top + 1), TILE):
-            a, b = panels[top // LANES :], panels[left // LANES :]
-            set_squared_distances(tile, a, b, panels.shape[1])
+            fill_squared_distances(panels, top, left, tile)
             mask_tile(tile, min(TILE, m - top), top == left, math.nan)
-            values = tile.reshape(tile.size)
-            for k in range(values.size):
-                zeros += values[k] == 0
-                below += values[k] < low
-                to_low += values[k] <= low
-                to_high += values[k] <= high
-            for k in range(values.size):
-                inside[kept] = values[k]
-                kept += np.uint64(to_bits(values[k]) - first < width)
-    counts[0], counts[1], counts[2], counts[3], counts[4] = zeros, below, to_low, kept, to_high
+            for i in range(len(tile)):
+                line = tile[i]
+                under = mask_below(line, max(low, _SMALLEST))
+                zeros += count_bits(mask_below(line, _SMALLEST))
+                below += count_bits(under)
+                hits = mask_below(line, past_high) & ~under
+                while hits:
+                    value = inside[kept] = line[count_bits(~hits & (hits - one))]
+                    at_low += value == low
+                    at_high += (value == high) & (value != low)
+                    kept += (value != low) & (value != high)
+                    hits &= hits - one
+    counts[0], counts[1], counts[2] = zeros, below, below + at_low
+    counts[3], counts[4] = kept, below + at_low + kept + at_high

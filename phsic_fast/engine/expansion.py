@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiler import IndexMatrix, Indices, Matrix, Stack, Vector, helper, kernel
+from .compiler import IndexMatrix, Matrix, Stack, Vector, helper, kernel
 from .nodes import BOX_WIDTH, ORIGIN, POSITION, WEIGHT, median_node
 from .simd import add_product, set_product
 from .vectors import add_multiple

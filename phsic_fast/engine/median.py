@@ -6,6 +6,7 @@ import numpy as np
 
 from .compiler import Indices, Vector, allocating_helper, helper
 
+_THIN_FROM, _THINNING = 4096, 32
 _NEWTON_STEPS = 24  # then plain bisection, which bounds the worst case
 
 
@@ -28,6 +29,9 @@ def median_distance(values: Vector, before: Indices) -> float:
     last_trial, last_miss = 0.0, -0.5 * pairs
     slope, boost, steps = pairs / high, 1.0, 0
     starts = np.empty(n, np.int64)
+    if n >= _THIN_FROM:
+        trial, slope = _guess(values, before, trial, starts)
+        last_trial, last_miss = trial, math.inf
     while low < high:
         resume = steps > 0 and abs(trial - last_trial) * slope < 0.5 * n
         count, within, beyond = _count_within(values, before, trial, starts, resume)
@@ -39,7 +43,7 @@ def median_distance(values: Vector, before: Indices) -> float:
             return 0.5 * (within + beyond)
 
         miss = count - 0.5 * pairs
-        if abs(miss - last_miss) > 16:  # fewer pairs give only noise
+        if 16 < abs(miss - last_miss) < math.inf:  # fewer pairs give only noise
             slope = (miss - last_miss) / (trial - last_trial)
         stalled = abs(miss) > 0.5 * abs(last_miss)
         overshot = (miss > 0) != (last_miss > 0)
@@ -52,6 +56,23 @@ def median_distance(values: Vector, before: Indices) -> float:
             if not low <= trial < high:
                 trial = low
     return float(high)
+
+
+@allocating_helper
+def _guess(values: Vector, before: Indices, trial: float, starts: Indices) -> tuple[float, float]:
+    """Estimate the median, and the pairs per unit of distance there, from every 32nd value."""
+    n = values.size // _THINNING
+    few, fewer = np.empty(n, np.float64), np.empty(n + 1, np.int64)
+    fewer[0] = 0
+    for i in range(n):
+        few[i], fewer[i + 1] = values[_THINNING * i + _THINNING // 2], before[_THINNING * (i + 1)]
+    half, slope = 0.25 * before[-1] * before[-1], 0.0
+    for _ in range(4):
+        count = _count_within(few, fewer, 0.99 * trial, starts, slope < 0)[0]
+        rise = _count_within(few, fewer, 1.01 * trial, starts, slope < 0)[0] - count
+        slope = (rise + 1) / (0.02 * trial)
+        trial = min(max(trial + (half - count - 0.5 * rise) / slope, 0.25 * trial), 4 * trial)
+    return min(trial, 0.5 * (values[-1] - values[0])), slope
 
 
 @helper

@@ -1,17 +1,21 @@
 """Two variables summarised and crossed, by the fastest path that is exact for them."""
 
+from typing import Any
+
 import numpy as np
 
-from . import direct, expansion, scalars, subspace
+from . import direct, expansion, scalars, small, subspace
 from . import summary as s
 from .compiler import Matrix, Vector
 from .distances import median_distance
+from .factors import factorise, features
 from .limits import require_quadratic
 from .linear import summarise_linear
+from .points import lay_out_points
 from .ties import log_ties, tie_labels
-from .tiles import seconds_per_entry, to_panels
-from .variable import GAUSSIAN, LAPLACE, Variable
-from .workers import Workers
+from .tiles import seconds_per_entry
+from .variable import Variable
+from .workers import Workers, spans
 
 EXPANSION_FROM_ROWS = 400
 FIRST_PAIR = np.array([[0, 1]])
@@ -37,6 +41,8 @@ class Pair:
                 self._cross_many_scalars(complete)
         elif x.is_linear_scalar and y.is_linear_scalar:
             self._cross_linear(complete)
+        elif self.rows <= small.MAX_ROWS and x.is_radial and y.is_radial:
+            self._cross_small(complete)
         else:
             self._cross_any(complete)
         if not self.varies:
@@ -75,9 +81,12 @@ class Pair:
     def _cross_many_scalars(self, complete: bool) -> None:
         def lay_out(side: int, _: Workers) -> expansion.Axis | None:
             values, summary = self.variables[side].data, self.summaries[side]
-            nodes = summarise_scalar(values, summary, complete)
-            return expansion.lay_out(values, summary[s.SCALE], nodes) if summary[s.NORM] else None
+            nodes[side] = summarise_scalar(values, summary, complete)
+            if not summary[s.NORM]:
+                return None
+            return expansion.lay_out(values, summary[s.SCALE], nodes[side])
 
+        nodes: dict[int, Matrix] = {}
         x, y = self.workers.map(lay_out, (0, 1), 1e-7 * self.rows)
         if complete:
             self.labels = np.array((self.variables[0].data, self.variables[1].data))
@@ -86,9 +95,36 @@ class Pair:
         if not _expansion_resolves(*self.summaries):
             self.cross_tiles()
             return
+        if self._cross_nearly_constant(nodes):
+            return
         self.axes = (x, y)
         whole, self.diagonals = expansion.centred_cross(x, y, self.workers)
         self.cross = whole - self._traces() / (self.rows - 1)
+
+    def _cross_nearly_constant(self, nodes: dict[int, Matrix]) -> bool:
+        """Use factors where nearly all entries are alike, as the expansion would cancel."""
+        if self.summaries.item(0, s.NORM) * self.summaries.item(1, s.NORM) > 1e-8 * self.rows**2:
+            return False
+        a, b = (factorise(nodes[side], self.summaries[side]) for side in (0, 1))
+        if a is None or b is None:
+            return False
+        product: Any = 0.0
+        for rows in spans(self.rows, 1 << 14):
+            self.workers.check()
+            f, g = (
+                features(variable.data[rows], summary.item(s.SCALE), factor)
+                for variable, summary, factor in zip(
+                    self.variables, self.summaries, (a, b), strict=True
+                )
+            )
+            product += f.T @ g
+            d, e = (
+                np.array([(f * f).sum(1), (g * g).sum(1)])
+                - self.summaries[:, [s.TRACE]] / self.rows
+            )
+            self.diagonals += float(d @ e)
+        self.cross = float(np.square(product).sum()) - self._traces() / (self.rows - 1)
+        return True
 
     def _cross_linear(self, complete: bool) -> None:
         x, y = (variable.data for variable in self.variables)
@@ -99,6 +135,20 @@ class Pair:
         if complete:
             self._count_ties()
 
+    def _cross_small(self, complete: bool) -> None:
+        def summarise(side: int, _: Workers) -> small.Triangle:
+            variable, summary = self.variables[side], self.summaries[side]
+            if complete and variable.is_gaussian_scalar:  # its nodes give the spectrum sooner
+                summarise_scalar(variable.data, summary, True)
+                return small.summarise_small(variable, summary.copy(), False)
+            return small.summarise_small(variable, summary, complete)
+
+        a, b = self.workers.map(summarise, (0, 1), complete * 4e-8 * self.rows**2)
+        self.diagonals = float(np.einsum("i,i", a.diagonal, b.diagonal))
+        self.cross = 2 * float(np.einsum("i,i", a.below, b.below)) + self.diagonals
+        if complete:
+            self._count_ties((a.has_ties, b.has_ties))
+
     def _cross_any(self, complete: bool) -> None:
         columns = sum(variable.columns for variable in self.variables)
         seconds = 2 * subspace.seconds_per_pair(columns) if complete else 0.0
@@ -108,17 +158,23 @@ class Pair:
                 summarise_scalar(variable.data, summary, complete)
             elif variable.is_linear_scalar:
                 summarise_linear(variable.data, summary, complete)
-            else:
-                summary[s.SCALE] = with_fixed_scale(variable, self.workers).scale
-        for summary, centred in zip(self.summaries, self.cross_tiles(), strict=True):
-            if not summary[s.ROWS]:
-                _summarise_centred(centred, summary, complete, self.workers)
+        centred = self.cross_tiles()
+
+        def summarise(side: int, workers: Workers) -> None:
+            if not self.summaries[side, s.ROWS]:
+                _summarise_centred(centred[side], self.summaries[side], complete, workers)
+
+        both = not self.summaries[:, s.ROWS].any()
+        list(self.workers.both(summarise, (0, 1), both * seconds * self.rows**2 / 2))
         if complete:
             self._count_ties()
 
-    def _count_ties(self) -> None:
-        self.labels = np.array([tie_labels(variable, self.workers) for variable in self.variables])
-        self.summaries[:, s.LOG_TIES] = [log_ties(labels) for labels in self.labels]
+    def _count_ties(self, possible: tuple[bool, bool] = (True, True)) -> None:
+        self.labels = np.zeros((2, self.rows))  # read only if both sides have ties
+        for side, variable in enumerate(self.variables):
+            if possible[side]:
+                self.labels[side] = tie_labels(variable, self.workers)
+                self.summaries[side, s.LOG_TIES] = log_ties(self.labels[side])
 
     def _traces(self) -> float:
         return self.summaries.item(0, s.TRACE) * self.summaries.item(1, s.TRACE)
@@ -133,7 +189,7 @@ def summarise_scalar(values: Vector, summary: Vector, complete: bool) -> Matrix:
 
 def with_fixed_scale(variable: Variable, workers: Workers) -> Variable:
     """Work out a median bandwidth now, so that subsets of the rows share it."""
-    if variable.scale > 0 or variable.kind not in (GAUSSIAN, LAPLACE):
+    if variable.scale > 0 or not variable.is_radial:
         return variable
     if variable.data.ndim == 1:
         summary = np.zeros(s.SIZE)
@@ -141,15 +197,16 @@ def with_fixed_scale(variable: Variable, workers: Workers) -> Variable:
         summarise_scalar(variable.data, summary, False)
         return variable._replace(scale=summary.item(s.SCALE))
     require_quadratic(variable.rows, seconds_per_entry(variable.columns), workers)
-    median = median_distance(variable.data, to_panels(variable.data), workers)
+    median = median_distance(variable.data, lay_out_points(variable.data), workers)
     return variable._replace(scale=-variable.scale / median)
 
 
 def summarise_alone(variable: Variable, summary: Vector, complete: bool, workers: Workers) -> None:
     """Fill in the summary of a Laplace scalar, just as `Pair` does."""
-    variable = with_fixed_scale(variable, workers)
-    summary[s.SCALE] = variable.scale
-    _summarise_centred(direct.centre(variable, workers), summary, complete, workers)
+    if variable.rows <= small.MAX_ROWS:
+        small.summarise_small(variable, summary, complete)
+    else:
+        _summarise_centred(direct.centre(variable, workers), summary, complete, workers)
     summary[s.LOG_TIES] = log_ties(variable.data)
 
 

@@ -1,5 +1,6 @@
 """<A₀, B₀> with the rows of y reordered, many times over."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,8 +11,9 @@ from . import summary as s
 from .compiler import IndexMatrix, Matrix, Stack, Vector, kernel
 from .factors import CHUNK_ROWS, Factor, factorise, features
 from .pair import Pair, summarise_scalar
+from .points import TILE, Points
 from .simd import LANES, add_product
-from .tiles import TILE, Block, Gram, blocks, fill_tile, seconds_per_entry, tile_height
+from .tiles import Block, Gram, blocks, fill_tile, seconds_per_entry, tile_height
 from .variable import Variable
 from .vectors import dot
 from .workers import Workers
@@ -47,7 +49,7 @@ def permuter(pair: Pair) -> Permuter:
 
         def expand(orders: IndexMatrix, workers: Workers) -> Vector:
             moved = (v._replace(places=v.places[order]) for order in orders)
-            return np.array([expansion.centred_cross(u, w, workers)[0] for w in moved]) - traces
+            return np.array([expansion.centred_cross(u, w, workers)[0] - traces for w in moved])
 
         return Permuter(expand, expansion_seconds)
 
@@ -98,20 +100,23 @@ def _cross_block(a: Gram, b: Gram, block: Block, orders: IndexMatrix) -> Vector:
     """Each tile of A₀ is made once; each order gathers the two tiles' worth of rows it needs."""
     out, buffer = np.zeros(len(orders), np.float64), np.empty((2, TILE, TILE), np.float64)
     flat = buffer.reshape(2, TILE * TILE)
-    panels: Stack = np.zeros((2 * TILE // LANES, b.panels.shape[1], LANES), np.float64)
+    panels: Stack = np.zeros((2 * TILE // LANES, b.points.plain.shape[1], LANES), np.float64)
+    points = Points(panels, panels, panels, math.inf)
     order, offsets = np.zeros(2 * TILE, np.int64), np.zeros(2 * TILE, np.float64)
     for top in range(block.top, block.bottom, TILE):
         height, rows = tile_height(a.rows, top), min(TILE, a.rows - top)
         for left in range(block.left, min(block.right, top + 1), TILE):
             fill_tile(a, top, left, buffer[0][:height])
             lower = 0 if top == left else TILE
-            moved = Gram(b.kind, lower + rows, panels, b.matrix, order, b.rate, b.shift, offsets)
+            moved = Gram(b.kind, lower + rows, points, b.matrix, order, b.rate, b.shift, offsets)
             for k in range(len(orders)):
                 for i in range(lower + rows):
                     row = orders[k, left + i if i < lower else top + i - lower]
                     offsets[i], order[i] = b.offsets[row], b.order[row] if b.order.size else 0
                     for c in range(panels.shape[1]):
-                        panels[i // LANES, c, i % LANES] = b.panels[row // LANES, c, row % LANES]
+                        panels[i // LANES, c, i % LANES] = b.points.plain[
+                            row // LANES, c, row % LANES
+                        ]
                 fill_tile(moved, lower, 0, buffer[1][:height])
                 out[k] += 2 * dot(flat[0][: height * TILE], flat[1])
     return out

@@ -74,7 +74,7 @@ def _cross_term(
     x: Vector, y: Vector, of_x: Vector, of_y: Vector, work: Matrix
 ) -> tuple[float, float]:
     m = int(of_x[s.ROWS])
-    k, l, k_sums, l_sums = work[0], work[1], work[2], work[3]  # noqa: E741
+    k, l, k_sums, l_sums = work[0], work[1], work[2], work[3]
     # Entries are taken about their mean, so that the one-pass formula does not cancel.
     k_mean, l_mean = 1 - of_x[s.TRACE] / (m - 1), 1 - of_y[s.TRACE] / (m - 1)
     x_scale, y_scale = of_x[s.SCALE], of_y[s.SCALE]

@@ -46,7 +46,7 @@ def _needed(
         for j in range(ys.size):
             deviation, skewness, rows = null_moments(summaries, xs[i], ys[j])
             leading = np.int64(to_bits(max(skewness, MIN_SKEWNESS)) >> np.uint64(_BIN_SHIFT))
-            z = floors[min(leading - _FIRST_BIN, _BINS)]
+            z = floors[min(int(leading) - _FIRST_BIN, _BINS)]
             if surprise > 30 and rows > SPECTRUM_ABOVE_ROWS + 0.5:
                 z = max(z, _spectrum_floor(summaries, xs[i], ys[j], surprise))
             out[i, j] = z * deviation if deviation > 0 else math.inf

@@ -24,11 +24,42 @@ def round_up(count: int, multiple: int = LANES) -> int:
     return -(-count // multiple) * multiple
 
 
-def _type_to_bits(_: Any, value: Any) -> Any:
-    return types.uint64(types.float64), lambda _, builder, __, args: builder.bitcast(args[0], _I64)
+def _intrinsic(signature: Any, generate: Callable[..., Any]) -> Any:
+    """Wrap a code generator. In `signature`, None stands for an array of any type."""
+    result, arguments = signature
+
+    def typed(_: Any, *given: Any) -> Any:
+        kinds = [own if kind is None else kind for kind, own in zip(arguments, given, strict=True)]
+        return result(*kinds), generate
+
+    # Numba reads the number of arguments from the typing function.
+    return intrinsic(
+        [
+            lambda context, a: typed(context, a),
+            lambda context, a, b: typed(context, a, b),
+            lambda context, a, b, c: typed(context, a, b, c),
+            lambda context, a, b, c, d: typed(context, a, b, c, d),
+        ][len(arguments) - 1]
+    )
 
 
-to_bits: Callable[[float], np.uint64] = intrinsic(_type_to_bits)  # type: ignore[assignment]
+def _generate_mask_below(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    block = builder.bitcast(data, ir.VectorType(ir.DoubleType(), 64).as_pointer())
+    below = builder.fcmp_ordered("<", builder.load(block, align=8), _splat(builder, args[1], 64))
+    return builder.bitcast(below, _I64)
+
+
+to_bits: Callable[[float], np.uint64] = _intrinsic(
+    (types.uint64, [types.float64]), lambda _, builder, __, args: builder.bitcast(args[0], _I64)
+)
+count_bits: Callable[[np.uint64], int] = _intrinsic(
+    (types.int64, [types.uint64]), lambda _, builder, __, args: builder.ctpop(args[0])
+)
+# Bit k of mask_below(values, limit) says whether values[k] < limit, for 64 values.
+mask_below: Callable[[NDArray[np.float64], float], np.uint64] = _intrinsic(
+    (types.uint64, [None, types.float64]), _generate_mask_below
+)
 
 
 def _splat(builder: Any, value: Any, lanes: int) -> Any:
@@ -97,10 +128,7 @@ def _matrix_loop(
                     value = builder.fadd(value, builder.load(target, align=size))
                 builder.store(value, target, align=size)
 
-    def loop(_: Any, out: Any, a: Any, b: Any, depth: Any) -> Any:
-        return types.void(out, a, b, types.int64), generate
-
-    return intrinsic(loop)  # type: ignore[return-value]
+    return _intrinsic((types.void, [None, None, None, types.int64]), generate)  # type: ignore[no-any-return]
 
 
 set_product = _matrix_loop(_multiply_add, keep=False)
@@ -154,12 +182,8 @@ def _generate_exponentiate(context: Any, builder: Any, signature: Any, args: Any
         builder.store(result, block, align=8)
 
 
-def _type_exponentiate(_: Any, values: Any, count: Any, rate: Any, shift: Any) -> Any:
-    return types.void(values, types.int64, types.float64, types.float64), _generate_exponentiate
-
-
 # exponentiate(values, count, rate, shift) turns each of the first `count` values v into
 # exp(−rate·v) − shift. With a shift of 1 it keeps full relative accuracy, like expm1.
-exponentiate: Callable[[NDArray[np.float64], int, float, float], None] = intrinsic(  # type: ignore[assignment]
-    _type_exponentiate
+exponentiate: Callable[[NDArray[np.float64], int, float, float], None] = _intrinsic(
+    (types.void, [None, types.int64, types.float64, types.float64]), _generate_exponentiate
 )

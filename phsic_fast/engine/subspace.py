@@ -11,13 +11,14 @@ import numpy as np
 from . import summary as s
 from .compiler import Matrix, Vector, kernel
 from .direct import Centred
+from .points import TILE
 from .simd import add_product, round_up
-from .tiles import TILE, Block, Gram, blocks, fill_tile, seconds_per_entry, tile_height
+from .tiles import Block, Gram, blocks, fill_tile, seconds_per_entry, tile_height
 from .vectors import add_multiple, dot
 from .workers import Workers
 
-_EXACT_ROWS = 2 * TILE  # up to here, multiplying by the identity is cheaper than iterating
-_BASIS, _PROBES = 32, 8
+_EXACT_ROWS = TILE  # up to here, multiplying by the identity is cheaper than iterating
+_BASIS, _PROBES = 23, 9  # with the diagonal, and together, they fill whole vectors
 
 
 def seconds_per_pair(columns: int) -> float:
@@ -82,7 +83,7 @@ def _multiply(centred: Centred, vectors: Matrix, workers: Workers) -> tuple[Matr
         return block, down, across, squares, cubes
 
     product, row_squares, all_cubes = columns[:m] * centred.diagonal[:, None], np.zeros(m), 0.0
-    seconds = seconds_per_pair(centred.gram.panels.shape[1]) / 4
+    seconds = seconds_per_pair(centred.gram.points.plain.shape[1]) / 4
     for block, down, across, squares, cubes in workers.map(
         multiply, blocks(m, seconds), seconds * m * m / 2
     ):

@@ -77,10 +77,10 @@ def add_log_table_chance(
                 slot = (slot + 1) & (slots.size - 1)
             slots[slot] = (slots[slot] or row) + (1 << 32)
         joint = 0.0
-        for slot in range(slots.size):
-            if slots[slot] >> 32 > 1:
-                joint += math.lgamma((slots[slot] >> 32) + 1.0)
-            slots[slot] = 0
+        for at in range(slots.size):
+            if slots[at] >> 32 > 1:
+                joint += math.lgamma((slots[at] >> 32) + 1.0)
+            slots[at] = 0
         out[k] -= joint
 
 

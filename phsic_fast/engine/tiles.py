@@ -4,14 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .compiler import FrozenMatrix, Indices, Matrix, Stack, Vector, helper
-from .simd import LANES, exponentiate, round_up, set_product, set_squared_distances
+from .compiler import FrozenMatrix, Indices, Matrix, Vector, helper
+from .points import TILE, Points, fill_squared_distances
+from .simd import LANES, exponentiate, round_up, set_product
 from .variable import LAPLACE, LINEAR, PRECOMPUTED
 from .workers import TASK_SECONDS, spans
-
-TILE = 64
 
 NO_MATRIX = np.empty((0, 0))
 NO_MATRIX.flags.writeable = False
@@ -22,7 +20,7 @@ class Gram(NamedTuple):
 
     kind: int
     rows: int
-    panels: Stack
+    points: Points
     matrix: FrozenMatrix
     order: Indices
     rate: float  # multiplies the distance in the exponent, or a precomputed entry
@@ -41,20 +39,13 @@ class Block(NamedTuple):
 
 def blocks(rows: int, seconds_per_pair: float) -> list[Block]:
     """Cut the lower triangle into tasks. The cut never depends on the number of threads."""
-    side = min(math.sqrt(TASK_SECONDS / seconds_per_pair), rows / 4)
+    side = min(math.sqrt(TASK_SECONDS / seconds_per_pair), rows / 5)
     cuts = spans(rows, max(round_up(int(side), TILE), 4 * TILE))
     return [
         Block(down.start, down.stop, across.start, across.stop)
         for distance in [*range(1, len(cuts)), 0]  # the half-size blocks last, to fill the gaps
         for down, across in zip(cuts[distance:], cuts, strict=False)
     ]
-
-
-def to_panels(points: NDArray[np.float64]) -> Stack:
-    """Pad rows to whole tiles and interleave them, as the SIMD loops read them."""
-    padded = np.zeros((round_up(len(points), TILE), points.size // len(points)))
-    padded[: len(points)] = points.reshape(len(points), -1)
-    return padded.reshape(-1, LANES, padded.shape[1]).transpose(0, 2, 1).copy()
 
 
 def seconds_per_entry(columns: int) -> float:
@@ -74,17 +65,16 @@ def fill_tile(gram: Gram, top: int, left: int, tile: Matrix) -> None:
         for i in range(rows):
             for j in range(min(TILE, gram.rows - left)):
                 tile[i, j] = gram.rate * gram.matrix[gram.order[top + i], gram.order[left + j]]
+    elif gram.kind == LINEAR:
+        panels = gram.points.plain
+        set_product(tile, panels[top // LANES :], panels[left // LANES :], panels.shape[1])
     else:
-        a, b = gram.panels[top // LANES :], gram.panels[left // LANES :]
-        if gram.kind == LINEAR:
-            set_product(tile, a, b, a.shape[1])
-        else:
-            set_squared_distances(tile, a, b, a.shape[1])
-            if gram.kind == LAPLACE:
-                for i in range(rows):
-                    for j in range(tile.shape[1]):
-                        tile[i, j] = math.sqrt(tile[i, j])
-            exponentiate(tile, tile.size, gram.rate, gram.shift)
+        fill_squared_distances(gram.points, top, left, tile)
+        if gram.kind == LAPLACE:
+            for i in range(rows):
+                for j in range(tile.shape[1]):
+                    tile[i, j] = math.sqrt(tile[i, j])
+        exponentiate(tile, tile.size, gram.rate, gram.shift)
     if gram.offsets.size:
         others = gram.offsets[left : left + TILE]
         for i in range(rows):

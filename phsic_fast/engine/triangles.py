@@ -4,6 +4,7 @@ It serves any kernel, and beats factors when rows are few. The triangles are nev
 """
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +51,7 @@ def cross(x: Columns, y: Columns, workers: Workers) -> tuple[Matrix, Matrix, Mat
         _add_rows(x, y, int(rows[0]), int(rows[1]), x_sums, y_sums, below)
         return below, x_sums, y_sums
 
-    parts = workers.map(add, zip(cuts, cuts[1:], strict=False))
+    parts = workers.map(add, pairwise(cuts))
     below, x_sums, y_sums = next(parts)
     for part in parts:
         below += part[0]

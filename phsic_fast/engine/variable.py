@@ -27,6 +27,10 @@ class Variable(NamedTuple):
         return 1 if self.data.ndim == 1 or self.kind == PRECOMPUTED else int(self.data.shape[1])
 
     @property
+    def is_radial(self) -> bool:
+        return self.kind in (GAUSSIAN, LAPLACE)
+
+    @property
     def is_gaussian_scalar(self) -> bool:
         return self.kind == GAUSSIAN and self.data.ndim == 1
 
@@ -47,4 +51,4 @@ class Variable(NamedTuple):
 def centred(values: NDArray[np.float64]) -> NDArray[np.float64]:
     """Centre columns for the Linear kernel. Taking a value off first loses no digits."""
     values = values - np.partition(values, len(values) // 2, axis=0)[len(values) // 2]
-    return np.subtract(values, values.mean(axis=0), order="C")
+    return np.ascontiguousarray(values - values.mean(axis=0))

@@ -49,6 +49,14 @@ class Workers(NamedTuple):
             self.check()
             yield work(task, self)
 
+    def both(
+        self, work: Callable[[T, "Workers"], R], sides: tuple[T, T], seconds: float
+    ) -> Iterable[R]:
+        """Work on two sides at once, unless each can keep more threads busy by itself."""
+        if seconds > 2 * TASK_SECONDS and self.threads > 2:
+            return [work(side, self) for side in sides]
+        return self.map(work, sides, seconds)
+
     def split(self, work: Callable[[slice], object], count: int, seconds_each: float) -> None:
         """Run `work` on slices that cover `range(count)`."""
         seconds = count * seconds_each
@@ -69,15 +77,27 @@ def _map_on_threads(
     # The pool lives for one call: a pool that outlived a fork would hang the child.
     cancelled = threading.Event()
     inner = Workers(1, cancelled)
-    pending: deque[Future[R]] = deque()
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="phsic")
+    pending: deque[tuple[Future[R], T]] = deque()
+
+    def next_result() -> R:
+        # The caller works too. Left to sleep, it would see both new threads start on one core.
+        for place, (future, task) in enumerate(list(pending)):
+            if pending[0][0].done():
+                break
+            if future.cancel():
+                own: Future[R] = Future()
+                own.set_result(work(task, inner))
+                pending[place] = own, task
+        return pending.popleft()[0].result()
+
+    pool = ThreadPoolExecutor(threads - 1, thread_name_prefix="phsic")
     try:
         for task in tasks:
-            pending.append(pool.submit(work, task, inner))
+            pending.append((pool.submit(work, task, inner), task))
             if len(pending) > 4 * threads:  # bounds the memory of unread results
-                yield pending.popleft().result()
+                yield next_result()
         while pending:
-            yield pending.popleft().result()
+            yield next_result()
     finally:
         cancelled.set()
         pool.shutdown(cancel_futures=True)

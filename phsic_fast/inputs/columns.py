@@ -35,7 +35,7 @@ def read_column(data: Any, name: str, *, as_labels: bool = False) -> Column:
 
     values = np.full(len(series), np.nan)
     if found in _NUMBERS or found == "boolean":
-        plain = getattr(present.dtype, "numpy_dtype", present.dtype)
+        plain: Any = getattr(present.dtype, "numpy_dtype", present.dtype)
         exact = isinstance(plain, np.dtype) and plain.kind in "iu"
         values[~missing] = as_floats(present.to_numpy(dtype=plain if exact else np.float64))
         return Column(values, "boolean" if found == "boolean" else "number")

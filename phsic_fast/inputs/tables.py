@@ -46,7 +46,7 @@ class RawTable:
     def beside(self, other: "RawTable") -> "RawTable":
         parts = [self.cells, other.cells]
         if all(isinstance(part, np.ndarray) for part in parts):
-            cells = np.concatenate(parts)
+            cells: Any = np.concatenate(parts)
         else:
             from scipy import sparse
 
@@ -99,7 +99,8 @@ def _read(data: Any, name: str) -> RawTable:
     if all(isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in dtypes):
         cells = np.ascontiguousarray(np.asarray(data).T, np.float64)
         return RawTable(names, ["number"] * len(names), cells, pandas_index(data))
-    cells, kinds = np.empty(data.shape[::-1]), []
+    cells = np.empty(data.shape[::-1])
+    kinds: list[str] = []
     for position, (label, part) in enumerate(data.items() if is_frame else enumerate(data.T)):
         plain = is_frame and isinstance(part.dtype, np.dtype) and part.dtype.kind in "fiub"
         cells[position], kind = read_column(

@@ -168,7 +168,7 @@ def _missing(values: Floats, kernel: Kernel, name: str, nan_policy: str) -> NDAr
         len(values), -1
     )
     check_no_infinity(rows, name)
-    missing: NDArray[np.bool_] = np.isnan(rows).any(axis=1)
+    missing = np.asarray(np.isnan(rows).any(axis=1))
     if nan_policy == "raise" and missing.any():
         raise ValueError(
             f"{name} has missing values (NaN) in {missing.sum()} row(s), first at position "
@@ -225,4 +225,4 @@ def _standardised(values: Floats) -> Floats:
     columns = np.ldexp(values.T, -np.frexp(abs(values).max(axis=0))[1][:, None], order="C")
     columns -= np.partition(columns, len(values) // 2, axis=1)[:, [len(values) // 2]]
     deviations = columns.std(axis=1)
-    return np.divide(columns.T, np.where(deviations > 0, deviations, 1.0), order="C")
+    return np.ascontiguousarray(columns.T / np.where(deviations > 0, deviations, 1.0))

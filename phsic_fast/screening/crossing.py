@@ -1,6 +1,7 @@
 """<A₀, B₀> within one group, for a tile of pairs or for a list, by the cheapest exact method."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..engine.variable import GAUSSIAN, LINEAR, Variable
 from ..engine.workers import Workers, spans
 from .profile import GroupProfile
 
-DEPTH = 256  # rows multiplied at once
+DEPTH = 512  # rows multiplied at once
 _FEATURES = {np.float32: 3072, np.float64: 1536}  # a side: 38 or 19 MB of product
 _LISTED_CELLS = 1 << 21  # of products held for listed pairs
 _LISTED_FEATURES = 1 << 14
@@ -91,7 +92,9 @@ def cross_listed(group: GroupProfile, pairs: IndexMatrix, workers: Workers) -> V
     if method == "features":
         out = feature_listed(group, pairs, None, workers) - identity_part(group, *pairs.T)
     elif method == "expansions":
-        out[:] = list(workers.map(lambda pair, inner: _expand(group, *pair, inner)[0], pairs))
+        out[:] = list(
+            workers.map(lambda pair, inner: _expand(group, pair[0], pair[1], inner)[0], pairs)
+        )
     else:
         variables = np.concatenate([xs, ys])
         values, summaries = group.read(variables), group.summaries[variables]
@@ -198,7 +201,7 @@ def _multiply(left: _Layout, right: _Layout, dtype: Any, workers: Workers) -> An
         return product
 
     chunks = spans(left.group.rows, DEPTH)
-    parts = workers.map(multiply, [chunks[span] for span in spans(len(chunks), 64)])
+    parts = workers.map(multiply, [chunks[span] for span in spans(len(chunks), 32)])
     product = next(parts)
     for part in parts:
         product += part
@@ -207,7 +210,7 @@ def _multiply(left: _Layout, right: _Layout, dtype: Any, workers: Workers) -> An
 
 def _feature_diagonals(group: GroupProfile, xs: Indices, ys: Indices, workers: Workers) -> Matrix:
     out = np.zeros((round_up(len(xs)), round_up(len(ys))))
-    for rows in spans(group.rows, DEPTH // 4):
+    for rows in spans(group.rows, DEPTH // 8):
         workers.check()
         diagonals = []
         for variables in (xs, ys):
@@ -264,4 +267,4 @@ def _by_total(sizes: Indices, limit: int) -> list[slice]:
         *np.searchsorted(totals, totals[-1] * np.arange(1, parts) / parts, "right"),
         len(sizes),
     ]
-    return [slice(int(a), int(b)) for a, b in zip(cuts, cuts[1:], strict=False) if a < b]
+    return [slice(int(a), int(b)) for a, b in pairwise(cuts) if a < b]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..engine import scalars
 from ..engine import summary as s
 from ..engine.compiler import IndexMatrix, Indices, Matrix, Stack, Vector
-from ..engine.pair import EXPANSION_FROM_ROWS, Pair
+from ..engine.pair import EXPANSION_FROM_ROWS, Pair, with_fixed_scale
 from ..engine.subspace import seconds_per_pair
 from ..engine.variable import GAUSSIAN, LAPLACE, Variable
 from ..engine.workers import Workers
@@ -22,7 +22,6 @@ from ..null.single import (
     run_test,
     split_pair,
 )
-from ..engine.pair import with_fixed_scale
 from .ranks import midranks, row_dots, unit_rows
 from .rows import Scores, score, strengths
 from .spearman import read_shared

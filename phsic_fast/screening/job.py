@@ -16,7 +16,7 @@ from ..null.default import has_gross_outliers, worth_permuting
 from .gaps import Shared
 from .profile import Profile
 from .pruning import FIRST_TOLERANCE, TOLERANCES, Estimate, exact_listed
-from .ranks import midranks, unit_rows
+from .ranks import unit_rows
 from .rows import (
     NO_ROWS,
     Leaderboard,

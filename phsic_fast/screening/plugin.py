@@ -8,7 +8,7 @@ from distributed import WorkerPlugin
 from .job import Job
 
 
-class JobPlugin(WorkerPlugin):
+class JobPlugin(WorkerPlugin):  # type: ignore[misc]
     def __init__(self, job: Job) -> None:
         self.job = job
 

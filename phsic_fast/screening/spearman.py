@@ -40,7 +40,7 @@ def spearman(table: Table, pairs: IndexMatrix, workers: Workers) -> Vector:
     todo = np.flatnonzero(ordered & ~gappy)
     if len(todo):
         out[todo] = _complete(table, pairs if len(todo) == len(pairs) else pairs[todo], workers)
-    return np.clip(out, -1.0, 1.0)
+    return out.clip(-1.0, 1.0)
 
 
 def _complete(table: Table, pairs: IndexMatrix, workers: Workers) -> Vector:

@@ -1,6 +1,7 @@
 """A table in the engine's units, read a piece at a time so that sparse stays sparse."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,7 @@ class Table:
         self.kinds = np.array([KINDS[type(own)] for own in kernels])
         self.is_nominal = np.array([kind == "nominal" for kind in raw.kinds])
         self.has_gaps = np.empty(self.size, bool)
-        measures = []
+        measures: list[tuple[float, float, float]] = []
         for batch in raw.batches():
             values = raw.dense(batch)
             self.has_gaps[batch] = np.isnan(values).any(axis=1)
@@ -73,11 +74,11 @@ class Table:
             values = self._by_row[:, rows][columns].toarray()
         else:
             values = self.raw.cells[columns][:, rows].toarray()
-        return np.multiply(values, self._factors[columns, None], order="C")
+        return np.asarray(np.multiply(values, self._factors[columns, None], order="C"))
 
     def ranked(self) -> "Table":
         """Return the table of mid-ranks, under the default kernels."""
-        parts = []
+        parts: list[Any] = []
         for batch in self.raw.batches():
             values = self.raw.dense(batch)
             ranks = midranks(values)
@@ -87,7 +88,7 @@ class Table:
                 of_zero = np.where(values == 0, ranks, 0.0).max(axis=1, keepdims=True)
                 parts.append(type(self.raw.cells)(ranks - of_zero))
         if self._by_row is None:
-            cells = np.concatenate(parts)
+            cells: Any = np.concatenate(parts)
         else:
             from scipy import sparse
 
