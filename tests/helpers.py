@@ -1,0 +1,71 @@
+"""Samples and comparisons that several test modules share."""
+
+import subprocess
+import sys
+import textwrap
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+
+import phsic_fast as pf
+from phsic_fast import reference
+
+KINDS = {
+    "normal": lambda rng, m: rng.normal(size=m),
+    "uniform": lambda rng, m: rng.random(m),
+    "lognormal": lambda rng, m: rng.lognormal(sigma=2, size=m),
+    "cauchy": lambda rng, m: rng.standard_cauchy(m),
+    "tied": lambda rng, m: rng.permutation(np.r_[0, 1, rng.poisson(2, m - 2)]).astype(float),
+    "zeros": lambda rng, m: rng.permutation(rng.normal(size=m) * (np.arange(m) % 10 == 0)),
+    "outlier": lambda rng, m: np.r_[rng.normal(size=m - 1), 1e12],
+    "clusters": lambda rng, m: rng.normal(size=m) + 1e4 * (np.arange(m) % 7 == 0),
+    "offset": lambda rng, m: 1e9 + rng.normal(size=m),
+}
+
+
+def parabola(rng, m):
+    x = rng.normal(size=m)
+    return x, x**2 + 0.3 * rng.normal(size=m)
+
+
+def mixed_table(rng, m, p):
+    """Columns of many kinds, of which about half follow one of three hidden factors."""
+    factors, makers = rng.normal(size=(3, m)), list(KINDS.values())
+    shapes = [np.square, np.sin, np.tanh, np.abs]
+    columns = [
+        makers[c // 2 % len(makers)](rng, m)
+        if c % 2
+        else shapes[c // 2 % 4](2 * factors[c % 3]) + rng.uniform(0.1, 2) * rng.normal(size=m)
+        for c in range(p)
+    ]
+    return np.column_stack(columns)
+
+
+def assert_matches_reference(x, y, kernel_x=None, kernel_y=None, **options):
+    """Check every measure to 1e-10 of ‖A‖‖B‖/m², and `strength` to 1e-10."""
+    k, l = reference.gram(x, kernel_x), reference.gram(y, kernel_y)
+    found = asdict(pf.dependence(x, y, kernel_x=kernel_x, kernel_y=kernel_y, **options))
+    scale = np.linalg.norm(reference.centre(k)) * np.linalg.norm(reference.centre(l)) / len(k) ** 2
+    assert found.pop("n") == len(k)
+    for name, value in reference.measures(k, l).items():
+        unit = {"strength": 1.0, "null_variance": scale**2}.get(name, scale)
+        assert found[name] == pytest.approx(value, rel=0, abs=1e-10 * unit), name
+
+
+def assert_same(a, b, rel=1e-9):
+    assert asdict(a) == pytest.approx(asdict(b), rel=rel, abs=1e-14)
+
+
+def run_python(code, **options):
+    """Run a script in a new process, and return what it printed."""
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)],
+        capture_output=True,
+        text=True,
+        timeout=300,
+        check=False,
+        **options,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
