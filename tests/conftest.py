@@ -4,6 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from phsic_fast.cli.main import main
+
 
 @pytest.fixture
 def rng():
@@ -18,3 +20,17 @@ def data():
         pytest.skip("PHSIC_DATA is not set")
     assert Path(folder).is_dir(), f"PHSIC_DATA names {folder}, which is not a folder"
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def command(capsys):
+    """Run the command line in this process; return its status, output and notes."""
+
+    def run(*arguments):
+        try:
+            main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            return stop.code, *capsys.readouterr()
+        return 0, *capsys.readouterr()
+
+    return run

@@ -3,6 +3,7 @@
 import itertools
 import os
 import signal
+import socket
 import time
 
 import numpy as np
@@ -72,3 +73,21 @@ def test_an_interrupt_leaves_nothing_running(client, table, monkeypatch):
             break
         time.sleep(0.1)
     assert not any(client.run(leftovers).values())
+
+
+def test_the_command_line_uses_a_scheduler(client, command, table, tmp_path):
+    np.save(tmp_path / "table.npy", table[:, :20])
+    local = command("screen", tmp_path / "table.npy")
+    assert (
+        command("screen", tmp_path / "table.npy", "--scheduler", client.scheduler.address) == local
+    )
+
+
+def test_an_unreachable_scheduler_gets_one_line(command, table, tmp_path, monkeypatch):
+    monkeypatch.setattr("phsic_fast.cli.screen._CONNECT_SECONDS", 0.5)
+    np.save(tmp_path / "table.npy", table)
+    with socket.socket() as silent:  # bound but not listening, so nothing else can answer
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        status, _, err = command("screen", tmp_path / "table.npy", "--scheduler", address)
+    assert (status, err) == (1, f"phsic-fast: cannot reach a Dask scheduler at '{address}'\n")

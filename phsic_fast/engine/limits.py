@@ -9,6 +9,7 @@ from .workers import Workers
 
 MAX_QUADRATIC_ROWS = 500_000
 MAX_SECONDS = 3600.0
+MAX_FILE_BYTES = 20e9
 _OVERRIDE = "To run it anyway, set the environment variable PHSIC_NO_LIMITS=1."
 
 
@@ -40,6 +41,14 @@ def require_memory(size: float, job: str, remedy: str) -> None:
             f"{job} would need {size / 1e9:,.1f} GB of memory, and this machine has "
             f"{memory / 1e9:,.1f} GB. {remedy}"
         )
+
+
+def require_file_size(size: int) -> None:
+    """Check the size of a file, or of the text read from it so far."""
+    remedy = "Keep only the rows or columns that you need."
+    if size > MAX_FILE_BYTES:
+        _refuse(f"The file is past the limit of {MAX_FILE_BYTES / 1e9:g} GB. {remedy}")
+    require_memory(4.0 * size, "Reading the file", remedy)
 
 
 def _memory() -> float:

@@ -1,0 +1,1 @@
+"""The `phsic-fast` command."""

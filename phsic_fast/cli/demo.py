@@ -1,0 +1,46 @@
+"""`phsic-fast demo`: what correlation misses, and what plain HSIC invents."""
+
+import numpy as np
+import pandas as pd
+
+from .. import datasets
+from ..screening.matrix import pairwise
+from ..screening.screen import screen
+from .terminal import SIGNIFICANT, show, significant_nonmonotone
+
+
+def run() -> None:
+    table = datasets.demo()
+    strongest = screen(table, top=None)
+    pearson = [table[x].corr(table[y]) for x, y in zip(strongest.x, strongest.y, strict=True)]
+    strongest.insert(5, "pearson", pearson)
+    found = strongest[strongest.qvalue < SIGNIFICANT]
+    print(
+        f"A table of {len(table)} rows and {table.shape[1]} columns hides five related pairs "
+        f"among {len(strongest)}.\n"
+    )
+    show("Strongest pairs", strongest[:7])
+    print(
+        f"\nPHSIC finds {len(found)} pairs at q < {SIGNIFICANT}. Pearson's correlation is "
+        f"under 0.25 for {(found.pearson.abs() < 0.25).sum()} of them.\n"
+    )
+    curved = significant_nonmonotone(screen(table, by="nonmonotone", top=None))
+    show("Significant pairs that are most non-monotone", curved)
+
+    noise = table.filter(like="noise")
+    above = np.triu_indices(noise.shape[1], 1)
+    means = [
+        {"rows": rows}
+        | {
+            name: pairwise(noise[:rows], measure=name).to_numpy()[above].mean()
+            for name in ("hsic", "phsic")
+        }
+        for rows in (10, 20, 50, len(table))
+    ]
+    show(f"\nMean score of {len(above[0])} unrelated pairs", pd.DataFrame(means), hidden=())
+    real = pairwise(table[found.iloc[-1, :2]], measure="hsic").to_numpy()[0, 1]
+    print(
+        f"\nPlain HSIC invents dependence: on {means[0]['rows']} rows, noise scores "
+        f"{means[0]['hsic'] / real:.1f} times what the weakest\nreal pair does on {len(table)}. "
+        "PHSIC subtracts that chance part."
+    )

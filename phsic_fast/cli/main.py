@@ -1,0 +1,116 @@
+"""The commands and their options. Each imports its work late, so that `--help` is instant."""
+
+import io
+import os
+import sys
+import warnings
+from typing import Any, NoReturn
+
+import click
+
+from .. import __version__
+from ..text import printable
+from . import options
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="phsic-fast")
+def cli() -> None:
+    """Find any kind of dependence between the columns of a table, with Pure HSIC."""
+
+
+@cli.command()
+def demo() -> None:
+    """Screen a built-in table with planted pairs."""
+    from .demo import run
+
+    run()
+
+
+@cli.command()
+@options.file
+@click.option("--target", metavar="COLUMN", help="Pair each column with this one only.")
+@click.option("--top", metavar="N|all", help="Pairs to list; by default 1000, or 15 on a terminal.")
+@click.option(
+    "--by",
+    type=click.Choice(["pvalue", "strength", "phsic", "nonmonotone"]),
+    help="The ranking; by default pvalue.",
+)
+@options.groups
+@options.multiscale
+@click.option("--distinct", is_flag=True, help="Skip near-duplicate columns and repeated pairs.")
+@options.output
+@options.plot
+@click.option(
+    "--plot-kind",
+    type=click.Choice(["pairs", "heatmap", "qq"]),
+    default="pairs",
+    help="What --plot draws; by default the top pairs.",
+)
+@click.option("--progress/--no-progress", default=None, help="By default, only on a terminal.")
+@options.jobs
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@options.reading
+def screen(**given: Any) -> None:
+    """Rank the pairs of columns in FILE by their dependence.
+
+    FILE is CSV or TSV (also .gz, or - for standard input), Parquet, Excel, .npy or .h5ad.
+    """
+    from .screen import run
+
+    run(**given)
+
+
+@cli.command()
+@options.file
+@click.argument("x")
+@click.argument("y")
+@click.option(
+    "--method",
+    type=click.Choice(["auto", "gamma", "permutation"]),
+    default="auto",
+    help="The p-value; by default the calibrated one.",
+)
+@click.option("--resamples", type=click.IntRange(1), default=9999, help="Permutations to try.")
+@options.seed
+@options.groups
+@options.multiscale
+@options.output
+@options.jobs
+@options.reading
+def test(**given: Any) -> None:
+    """Test the columns X and Y of FILE for dependence, on the rows where both have a value."""
+    from .pair import run_test
+
+    run_test(**given)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say(message)
+            cli.main(arguments, "phsic-fast", standalone_mode=False)
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        print(error.format_message())
+    except click.ClickException as error:
+        _fail(error.format_message(), 2)
+    except (click.Abort, KeyboardInterrupt):
+        _fail("interrupted", 130)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except MemoryError:
+        _fail("out of memory; use fewer columns or a smaller --top", 1)
+    except (ValueError, OSError, ImportError) as error:
+        _fail(str(error), 1)
+
+
+def _say(message: object) -> None:
+    print(printable(" ".join(str(message).splitlines())), file=sys.stderr)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    _say(f"phsic-fast: {message}")
+    sys.exit(status)

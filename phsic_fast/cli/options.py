@@ -1,0 +1,68 @@
+"""Options that several commands share."""
+
+import codecs
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from .reading.settings import Settings
+
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "\\s+": " "}
+
+
+def _separator(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    if text is not None and len(text := _SEPARATORS.get(text, text)) != 1:
+        raise click.BadParameter("it must be one character, 'tab' or 'space'")
+    return text
+
+
+def _encoding(_: click.Context, __: click.Parameter, name: str) -> str:
+    try:
+        "".encode(codecs.lookup(name).name)
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is no known text encoding") from None
+    return name
+
+
+def _names(flag: str, text: str) -> Any:
+    return click.option(flag, multiple=True, metavar="NAMES", help=text)
+
+
+_READING = [
+    click.option("--transpose", is_flag=True, help="The variables are the file's rows."),
+    _names("--columns", "Use only these columns. Separate names with commas."),
+    _names("--exclude", "Leave these columns out."),
+    _names("--categorical", "Treat these columns as categories."),
+    click.option("--sep", callback=_separator, help="One character, 'tab' or 'space'."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option("--encoding", default="utf-8", callback=_encoding, help="By default, UTF-8."),
+    click.option("--skip", type=click.IntRange(0), default=0, help="Lines above the table."),
+    click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
+    click.option("--na", multiple=True, help="One more mark for a missing value; repeatable."),
+    click.option("--dayfirst/--monthfirst", default=None, help="How to read 01/02/2024."),
+    click.option("--sheet", help="The sheet of a workbook."),
+]
+
+file = click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+output = click.option("-o", "--output", metavar="FILE", help="Write .csv, .tsv, .parquet or .json.")
+plot = click.option("--plot", metavar="FILE", help="Draw a picture: .png, .svg or .pdf.")
+groups = click.option("--groups", metavar="COLUMN", help="Test within this column's groups.")
+multiscale = click.option("--multiscale", is_flag=True, help="Also look for fast oscillations.")
+jobs = click.option("--jobs", type=click.IntRange(1), help="Threads; by default one for each core.")
+seed = click.option("--seed", type=click.IntRange(0), default=0, help="Seeds any random steps.")
+
+
+def reading(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options for reading a file, and pass them on together as `settings`."""
+
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        given = {field.name: options.pop(field.name) for field in dataclasses.fields(Settings)}
+        command(settings=Settings(**given), **options)
+
+    for option in reversed(_READING):
+        run = option(run)
+    return run

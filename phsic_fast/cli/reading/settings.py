@@ -1,0 +1,25 @@
+"""What the user said about a file."""
+
+from dataclasses import dataclass
+
+MISSING_MARKS = ("", "NA", "NaN", "nan", "N/A", "n/a", "null", "NULL", "?", "#N/A", "<NA>")
+
+
+@dataclass(frozen=True)
+class Settings:
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8"
+    skip: int = 0
+    header: bool | None = None
+    na: tuple[str, ...] = ()
+    dayfirst: bool | None = None
+    sheet: str | None = None
+    transpose: bool = False
+    columns: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+
+    @property
+    def missing_marks(self) -> set[str]:
+        return {*MISSING_MARKS, *(mark.strip() for mark in self.na)}

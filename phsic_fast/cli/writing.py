@@ -1,0 +1,102 @@
+"""Write results whole or not at all, and with names that stay text."""
+
+import json
+import os
+import shutil
+import sys
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..extras import require_extra
+from ..text import printable
+
+TABLE_FORMATS = (".csv", ".tsv", ".parquet", ".json")
+PICTURE_FORMATS = (".png", ".svg", ".pdf")
+
+
+def check_writable(option: str, path: str | None, formats: Collection[str], source: str) -> None:
+    """Fail now, rather than after the work."""
+    if path is None:
+        return
+    target, suffix = Path(path).resolve(), Path(path).suffix.lower()
+    with suppress(OSError):  # the target may not exist yet
+        read = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).stat()
+        if os.path.samestat(read, target.stat()):
+            raise ValueError(f"{option} names the input file, which is never overwritten")
+    if suffix not in formats:
+        raise ValueError(f"{option} must end in one of {', '.join(formats)}, got {path!r}")
+    if suffix == ".parquet":
+        require_extra("pyarrow", "parquet", "Writing Parquet")
+    if suffix in PICTURE_FORMATS:
+        require_extra("matplotlib", "plot", "Plotting")
+    if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+        raise ValueError(f"cannot write {path!r}: it is read-only, or not a plain file")
+    trial = _temporary(target)
+    try:
+        trial.touch()
+    except OSError as error:
+        raise ValueError(f"cannot write {path!r}: {error.strerror}") from None
+    trial.unlink()
+
+
+def write_table(table: pd.DataFrame, path: str | None) -> None:
+    """Write to `path` in the format of its extension, or else CSV to standard output."""
+    if path is None:
+        _inert(table).to_csv(sys.stdout.buffer, index=False)
+        sys.stdout.buffer.flush()
+        return
+    suffix = Path(path).suffix.lower()
+    with _replacing(path) as temporary:
+        if suffix == ".parquet":
+            table.to_parquet(temporary, index=False)
+        elif suffix == ".json":  # pandas would keep only 15 digits
+            finite = table.replace([float("inf"), -float("inf")], None)
+            records = finite.astype(object).where(finite.notna(), None).to_dict("records")
+            temporary.write_text(json.dumps(records) + "\n", encoding="utf-8")
+        else:
+            _inert(table).to_csv(temporary, sep="\t" if suffix == ".tsv" else ",", index=False)
+
+
+def write_picture(figure: Any, path: str) -> None:
+    with _replacing(path) as temporary:
+        figure.savefig(temporary, format=Path(path).suffix[1:].lower(), dpi=120)
+
+
+def _inert(table: pd.DataFrame) -> pd.DataFrame:
+    """Defuse names that a spreadsheet would run as formulas, or a terminal as commands."""
+
+    def defuse(name: object) -> str:
+        text = printable(name)
+        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+    texts = {
+        label: column.map({name: defuse(name) for name in column.dropna().unique()})
+        for label, column in table.items()
+        if column.dtype.kind not in "fiub"
+    }
+    return table.assign(**texts)  # type: ignore[arg-type]
+
+
+@contextmanager
+def _replacing(path: str) -> Iterator[Path]:
+    target = Path(path).resolve()
+    temporary = _temporary(target)
+    try:
+        temporary.touch()
+        if target.exists():
+            shutil.copymode(target, temporary)
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _temporary(target: Path) -> Path:
+    return target.with_name(f".phsic-{uuid.uuid4().hex}.tmp")
