@@ -46,6 +46,7 @@ def pairs(
     jitter = np.random.default_rng(0).uniform(-0.25, 0.25, (2, left.rows))
     for place, row in enumerate(rows.to_dict("records"), 1):
         axes = figure.add_subplot(down, across, place)
+        axes.locator_params("x", nbins=4)  # long numbers would collide
         points = []
         sides = [
             (table, left, "x", axes.xaxis),

@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 
 import phsic_fast as pf
-from phsic_fast.engine.shortlist import needed_strengths
+from phsic_fast.engine.shortlist import needed_statistics
 from phsic_fast.engine.workers import Workers
 from phsic_fast.null.default import log_pvalues
 from phsic_fast.screening import pruning
 from phsic_fast.screening.arrange import arrange
 from phsic_fast.screening.profile import Profile
+from phsic_fast.screening.rows import pooled_norms
 
 from .helpers import mixed_table
 
@@ -30,10 +31,10 @@ def profile_of(table, groups=None):
 @pytest.fixture
 def pruned_products(monkeypatch):
     """Prune wherever it is possible, however small the table, and count the products."""
-    calls, original = [], pruning.feature_tile
+    calls, original = [], pruning.coarse_tile
     monkeypatch.setattr("phsic_fast.screening.profile._factors_pay", lambda *shape: shape[2])
     monkeypatch.setattr(pruning, "_pruning_pays", lambda *tile: pruning.can_prune(*tile[:3]))
-    monkeypatch.setattr(pruning, "feature_tile", lambda *args: calls.append(1) or original(*args))
+    monkeypatch.setattr(pruning, "coarse_tile", lambda *args: calls.append(1) or original(*args))
     return calls
 
 
@@ -73,13 +74,14 @@ def test_estimates_bracket_the_exact_statistic(rng, pruned_products, tolerance):
 
 @pytest.mark.parametrize("m", [12, 60, 2000])
 @pytest.mark.parametrize("grouped", [False, True])
-def test_no_pair_under_the_needed_strength_reaches_the_level(rng, m, grouped):
+def test_no_pair_under_the_needed_statistic_reaches_the_level(rng, m, grouped):
     profile = profile_of(mixed_table(rng, m, 36), np.arange(m) % 2 if grouped else None)
     columns = np.arange(profile.table.size)
     pairs = np.column_stack(np.divmod(np.arange(len(columns) ** 2), len(columns)))
     for level in (-0.5, -3.0, -12.0, -31.0, -100.0, -800.0, -5000.0):
-        needed = needed_strengths(profile.summaries, columns, columns, level).ravel()
+        needed = needed_statistics(profile.summaries, columns, columns, level).ravel()
         at = np.isfinite(needed)
         assert at.any() or level > -3
-        found = log_pvalues(profile.summaries, pairs[at], needed[at], profile.labels)
+        norms = pooled_norms(profile.summaries, columns)[pairs[at]].prod(axis=1)
+        found = log_pvalues(profile.summaries, pairs[at], needed[at] / norms, profile.labels)
         assert (found >= level).all()

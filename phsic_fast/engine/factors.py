@@ -42,20 +42,32 @@ class Factors(NamedTuple):
 
 def factorise(nodes: Matrix, summary: Vector) -> Factor | None:
     """Return the factor of a summarised scalar, or None if its rank is above MAX_RANK."""
-    limit = min(MAX_RANK, nodes.shape[1])
-    weights, pivots = np.zeros((limit, limit + 2)), np.zeros((limit + 2, 2))
-    gram = np.empty((limit, limit))
-    rank = _pivot(nodes, summary, weights, pivots, gram)
-    if rank <= 0:
-        return None
-    eigenvalues, rotation = np.linalg.eigh(gram[:rank, :rank])
-    kept = np.flatnonzero(eigenvalues.cumsum() > _TRACE_LEFT_OUT * summary[s.NORM])[::-1]
-    recipe = np.zeros((rank + 2, 2 + round_up(len(kept))))
-    recipe[:, :2] = pivots[: rank + 2]
-    recipe[:, 2 : 2 + len(kept)] = np.einsum(
-        "fp,fk->pk", weights[:rank, : rank + 2], rotation[:, kept]
-    )
-    return Factor(recipe, eigenvalues[kept])
+    return factorise_all(nodes[None], np.array([nodes.shape[1]]), summary[None])[0]
+
+
+def factorise_all(nodes: Stack, counts: Indices, summaries: Matrix) -> list[Factor | None]:
+    """Factorise many scalars in few calls, since threads queue for the GIL after each call."""
+    size, limit = len(counts), min(MAX_RANK, counts.max())
+    weights, pivots = np.empty((size, limit, limit + 2)), np.zeros((size, limit + 2, 2))
+    grams, ranks = np.empty((size, limit, limit)), np.empty(size, np.int64)
+    _pivot_all(nodes, counts, summaries, weights, pivots, grams, ranks)
+    factors: list[Factor | None] = [None] * size
+    for rank in np.unique(ranks[ranks > 0]).tolist():
+        alike = np.flatnonzero(ranks == rank)
+        values, rotations = np.linalg.eigh(grams[alike, :rank, :rank])
+        kept = (values.cumsum(axis=1) > _TRACE_LEFT_OUT * summaries[alike, s.NORM, None]).sum(
+            axis=1
+        )
+        rotated = np.einsum(
+            "vfp,vfk->vpk", weights[alike, :rank, : rank + 2], rotations[:, :, ::-1].copy()
+        )
+        for v, count, own, eigenvalues in zip(
+            alike.tolist(), kept.tolist(), rotated, values, strict=True
+        ):
+            recipe = np.zeros((rank + 2, 2 + round_up(count)))
+            recipe[:, :2], recipe[:, 2 : 2 + count] = pivots[v, : rank + 2], own[:, :count]
+            factors[v] = Factor(recipe, eigenvalues[::-1][:count])
+    return factors
 
 
 def pack(factors: list[Factor | None]) -> Factors:
@@ -69,11 +81,29 @@ def pack(factors: list[Factor | None]) -> Factors:
 
 
 @kernel
-def _pivot(nodes: Matrix, summary: Vector, weights: Matrix, pivots: Matrix, gram: Matrix) -> int:
+def _pivot_all(
+    nodes: Stack,
+    counts: Indices,
+    summaries: Matrix,
+    weights: Stack,
+    pivots: Stack,
+    grams: Stack,
+    ranks: Indices,
+) -> None:
+    for v in range(counts.size):
+        ranks[v] = 0
+        if counts[v]:
+            work = np.empty((weights.shape[1] + 2, counts[v] + EXP_BLOCK), np.float64)
+            ranks[v] = _pivot(nodes[v], summaries[v], weights[v], pivots[v], grams[v], work)
+
+
+@helper
+def _pivot(
+    nodes: Matrix, summary: Vector, weights: Matrix, pivots: Matrix, gram: Matrix, work: Matrix
+) -> int:
     """Factorise the kernel anchored at the median node, which keeps small differences exact."""
-    n, m, scale = nodes.shape[1], summary[s.ROWS], summary[s.SCALE]
-    origins, positions, masses = nodes[ORIGIN], nodes[POSITION], nodes[WEIGHT]
-    work = np.empty((len(weights) + 2, n + EXP_BLOCK), np.float64)
+    n, m, scale = work.shape[1] - EXP_BLOCK, summary[s.ROWS], summary[s.SCALE]
+    origins, positions, masses = nodes[ORIGIN], nodes[POSITION], nodes[WEIGHT][:n]
     from_anchor, left = work[len(weights)], work[len(weights) + 1][:n]
     rank, pivot = -1, median_node(masses, m)
     while True:
@@ -88,6 +118,8 @@ def _pivot(nodes: Matrix, summary: Vector, weights: Matrix, pivots: Matrix, gram
                 left[i] = -2 * column[i]
         else:
             own, height = weights[rank], 1 / math.sqrt(left[pivot])
+            for i in range(own.size):
+                own[i] = 0.0
             own[0], own[rank + 1] = -1.0, 1.0
             for i in range(n):
                 column[i] -= from_anchor[i] + from_anchor[pivot]

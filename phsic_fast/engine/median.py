@@ -30,7 +30,7 @@ def median_distance(values: Vector, before: Indices) -> float:
     slope, boost, steps = pairs / high, 1.0, 0
     starts = np.empty(n, np.int64)
     if n >= _THIN_FROM:
-        trial, slope = _guess(values, before, trial, starts)
+        trial, slope = _guess(values, before, 0.5 * pairs, trial, starts)
         last_trial, last_miss = trial, math.inf
     while low < high:
         resume = steps > 0 and abs(trial - last_trial) * slope < 0.5 * n
@@ -59,14 +59,16 @@ def median_distance(values: Vector, before: Indices) -> float:
 
 
 @allocating_helper
-def _guess(values: Vector, before: Indices, trial: float, starts: Indices) -> tuple[float, float]:
+def _guess(
+    values: Vector, before: Indices, half: float, trial: float, starts: Indices
+) -> tuple[float, float]:
     """Estimate the median, and the pairs per unit of distance there, from every 32nd value."""
     n = values.size // _THINNING
     few, fewer = np.empty(n, np.float64), np.empty(n + 1, np.int64)
     fewer[0] = 0
     for i in range(n):
         few[i], fewer[i + 1] = values[_THINNING * i + _THINNING // 2], before[_THINNING * (i + 1)]
-    half, slope = 0.25 * before[-1] * before[-1], 0.0
+    slope = 0.0
     for _ in range(4):
         count = _count_within(few, fewer, 0.99 * trial, starts, slope < 0)[0]
         rise = _count_within(few, fewer, 1.01 * trial, starts, slope < 0)[0] - count
@@ -93,6 +95,7 @@ def _count_within(
                 j -= 1
         while own - values[np.uint64(j)] > limit:
             j += 1
+        resume = resume and abs(j - starts[i]) < 64  # long walks would add up to O(n²)
         starts[i] = j
         count += (before[i + 1] - before[i]) * (before[i] - before[np.uint64(j)])
         within = max(within, own - values[np.uint64(j)])

@@ -74,7 +74,7 @@ class Pair:
         self.labels = np.array((self.variables[0].data, self.variables[1].data))
         ordered, terms = self.labels.copy(), np.empty((1, 2))
         ordered.sort()
-        scalars.summarise(ordered, self.summaries, complete, np.empty((3, self.rows)))
+        scalars.summarise(ordered, self.summaries, complete)
         scalars.cross_terms(self.labels, self.summaries, FIRST_PAIR, terms)
         self.cross, self.diagonals = terms.item(0), terms.item(1)
 
@@ -92,19 +92,16 @@ class Pair:
             self.labels = np.array((self.variables[0].data, self.variables[1].data))
         if x is None or y is None:
             return
-        if not _expansion_resolves(*self.summaries):
+        if _is_near_identity(*self.summaries):
             self.cross_tiles()
             return
-        if self._cross_nearly_constant(nodes):
+        if _is_near_constant(*self.summaries) and self._cross_by_factors(nodes):
             return
         self.axes = (x, y)
         whole, self.diagonals = expansion.centred_cross(x, y, self.workers)
         self.cross = whole - self._traces() / (self.rows - 1)
 
-    def _cross_nearly_constant(self, nodes: dict[int, Matrix]) -> bool:
-        """Use factors where nearly all entries are alike, as the expansion would cancel."""
-        if self.summaries.item(0, s.NORM) * self.summaries.item(1, s.NORM) > 1e-8 * self.rows**2:
-            return False
+    def _cross_by_factors(self, nodes: dict[int, Matrix]) -> bool:
         a, b = (factorise(nodes[side], self.summaries[side]) for side in (0, 1))
         if a is None or b is None:
             return False
@@ -182,9 +179,8 @@ class Pair:
 
 def summarise_scalar(values: Vector, summary: Vector, complete: bool) -> Matrix:
     """Fill in the summary of one Gaussian scalar, and return its nodes."""
-    nodes = np.empty((3, len(values)))
-    count = scalars.summarise(np.sort(values)[None], summary[None], complete, nodes)
-    return nodes[:, :count].copy()
+    nodes, counts = scalars.summarise_to_nodes(np.sort(values)[None], summary[None], complete)
+    return nodes[0, :, : counts[0]].copy()
 
 
 def with_fixed_scale(variable: Variable, workers: Workers) -> Variable:
@@ -218,10 +214,17 @@ def _summarise_centred(
         subspace.complete_summary(centred, summary, workers)
 
 
-def _expansion_resolves(a: Vector, b: Vector) -> bool:
-    """Say whether <A₀, B₀> stands clear of the rounding in <A, B>.
+def can_expand(a: Vector, b: Vector) -> bool:
+    """Say, from two summaries, whether the expansion keeps all the digits of <A₀, B₀>."""
+    return not (_is_near_identity(a, b) or _is_near_constant(a, b))
 
-    It does not under bandwidths so narrow that both matrices are nearly the identity.
-    """
+
+def _is_near_identity(a: Vector, b: Vector) -> bool:
+    """Under very narrow bandwidths, <A₀, B₀> is lost in the rounding of <A, B>."""
     identity_part = a.item(s.TRACE) * b.item(s.TRACE) / (a.item(s.ROWS) - 1)
-    return bool(a.item(s.NORM) * b.item(s.NORM) > 1e-3 * identity_part)
+    return bool(a.item(s.NORM) * b.item(s.NORM) <= 1e-3 * identity_part)
+
+
+def _is_near_constant(a: Vector, b: Vector) -> bool:
+    """Where nearly all entries are alike, centring the expansion cancels."""
+    return bool(a.item(s.NORM) * b.item(s.NORM) <= 1e-8 * a.item(s.ROWS) ** 2)

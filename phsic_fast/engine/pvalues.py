@@ -16,43 +16,41 @@ SPECTRUM_ABOVE_ROWS = 40
 
 
 @helper
-def _moments_in_group(a: Vector, b: Vector) -> tuple[float, float]:
-    """Return the variance and third moment of the strength over all pairings; its mean is 0.
+def moment_coefficients(a: Vector) -> tuple[float, float, float, float, float, float, float]:
+    """Return the null moments of the strength as linear forms in the other variable's invariants.
 
-    These are the formulas of Kazi-Aoual, Hitier, Sabatier and Lebreton (1995) for matrices of
-    zero trace and unit norm.
+    The variance is the first plus the second times Σd². The third moment is the other five times
+    the invariants of third order, as the summary lists them. These are the formulas of Kazi-Aoual,
+    Hitier, Sabatier and Lebreton (1995) for matrices of zero trace and unit norm.
     """
     n = a[s.ROWS]
-    a_diagonal = n * (n + 1) * a[s.DIAGONAL_SQUARES] - 2 * (n - 1)
-    b_diagonal = n * (n + 1) * b[s.DIAGONAL_SQUARES] - 2 * (n - 1)
     falling = n * (n - 1) * (n - 2) * (n - 3)
-    variance = (2 * n * (n - 1) * (n - 3) + a_diagonal * b_diagonal) / ((n + 1) * falling)
+    diagonal = n * (n + 1) * a[s.DIAGONAL_SQUARES] - 2 * (n - 1)
+    share = 1 / (falling * (n - 4) * (n - 5))
+    t, e, u = share * a[s.TRACE_CUBED], share * a[s.ENTRY_CUBES], share * a[s.DIAGONAL_CUBES]
+    r, f = share * a[s.DIAGONAL_ROWS], share * a[s.DIAGONAL_FORM]
 
-    t, e, u = a[s.TRACE_CUBED], a[s.ENTRY_CUBES], a[s.DIAGONAL_CUBES]
-    r, f = a[s.DIAGONAL_ROWS], a[s.DIAGONAL_FORM]
-    t2, e2, u2 = b[s.TRACE_CUBED], b[s.ENTRY_CUBES], b[s.DIAGONAL_CUBES]
-    r2, f2 = b[s.DIAGONAL_ROWS], b[s.DIAGONAL_FORM]
-    quadratic = 3 * n * (n - 5)
-    third = (
-        n * n * (n + 1) * (n * (n + 15) - 4) * u * u2
-        + 4 * (n * (n * (n * (n - 8) + 19) - 4) - 16) * e * e2
-        + 6 * (n * (n * (n * (n - 8) + 21) - 6) - 24) * f * f2
-        + 12 * (n * (n * (n * (n - 1) - 8) + 36) - 48) * r * r2
-        + 8 * (n * (n * (n - 9) + 26) - 22) * t * t2
-        + 24 * (n * (n - 1) - 4) * (e * f2 + f * e2)
-        + 24 * (n * (n * (n - 3) - 2) + 8) * (r * e2 + e * r2)
-        + 24 * (n * (n * (n - 2) - 3) + 12) * (r * f2 + f * r2)
-        - 2 * n * (n - 1) * (n * (n - 1) + 4) * ((2 * e + 3 * f) * u2 + (2 * e2 + 3 * f2) * u)
-        - 12 * n * (n - 1) * (n - 1) * (n + 4) * (r * u2 + u * r2)
-        + 16 * n * (n - 1) * (n - 2) * (t * u2 + u * t2)
-        - 8 * (quadratic + 16) * (t * e2 + e * t2)
-        - 8 * (quadratic + 24) * (t * f2 + f * t2 + (n - 2) * (t * r2 + r * t2))
+    # A symmetric matrix, with an entry for each two of those five.
+    tt, te, tf = 8 * (n * (n * (n - 9) + 26) - 22), -24 * n * (n - 5) - 128, -24 * n * (n - 5) - 192
+    tu, tr = 16 * n * (n - 1) * (n - 2), (n - 2) * tf
+    ee, ef = 4 * (n * (n * (n * (n - 8) + 19) - 4) - 16), 24 * (n * (n - 1) - 4)
+    eu, er = -4 * n * (n - 1) * (n * (n - 1) + 4), 24 * (n * (n * (n - 3) - 2) + 8)
+    uu, ur = n * n * (n + 1) * (n * (n + 15) - 4), -12 * n * (n - 1) * (n - 1) * (n + 4)
+    rr, rf = 12 * (n * (n * (n * (n - 1) - 8) + 36) - 48), 24 * (n * (n * (n - 2) - 3) + 12)
+    ff, uf = 6 * (n * (n * (n * (n - 8) + 21) - 6) - 24), 1.5 * eu
+    return (
+        2 * (n - 1) * (n * (n - 3) - diagonal) / ((n + 1) * falling),
+        n * diagonal / falling,
+        tt * t + te * e + tu * u + tr * r + tf * f,
+        te * t + ee * e + eu * u + er * r + ef * f,
+        tu * t + eu * e + uu * u + ur * r + uf * f,
+        tr * t + er * e + ur * u + rr * r + rf * f,
+        tf * t + ef * e + uf * u + rf * r + ff * f,
     )
-    return variance, third / (falling * (n - 4) * (n - 5))
 
 
 @helper
-def null_moments(summaries: Stack, x: int, y: int) -> tuple[float, float, float]:
+def _null_moments(summaries: Stack, x: int, y: int) -> tuple[float, float, float]:
     """Return the null deviation and skewness of the strength, and the rows of a typical group.
 
     The deviation is 0 if every pairing scores the same.
@@ -66,9 +64,10 @@ def null_moments(summaries: Stack, x: int, y: int) -> tuple[float, float, float]
             y_norm += b[s.NORM] * b[s.NORM] * share
             weight = a[s.NORM] * b[s.NORM] * share
             if weight > 0:
-                own_variance, own_third = _moments_in_group(a, b)
-                variance += weight * weight * own_variance
-                third += weight * weight * weight * own_third
+                form = moment_coefficients(a)
+                variance += weight * weight * (form[0] + form[1] * b[s.DIAGONAL_SQUARES])
+                for k in range(5):
+                    third += weight * weight * weight * form[2 + k] * b[s.TRACE_CUBED + k]
                 floor += weight * weight * share * share
                 rows += weight * weight * share
     if not variance > 1e-10 * floor:
@@ -103,7 +102,7 @@ def log_tails(summaries: Stack, pairs: IndexMatrix, strengths: Vector, out: Vect
     terms = len(summaries) * (s.LEADING + 1) * (s.LEADING + 1)
     weights, counts = np.empty(terms, np.float64), np.empty(terms, np.float64)
     for k in range(len(pairs)):
-        deviation, skewness, rows = null_moments(summaries, pairs[k, 0], pairs[k, 1])
+        deviation, skewness, rows = _null_moments(summaries, pairs[k, 0], pairs[k, 1])
         out[k] = 0.0
         if deviation > 0:
             z = strengths[k] / deviation
@@ -116,3 +115,14 @@ def log_tails(summaries: Stack, pairs: IndexMatrix, strengths: Vector, out: Vect
 @kernel
 def log_gamma_pvalue(statistic: float, mean: float, variance: float) -> float:
     return log_gamma_tail(mean * mean / variance, statistic * mean / variance)
+
+
+def log_weighted_chi2_tail(statistic: float, weights: Vector) -> float:
+    """Return the log of the chance that Σ weight·χ²₁ is above `statistic`."""
+    z = (statistic - weights.sum()) / math.sqrt(2 * (weights * weights).sum())
+    return min(_spectrum_tail(z, weights / weights.max(), np.ones(len(weights))), 0.0)
+
+
+@kernel
+def _spectrum_tail(z: float, weights: Vector, counts: Vector) -> float:
+    return log_spectrum_tail(z, weights, counts)

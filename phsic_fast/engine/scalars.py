@@ -11,25 +11,39 @@ import numpy as np
 from . import summary as s
 from .band import build_band, sum_entries
 from .band_spectrum import add_spectrum
-from .compiler import IndexMatrix, Indices, Matrix, Vector, helper, kernel
+from .compiler import IndexMatrix, Indices, Matrix, Stack, Vector, helper, kernel
 from .median import median_distance
 from .nodes import SCRATCH_SHAPE, compress
 from .simd import EXP_BLOCK, exponentiate
 
 
-@kernel
-def summarise(ordered: Matrix, summaries: Matrix, complete: bool, nodes: Matrix) -> int:
+def summarise(ordered: Matrix, summaries: Matrix, complete: bool) -> None:
     """Summarise each sorted row of `ordered`, which is overwritten.
 
     A summary arrives as zeros but for its scale: a positive scale is kept, and a negative one
     asks for that multiple of one over the median distance. Only a `complete` summary serves
-    for p-values. `nodes` is left with the nodes of the last row; their number is returned.
+    for p-values.
     """
+    _summarise(
+        ordered, summaries, complete, np.empty((1, 3, ordered.shape[1])), np.empty(1, np.int64)
+    )
+
+
+def summarise_to_nodes(ordered: Matrix, summaries: Matrix, complete: bool) -> tuple[Stack, Indices]:
+    """Summarise, and return each row's nodes with their number."""
+    nodes, counts = np.empty((len(ordered), 3, ordered.shape[1])), np.empty(len(ordered), np.int64)
+    _summarise(ordered, summaries, complete, nodes, counts)
+    return nodes, counts
+
+
+@kernel
+def _summarise(
+    ordered: Matrix, summaries: Matrix, complete: bool, all_nodes: Stack, counts: Indices
+) -> None:
     before = np.empty(ordered.shape[1] + 1, np.int64)
     scratch = np.empty(SCRATCH_SHAPE, np.float64)
-    count = 0
     for row in range(len(ordered)):
-        summary = summaries[row]
+        summary, nodes = summaries[row], all_nodes[row % len(counts)]
         n = _merge_ties(ordered[row], before, summary, complete)
         values = ordered[row][:n]
         if summary[s.SCALE] < 0:
@@ -40,7 +54,7 @@ def summarise(ordered: Matrix, summaries: Matrix, complete: bool, nodes: Matrix)
             band = build_band(nodes, count, summary[s.ROWS])
             if sum_entries(band, ordered[row], summary) and complete:
                 add_spectrum(band, summary)
-    return count
+        counts[row % len(counts)] = count
 
 
 @helper

@@ -1,4 +1,4 @@
-"""The strength that a pair needs before its default p-value can be under a given level.
+"""The statistic that a pair needs before its default p-value can be under a given level.
 
 Both fitted laws bound p from below, and ties only raise it.
 """
@@ -9,19 +9,20 @@ import math
 import numpy as np
 
 from . import summary as s
-from .compiler import Indices, Matrix, Stack, Vector, helper, kernel
-from .pvalues import SPECTRUM_ABOVE_ROWS, null_moments
+from .compiler import Indices, Matrix, Stack, Vector, kernel
+from .pvalues import SPECTRUM_ABOVE_ROWS, moment_coefficients
 from .simd import to_bits
 from .tails import MIN_SKEWNESS
 
 # Skewness is binned by its leading bits: eight bins for each power of two from 2⁻⁷ on.
-_BIN_SHIFT, _FIRST_BIN, _BINS = 49, (1023 - 7) * 8, 24 * 8
+_BIN_SHIFT, _FIRST_BIN, _LAST_BIN = np.array([49, (1023 - 7) * 8, (1023 + 17) * 8], np.uint64)
 
 
-def needed_strengths(summaries: Stack, xs: Indices, ys: Indices, log_level: float) -> Matrix:
+def needed_statistics(summaries: Stack, xs: Indices, ys: Indices, log_level: float) -> Matrix:
     out = np.empty((len(xs), len(ys)))
     rounded = 2.0 ** (math.floor(64 * math.log2(min(-log_level, 690))) / 64)
-    _needed(summaries, xs, ys, _pearson_floors(rounded), -log_level, out)
+    fields = summaries[:, ys].transpose(0, 2, 1).copy()
+    _needed(summaries, xs, fields, _pearson_floors(rounded), -log_level, out)
     return out
 
 
@@ -30,7 +31,7 @@ def _pearson_floors(surprise: float) -> Vector:
     """Return, for each bin of skewness, a z below which Pearson III gives p > exp(−surprise)."""
     from scipy.special import gammainccinv
 
-    edges = ((np.arange(_BINS + 1) + _FIRST_BIN) << _BIN_SHIFT).view(np.float64)
+    edges = (np.arange(_FIRST_BIN, _LAST_BIN + 1, dtype=np.uint64) << _BIN_SHIFT).view(np.float64)
     root = 2 / np.maximum(edges, MIN_SKEWNESS)
     z = gammainccinv(root * root, math.exp(-surprise)) / root - root
     # While positive, that quantile rises and then falls with the skewness.
@@ -40,32 +41,67 @@ def _pearson_floors(surprise: float) -> Vector:
 
 @kernel
 def _needed(
-    summaries: Stack, xs: Indices, ys: Indices, floors: Vector, surprise: float, out: Matrix
+    summaries: Stack, xs: Indices, fields: Stack, floors: Vector, surprise: float, out: Matrix
 ) -> None:
+    """`fields` holds the summaries of the other side as [group, field, variable].
+
+    With the largest weight of the spectrum as 1, that term alone gives
+    −log p ≤ (z·sd + 1)/2 + a log factor. It is the tighter bound far in the tail.
+    """
+    sums = np.empty((7, out.shape[1]), np.float64)
+    variance, third, floor, rows, largest, squares, mean = (
+        sums[0],
+        sums[1],
+        sums[2],
+        sums[3],
+        sums[4],
+        sums[5],
+        sums[6],
+    )
     for i in range(xs.size):
-        for j in range(ys.size):
-            deviation, skewness, rows = null_moments(summaries, xs[i], ys[j])
-            leading = np.int64(to_bits(max(skewness, MIN_SKEWNESS)) >> np.uint64(_BIN_SHIFT))
-            z = floors[min(int(leading) - _FIRST_BIN, _BINS)]
-            if surprise > 30 and rows > SPECTRUM_ABOVE_ROWS + 0.5:
-                z = max(z, _spectrum_floor(summaries, xs[i], ys[j], surprise))
-            out[i, j] = z * deviation if deviation > 0 else math.inf
-
-
-@helper
-def _spectrum_floor(summaries: Stack, x: int, y: int, surprise: float) -> float:
-    """With the largest weight 1, that term alone gives −log p ≤ (z·sd + 1)/2 + a log factor."""
-    largest = squares = mean = 0.0
-    for group in range(len(summaries)):
-        a, b = summaries[group, x], summaries[group, y]
-        if a[s.NORM] * b[s.NORM] > 0:
-            share = 1 / (a[s.ROWS] * a[s.ROWS])
-            scale, traces = a[s.NORM] * b[s.NORM] * share, a[s.TRACE] * b[s.TRACE] * share
-            largest = max(largest, scale * a[s.SPECTRUM] * b[s.SPECTRUM])
-            x_square = a[s.NORM] * a[s.NORM] + a[s.TRACE] * a[s.TRACE] / (a[s.ROWS] - 1)
-            y_square = b[s.NORM] * b[s.NORM] + b[s.TRACE] * b[s.TRACE] / (b[s.ROWS] - 1)
-            squares += x_square * y_square * share * share
-            mean += traces
-    # The exponent of a double gives a logarithm that is cheap and never too small.
-    exponent = np.int64(to_bits(4 * surprise + 2 * mean / largest) >> np.uint64(52)) - 1022
-    return (2 * (surprise - 0.7 * exponent) - 1) * largest / math.sqrt(2 * squares)
+        for k in range(len(sums)):
+            for j in range(out.shape[1]):
+                sums[k, j] = 0.0
+        for group in range(len(summaries)):
+            a, b = summaries[group, xs[i]], fields[group]
+            if not a[s.NORM]:
+                continue
+            form, share = moment_coefficients(a), 1 / a[s.ROWS]
+            own, leading, trace = (
+                a[s.NORM] * share,
+                a[s.SPECTRUM] * share,
+                a[s.TRACE] * share * share,
+            )
+            level = 1 / (a[s.ROWS] - 1)
+            square = (own * own + a[s.TRACE] * trace * level) * share * share
+            for j in range(out.shape[1]):
+                weight = own * b[s.NORM, j]
+                cubic = (
+                    form[2] * b[s.TRACE_CUBED, j]
+                    + form[3] * b[s.ENTRY_CUBES, j]
+                    + form[4] * b[s.DIAGONAL_CUBES, j]
+                )
+                cubic += form[5] * b[s.DIAGONAL_ROWS, j] + form[6] * b[s.DIAGONAL_FORM, j]
+                variance[j] += weight * weight * (form[0] + form[1] * b[s.DIAGONAL_SQUARES, j])
+                third[j] += weight * weight * weight * cubic
+                floor[j] += weight * weight * share * share
+                rows[j] += weight * weight * share
+                largest[j] = max(largest[j], weight * leading * b[s.SPECTRUM, j])
+                other = b[s.TRACE, j] if weight > 0 else 0.0
+                squares[j] += square * (b[s.NORM, j] * b[s.NORM, j] + other * other * level)
+                mean[j] += trace * other
+        for j in range(out.shape[1]):
+            deviation = math.sqrt(max(variance[j], 0.0))
+            skewness = max(MIN_SKEWNESS, third[j] / (variance[j] * deviation))
+            z = floors[min(to_bits(skewness) >> _BIN_SHIFT, _LAST_BIN) - _FIRST_BIN]
+            if surprise > 30 and rows[j] > (SPECTRUM_ABOVE_ROWS + 0.51) * floor[j]:
+                # The exponent of a double gives a logarithm that is cheap and never too small.
+                exponent = (
+                    np.int64(to_bits(4 * surprise + 2 * mean[j] / largest[j]) >> np.uint64(52))
+                    - 1022
+                )
+                z = max(
+                    z,
+                    (2 * (surprise - 0.7 * exponent) - 1) * largest[j] / math.sqrt(2 * squares[j]),
+                )
+            out[i, j] = z * deviation if variance[j] > 1e-11 * floor[j] else math.inf

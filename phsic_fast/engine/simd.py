@@ -3,6 +3,7 @@
 Numba leaves `exp` scalar, and BLAS would start threads of its own inside ours.
 """
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +16,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 LANES = 8  # doubles in a cache line
+SHORT_LANES = 32  # 16-bit integers in one
 EXP_BLOCK = 16  # `exponentiate` works on whole blocks: leave this much room after the data
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
@@ -22,6 +24,13 @@ _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 def round_up(count: int, multiple: int = LANES) -> int:
     return -(-count // multiple) * multiple
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float64) -> NDArray[Any]:
+    """Start on a cache line. NumPy does not, and every other vector load would span two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
 def _intrinsic(signature: Any, generate: Callable[..., Any]) -> Any:
@@ -82,7 +91,7 @@ def _matrix_loop(
 ) -> Callable[[NDArray[Any], NDArray[Any], NDArray[Any], int], None]:
     """Build `f(out, a, b, depth)`, which folds `step(a[i, k], b[k, j])` into `out[i, j]`.
 
-    `a` and `b` are matrices, or stacks of panels indexed `[i // lanes, k, i % lanes]`, where a
+    `a` and `b` are matrices, or stacks of panels indexed `[i // LANES, k, i % LANES]`, where a
     panel is one cache line wide. The sides of `out` are multiples of that width, and the rows
     of `out` and `b` are contiguous.
     """
@@ -90,9 +99,7 @@ def _matrix_loop(
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         kinds = signature.args
         arrays = [context.make_array(kinds[n])(context, builder, args[n]) for n in range(3)]
-        size = kinds[0].dtype.bitwidth // 8
-        lanes = 8 * LANES // size
-        vector = ir.VectorType(context.get_value_type(kinds[0].dtype), lanes)
+        vector = ir.VectorType(ir.DoubleType(), LANES)
         # Eight accumulators hide the latency of two multiply-add units.
         height = 8 if "+avx512f" in context.codegen().magic_tuple()[2] else 4
 
@@ -101,8 +108,8 @@ def _matrix_loop(
 
         def operand(n: int, i: Any, row: int, k: Any) -> Any:
             if kinds[n].ndim == 3:
-                lane = builder.add(builder.urem(i, _I64(lanes)), _I64(row))
-                return address(n, builder.udiv(i, _I64(lanes)), k, lane)
+                lane = builder.add(builder.urem(i, _I64(LANES)), _I64(row))
+                return address(n, builder.udiv(i, _I64(LANES)), k, lane)
             return address(n, builder.add(i, _I64(row)), k) if n == 1 else address(n, k, i)
 
         def as_vector(pointer: Any) -> Any:
@@ -111,22 +118,22 @@ def _matrix_loop(
         rows, columns = cgutils.unpack_tuple(builder, arrays[0].shape)
         sums = [cgutils.alloca_once(builder, vector) for _ in range(height)]
         with (
-            cgutils.for_range_slice(builder, _I64(0), columns, _I64(lanes)) as (j, _),
+            cgutils.for_range_slice(builder, _I64(0), columns, _I64(LANES)) as (j, _),
             cgutils.for_range_slice(builder, _I64(0), rows, _I64(height)) as (i, _),
         ):
             for total in sums:
                 builder.store(ir.Constant(vector, None), total)
             with cgutils.for_range(builder, args[3]) as loop:
-                right = builder.load(as_vector(operand(2, j, 0, loop.index)), align=size)
+                right = builder.load(as_vector(operand(2, j, 0, loop.index)), align=8)
                 for row, total in enumerate(sums):
-                    left = _splat(builder, builder.load(operand(1, i, row, loop.index)), lanes)
+                    left = _splat(builder, builder.load(operand(1, i, row, loop.index)), LANES)
                     builder.store(step(builder, left, right, builder.load(total)), total)
             for row, total in enumerate(sums):
                 target = as_vector(address(0, builder.add(i, _I64(row)), j))
                 value = builder.load(total)
                 if keep:
-                    value = builder.fadd(value, builder.load(target, align=size))
-                builder.store(value, target, align=size)
+                    value = builder.fadd(value, builder.load(target, align=8))
+                builder.store(value, target, align=8)
 
     return _intrinsic((types.void, [None, None, None, types.int64]), generate)  # type: ignore[no-any-return]
 
@@ -134,6 +141,72 @@ def _matrix_loop(
 set_product = _matrix_loop(_multiply_add, keep=False)
 add_product = _matrix_loop(_multiply_add, keep=True)
 set_squared_distances = _matrix_loop(_add_squared_difference, keep=False)
+
+
+def _generate_short_dots(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    triple, _, features = context.codegen().magic_tuple()
+    # x86 multiplies and adds neighbouring pairs in one step; Arm widens each product as it adds.
+    in_pairs = triple.startswith("x86")
+    lanes = (32 if "+avx512bw" in features else 16) if in_pairs else 8
+    shorts, wide = ir.VectorType(ir.IntType(16), lanes), ir.VectorType(_I32, lanes)
+
+    def add_neighbours(a: Any, b: Any, count: int) -> Any:
+        masks = (
+            ir.Constant(ir.VectorType(_I32, count), list(range(k, 2 * count, 2))) for k in (0, 1)
+        )
+        return builder.add(*(builder.shuffle_vector(a, b, mask) for mask in masks))
+
+    rows = []
+    for kind, value, places in zip(
+        signature.args[1], cgutils.unpack_tuple(builder, args[1]), args[2:], strict=True
+    ):
+        matrix = context.make_array(kind)(context, builder, value)
+        depth = builder.extract_value(matrix.shape, 1)
+        rows.append(
+            [
+                builder.gep(matrix.data, [builder.mul(at, depth)])
+                for at in cgutils.unpack_tuple(builder, places)
+            ]
+        )
+
+    zero = ir.Constant(ir.VectorType(_I32, lanes // 2 if in_pairs else lanes), None)
+    sums = [cgutils.alloca_once_value(builder, zero) for _ in range(8)]
+    with cgutils.for_range_slice(builder, _I64(0), depth, _I64(lanes)) as (k, _):
+        loaded = [
+            [
+                builder.sext(
+                    builder.load(
+                        builder.bitcast(builder.gep(row, [k]), shorts.as_pointer()), align=2
+                    ),
+                    wide,
+                )
+                for row in side
+            ]
+            for side in rows
+        ]
+        for total, (a, b) in zip(sums, itertools.product(*loaded), strict=True):
+            product = builder.mul(a, b)
+            term = add_neighbours(product, product, lanes // 2) if in_pairs else product
+            builder.store(builder.add(builder.load(total), term), total)
+
+    parts = [builder.load(total) for total in sums]
+    while len(parts) > 1:
+        parts = [
+            add_neighbours(a, b, a.type.count) for a, b in zip(parts[::2], parts[1::2], strict=True)
+        ]
+    dots = parts[0] if parts[0].type.count == 8 else add_neighbours(parts[0], parts[0], 8)
+    doubles, out = (
+        ir.VectorType(ir.DoubleType(), 8),
+        context.make_array(signature.args[0])(context, builder, args[0]),
+    )
+    builder.store(
+        builder.sitofp(dots, doubles), builder.bitcast(out.data, doubles.as_pointer()), align=8
+    )
+
+
+# set_short_dots(out, (a, b), four rows of a, two rows of b) writes their eight dot products, which
+# must fit in 32 bits. The rows hold 16-bit integers, a multiple of SHORT_LANES of them.
+set_short_dots: Callable[..., None] = _intrinsic((types.void, [None] * 4), _generate_short_dots)
 
 
 def _exp2_coefficients() -> list[float]:

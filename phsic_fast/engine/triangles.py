@@ -15,7 +15,7 @@ from .variable import GAUSSIAN, LINEAR
 from .workers import TASK_SECONDS, Workers
 
 MAX_COLUMNS = 376  # a side, to stay in cache
-_DEPTH = 96
+_DEPTH, _STRIP = 96, 32
 
 
 class Columns(NamedTuple):
@@ -41,15 +41,18 @@ def seconds(rows: int, left: int, right: int) -> float:
 
 
 def cross(x: Columns, y: Columns, workers: Workers) -> tuple[Matrix, Matrix, Matrix]:
-    """Return <A₀, B₀> for all pairs, and both sides' diagonals of A₀ and B₀, with the padding."""
+    """Return <A₀, B₀> for all pairs, and both sides' diagonals of A₀ and B₀, with the padding.
+
+    If `x is y`, only the pairs on and above the diagonal are right.
+    """
     m, shape = len(x.values), (len(x.scales), len(y.scales))
     total = seconds(m, *shape)
     cuts = np.unique(np.sqrt(np.linspace(0, m * m, int(total / TASK_SECONDS / 4) + 2)).round())
 
     def add(rows: tuple[float, float], _: Workers) -> tuple[Matrix, Matrix, Matrix]:
         below, x_sums, y_sums = np.zeros(shape), np.zeros(x.values.shape), np.zeros(y.values.shape)
-        _add_rows(x, y, int(rows[0]), int(rows[1]), x_sums, y_sums, below)
-        return below, x_sums, y_sums
+        _add_rows(x, y, x is y, int(rows[0]), int(rows[1]), x_sums, y_sums, below)
+        return below, x_sums, x_sums.copy() if x is y else y_sums
 
     parts = workers.map(add, pairwise(cuts))
     below, x_sums, y_sums = next(parts)
@@ -83,21 +86,30 @@ def add_transposed_product(out: Matrix, a: Matrix, b: Matrix) -> None:
 
 @kernel
 def _add_rows(
-    x: Columns, y: Columns, start: int, stop: int, x_sums: Matrix, y_sums: Matrix, out: Matrix
+    x: Columns,
+    y: Columns,
+    same: bool,
+    start: int,
+    stop: int,
+    x_sums: Matrix,
+    y_sums: Matrix,
+    out: Matrix,
 ) -> None:
     a = np.empty((_DEPTH + EXP_BLOCK // LANES, x.scales.size), np.float64)
-    b = np.empty((_DEPTH + EXP_BLOCK // LANES, y.scales.size), np.float64)
+    b = a if same else np.empty((_DEPTH + EXP_BLOCK // LANES, y.scales.size), np.float64)
     depth = 0
     for i in range(start, stop):
         j = 0
         while j < i:
             count = min(i - j, _DEPTH - depth)
-            for right in range(2):
+            for right in range(2 - same):
                 entries = (b if right else a)[depth : depth + count]
                 _fill(y if right else x, i, j, entries, y_sums if right else x_sums)
             j, depth = j + count, depth + count
             if depth == _DEPTH or (i == stop - 1 and j == i):
-                add_product(out, a.T, b, depth)
+                for top in range(0, len(out), _STRIP if same else len(out)):
+                    rows = out[top : top + (_STRIP if same else len(out)), top:]
+                    add_product(rows, a.T[top:], b[:, top:], depth)
                 depth = 0
 
 

@@ -1,24 +1,25 @@
 """<A₀, B₀> within one group, for a tile of pairs or for a list, by the cheapest exact method."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from ..engine import scalars, triangles
+from ..engine import expansion, scalars, triangles
 from ..engine import summary as s
 from ..engine.compiler import IndexMatrix, Indices, Matrix, Stack, Vector
 from ..engine.factors import fill_features
-from ..engine.pair import Pair
+from ..engine.pair import Pair, can_expand, summarise_scalar
 from ..engine.products import add_pair_products, add_tile_product, block_squares
-from ..engine.simd import LANES, round_up
+from ..engine.simd import LANES, aligned_zeros, round_up
 from ..engine.variable import GAUSSIAN, LINEAR, Variable
 from ..engine.workers import Workers, spans
 from .profile import GroupProfile
 
 DEPTH = 512  # rows multiplied at once
-_FEATURES = {np.float32: 3072, np.float64: 1536}  # a side: 38 or 19 MB of product
+_FEATURES = 1536  # a side: 19 MB of product
+_AXIS_CELLS = 1 << 25  # laid out at once
 _LISTED_CELLS = 1 << 21  # of products held for listed pairs
 _LISTED_FEATURES = 1 << 14
 
@@ -32,13 +33,18 @@ def tile_seconds(group: GroupProfile, xs: Indices, ys: Indices) -> dict[str, flo
             m, full_ranks(group, xs), full_ranks(group, ys), 5.5e-11
         )
     if group.kinds[xs[0]] == group.kinds[ys[0]] == GAUSSIAN:
-        seconds["expansions"] = len(xs) * len(ys) * (2e-3 + 3e-7 * m)
+        seconds["expansions"] = _expansion_seconds(group, len(xs) * len(ys), len(xs) + len(ys))
     return seconds
 
 
 def feature_seconds(rows: int, x_ranks: Indices, y_ranks: Indices, per_multiply: float) -> float:
     making = 4e-8 * (len(x_ranks) + len(y_ranks))
     return float(rows * making + (rows + 30) * per_multiply * x_ranks.sum() * y_ranks.sum())
+
+
+def _expansion_seconds(group: GroupProfile, pairs: int, variables: int) -> float:
+    laying_out = 1e-4 + group.rows * (1e-8 if group.nodes else 7e-8)
+    return pairs * (5e-4 + 3.5e-8 * group.rows) + variables * laying_out
 
 
 def full_ranks(group: GroupProfile, variables: Indices) -> Indices:
@@ -56,18 +62,17 @@ def cross_tile(
     method = min(seconds, key=seconds.__getitem__)
     out = np.zeros((1 + with_diagonals, len(xs), len(ys)))
     if method == "features":
-        ranks = full_ranks(group, xs), full_ranks(group, ys)
-        out[0] = feature_tile(group, xs, ys, *ranks, np.float64, workers)
-        out[0] -= identity_part(group, xs[:, None], ys)
+        out[0] = _feature_tile(group, xs, ys, workers) - identity_part(group, xs[:, None], ys)
         if with_diagonals:
             out[1] = _feature_diagonals(group, xs, ys, workers)
     elif method == "triangles":
         _triangle_tile(group, xs, ys, workers, out)
     else:
-        places = [(i, j) for i in range(len(xs)) for j in range(len(ys)) if xs is not ys or i <= j]
-        found = workers.map(lambda at, inner: _expand(group, xs[at[0]], ys[at[1]], inner), places)
-        for (i, j), terms in zip(places, found, strict=True):
-            out[:, i, j] = terms[: len(out)]
+        i, j = np.indices(out[0].shape).reshape(2, -1)
+        if xs is ys:
+            i, j = np.triu_indices(len(xs), 0 if with_diagonals else 1)
+            np.fill_diagonal(out[0], np.square(group.summaries[xs, s.NORM]))
+        out[:, i, j] = _expand(group, np.column_stack([xs[i], ys[j]]), workers).T[: len(out)]
     out[:, group.summaries[xs, s.NORM] == 0] = 0.0
     out[:, :, group.summaries[ys, s.NORM] == 0] = 0.0
     return out if with_diagonals else out[0]
@@ -83,7 +88,7 @@ def cross_listed(group: GroupProfile, pairs: IndexMatrix, workers: Workers) -> V
         ranks = full_ranks(group, pairs.ravel()).reshape(-1, 2) + LANES // 2
         options["features"] = m * (6e-11 * ranks.prod(axis=1).sum() + 5e-8 * (len(xs) + len(ys)))
     if "expansions" in seconds:
-        options["expansions"] = seconds["expansions"] * len(pairs) / (len(xs) * len(ys))
+        options["expansions"] = _expansion_seconds(group, len(pairs), len(xs) + len(ys))
         options["direct"] = 1.6e-9 * m * m * len(pairs)
     method = min(options, key=options.__getitem__)
 
@@ -92,9 +97,7 @@ def cross_listed(group: GroupProfile, pairs: IndexMatrix, workers: Workers) -> V
     if method == "features":
         out = feature_listed(group, pairs, None, workers) - identity_part(group, *pairs.T)
     elif method == "expansions":
-        out[:] = list(
-            workers.map(lambda pair, inner: _expand(group, pair[0], pair[1], inner)[0], pairs)
-        )
+        out = _expand(group, pairs, workers)[:, 0]
     else:
         variables = np.concatenate([xs, ys])
         values, summaries = group.read(variables), group.summaries[variables]
@@ -114,27 +117,20 @@ def identity_part(group: GroupProfile, xs: Indices, ys: Indices) -> Any:
     return group.summaries[xs, s.TRACE] / (group.rows - 1) * group.summaries[ys, s.TRACE]
 
 
-def feature_tile(
-    group: GroupProfile,
-    xs: Indices,
-    ys: Indices,
-    x_ranks: Indices,
-    y_ranks: Indices,
-    dtype: Any,
-    workers: Workers,
-) -> Matrix:
-    """Return ‖FᵀG‖² at the given ranks; if `xs is ys`, only on and above the diagonal."""
+def _feature_tile(group: GroupProfile, xs: Indices, ys: Indices, workers: Workers) -> Matrix:
+    """Return ‖FᵀG‖²; if `xs is ys`, only on and above the diagonal."""
     out = np.zeros((len(xs), len(ys)))
-    lanes = 8 * LANES // np.dtype(dtype).itemsize
-    for down in _by_total(x_ranks, _FEATURES[dtype]):
-        for across in _by_total(y_ranks, _FEATURES[dtype]):
+    x_ranks, y_ranks = full_ranks(group, xs), full_ranks(group, ys)
+    for down in _by_total(x_ranks, _FEATURES):
+        for across in _by_total(y_ranks, _FEATURES):
             if xs is ys and across.start < down.start:
                 continue
-            left = _Layout(group, xs[down], x_ranks[down], lanes)
+            left = _Layout(group, xs[down], x_ranks[down])
             same = xs is ys and across == down
-            right = left if same else _Layout(group, ys[across], y_ranks[across], lanes)
-            product = _multiply(left, right, dtype, workers)
-            out[down, across] = block_squares(product, left.starts, right.starts)
+            right = left if same else _Layout(group, ys[across], y_ranks[across])
+            out[down, across] = block_squares(
+                _multiply(left, right, workers), left.starts, right.starts
+            )
     return out
 
 
@@ -148,14 +144,11 @@ def feature_listed(
     widths = -(-ranks // LANES) * LANES
     cells = int(widths[local].prod(axis=1).sum())
     if len(pairs) > 1 and (cells > _LISTED_CELLS or widths.sum() > _LISTED_FEATURES):
-        # Halving along the side with more variables keeps each half's variables few.
-        side = max(local.T, key=lambda end: np.count_nonzero(np.bincount(end)))
-        out = np.empty(len(pairs))
-        for half in np.array_split(np.argsort(side, kind="stable"), 2):
-            out[half] = feature_listed(group, pairs[half], max_rank, workers)
-        return out
+        return np.asarray(
+            _in_halves(pairs, lambda half: feature_listed(group, half, max_rank, workers))
+        )
 
-    layout = _Layout(group, variables, ranks, LANES, widths)
+    layout = _Layout(group, variables, ranks, widths)
     products, squares = np.zeros(cells), np.empty(len(pairs))
     for rows in spans(group.rows, DEPTH):
         workers.check()
@@ -171,33 +164,32 @@ class _Layout:
         group: GroupProfile,
         variables: Indices,
         ranks: Indices,
-        lanes: int,
         widths: Indices | None = None,
     ) -> None:
-        self.group, self.variables, self.lanes = group, variables, lanes
+        self.group, self.variables = group, variables
         self.starts = np.concatenate([[0], (ranks if widths is None else widths).cumsum()])
-        self.width = round_up(int(self.starts[-1]), lanes)
+        self.width = round_up(int(self.starts[-1]))
         self._linear = np.flatnonzero(group.kinds[variables] == LINEAR)
         self._plan = np.column_stack([variables, ranks, self.starts[:-1]])
         self._plan[self._linear, 1] = 0
 
     def panels(self, rows: slice) -> Stack:
         values = self.group.read(self.variables, rows)
-        panels = np.zeros((self.width // self.lanes, values.shape[1], self.lanes))
+        panels = aligned_zeros((self.width // LANES, values.shape[1], LANES))
         fill_features(values, self.group.scales, self.group.factors, self._plan, panels)
         if len(self._linear):
-            panel, lane = np.divmod(self.starts[self._linear], self.lanes)
+            panel, lane = np.divmod(self.starts[self._linear], LANES)
             panels[panel, :, lane] = values[self._linear]
         return panels
 
 
-def _multiply(left: _Layout, right: _Layout, dtype: Any, workers: Workers) -> Any:
+def _multiply(left: _Layout, right: _Layout, workers: Workers) -> Any:
     def multiply(chunks: list[slice], workers: Workers) -> Any:
-        product = np.zeros((left.width, right.width), dtype)
+        product = np.zeros((left.width, right.width))
         for rows in chunks:
             workers.check()
             a = left.panels(rows)
-            add_tile_product(product, a, a if right is left else right.panels(rows))
+            add_tile_product(product, a, a if right is left else right.panels(rows), right is left)
         return product
 
     chunks = spans(left.group.rows, DEPTH)
@@ -215,7 +207,7 @@ def _feature_diagonals(group: GroupProfile, xs: Indices, ys: Indices, workers: W
         diagonals = []
         for variables in (xs, ys):
             ranks = full_ranks(group, variables)
-            layout = _Layout(group, variables, ranks, LANES, np.maximum(ranks, 1))
+            layout = _Layout(group, variables, ranks, np.maximum(ranks, 1))
             squares = (
                 np.square(layout.panels(rows))
                 .transpose(1, 0, 2)
@@ -242,7 +234,9 @@ def _triangle_tile(
         for across, right in sides(ys):
             if xs is ys and across.start < down.start:
                 continue
-            cross, x_diagonals, y_diagonals = triangles.cross(left, right, workers)
+            cross, x_diagonals, y_diagonals = triangles.cross(
+                left, left if xs is ys and across == down else right, workers
+            )
             height, width = out[0, down, across].shape
             out[0, down, across] = cross[:height, :width]
             if len(out) > 1:
@@ -251,11 +245,41 @@ def _triangle_tile(
                 out[1, down, across] = cross[:height, :width]
 
 
-def _expand(group: GroupProfile, x: int, y: int, workers: Workers) -> tuple[float, float]:
-    both = np.array([x, y])
-    a, b = map(Variable, (GAUSSIAN, GAUSSIAN), group.read(both), group.scales[both].tolist())
-    pair = Pair(a, b, workers, complete=False)
-    return pair.cross, pair.diagonals
+def _expand(group: GroupProfile, pairs: IndexMatrix, workers: Workers) -> Matrix:
+    """Return <A₀, B₀> and diag A₀ · diag B₀ for each pair, laying out each variable once."""
+    variables = np.unique(pairs)
+    if len(pairs) > 1 and len(variables) * group.rows > _AXIS_CELLS:
+        return _in_halves(pairs, lambda half: _expand(group, half, workers))
+
+    def lay_out(variable: int, _: Workers) -> expansion.Axis | None:
+        summary = group.summaries[variable]
+        if not summary[s.NORM]:
+            return None
+        values, nodes = group.read(np.array([variable]))[0], group.nodes.get(variable)
+        if nodes is None:
+            nodes = summarise_scalar(
+                values, np.where(np.arange(s.SIZE) == s.SCALE, summary, 0), False
+            )
+        return expansion.lay_out(values, summary.item(s.SCALE), nodes)
+
+    def cross(pair: Indices, workers: Workers) -> tuple[float, float]:
+        x, y = axes[pair[0]], axes[pair[1]]
+        if x and y and can_expand(*group.summaries[pair]):
+            whole, diagonals = expansion.centred_cross(x, y, workers)
+            return whole - identity_part(group, *pair), diagonals
+        a, b = map(Variable, (GAUSSIAN, GAUSSIAN), group.read(pair), group.scales[pair].tolist())
+        found = Pair(a, b, workers, complete=False)
+        return found.cross, found.diagonals
+
+    axes = dict(zip(variables, workers.map(lay_out, variables), strict=True))
+    return np.reshape(list(workers.map(cross, pairs)), (-1, 2))
+
+
+def _in_halves(pairs: IndexMatrix, work: Callable[[IndexMatrix], Any]) -> Any:
+    """Halving along the side with more variables keeps each half's variables few."""
+    order = np.argsort(max(pairs.T, key=lambda end: len(np.unique(end))), kind="stable")
+    found = np.concatenate([work(pairs[half]) for half in np.array_split(order, 2)])
+    return found[np.argsort(order)]
 
 
 def _by_total(sizes: Indices, limit: int) -> list[slice]:

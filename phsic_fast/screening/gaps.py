@@ -152,7 +152,7 @@ class Shared(NamedTuple):
 def _summaries(values: Matrix, scales: Vector, complete: bool) -> Matrix:
     summaries = np.zeros((len(values), s.SIZE))
     summaries[:, s.SCALE] = scales
-    scalars.summarise(np.sort(values), summaries, complete, np.empty((3, values.shape[1])))
+    scalars.summarise(np.sort(values), summaries, complete)
     return summaries
 
 

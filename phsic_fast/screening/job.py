@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine.compiler import IndexMatrix, Indices, Matrix, Vector
-from ..engine.shortlist import needed_strengths
+from ..engine.shortlist import needed_statistics
 from ..engine.simd import round_up
 from ..engine.triangles import add_transposed_product
 from ..engine.variable import LINEAR
@@ -172,8 +172,10 @@ class _Search:
                 found.append(chance - bar * rows / units - _ROUNDING * (norms + chance))
                 continue
             if by == "pvalue":
-                strength = needed_strengths(summaries, xs, ys, level)
-            elif by == "strength":
+                norms *= -_ROUNDING
+                found.append(np.add(norms, needed_statistics(summaries, xs, ys, level), out=norms))
+                continue
+            if by == "strength":
                 strength = np.full(norms.shape, -bar)
             else:
                 strength = np.nan_to_num(self.squared_correlations, nan=np.inf) - bar / rows
@@ -214,7 +216,8 @@ class _Search:
         best = int(costs.sum(axis=1).argmin())
         if costs[best].sum() < costs[TOLERANCES.index(self.tolerance), 1]:
             self.tolerance = TOLERANCES[best]
-            self.estimates = self._estimate()
+            for estimate in self.estimates:
+                estimate.bound_at(self.tolerance)
         return float(TOLERANCES[best])
 
     def _refine(self, places: Indices, needed: list[Matrix]) -> None:

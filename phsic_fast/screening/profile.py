@@ -3,15 +3,17 @@
 With p columns, variable v is column v mod p; variables from p on have the narrow bandwidth.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ..engine import scalars
 from ..engine import summary as s
 from ..engine.compiler import Indices, Matrix, Stack
-from ..engine.factors import Factor, Factors, factorise, pack
+from ..engine.factors import Factor, Factors, factorise_all, pack
 from ..engine.limits import require_affordable, require_quadratic
 from ..engine.linear import summarise_linear
-from ..engine.pair import summarise_alone, summarise_scalar, with_fixed_scale
+from ..engine.pair import summarise_alone, with_fixed_scale
 from ..engine.subspace import seconds_per_pair
 from ..engine.ties import log_ties
 from ..engine.variable import GAUSSIAN, LAPLACE, LINEAR, Variable
@@ -37,6 +39,8 @@ class GroupProfile:
         self.tails = np.zeros((variables if wants_factors else 0, MAX_PRUNING_RANK + 1))
         self.factors: Factors = pack([None])
         self.scales = np.zeros(variables)
+        self.nodes: dict[int, Matrix] = {}  # of long columns, which are slow to sort again
+        self.kept_sides: dict[bytes, Any] = {}  # see `coarse`
 
     def read(self, variables: Indices, rows: slice | None = None) -> Matrix:
         rows = rows or slice(0, self.rows)
@@ -52,15 +56,16 @@ class GroupProfile:
     ) -> dict[int, Factor | None]:
         values, summaries = self.read(variables), self.summaries[variables]
         kind, factors = self.kinds[variables[0]], {}
-        if kind == GAUSSIAN and not self.wants_factors:
+        if kind == GAUSSIAN:
             values.sort()
-            scalars.summarise(values, summaries, complete, np.empty((3, self.rows)))
+            if self.wants_factors:
+                nodes, counts = scalars.summarise_to_nodes(values, summaries, complete)
+                factors = self._factorise(variables, nodes, counts, summaries)
+            else:
+                scalars.summarise(values, summaries, complete)
         else:
             for variable, own, summary in zip(variables.tolist(), values, summaries, strict=True):
-                if kind == GAUSSIAN:
-                    nodes = summarise_scalar(own, summary, complete)
-                    factors[variable] = self._factorise(variable, nodes, summary)
-                elif kind == LINEAR:
+                if kind == LINEAR:
                     self._summarise_linear(variable, own, summary)
                 else:
                     laplace = Variable(LAPLACE, own, summary.item(s.SCALE))
@@ -68,15 +73,24 @@ class GroupProfile:
         self.summaries[variables] = summaries
         return factors
 
-    def _factorise(self, variable: int, nodes: Matrix, summary: Matrix) -> Factor | None:
-        norm, trace = summary.item(s.NORM), summary.item(s.TRACE)
+    def _factorise(
+        self, variables: Indices, nodes: Stack, counts: Indices, summaries: Matrix
+    ) -> dict[int, Factor | None]:
+        norms, traces = summaries[:, s.NORM], summaries[:, s.TRACE]
         # Near the identity, <A₀, B₀> would be lost in the rounding of <A, B>.
-        factor = factorise(nodes, summary) if norm**2 * self.rows > 1e-3 * trace**2 else None
-        self.has_features[variable] = factor is not None or trace == 0
-        if factor is not None:
-            tails = np.sqrt(np.square(factor.eigenvalues[::-1]).cumsum())[::-1]
-            self.tails[variable, : len(tails)] = tails[: MAX_PRUNING_RANK + 1]
-        return factor
+        factors = factorise_all(
+            nodes, counts * (norms**2 * self.rows > 1e-3 * traces**2), summaries
+        )
+        self.has_features[variables] = np.array([*map(bool, factors)]) | (traces == 0)
+        for variable, factor, own, count in zip(
+            variables.tolist(), factors, nodes, counts, strict=True
+        ):
+            if factor is not None:
+                tails = np.sqrt(np.square(factor.eigenvalues[::-1]).cumsum())[::-1]
+                self.tails[variable, : len(tails)] = tails[: MAX_PRUNING_RANK + 1]
+            if 60 * count < self.rows:
+                self.nodes[variable] = own[:, :count].copy()
+        return dict(zip(variables.tolist(), factors, strict=True))
 
     def _summarise_linear(self, variable: int, values: Matrix, summary: Matrix) -> None:
         middle = np.partition(values, self.rows // 2)[self.rows // 2]
@@ -146,6 +160,11 @@ class Profile:
 
     def _whole_scales(self, columns: Indices, workers: Workers) -> Matrix:
         table = self.table
+        if table.kinds[columns[0]] == GAUSSIAN:
+            summaries = np.zeros((len(columns), s.SIZE))
+            summaries[:, s.SCALE] = table.scales[columns]
+            scalars.summarise(np.sort(table.read(columns)), summaries, False)
+            return summaries[:, s.SCALE]
         wholes = (
             Variable(int(table.kinds[column]), values, table.scales.item(column))
             for column, values in zip(columns, table.read(columns), strict=True)

@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from ..engine import quantised
 from ..engine import summary as s
 from ..engine.compiler import IndexMatrix, Indices, Matrix, Vector
 from ..engine.simd import LANES
 from ..engine.variable import GAUSSIAN
 from ..engine.workers import Workers
+from .coarse import coarse_tile
 from .crossing import (
-    DEPTH,
     cross_listed,
     cross_tile,
     feature_listed,
     feature_seconds,
-    feature_tile,
     identity_part,
     tile_seconds,
 )
@@ -29,7 +29,7 @@ from .profile import MAX_PRUNING_RANK, GroupProfile, Profile
 
 TOLERANCES = (0.4 * 0.7 ** np.arange(18)).tolist()  # ‖R‖/‖A‖, each about half a rank apart
 FIRST_TOLERANCE = TOLERANCES[2]
-SINGLE_MULTIPLY_SECONDS = 2.7e-11
+COARSE_MULTIPLY_SECONDS = 1.9e-11
 
 
 class Estimate:
@@ -44,22 +44,36 @@ class Estimate:
         self.xs, self.ys, self.workers = xs, ys, workers
         self.pruned: list[GroupProfile] = []
         self._exact_part: Any = 0.0
-        lower: Any = 0.0
-        slack: Any = 0.0
         for group in profile.groups:
-            if tolerance is None or not _pruning_pays(group, xs, ys, tolerance):
+            if tolerance is not None and _pruning_pays(group, xs, ys, tolerance):
+                self.pruned.append(group)
+            else:
                 self._exact_part = (
                     self._exact_part + cross_tile(group, xs, ys, workers) / group.rows
                 )
-                continue
-            self.pruned.append(group)
-            x_ranks, y_ranks = _ranks(group, xs, tolerance), _ranks(group, ys, tolerance)
-            whole = feature_tile(group, xs, ys, x_ranks, y_ranks, np.float32, workers)
-            slack = slack + _slack(group, xs[:, None], ys, x_ranks[:, None], y_ranks, whole)
-            lower = lower + (whole - identity_part(group, xs[:, None], ys)) / group.rows
         self.is_exact = not self.pruned
-        self.lower: Matrix = self._exact_part if self.is_exact else lower + self._exact_part
-        self.upper: Matrix = self.lower if self.is_exact else self.lower + slack
+        self.lower: Matrix = self._exact_part
+        self.upper: Matrix = self._exact_part
+        if tolerance is not None:
+            self.bound_at(tolerance)
+
+    def bound_at(self, tolerance: float) -> None:
+        if self.pruned:
+            self.lower, self.upper = np.zeros((2, len(self.xs), len(self.ys))) + self._exact_part
+        for group in self.pruned:
+            self._add_bounds(group, tolerance)
+
+    def _add_bounds(self, group: GroupProfile, tolerance: float) -> None:
+        xs, ys = self.xs, self.ys
+        x_ranks, y_ranks = _ranks(group, xs, tolerance), _ranks(group, ys, tolerance)
+        for down, across, whole in coarse_tile(group, xs, ys, x_ranks, y_ranks, self.workers):
+            x, y = xs[down, None], ys[across]
+            lower = (whole - identity_part(group, x, y)) / group.rows
+            self.lower[down, across] += lower
+            lower += _slack(
+                group, x, y, x_ranks[down, None], y_ranks[across], whole, quantised.ERROR
+            )
+            self.upper[down, across] += lower
 
     def exact(self, i: Indices, j: Indices) -> Vector:
         """Return the exact statistic at some places in the tile."""
@@ -73,7 +87,7 @@ class Estimate:
         lower, slack = self._exact_at(i, j), np.zeros(len(i))
         for group in self.pruned:
             whole = feature_listed(group, np.column_stack([xs, ys]), rank, self.workers)
-            slack += _slack(group, xs, ys, rank, rank, whole)
+            slack += _slack(group, xs, ys, rank, rank, whole, 1e-10)
             lower += (whole - identity_part(group, xs, ys)) / group.rows
         self.lower[i, j] = np.maximum(self.lower[i, j], lower)
         self.upper[i, j] = np.minimum(self.upper[i, j], lower + slack)
@@ -92,11 +106,14 @@ class Estimate:
         product, slack, rows = 0.0, np.zeros(shortfall.shape), 0
         for group in self.pruned:
             x_ranks, y_ranks = _ranks(group, self.xs, tolerance), _ranks(group, self.ys, tolerance)
-            product += feature_seconds(group.rows, x_ranks, y_ranks, SINGLE_MULTIPLY_SECONDS)
-            slack += _slack(group, self.xs[i, None], self.ys[j], x_ranks[i, None], y_ranks[j], 0.0)
+            product += feature_seconds(group.rows, x_ranks, y_ranks, COARSE_MULTIPLY_SECONDS)
+            slack += _slack(
+                group, self.xs[i, None], self.ys[j], x_ranks[i, None], y_ranks[j], 0.0, 0.0
+            )
             rows += group.rows + 100
         survivors = float((slack >= shortfall).mean()) * self.lower.size
-        return product, survivors * rows * 1e-10 * self.refining_rank(tolerance) ** 2
+        making = 6e-8 * min(2 * survivors, len(self.xs) + len(self.ys))
+        return product, rows * (making + survivors * 1e-10 * self.refining_rank(tolerance) ** 2)
 
     def _exact_at(self, i: Indices, j: Indices) -> Vector:
         return np.broadcast_to(self._exact_part, self.lower.shape)[i, j]
@@ -116,12 +133,12 @@ def pruned_seconds(group: GroupProfile, xs: Indices, ys: Indices, tolerance: flo
     if not can_prune(group, xs, ys):
         return np.inf
     ranks = _ranks(group, xs, tolerance), _ranks(group, ys, tolerance)
-    return feature_seconds(group.rows, *ranks, SINGLE_MULTIPLY_SECONDS)
+    return feature_seconds(group.rows, *ranks, COARSE_MULTIPLY_SECONDS)
 
 
 def _pruning_pays(group: GroupProfile, xs: Indices, ys: Indices, tolerance: float) -> bool:
     exact = min(tile_seconds(group, xs, ys).values())
-    return 3 * pruned_seconds(group, xs, ys, tolerance) + 0.01 < exact
+    return 1.5 * pruned_seconds(group, xs, ys, tolerance) + 0.01 < exact
 
 
 def _ranks(group: GroupProfile, variables: Indices, tolerance: float) -> Indices:
@@ -129,13 +146,18 @@ def _ranks(group: GroupProfile, variables: Indices, tolerance: float) -> Indices
     return np.asarray((tails[:, :-1] > tolerance * tails[:, :1]).sum(axis=1))
 
 
-def _slack(group: GroupProfile, xs: Any, ys: Any, x_ranks: Any, y_ranks: Any, whole: Any) -> Any:
-    """Bound (<A, B> − `whole`)/n, where `whole` is <Aᵣ, Bᵣ> as single precision computes it."""
-    x_norm, y_norm = group.tails[xs, 0], group.tails[ys, 0]
+def _slack(
+    group: GroupProfile, xs: Any, ys: Any, x_ranks: Any, y_ranks: Any, whole: Any, error: float
+) -> Any:
+    """Bound (<A, B> − `whole`)/n.
+
+    `whole` is <Aᵣ, Bᵣ> from features that are each off by at most `error` of their length, so
+    its root is off by at most (2 + `error`)·`error`·√(tr A·tr B).
+    """
+    x_norm, y_norm = (np.maximum(group.tails[side, 0], 1e-150) for side in (xs, ys))
     x_trace, y_trace = group.summaries[xs, s.TRACE], group.summaries[ys, s.TRACE]
-    # Each entry of FᵀG is off by at most γ‖f‖‖g‖, so ‖FᵀG‖ is off by at most γ√(tr A·tr B).
-    gamma = (DEPTH + 66 + group.rows / DEPTH / 64) * 2.0**-24
-    rounding = 3 * gamma * np.sqrt(x_trace * x_norm) * np.sqrt(y_trace * y_norm) + 1e-30
-    cosine = np.maximum(whole - rounding, 0.0) / np.maximum(x_norm * y_norm, 1e-300)
+    off = (2 + error) * error * np.sqrt(x_trace) * np.sqrt(y_trace)
+    rounding = off * (2 * np.sqrt(whole) + off)
+    cosine = np.maximum(whole - rounding, 0.0) * (1 / x_norm) * (1 / y_norm)
     rest = x_norm * group.tails[ys, y_ranks] + group.tails[xs, x_ranks] * y_norm
     return (rest * np.sqrt(np.maximum(1 - cosine * cosine, 0.0)) + rounding) / group.rows

@@ -1,9 +1,11 @@
 """Rank the pairs of a table by their dependence."""
 
+import threading
 import warnings
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from itertools import starmap
 from typing import Any, Literal
 
 import numpy as np
@@ -169,18 +171,27 @@ def _collect(
 ) -> tuple[Rows, int]:
     """Run every tile; return the best rows, and how many pairs share too few rows."""
     board, standing, skipped = Leaderboard(job.capacity), Standing(), 0
-    results: Generator[tuple[int, TileResult], None, None]
-    if client is None:
-        results = workers.map(
-            lambda k, inner: (k, job.run(tiles[k], standing, inner)), range(len(tiles))
-        )
-    else:
-        results = cluster.run_tiles(client, job, tiles, lambda: standing)
-    with Progress("Testing pairs", sum(costs), progress) as report, closing(results):
-        for k, result in results:
+    lock = threading.Lock()
+
+    def enter(k: int, result: TileResult) -> int:
+        # On the thread that found the rows, so that its next tile starts from the new bar.
+        nonlocal standing, skipped
+        with lock:
             board.add(result.rows)
             standing = Standing(board.bar, result.tolerance or standing.tolerance)
             skipped += result.skipped
+        return k
+
+    with Progress("Testing pairs", sum(costs), progress) as report, ExitStack() as stack:
+        if client is None:
+            local = workers.map(
+                lambda k, inner: enter(k, job.run(tiles[k], standing, inner)), range(len(tiles))
+            )
+            finished: Iterable[int] = stack.enter_context(closing(local))
+        else:
+            remote = cluster.run_tiles(client, job, tiles, lambda: standing)
+            finished = starmap(enter, stack.enter_context(closing(remote)))
+        for k in finished:
             report.advance(costs[k])
     return board.ranked(), skipped
 

@@ -65,6 +65,8 @@ class Table:
             measures += map(units, values, kernels[batch], peaks.tolist())
         self._factors, self.scales, self.units = np.array(measures).T.copy()
         self._by_row = None if isinstance(raw.cells, np.ndarray) else raw.cells.tocsc()
+        stored = raw.cells.nbytes if self._by_row is None else 1.5 * raw.cells.data.nbytes
+        self.bytes_per_row = max(stored, 1 << 25) / self.rows  # sets the room for working copies
 
     def read(self, columns: Indices, rows: slice = _ALL) -> Matrix:
         """Return a new matrix [column, row]."""

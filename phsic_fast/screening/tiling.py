@@ -80,6 +80,8 @@ def plan_tiles(profiles: list[Profile], split: int | None, threads: int) -> list
     members = [[side[classes[side] == c] for c in np.unique(classes[side])] for side in sides]
 
     widest = _FACTOR_SIDE if any(g.wants_factors for g in groups) else triangles.MAX_COLUMNS
+    if table.rows > 1000:  # a side's coarse features take about 12 bytes a cell
+        widest = min(widest, max(64, int(table.bytes_per_row / 16)))
     width = min(widest, max(64, -(-table.size // max(3, int((4 * threads) ** 0.5)))))
     each = gaps.seconds_each(table, set(table.kinds.tolist()))
     gap_pairs = max(1, min(int(_GAP_TILE_SECONDS / each), _GAP_TILE_CELLS // table.rows))

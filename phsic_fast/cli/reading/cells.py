@@ -51,7 +51,11 @@ def is_value(cell: str) -> bool:
 
 
 def is_text(dtype: Any) -> bool:
-    return pd.api.types.is_string_dtype(dtype) and not isinstance(dtype, pd.CategoricalDtype)
+    return (
+        dtype.kind in "OU"
+        and pd.api.types.is_string_dtype(dtype)
+        and not isinstance(dtype, pd.CategoricalDtype)
+    )
 
 
 def uses_decimal_commas(frame: pd.DataFrame) -> bool:

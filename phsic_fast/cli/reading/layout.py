@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import pandas as pd
 
@@ -19,7 +19,8 @@ _BLANK = ' \t\n\xa0,;|"'
 _QUOTED = re.compile(r'"[^"]*"')
 _WORD = re.compile(r'"[^"]*"|\S+')
 _TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
-_SAMPLED_ROWS = 100
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -73,8 +74,7 @@ def read_grid(lines: list[str], settings: Settings) -> Grid:
             )
     header = settings.header
     if header is None:
-        step = -(-len(rows) // _SAMPLED_ROWS)
-        sample = [cells(row) for row in rows[1::step]]
+        sample = [cells(row) for row in _spread(rows[1:], 100, len(rows[-1].text))]
         header = is_header(first, sample, settings.missing_marks, rows[0].line)
     if lacks_corner and not header:
         raise ValueError(f"line {rows[0].line} has one field too few; pass --skip if it is a title")
@@ -94,7 +94,7 @@ def _separator(lines: list[str]) -> str:
     middle = filled[len(filled) * 2 // 5 : len(filled) - len(filled) // 4]
     sample = [
         re.sub(r"[^\t;|,]+", "", _QUOTED.sub("", line)) + "."
-        for line in middle[:: len(middle) // 40 or 1]
+        for line in _spread(middle, 40, len(filled[-1]) if filled else 1)
         if line.count('"') % 2 == 0
     ]
     if 2 * sample.count(".") >= len(sample):
@@ -108,6 +108,11 @@ def _separator(lines: list[str]) -> str:
             "the lines differ in their number of fields; pass the separator with --sep to "
             "find out where, or --skip if the table starts further down"
         ) from None
+
+
+def _spread(lines: list[T], count: int, length: int) -> list[T]:
+    """Take about `count` lines at even steps, or a few if they are very long."""
+    return lines[:: len(lines) // (count if length < 20_000 else 8) or 1]
 
 
 def _rows(lines: list[str], sep: str, skipped: int) -> Iterator[_Row]:
@@ -163,12 +168,14 @@ def _is_footer(cells: list[str], row: _Row, width: int) -> bool:
 def _parse(rows: list[_Row], sep: str, names: list[str], settings: Settings) -> Grid:
     if not rows:
         raise ValueError("the file has a header but no rows")
-    text = "".join(row.text for row in rows).encode()
+    text = io.BytesIO()
+    text.writelines(row.text.encode() for row in rows)
     as_text = [at for at, name in enumerate(names) if name in settings.categorical]
 
     def parse(decimal: str) -> pd.DataFrame:
+        text.seek(0)
         return pd.read_csv(
-            io.BytesIO(text),
+            text,
             sep=sep,
             header=None,
             names=range(len(names)),
@@ -180,7 +187,7 @@ def _parse(rows: list[_Row], sep: str, names: list[str], settings: Settings) -> 
             skipinitialspace=True,
             skip_blank_lines=False,
             low_memory=False,
-        )
+        ).copy()  # joins the columns into blocks, which later steps need to be quick
 
     decimal = settings.decimal
     frame = parse(decimal or ".")

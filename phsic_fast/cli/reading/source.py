@@ -56,11 +56,7 @@ def load(path: str, settings: Settings, needed: Iterable[str | None], only: bool
         return f"line {lines[row]}" if lines else f"row {row + 1}"
 
     frame = _with_types(frame, grid.decimal, settings, place).reset_index(drop=True)
-    categorical = [
-        name
-        for name, dtype in frame.dtypes.items()
-        if dtype.kind not in "fiumM" or isinstance(dtype, pd.CategoricalDtype)
-    ]
+    categorical = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "fiumM"]
     account = _account(frame.shape, categorical, int(frame.isna().to_numpy().sum()), len(kept))
     return Source(frame, [account, *grid.notes])
 

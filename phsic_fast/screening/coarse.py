@@ -1,0 +1,89 @@
+"""The leading features of a tile's sides, rounded for pruning and kept for later tiles."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine import quantised
+from ..engine.compiler import Indices, Matrix
+from ..engine.factors import fill_features
+from ..engine.workers import Workers, spans
+from .profile import GroupProfile
+
+_VARIABLES_AT_ONCE = 32
+
+
+class Side(NamedTuple):
+    codes: quantised.Codes
+    ranks: Indices
+
+
+def coarse_tile(
+    group: GroupProfile,
+    xs: Indices,
+    ys: Indices,
+    x_ranks: Indices,
+    y_ranks: Indices,
+    workers: Workers,
+) -> Iterator[tuple[slice, slice, Matrix]]:
+    """Yield blocks of ‖FᵀG‖² at these ranks; if `xs is ys`, those that reach above the diagonal.
+
+    This is the one product that a large screen spends its time in.
+    """
+    left = _side(group, xs, x_ranks, workers)
+    right = left if xs is ys else _side(group, ys, y_ranks, workers)
+    step = max(1, int(quantised.BLOCK_FEATURES / max(x_ranks.mean(), 1)))
+    y_features, y_owners = _listed(right, y_ranks, slice(None))
+    for down in spans(len(xs), step):
+        workers.check()
+        across = slice(down.start if xs is ys else 0, len(ys))
+        first, out = int(y_ranks[: across.start].sum()), np.zeros((down.stop - down.start, len(ys)))
+        quantised.add_squared_products(
+            left.codes,
+            *_listed(left, x_ranks, down),
+            right.codes,
+            y_features[first:],
+            y_owners[first:],
+            out,
+        )
+        yield down, across, out[:, across]
+
+
+def _listed(side: Side, ranks: Indices, span: slice) -> tuple[Indices, Indices]:
+    """Return the places of the first `ranks` features of some variables, and whose each is."""
+    starts, ranks = (side.ranks.cumsum() - side.ranks)[span], ranks[span]
+    owners = np.arange(len(ranks)).repeat(ranks)
+    return np.arange(len(owners)) + (starts - ranks.cumsum() + ranks)[owners], owners
+
+
+def _side(group: GroupProfile, variables: Indices, ranks: Indices, workers: Workers) -> Side:
+    kept, key = group.kept_sides, variables.tobytes()
+    side: Side | None = kept.pop(key, None)
+    if side is None or (side.ranks < ranks).any():
+        # One spare feature lets a slightly finer tile reuse these.
+        side = _make(
+            group, variables, np.minimum(ranks + 1, group.factors.ranks[variables]), workers
+        )
+    kept[key] = side  # last, as the most recently used
+    sizes = {other: own.codes.values.nbytes for other, own in kept.copy().items()}
+    excess = sum(sizes.values()) - 3 * group.table.bytes_per_row * group.rows
+    for other, size in sizes.items():
+        if excess > 0 and other != key:
+            kept.pop(other, None)
+            excess -= size
+    return side
+
+
+def _make(group: GroupProfile, variables: Indices, ranks: Indices, workers: Workers) -> Side:
+    codes, starts = quantised.empty_codes(group.rows, int(ranks.sum())), ranks.cumsum() - ranks
+    for stretch, rows in enumerate(quantised.stretches(group.rows)):
+        workers.check()
+        values = group.read(variables, rows)
+        for span in spans(len(variables), _VARIABLES_AT_ONCE):
+            first = int(starts[span.start])
+            layout = np.column_stack([variables[span], ranks[span], starts[span] - first])
+            features = np.empty((ranks[span].sum(), values.shape[1], 1))
+            fill_features(values[span], group.scales, group.factors, layout, features)
+            quantised.store(codes, stretch, first, features[:, :, 0])
+    return Side(codes, ranks)
