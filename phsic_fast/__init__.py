@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from . import backends, causal, datasets, plots
+    from .conditional import conditional_test
     from .independence import IndependenceResult, independence_test
     from .kernels import Delta, Gaussian, Laplace, Linear, Precomputed
     from .measures import Dependence, dependence, hsic, phsic, pure, shsic
@@ -20,11 +22,16 @@ __all__ = [
     "Laplace",
     "Linear",
     "Precomputed",
+    "backends",
+    "causal",
+    "conditional_test",
+    "datasets",
     "dependence",
     "hsic",
     "independence_test",
     "pairwise",
     "phsic",
+    "plots",
     "pure",
     "screen",
     "shsic",
@@ -35,12 +42,15 @@ _MODULES = {
     "kernels": ("Delta", "Gaussian", "Laplace", "Linear", "Precomputed"),
     "measures": ("Dependence", "dependence", "hsic", "phsic", "pure", "shsic"),
     "independence": ("IndependenceResult", "independence_test"),
+    "conditional": ("conditional_test",),
     "screening.matrix": ("pairwise",),
     "screening.screen": ("screen",),
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("backends", "causal", "datasets", "plots"):
+        return import_module(f".{name}", __name__)
     for module, names in _MODULES.items():
         if name in names:
             value = globals()[name] = getattr(import_module(f".{module}", __name__), name)

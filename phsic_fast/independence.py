@@ -53,6 +53,8 @@ def independence_test(
 ) -> IndependenceResult:
     """Test x and y for any kind of dependence.
 
+    The other arguments are those of `dependence`.
+
     Parameters
     ----------
     method : {"auto", "gamma", "permutation"}, default "auto"
@@ -69,8 +71,6 @@ def independence_test(
     multiscale : bool, default False
         Also try a four times narrower bandwidth on each side in turn, which finds fast
         oscillations. The best scale is reported, with its p-value tripled.
-
-    The other arguments are those of `dependence`.
     """
     check_choice("method", method, ("auto", "gamma", "permutation"))
     check_flag("multiscale", multiscale)

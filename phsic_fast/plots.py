@@ -42,7 +42,7 @@ def pairs(
     colours, legend = _colours(table, left, groups)
     across = min(len(rows), 4)
     down = -(-len(rows) // across)
-    figure = new_figure(3.2 * across + 1.6 * bool(legend), 2.9 * down)
+    figure = _new_figure(3.2 * across + 1.6 * bool(legend), 2.9 * down)
     jitter = np.random.default_rng(0).uniform(-0.25, 0.25, (2, left.rows))
     for place, row in enumerate(rows.to_dict("records"), 1):
         axes = figure.add_subplot(down, across, place)
@@ -61,7 +61,7 @@ def pairs(
                     axes.tick_params("x", labelrotation=30 if side == "x" else None)
             points.append(values)
             axis.set_label_text(printable(row[side], 36), parse_math=False, size=9)
-        scatter(axes, *points, c=colours)
+        _scatter(axes, *points, c=colours)
         rho = "" if math.isnan(row["spearman"]) else f", Spearman {row['spearman']:.2f}"
         axes.set_title(f"strength {row['strength']:.2f}{rho}", size=9)
     if legend:
@@ -78,7 +78,7 @@ def heatmap(matrix: pd.DataFrame) -> Any:
     down = _clustered(values)
     across = down if matrix.index.equals(matrix.columns) else _clustered(values.T)
     side = 5 + min(max(values.shape), _LABELLED) / 10
-    figure = new_figure(side + 1, side)
+    figure = _new_figure(side + 1, side)
     axes = figure.add_subplot(facecolor="0.8")
     image = axes.imshow(values[np.ix_(down, across)], cmap="viridis", aspect="auto")
     figure.colorbar(image, shrink=0.7)
@@ -101,7 +101,7 @@ def qq(result: pd.DataFrame) -> Any:
         raise ValueError('result must hold the smallest p-values; screen with by="pvalue"')
     ranks = np.unique(np.geomspace(1, len(observed), 5000).round()).astype(np.int64)
     expected = -np.log10((ranks - 0.5) / total)
-    figure = new_figure(5, 4.5)
+    figure = _new_figure(5, 4.5)
     axes = figure.add_subplot(xlabel="expected −log₁₀ p", ylabel="observed −log₁₀ p")
     axes.plot(expected, expected, color="0.5", label="if no pair were related")
     axes.scatter(expected, observed[ranks - 1], s=9, label=f"{len(result):,} of {total:,} pairs")
@@ -109,12 +109,41 @@ def qq(result: pd.DataFrame) -> Any:
     return figure
 
 
-def new_figure(width: float, height: float) -> Any:
+def fits(x: Any, y: Any) -> Any:
+    """Draw the regression of each variable on the other, above its residuals.
+
+    The cause is the one whose residuals keep one shape from left to right. These are the fits that
+    `causal.direction` makes, in standard units, on the rows where both have a value.
+    """
+    from .causal.direction import fit_both_ways
+    from .causal.samples import read_pair
+
+    names = [printable(read_table(data, name).names[0], 36) for data, name in ((x, "x"), (y, "y"))]
+    figure = _new_figure(9, 7)
+    panels = figure.subplots(2, 2, sharex="col").T
+    for (upper, lower), fit, (cause, effect) in zip(
+        panels, fit_both_ways(*read_pair(x, y, "omit")), (names, names[::-1]), strict=True
+    ):
+        _scatter(upper, fit.cause, fit.effect)
+        upper.plot(fit.cause, fit.mean, color="C1")
+        upper.fill_between(
+            fit.cause, fit.mean - fit.spread, fit.mean + fit.spread, color="C1", alpha=0.25
+        )
+        upper.set_title(f"If {cause} causes {effect}", parse_math=False, size=10)
+        upper.set_ylabel(f"{effect}, standardised", parse_math=False)
+        _scatter(lower, fit.cause, (fit.effect - fit.mean) / fit.spread)
+        lower.axhline(0, color="C1")
+        lower.set_xlabel(f"{cause}, standardised", parse_math=False)
+        lower.set_ylabel("residual over its typical size")
+    return figure
+
+
+def _new_figure(width: float, height: float) -> Any:
     figure = require_extra("matplotlib.figure", "plot", "Plotting")
     return figure.Figure((width, height), layout="constrained")
 
 
-def scatter(axes: Any, x: Any, y: Any, **style: Any) -> None:
+def _scatter(axes: Any, x: Any, y: Any, **style: Any) -> None:
     size = min(16, max(1, 4000 / len(x)))
     axes.scatter(x, y, s=size, alpha=0.7, linewidths=0, rasterized=len(x) > 2000, **style)
     axes.tick_params(labelsize=8)

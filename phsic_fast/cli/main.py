@@ -80,9 +80,33 @@ def screen(**given: Any) -> None:
 @options.reading
 def test(**given: Any) -> None:
     """Test the columns X and Y of FILE for dependence, on the rows where both have a value."""
-    from .pair import run_test
+    from .pair import run
 
-    run_test(**given)
+    run(**given)
+
+
+@cli.command()
+@options.file
+@click.argument("x")
+@click.argument("y")
+@click.option(
+    "--model",
+    type=click.Choice(["direction", "anm", "anm-mm", "kiko"]),
+    default="direction",
+    help="By default the recommended one, direction.",
+)
+@click.option(
+    "--score", type=click.Choice(["phsic", "hsic"]), default="phsic", help="By default phsic."
+)
+@options.seed
+@options.output
+@options.plot
+@options.reading
+def cause(**given: Any) -> None:
+    """Say which of the columns X and Y of FILE causes the other, if the data can tell."""
+    from .cause import run
+
+    run(**given)
 
 
 def main(arguments: list[str] | None = None) -> None:

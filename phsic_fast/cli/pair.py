@@ -1,4 +1,4 @@
-"""The commands for one pair of columns."""
+"""`phsic-fast test`."""
 
 import sys
 from typing import Any
@@ -7,12 +7,12 @@ import pandas as pd
 
 from ..independence import independence_test
 from .reading.settings import Settings
-from .reading.source import Source, load
+from .reading.source import load
 from .terminal import note, show
 from .writing import TABLE_FORMATS, check_writable, write_table
 
 
-def run_test(
+def run(
     *,
     file: str,
     settings: Settings,
@@ -26,7 +26,7 @@ def run_test(
     **options: Any,
 ) -> None:
     check_writable("-o", output, TABLE_FORMATS, file)
-    source = _load_pair(file, settings, [x, y, groups])
+    source = load(file, settings, [x, y, groups], only=True)
     found = independence_test(
         source.column(x),
         source.column(y),
@@ -37,16 +37,10 @@ def run_test(
         n_jobs=jobs,
         **options,
     )
+    note(*source.notes)
     row = {"x": x, "y": y, "n": found.n, "phsic": found.statistic, "strength": found.strength}
     table = pd.DataFrame([row | {"pvalue": found.pvalue, "log_pvalue": found.log_pvalue}])
     if output or not sys.stdout.isatty():
         write_table(table, output)
     else:
         show("", table, hidden=("log_pvalue",))
-
-
-def _load_pair(file: str, settings: Settings, names: list[str | None]) -> Source:
-    source = load(file, settings, names, only=True)
-    for line in source.notes:
-        note(line)
-    return source

@@ -46,8 +46,7 @@ def run(
         options |= {"client": client, "n_jobs": jobs}
         with warnings.catch_warnings(record=True) as caught:
             found = screen(source.table, top=count, by=by or "pvalue", **options)
-        for line in [*source.notes, *(warning.message for warning in caught)]:
-            note(line)
+        note(*source.notes, *(warning.message for warning in caught))
         note(f"Tested {found.attrs['n_pairs']:,} pair(s).")
 
         if output or not sys.stdout.isatty():

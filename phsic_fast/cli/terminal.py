@@ -14,8 +14,8 @@ SIGNIFICANT = 0.05
 _HIDDEN = ("phsic", "log_pvalue")
 
 
-def note(message: object) -> None:
-    print(printable(message), file=sys.stderr)
+def note(*lines: object) -> None:
+    print(*map(printable, lines), sep="\n", file=sys.stderr)
 
 
 def show(title: str, table: pd.DataFrame, hidden: tuple[str, ...] = _HIDDEN) -> None:

@@ -74,6 +74,8 @@ def read_table(data: Any, name: str) -> RawTable:
 
 
 def _read(data: Any, name: str) -> RawTable:
+    if isinstance(data, RawTable):
+        return data
     if hasattr(data, "var_names") and hasattr(data, "X"):  # AnnData
         matrix = data.X.to_memory() if hasattr(data.X, "to_memory") else data.X
         names = list(data.var_names)

@@ -195,7 +195,7 @@ def to_variable(values: Floats, kernel: Kernel, peak: float) -> Variable:
             values = row_labels(values)
             peak = len(values)
         elif not isinstance(kernel, Linear) and kernel.standardize and kernel.bandwidth == "median":
-            return Variable(KINDS[type(kernel)], _standardised(values))
+            return Variable(KINDS[type(kernel)], _in_deviations(values))
     factor, scale, unit = units(values, kernel, peak)
     data = np.multiply(values, factor, order="C")
     return Variable(
@@ -221,7 +221,13 @@ def units(values: Floats, kernel: Kernel, peak: float) -> tuple[float, float, fl
     return factor, min(max(1 / factor / float(kernel.bandwidth), 1e-300), engine.DELTA_SCALE), 1.0
 
 
-def _standardised(values: Floats) -> Floats:
+def standardised(values: Floats) -> Floats:
+    """Give a vector, or each column of a matrix, a mean of 0 and a standard deviation of 1."""
+    scaled = _in_deviations(values.reshape(len(values), -1)).reshape(values.shape)
+    return np.asarray(scaled - scaled.mean(axis=0))
+
+
+def _in_deviations(values: Floats) -> Floats:
     columns = np.ldexp(values.T, -np.frexp(abs(values).max(axis=0))[1][:, None], order="C")
     columns -= np.partition(columns, len(values) // 2, axis=1)[:, [len(values) // 2]]
     deviations = columns.std(axis=1)

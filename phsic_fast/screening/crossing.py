@@ -44,7 +44,7 @@ def feature_seconds(rows: int, x_ranks: Indices, y_ranks: Indices, per_multiply:
 
 def _expansion_seconds(group: GroupProfile, pairs: int, variables: int) -> float:
     laying_out = 1e-4 + group.rows * (1e-8 if group.nodes else 7e-8)
-    return pairs * (5e-4 + 3.5e-8 * group.rows) + variables * laying_out
+    return float(pairs * (5e-4 + 3.5e-8 * group.rows) + variables * laying_out)
 
 
 def full_ranks(group: GroupProfile, variables: Indices) -> Indices:
@@ -249,7 +249,7 @@ def _expand(group: GroupProfile, pairs: IndexMatrix, workers: Workers) -> Matrix
     """Return <A₀, B₀> and diag A₀ · diag B₀ for each pair, laying out each variable once."""
     variables = np.unique(pairs)
     if len(pairs) > 1 and len(variables) * group.rows > _AXIS_CELLS:
-        return _in_halves(pairs, lambda half: _expand(group, half, workers))
+        return np.asarray(_in_halves(pairs, lambda half: _expand(group, half, workers)))
 
     def lay_out(variable: int, _: Workers) -> expansion.Axis | None:
         summary = group.summaries[variable]

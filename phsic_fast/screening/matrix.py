@@ -35,12 +35,12 @@ def pairwise(
     Each pair uses the rows where both columns have a value, and is NaN if there are under six.
     Every column is kept; a constant one scores 0.
 
+    The other arguments are those of `screen`.
+
     Parameters
     ----------
     measure : str, default "strength"
         Any field of `Dependence`.
-
-    The other arguments are those of `screen`.
 
     Returns
     -------

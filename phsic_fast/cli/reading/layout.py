@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
 
@@ -39,6 +39,24 @@ class _Row(NamedTuple):
     text: str
     width: int  # in fields
     reach: int  # the width without the empty fields at the end
+
+
+class _Stream(io.RawIOBase):
+    """Hands rows to the parser without joining them, which would copy the whole file."""
+
+    def __init__(self, rows: list[_Row]) -> None:
+        batches = (rows[start : start + 16] for start in range(0, len(rows), 16))
+        self._texts = ("".join(row.text for row in batch).encode() for batch in batches)
+        self._current = io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if count := self._current.readinto(buffer):
+            return count
+        self._current = io.BytesIO(next(self._texts, b""))
+        return self._current.readinto(buffer)
 
 
 def read_grid(lines: list[str], settings: Settings) -> Grid:
@@ -136,8 +154,8 @@ def _rows(lines: list[str], sep: str, skipped: int) -> Iterator[_Row]:
                 fields.pop()
             reach = len(fields)
         else:
-            filled = line.rstrip(_BLANK + sep)
-            taken, width, reach = 1, line.count(sep) + 1, filled.count(sep) + bool(filled)
+            filled, taken, width = len(line.rstrip(_BLANK + sep)), 1, line.count(sep) + 1
+            reach = filled and width - line.count(sep, filled)
         if reach:
             yield _Row(skipped + at + 1, "".join(lines[at : at + taken]), width, reach)
         at += taken
@@ -168,14 +186,11 @@ def _is_footer(cells: list[str], row: _Row, width: int) -> bool:
 def _parse(rows: list[_Row], sep: str, names: list[str], settings: Settings) -> Grid:
     if not rows:
         raise ValueError("the file has a header but no rows")
-    text = io.BytesIO()
-    text.writelines(row.text.encode() for row in rows)
     as_text = [at for at, name in enumerate(names) if name in settings.categorical]
 
     def parse(decimal: str) -> pd.DataFrame:
-        text.seek(0)
         return pd.read_csv(
-            text,
+            io.BufferedReader(_Stream(rows)),
             sep=sep,
             header=None,
             names=range(len(names)),

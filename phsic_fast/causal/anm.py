@@ -1,0 +1,115 @@
+"""The additive noise model (Hoyer et al. 2008), scored as in Mooij et al. 2016."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+from scipy.special import digamma
+
+from ..independence import independence_test
+from ..inputs.options import Seed, as_generator, check_choice, check_flag
+from ..lowrank.nystrom import Array
+from ..lowrank.regression import regress
+from ..measures import NanPolicy, hsic, phsic, shsic
+from .samples import read_pair
+from .verdicts import CausalResult, decide
+
+AnmScore = Literal["phsic", "hsic", "shsic", "pvalue", "entropy", "gauss", "fn"]
+
+
+def spacing_entropy(values: Array) -> float:
+    """Estimate entropy from the gaps between distinct values."""
+    gaps = np.diff(np.sort(values))
+    gaps = gaps[gaps > 1e-12]  # smaller ones are ties but for rounding
+    if not len(gaps):
+        return math.log(1e-12)
+    return float(digamma(len(gaps) + 1) - digamma(1) + np.log(gaps).mean())
+
+
+# Each takes the cause and the residual.
+SCORES: dict[str, Callable[[Array, Array], float]] = {
+    "phsic": phsic,
+    "hsic": hsic,
+    "shsic": shsic,
+    "pvalue": lambda cause, residual: -independence_test(cause, residual).log_pvalue,
+    "entropy": lambda cause, residual: spacing_entropy(cause) + spacing_entropy(residual),
+    "gauss": lambda cause, residual: math.log(max(cause.var() * residual.var(), 1e-300)),
+}
+
+
+def anm(
+    x: Any,
+    y: Any,
+    *,
+    score: AnmScore | Callable[[Array, Array], float] = "phsic",
+    regressor: Any = None,
+    split: bool = False,
+    rng: Seed = 0,
+    nan_policy: NanPolicy = "raise",
+) -> CausalResult:
+    """Regress each variable on the other; the cause leaves residuals that are independent of it.
+
+    The other arguments are those of `direction`.
+
+    Parameters
+    ----------
+    score : str or callable, default "phsic"
+        "phsic", "hsic", "shsic" or "pvalue" (as −log p) of the cause and the residual; the sum of
+        their "entropy" or of their log variances ("gauss"); "fn", the marginal likelihood; or a
+        function of the two that is lower for a better fit.
+    regressor : scikit-learn regressor, optional
+        Used, as a clone, instead of the Gaussian process.
+    split : bool, default False
+        Fit on a random half of the rows, and score on the other half.
+    rng : int or numpy.random.Generator, default 0
+        Draws that half, and seeds a regressor whose `random_state` is None.
+    """
+    if not callable(score):
+        check_choice("score", score, [*SCORES, "fn"])
+    check_flag("split", split)
+    if regressor is not None and not (hasattr(regressor, "fit") and hasattr(regressor, "predict")):
+        raise TypeError(f"regressor must have the methods fit and predict, got {regressor!r}")
+    if regressor is not None and score == "fn":
+        raise ValueError('score="fn" is the likelihood of the Gaussian process; drop regressor')
+    seed = int(as_generator(rng).integers(2**31))
+    a, b = read_pair(x, y, nan_policy)
+
+    def one_way(cause: Array, effect: Array) -> float:
+        # Sorted rows make the halves, and any regressor, blind to the order they came in.
+        order = np.lexsort((effect, cause))
+        cause, effect = cause[order], effect[order]
+        fitted = scored = np.ones(len(cause), bool)
+        if split:
+            fitted = np.random.default_rng(seed).permutation(len(cause)) % 2 == 0
+            scored = ~fitted
+        if regressor is None:
+            mean, surprise, _ = regress(cause, effect, fitted.astype(np.float64))
+            if score == "fn":
+                spread = max(cause[fitted].var(), 1e-300)
+                return float(fitted.sum() / 2 * math.log(2 * math.pi * math.e * spread) + surprise)
+        else:
+            model = _seeded_clone(regressor, seed).fit(cause[fitted, None], effect[fitted])
+            mean = np.ravel(model.predict(cause[:, None]))
+        value = (score if callable(score) else SCORES[score])(
+            cause[scored], (effect - mean)[scored]
+        )
+        if not np.isfinite(value):
+            raise ValueError(f"score returned {value}, and must return a finite number")
+        return float(value)
+
+    return decide(a, b, one_way(a, b), one_way(b, a))
+
+
+def _seeded_clone(regressor: Any, seed: int) -> Any:
+    from sklearn.base import clone
+
+    model = clone(regressor)
+    settings = model.get_params().items()
+    return model.set_params(
+        **{
+            name: seed
+            for name, value in settings
+            if name.endswith("random_state") and value is None
+        }
+    )

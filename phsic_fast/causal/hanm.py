@@ -1,0 +1,127 @@
+"""Many causes of one effect, after HANM (Zhao et al. 2023).
+
+The model: the causes share at most one hidden value, and the effect is a sum of functions of them
+plus noise. Each variable takes a turn as the effect, so the user's nomination earns no favour.
+"""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from ..inputs.options import Seed, as_generator, check_choice
+from ..inputs.tables import read_table
+from ..inputs.variables import check_not_reordered, standardised
+from ..lowrank.nystrom import Array
+from ..measures import NanPolicy
+from .curves import curve_surprises, first_guesses
+from .published_hanm import MARGIN, published_scores
+from .samples import describe, numbers
+from .verdicts import Direction, Score, measure_of
+
+MAX_CAUSES = 50
+_MAX_DEGREE = 8
+_ERRORS = 2.0  # standard errors by which one nomination must beat another
+
+
+@dataclass(frozen=True)
+class HanmResult:
+    """A verdict for each cause, with that cause as x and the effect as y.
+
+    Attributes
+    ----------
+    causes : list
+        The names of the causes, in the order of the other fields.
+    direction : list of {"x->y", "y->x", "undecided"}
+    evidence : array
+        `score_yx` − `score_xy`, so above 0 favours the cause.
+    score_xy : float
+        How badly the nominated effect fits as the effect.
+    score_yx : array
+        How badly each cause does in its place.
+    n : int
+        The number of rows used.
+    """
+
+    causes: list[Hashable]
+    direction: list[Direction]
+    evidence: Array
+    score_xy: float
+    score_yx: Array
+    n: int
+
+
+def hanm(
+    causes: Any,
+    effect: Any,
+    *,
+    score: Score = "phsic",
+    method: Literal["symmetric", "published"] = "symmetric",
+    rng: Seed = None,
+    nan_policy: NanPolicy = "raise",
+) -> HanmResult:
+    """Check each of several supposed causes against a supposed effect.
+
+    The other arguments are those of `direction`.
+
+    Parameters
+    ----------
+    causes : table
+        1 to 50 numeric columns.
+    effect : vector
+    method : {"symmetric", "published"}, default "symmetric"
+        "published" is the authors' procedure, for replication only: it favours whichever variable
+        is named as the effect.
+    rng : int or numpy.random.Generator, optional
+        Makes "published" repeatable; "symmetric" draws nothing.
+    """
+    check_choice("method", method, ("symmetric", "published"))
+    measure, generator = measure_of(score), as_generator(rng)
+    given, target = read_table(causes, "causes"), read_table(effect, "effect")
+    if len(target.names) > 1:
+        raise ValueError(f"effect must be one column, got {len(target.names)}")
+    if len(given.names) > MAX_CAUSES:
+        raise ValueError(f"causes must have at most {MAX_CAUSES} columns, got {len(given.names):,}")
+    check_not_reordered(causes, effect, "causes and effect")
+    values = numbers([given, target], [*describe(given.names, "causes"), "effect"], nan_policy)
+
+    if method == "published":
+        forward, backward = published_scores(values[:, :-1], values[:, -1], measure, generator)
+        margins = MARGIN * np.minimum(abs(forward), abs(backward))
+    else:
+        columns = standardised(values)
+        starts = first_guesses(columns)
+        surprises = np.array(
+            [_as_effect(columns, at, starts, measure) for at in range(values.shape[1])]
+        )
+        forward, backward = surprises[-1].mean(), surprises[:-1].mean(axis=1)
+        margins = _ERRORS * (surprises[:-1] - surprises[-1]).std(axis=1) / math.sqrt(len(values))
+    evidence = backward - forward
+    directions: list[Direction] = [
+        "x->y" if gap > margin else "y->x" if gap < -margin else "undecided"
+        for gap, margin in zip(evidence, margins, strict=True)
+    ]
+    return HanmResult(given.names, directions, evidence, float(forward), backward, len(values))
+
+
+def _as_effect(
+    columns: Array, at: int, starts: list[Array], measure: Callable[..., float]
+) -> Array:
+    """Return each row's negative log likelihood with column `at` as the effect."""
+    (m, _), effect, others = columns.shape, columns[:, at], np.delete(columns, at, axis=1)
+    fits = []
+    for degree in range(_MAX_DEGREE + 1):
+        count = degree * others.shape[1]
+        if degree > 1 and 3 * count > m:
+            break
+        powers = np.polynomial.legendre.legvander(others / abs(others).max(axis=0), degree)
+        design = np.column_stack([np.ones(m), powers[:, :, 1:].reshape(m, -1)])
+        residual = effect - design @ np.linalg.lstsq(design, effect)[0]
+        variance = np.square(residual).mean() + 1e-12
+        surprises = (np.square(residual) / variance + math.log(2 * math.pi * variance)) / 2
+        fits.append((surprises + count * math.log(m) / (2 * m), residual))
+    surprises, residual = min(fits, key=lambda fit: fit[0].sum())
+    # Dependence left in the residual is misfit that a Gaussian likelihood cannot see.
+    return np.asarray(surprises + curve_surprises(others, starts) + measure(others, residual))

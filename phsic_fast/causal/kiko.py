@@ -1,0 +1,164 @@
+"""KIKO (Assaad et al. 2019): knock each variable out of one autoencoder, and see what is left."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from ..inputs.options import Seed, as_generator, check_choice
+from ..inputs.tables import read_table
+from ..inputs.variables import standardised
+from ..kernels import Gaussian
+from ..lowrank.nystrom import Array
+from ..measures import NanPolicy
+from .networks import LINEAR, RELU, TANH, Network, adam
+from .samples import describe, numbers, read_pair
+from .verdicts import CausalResult, Score, decide, measure_of
+
+Variant = Literal["relu-tanh", "tanh-linear"]
+Hidden = Literal["intact", "zeroed"]
+
+MAX_COLUMNS = 200
+_LAYERS = {"relu-tanh": (RELU, TANH), "tanh-linear": (TANH, LINEAR)}
+_WIDTH, _RATE, _STEPS = 10, 0.01, 300
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A causal graph over a table's columns.
+
+    Attributes
+    ----------
+    order : list
+        The columns, causes first.
+    edges : list of (cause, effect)
+        The links that survive pruning.
+    """
+
+    order: list[Hashable]
+    edges: list[tuple[Hashable, Hashable]]
+
+
+def kiko(
+    x: Any,
+    y: Any,
+    *,
+    score: Score = "phsic",
+    variant: Variant = "relu-tanh",
+    hidden: Hidden = "intact",
+    rng: Seed = None,
+    nan_policy: NanPolicy = "raise",
+) -> CausalResult:
+    """Rebuild each variable from the other; the effect's error is independent of the network.
+
+    The other arguments are those of `direction`.
+
+    Parameters
+    ----------
+    variant : {"relu-tanh", "tanh-linear"}, default "relu-tanh"
+        The activations of the hidden layer and of the output.
+    hidden : {"intact", "zeroed"}, default "intact"
+        The input whose hidden layer is scored. The authors' code takes the intact one, and their
+        paper the one with the variable knocked out.
+    rng : int or numpy.random.Generator, optional
+        Makes the result repeatable.
+    """
+    a, b = read_pair(x, y, nan_policy)
+    of_x, of_y = _Model(np.column_stack([a, b]), score, variant, hidden, rng).as_effects([0, 1])
+    return decide(a, b, of_y, of_x)
+
+
+def kiko_graph(
+    table: Any,
+    *,
+    score: Score = "phsic",
+    variant: Variant = "relu-tanh",
+    hidden: Hidden = "intact",
+    rng: Seed = None,
+    nan_policy: NanPolicy = "raise",
+) -> Graph:
+    """Order 2 to 200 numeric columns by removing the last effect in turn, then prune the links.
+
+    The options are those of `kiko`.
+    """
+    raw = read_table(table, "table")
+    if not 2 <= len(raw.names) <= MAX_COLUMNS:
+        raise ValueError(f"table must have 2 to {MAX_COLUMNS} columns, got {len(raw.names):,}")
+    values = standardised(numbers([raw], describe(raw.names, "table"), nan_policy))
+    model, remaining = _Model(values, score, variant, hidden, rng), list(range(len(raw.names)))
+    order: list[int] = []
+    while len(remaining) > 1:
+        order.insert(0, remaining.pop(int(np.argmin(model.as_effects(remaining)))))
+    order = remaining + order
+
+    links = [(parent, child) for at, child in enumerate(order) for parent in order[:at]]
+    scores = [s for at in range(1, len(order)) for s in model.as_parents(order[:at], order[at])]
+    bar = pruning_bar(np.array(scores))
+    edges = [
+        (raw.names[a], raw.names[b]) for (a, b), s in zip(links, scores, strict=True) if s >= bar
+    ]
+    return Graph([raw.names[column] for column in order], edges)
+
+
+def pruning_bar(scores: Array) -> float:
+    """Return the score just above the first gap that is over twice the gap before it."""
+    ordered = np.sort(scores)
+    gaps = np.diff(ordered)
+    wide = np.flatnonzero(gaps[1:] > 2 * gaps[:-1])
+    return float(ordered[wide[0] + 2] if len(wide) else ordered[0])
+
+
+class _Model:
+    def __init__(self, values: Array, score: str, variant: str, hidden: str, rng: Seed) -> None:
+        check_choice("variant", variant, _LAYERS)
+        check_choice("hidden", hidden, ("intact", "zeroed"))
+        self.measure, self.layers, self.hidden = measure_of(score), _LAYERS[variant], hidden
+        self.rng = as_generator(rng)
+        scaled = 2 * (values - values.min(axis=0)) / np.ptp(values, axis=0) - 1
+        self.train, self.test = np.split(self.rng.permutation(scaled), [len(values) // 2])
+
+    def as_effects(self, columns: list[int]) -> list[float]:
+        network, weights = self._fit(columns, columns, corrupt=True)
+        test = self.test[:, columns]
+        return [
+            self._knock_out(network, weights, test, k, k, test[:, k]) for k in range(len(columns))
+        ]
+
+    def as_parents(self, parents: list[int], child: int) -> list[float]:
+        network, weights = self._fit(parents, [child], corrupt=False)
+        test, truth = self.test[:, parents], self.test[:, child]
+        return [self._knock_out(network, weights, test, k, 0, truth) for k in range(len(parents))]
+
+    def _fit(self, inputs: list[int], outputs: list[int], corrupt: bool) -> tuple[Network, Array]:
+        network = Network([len(inputs), _WIDTH, len(outputs)], self.layers)
+        clean, targets = self.train[:, inputs], self.train[:, outputs]
+        places = np.arange(len(inputs))
+
+        def gradient(weights: Array) -> Array:
+            given = clean
+            if corrupt:  # half of the draws name no input
+                given = clean * (self.rng.integers(2 * len(inputs), size=(len(clean), 1)) != places)
+            return network.squared_error(weights, given, targets)[1]
+
+        draws = self.rng.normal(size=2 * network.size + 50)
+        return network, adam(0.1 * draws[abs(draws) < 2][: network.size], gradient, _RATE, _STEPS)
+
+    def _knock_out(
+        self,
+        network: Network,
+        weights: Array,
+        intact: Array,
+        column: int,
+        output: int,
+        truth: Array,
+    ) -> float:
+        _, hidden, rebuilt = network.forward(
+            weights, intact * (np.arange(intact.shape[1]) != column)
+        )
+        if self.hidden == "intact":
+            hidden = network.forward(weights, intact)[1]
+        # The units share a scale, and standardising would blow up those that barely fire.
+        return self.measure(
+            hidden, truth - rebuilt[:, output], kernel_x=Gaussian(standardize=False)
+        )

@@ -1,0 +1,1 @@
+"""Low-rank kernel factors, and regression on them."""
