@@ -60,6 +60,17 @@ def test_pruned_equals_exhaustive_on_independent_columns(rng, m):
     pd.testing.assert_frame_equal(found.iloc[:, :-1], expected.iloc[:, :-1], rtol=1e-7)
 
 
+def test_skewed_independent_columns_are_pruned_too(rng, monkeypatch):
+    finished, original = [], pruning.Estimate.exact
+    monkeypatch.setattr(
+        pruning.Estimate,
+        "exact",
+        lambda self, i, j: finished.append(len(i)) or original(self, i, j),
+    )
+    found = pf.screen(rng.lognormal(size=(1000, 500)), top=10)
+    assert 10 <= sum(finished) < 0.05 * found.attrs["n_pairs"]
+
+
 @pytest.mark.parametrize("tolerance", pruning.TOLERANCES[::4])
 def test_estimates_bracket_the_exact_statistic(rng, pruned_products, tolerance):
     profile = profile_of(mixed_table(rng, 300, 40))

@@ -27,7 +27,7 @@ from .crossing import (
 )
 from .profile import MAX_PRUNING_RANK, GroupProfile, Profile
 
-TOLERANCES = (0.4 * 0.7 ** np.arange(18)).tolist()  # ‖R‖/‖A‖, each about half a rank apart
+TOLERANCES = (0.4 * 0.7 ** np.arange(22)).tolist()  # ‖R‖/‖A‖, each about half a rank apart
 FIRST_TOLERANCE = TOLERANCES[2]
 COARSE_MULTIPLY_SECONDS = 1.9e-11
 
@@ -103,17 +103,21 @@ class Estimate:
 
         `shortfall` is how far `lower` is from the bar, on the sample grid `i` × `j`.
         """
-        product, slack, rows = 0.0, np.zeros(shortfall.shape), 0
+        product = refining = finishing = rows = 0.0
+        rank, slacks = self.refining_rank(tolerance), np.zeros((2, *shortfall.shape))
+        x, y = self.xs[i, None], self.ys[j]
         for group in self.pruned:
             x_ranks, y_ranks = _ranks(group, self.xs, tolerance), _ranks(group, self.ys, tolerance)
             product += feature_seconds(group.rows, x_ranks, y_ranks, COARSE_MULTIPLY_SECONDS)
-            slack += _slack(
-                group, self.xs[i, None], self.ys[j], x_ranks[i, None], y_ranks[j], 0.0, 0.0
-            )
-            rows += group.rows + 100
-        survivors = float((slack >= shortfall).mean()) * self.lower.size
-        making = 6e-8 * min(2 * survivors, len(self.xs) + len(self.ys))
-        return product, rows * (making + survivors * 1e-10 * self.refining_rank(tolerance) ** 2)
+            slacks[0] += _slack(group, x, y, x_ranks[i, None], y_ranks[j], 0.0, 0.0)
+            slacks[1] += _slack(group, x, y, rank, rank, 0.0, 0.0)
+            whole = (group.factors.ranks[x].mean() + 4) * (group.factors.ranks[y].mean() + 4)
+            refining += (group.rows + 100) * 7e-11 * rank * rank
+            finishing += (group.rows + 100) * 7e-11 * whole
+            rows += group.rows
+        refined, finished = (slacks >= shortfall).mean(axis=(1, 2)) * self.lower.size
+        making = 6e-8 * rows * min(2 * refined, len(self.xs) + len(self.ys))
+        return product, making + refined * refining + min(finished, refined) * finishing
 
     def _exact_at(self, i: Indices, j: Indices) -> Vector:
         return np.broadcast_to(self._exact_part, self.lower.shape)[i, j]
