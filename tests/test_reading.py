@@ -165,6 +165,7 @@ def test_transposing(read):
     assert_same_table(read(turned, transpose=True, header=True), mixed())
     by_time = numbers_only().set_axis(range(10, 130, 10)).T.rename_axis("time").to_csv()
     assert_same_table(read(by_time, transpose=True), numbers_only())
+    assert_same_table(read(by_time, transpose=True, exclude=("110,120",)), numbers_only()[:10])
     assert read(by_time, needed=["time"], transpose=True).time.tolist() == list(range(10, 130, 10))
 
 
@@ -199,6 +200,7 @@ def test_cells(read, cells, values, settings):
         (["<0.5", "<0.5", "<0.5", "1.7"], "line 2 has '<0.5'"),
         (["low", "low", "low", "low", "low", "1.7", "2.2"], "line 2 has 'low'"),
         (["1,200", "950"], "--decimal"),
+        (["0.6-", "0.7-", "0.9-", "1.2"], "line 2 has '0.6-'"),
         (["1.5", "2,5"], "mixes decimal marks"),
         (["5 kg", "7 lb"], "mixes the units"),
         (["01/02/2024", "03/02/2024"], "--dayfirst or --monthfirst"),

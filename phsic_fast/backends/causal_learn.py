@@ -58,7 +58,7 @@ def _kci(
     found = dependence(x, y, kernel_x=kernel_x, kernel_y=kernel_y)
     statistic, mean = np.float64(m * m * found.hsic), (m - 1) ** 2 * found.null_mean
     scale = found.null_variance * m * m * math.perm(m, 4) / ((m - 4) * (m - 5)) / mean
-    return np.float64(gammaincc(mean / scale, statistic / scale)), statistic
+    return np.float64(gammaincc(mean / scale, float(statistic) / scale)), statistic
 
 
 def _hsic_gam(host: Any, calibrated: bool, *args: Any, **options: Any) -> Any:

@@ -50,9 +50,8 @@ def first_guesses(columns: Array) -> list[Array]:
     near: Any = csr_array((np.ravel(lengths) ** 2 + 1e-12, (rows, places[nearest.ravel()])), (m, m))
     far = csr_array((gaps**2 + 1e-12, (chain[:-1], chain[1:])), (m, m))
     graph = near + far - far.multiply(near > 0)
-    along = csgraph.dijkstra(
-        graph, False, int(csgraph.dijkstra(graph, False, int(chain[0])).argmax())
-    )
+    end = csgraph.dijkstra(graph, directed=False, indices=int(chain[0])).argmax()
+    along = csgraph.dijkstra(graph, directed=False, indices=int(end))
     guesses.append(np.argsort(np.argsort(along)).astype(np.float64))
     return [standardised(guess) for guess in guesses]
 

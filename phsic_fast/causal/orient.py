@@ -72,7 +72,7 @@ def orient(
     return pd.DataFrame(pairs).assign(
         direction=[row[0] for row in rows],
         evidence=np.array([row[1] for row in rows]),
-        reason=[row[2] for row in rows],
+        reason=np.array([row[2] for row in rows], object),
     )
 
 

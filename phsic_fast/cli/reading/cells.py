@@ -77,7 +77,10 @@ def typed(
     column: "pd.Series[Any]", decimal: str | None, settings: Settings, place: Callable[[int], str]
 ) -> Any:
     """Convert a column of text. `place` says where a row is in the file."""
-    codes, distinct = pd.factorize(column.astype(object))
+    try:
+        codes, distinct = pd.factorize(column.astype(object))
+    except TypeError:
+        raise ValueError(f"column {column.name!r} holds lists or records; pass --exclude") from None
     marks, name = settings.missing_marks, column.name
     cells = [cell.strip() if isinstance(cell, str) else cell for cell in distinct]
     present = [at for at, cell in enumerate(cells) if cell not in marks]

@@ -30,9 +30,9 @@ def read_file(path: str, settings: Settings) -> Any:
         require_extra("pyarrow", "parquet", "Reading Parquet")
         with _damage("Parquet"):
             frame = pd.read_parquet(path)
-        return Grid(
-            frame.rename(columns=str), names_rows=not isinstance(frame.index, pd.RangeIndex)
-        )
+        if isinstance(frame.index, pd.RangeIndex):
+            return Grid(frame.rename(columns=str))
+        return Grid(frame.rename(columns=str), True, notes=["The stored index names the rows."])
     if suffix == ".npy":
         with _damage("NumPy"):
             return Grid(pd.DataFrame(np.load(path, mmap_mode="r")).rename(columns=str))

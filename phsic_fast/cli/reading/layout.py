@@ -13,11 +13,12 @@ import pandas as pd
 
 from .cells import is_number, is_value, uses_decimal_commas, uses_decimal_points
 from .header import is_header
-from .settings import Settings
+from .settings import Settings, mentioned
 
 _BLANK = ' \t\n\xa0,;|"'
 _QUOTED = re.compile(r'"[^"]*"')
 _WORD = re.compile(r'"[^"]*"|\S+')
+_COMMENT = re.compile(r"[#!](?!N/A)")
 _TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 
 T = TypeVar("T")
@@ -137,7 +138,7 @@ def _rows(lines: list[str], sep: str, skipped: int) -> Iterator[_Row]:
     """Yield the rows that are not blank. A quoted cell can span lines."""
     remaining, at = iter(lines), 0
     for line in remaining:
-        if '"' in line and line[0] not in "#!":
+        if '"' in line and not _COMMENT.match(line):
             reader = csv.reader(
                 itertools.chain([line], remaining, ["\n"]), delimiter=sep, skipinitialspace=True
             )
@@ -176,7 +177,7 @@ def _is_title(cells: list[str], row: _Row, following: list[str], width: int) -> 
 
 
 def _is_footer(cells: list[str], row: _Row, width: int) -> bool:
-    if _TOTAL.fullmatch(cells[0]) or (cells[0].startswith(("#", "!")) and row.width != width):
+    if _TOTAL.fullmatch(cells[0]) or (_COMMENT.match(cells[0]) and row.width != width):
         return True
     is_cut_off = row.width < width and not row.text.endswith("\n") and " " not in cells[0]
     is_short = row.reach == 1 < width or 2 * row.width <= width
@@ -186,7 +187,8 @@ def _is_footer(cells: list[str], row: _Row, width: int) -> bool:
 def _parse(rows: list[_Row], sep: str, names: list[str], settings: Settings) -> Grid:
     if not rows:
         raise ValueError("the file has a header but no rows")
-    as_text = [at for at, name in enumerate(names) if name in settings.categorical]
+    declared = mentioned(settings.categorical)
+    as_text = [at for at, name in enumerate(names) if name in declared]
 
     def parse(decimal: str) -> pd.DataFrame:
         return pd.read_csv(

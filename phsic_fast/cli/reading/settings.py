@@ -5,6 +5,11 @@ from dataclasses import dataclass
 MISSING_MARKS = ("", "NA", "NaN", "nan", "N/A", "n/a", "null", "NULL", "?", "#N/A", "<NA>")
 
 
+def mentioned(given: tuple[str, ...]) -> set[str]:
+    """Return every name that an option could mean, before the file's columns are known."""
+    return {*given, *(name.strip() for text in given for name in text.split(","))}
+
+
 @dataclass(frozen=True)
 class Settings:
     sep: str | None = None

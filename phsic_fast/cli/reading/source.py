@@ -11,7 +11,9 @@ from ...inputs.options import suggestion
 from .cells import as_number, is_text, is_value, typed
 from .files import read_file
 from .layout import Grid
-from .settings import Settings
+from .settings import Settings, mentioned
+
+_LABEL_COLUMNS = 32  # annotations come first in a file of one variable a row
 
 
 class Source(NamedTuple):
@@ -79,8 +81,10 @@ def _take_row_names(grid: Grid) -> None:
 
 def _transpose(grid: Grid, settings: Settings, wanted: list[str]) -> list[str]:
     """Turn rows into columns, named by the first column that holds labels; return their names."""
-    frame = grid.frame.loc[:, ~grid.frame.columns.isin(settings.exclude)]
-    labels = [at for at in range(frame.shape[1]) if _holds_labels(frame, at, settings)]
+    frame = grid.frame.loc[:, ~grid.frame.columns.isin(mentioned(settings.exclude))]
+    declared = frame.columns.isin(mentioned(settings.categorical))
+    leading = [at for at in range(min(frame.shape[1], _LABEL_COLUMNS)) if _holds_labels(frame, at)]
+    labels = sorted({*leading, *np.flatnonzero(declared).tolist()})
     names, corner = frame.index.to_series(), frame.index.name
     if labels and not grid.names_rows:
         names, corner = frame.iloc[:, labels[0]], frame.columns[labels[0]]
@@ -95,13 +99,9 @@ def _transpose(grid: Grid, settings: Settings, wanted: list[str]) -> list[str]:
     return list(frame.columns)
 
 
-def _holds_labels(frame: pd.DataFrame, at: int, settings: Settings) -> bool:
-    name, dtype = frame.columns[at], frame.dtypes.iloc[at] if at < 32 else None
-    if name in settings.categorical:
-        return True
-    if dtype is None:
-        return False
+def _holds_labels(frame: pd.DataFrame, at: int) -> bool:
     column = frame.iloc[:, at].dropna()
+    dtype = column.dtype
     if is_text(dtype):
         return 2 * sum(is_value(str(cell).strip()) for cell in column[:1000]) < len(column[:1000])
     if at > 0 or dtype.kind not in "iu" or not column.is_unique:

@@ -1,0 +1,1 @@
+"""Benchmarks, long statistical checks and the experiments of the paper."""

@@ -1,0 +1,155 @@
+"""How often the causal models are right.
+
+python -m bench.causal
+"""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special, stats
+
+from phsic_fast import causal
+
+from . import mechanisms, samples
+from .pages import publish, table
+from .parallel import spread
+from .samples import Array, KnownPair
+
+MOOIJ = {"CEP": 66, "SIM": 77, "SIM-ln": 81, "SIM-G": 75}  # ANM with HSIC, in Mooij et al. 2016
+Model = Callable[..., causal.CausalResult]
+
+
+class Outcomes(NamedTuple):
+    right: Array  # by the sign of the evidence
+    decided: Array
+    weights: Array
+
+    @property
+    def accuracy(self) -> float:
+        return 100 * np.average(self.right, weights=self.weights)
+
+    def resampled(self, rng: np.random.Generator) -> Array:
+        draws = rng.integers(len(self.right), size=(2000, len(self.right)))
+        return 100 * np.average(self.right[draws], axis=1, weights=self.weights[draws])
+
+
+def judge(model: Model, pair: KnownPair) -> tuple[bool, bool]:
+    """Standardise a pair, give its columns in a random order, and see whether `model` is right."""
+    sign = np.random.default_rng(pair.number).choice([1, -1])
+    found = model(*[stats.zscore(pair.cause), stats.zscore(pair.effect)][::sign])
+    return sign * found.evidence > 0, found.direction != "undecided"
+
+
+def on_suite(model: Model, name: str, run: Any = spread) -> Outcomes:
+    pairs = samples.suite(name)
+    right, decided = np.array(list(run(partial(judge, model), pairs))).T
+    return Outcomes(right, decided, np.array([pair.weight for pair in pairs]))
+
+
+def abstains(slope: float, seed: int) -> bool:
+    x, noise = np.random.default_rng(seed).normal(size=(2, 300))
+    return causal.direction(x, slope * (1 + seed % 4) * x + noise).direction == "undecided"
+
+
+def mixture(seed: int) -> tuple[bool, float]:
+    x, y, labels = mechanisms.two_mechanisms(np.random.default_rng(seed), 100)
+    found = causal.anm_mm(x, y, n_clusters=2, rng=seed)
+    return found.direction == "x->y", adjusted_rand(labels, found.labels)
+
+
+def adjusted_rand(a: Any, b: Any) -> float:
+    counts = stats.contingency.crosstab(a, b).count
+    joint, rows, columns = (
+        special.comb(n, 2).sum() for n in (counts, counts.sum(0), counts.sum(1))
+    )
+    chance = rows * columns / special.comb(len(a), 2)
+    return (joint - chance) / ((rows + columns) / 2 - chance)
+
+
+def orders_diamond(seed: int) -> bool:
+    order = causal.kiko_graph(mechanisms.diamond(np.random.default_rng(seed), 500), rng=seed).order
+    return order[0] == "a" and order[-1] == "d"
+
+
+def swap_control(causes: Array, effect: Array, **options: Any) -> tuple[float, bool]:
+    """Return the share of right verdicts, and whether the effect can pass for a cause."""
+    honest = causal.hanm(causes, effect, **options)
+    swapped = causal.hanm(np.column_stack([effect, causes[:, 1:]]), causes[:, 0], **options)
+    return honest.direction.count("x->y") / causes.shape[1], swapped.direction[0] == "x->y"
+
+
+def many_causes(link: str, method: str, seed: int) -> tuple[float, bool]:
+    data = mechanisms.many_causes(np.random.default_rng(seed), 200, 3, link)
+    return swap_control(*data, method=method, rng=seed)
+
+
+def _percent(work: Callable[[int], Any], runs: int) -> Any:
+    return 100 * np.mean(spread(work, range(runs)), axis=0)
+
+
+def main() -> None:
+    names, rng = [*MOOIJ, "AN", "LS"], np.random.default_rng(0)
+    models = {"`direction`": causal.direction} | {
+        f"`anm`, {score}": partial(causal.anm, score=score)
+        for score in ("phsic", "hsic", "entropy", "gauss")
+    }
+    found = {
+        label: {name: on_suite(model, name) for name in names} for label, model in models.items()
+    }
+    lines = []
+    for label, own in found.items():
+        low, high = np.percentile(
+            np.mean([own[name].resampled(rng) for name in MOOIJ], axis=0), [2.5, 97.5]
+        )
+        mean = np.mean([own[name].accuracy for name in MOOIJ])
+        figures = [f"{own[name].accuracy:.0f}" for name in names]
+        lines.append([label, *figures[:4], f"{mean:.1f} ({low:.0f} to {high:.0f})", *figures[4:]])
+    publish(
+        "causal.md",
+        "suites",
+        table(["Model", *MOOIJ, "Mean of four (95% interval)", "AN", "LS"], lines),
+    )
+
+    ours, sim = found["`direction`"], found["`direction`"]["SIM"]
+    gap = max(abs(found["`anm`, hsic"][name].accuracy - theirs) for name, theirs in MOOIJ.items())
+    right, rand = _percent(mixture, 100)
+    checks = [  # what, the figure, and its least or, if negative, its most
+        ("`anm` with HSIC: the largest gap to Mooij's four figures", gap, -5),
+        ("`direction`: mean of four suites", np.mean([ours[name].accuracy for name in MOOIJ]), 76),
+        ("`direction`: the lower of AN and LS", min(ours["AN"].accuracy, ours["LS"].accuracy), 95),
+        (
+            "`direction`: undecided on independent pairs, m = 300",
+            _percent(partial(abstains, 0.0), 400),
+            90,
+        ),
+        (
+            "`direction`: undecided on linear Gaussian pairs",
+            _percent(partial(abstains, 0.5), 400),
+            90,
+        ),
+        ("`direction`: decided on SIM", 100 * sim.decided.mean(), 50),
+        ("`direction`: right among those", 100 * sim.right[sim.decided].mean(), 85),
+        ("`anm_mm`: right on two mechanisms, m = 100", right, 90),
+        ("`anm_mm`: mean adjusted Rand index × 100", rand, 65),
+        ("`kiko_graph`: a valid order of the diamond, m = 500", _percent(orders_diamond, 200), 85),
+    ]
+    for link in ("linear", "sin", "exp"):
+        right, fooled = _percent(partial(many_causes, link, "symmetric"), 100)
+        checks += [
+            (f"`hanm`, {link}: right, k = 3, m = 200", right, 70),
+            (f"`hanm`, {link}: false after the swap", fooled, -15),
+        ]
+    rows = [
+        (what, f"{value:.1f}", f"at {'least' if bar > 0 else 'most'} {abs(bar)}")
+        for what, value, bar in checks
+    ]
+    publish("causal.md", "targets", table(["What", "%", "Target"], rows))
+    if any(value < bar if bar > 0 else value > -bar for _, value, bar in checks):
+        sys.exit("A target was missed.")
+
+
+if __name__ == "__main__":
+    main()

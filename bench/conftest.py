@@ -1,0 +1,58 @@
+"""`compare` times one of our calls and its baselines in the same run, and checks the ratio."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import pytest
+
+from .timing import Call, seconds
+
+_LONG_SECONDS = 8
+
+Compare = Callable[..., None]
+Record = Callable[..., None]
+
+
+@pytest.fixture
+def compare(benchmark: Any) -> Compare:
+    def run(
+        label: str,
+        ours: Call,
+        baselines: Mapping[str, Call],
+        *,
+        faster: float | None = None,
+        within: float | None = None,
+        **info: Any,
+    ) -> None:
+        """The fastest baseline counts. We must be `faster` times as fast, or `within` times."""
+        if ours.warm_up:
+            ours.warm_up()
+        benchmark.pedantic(ours.run)
+        own = benchmark.stats.stats.min / ours.share
+        theirs = dict.fromkeys(baselines, math.inf)
+        for _ in range(2):  # in turns, in case the machine's speed drifts; long jobs run once
+            for name, call in baselines.items():
+                if not _LONG_SECONDS < theirs[name] * call.share < math.inf:
+                    theirs[name] = min(theirs[name], seconds(call, 0.3))
+            if own * ours.share < _LONG_SECONDS:
+                own = min(own, seconds(ours._replace(warm_up=None), 0.4))
+        benchmark.extra_info.update(
+            label=label, seconds=own, baselines=theirs, faster=faster, within=within, **info
+        )
+        speedup = min(theirs.values(), default=math.inf) / own
+        assert speedup >= (faster or 0)
+        assert 1 / speedup <= (within or math.inf)
+
+    return run
+
+
+@pytest.fixture
+def record(benchmark: Any) -> Record:
+    def run(label: str, measure: Callable[[], float], unit: str, most: float | None = None) -> None:
+        """Record a figure that is no ratio, such as peak memory, and check its limit."""
+        value = benchmark.pedantic(measure)
+        benchmark.extra_info.update(label=label, value=value, unit=unit, most=most)
+        assert value <= (most or math.inf)
+
+    return run

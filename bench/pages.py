@@ -1,0 +1,23 @@
+"""Put generated tables into the docs."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def publish(page: str, name: str, text: str) -> None:
+    """Print `text`, and put it between the page's comments `<!-- name -->` and `<!-- end -->`."""
+    print(text, end="\n\n", flush=True)
+    path = DOCS / page
+    pattern = re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
+    new, count = pattern.subn(lambda at: f"{at[1]}\n{text}\n\n{at[2]}", path.read_text("utf-8"))
+    if count != 1:
+        raise ValueError(f"{path} needs one section marked {name!r}")
+    path.write_text(new, "utf-8")

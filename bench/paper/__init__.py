@@ -1,0 +1,1 @@
+"""The experiments of Li, Qian, Wang and Liu, with a verdict on each claim."""

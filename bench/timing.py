@@ -1,0 +1,29 @@
+"""Time calls side by side."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+_SETTLE_SECONDS = 0.15  # BLAS threads spin for a while after a call, and would take our cores
+
+
+class Call(NamedTuple):
+    """`run` does one `share` of the job, where all of it would take too long."""
+
+    run: Callable[[], object]
+    share: float = 1.0
+    warm_up: Callable[[], object] | None = None
+
+
+def seconds(call: Call, budget: float = 0.5) -> float:
+    """Return the least time of the whole job, over the runs that fit in `budget` seconds."""
+    if call.warm_up:
+        call.warm_up()
+    time.sleep(_SETTLE_SECONDS)
+    best, stop, runs = math.inf, time.perf_counter() + budget, 0
+    while not runs or time.perf_counter() < stop:
+        start = time.perf_counter()
+        call.run()
+        best, runs = min(best, time.perf_counter() - start), runs + 1
+    return best / call.share
