@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaincc
 
-from ..engine.pair import Pair
+from ..engine.direct import centre_and_cross
 from ..engine.squared_products import sum_squared_products
 from ..engine.workers import Workers
-from ..formulas import terms_of
+from ..formulas import Terms
 from ..inputs.variables import prepare_pair
 from ..kernels import Gaussian
 from .hooks import Hook, calibrated_test, is_plain
@@ -45,9 +45,11 @@ def gamma_test(
         if not abs(side).max() < _FAR_WIDTHS * width:
             return None
         kernels.append(Gaussian(math.sqrt(2) * width))
-    pair = Pair(*prepare_pair(x, y, kernels[0], kernels[1], "raise"), Workers(), complete=False)
-    squares = sum_squared_products(*pair.cross_tiles(), pair.workers) / (m * (m - 1))
-    terms = terms_of(pair)
+    # On fewer rows, a thread would only queue behind those that the host's BLAS leaves spinning.
+    workers = Workers(1 if m < 1500 else -1)
+    a, b, cross = centre_and_cross(*prepare_pair(x, y, kernels[0], kernels[1], "raise"), workers)
+    terms = Terms(m, cross, 0.0, a.trace, b.trace, 0.0, 0.0, 1.0)
+    squares = sum_squared_products(a, b, workers) / (m * (m - 1))
     scale = 2 * (m - 4) * (m - 5) / math.perm(m, 4) * squares / terms.null_mean
     return np.float64(m * terms.hsic), gammaincc(terms.null_mean / scale, terms.hsic / scale)
 

@@ -89,6 +89,11 @@ def _replace(swaps: list[tuple[Any, str, Any, Any]]) -> None:
             names = object.__getattribute__(module, "__dict__")  # leaves lazy modules unloaded
         except AttributeError:
             continue
-        for name, value in list(names.items()):
-            if id(value) in replacements:
-                names[name] = replacements[id(value)]
+        if not replacements.keys().isdisjoint(map(id, list(names.values()))):
+            names.update(
+                {
+                    key: replacements[id(own)]
+                    for key, own in list(names.items())
+                    if id(own) in replacements
+                }
+            )

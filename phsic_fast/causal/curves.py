@@ -50,8 +50,9 @@ def first_guesses(columns: Array) -> list[Array]:
     near: Any = csr_array((np.ravel(lengths) ** 2 + 1e-12, (rows, places[nearest.ravel()])), (m, m))
     far = csr_array((gaps**2 + 1e-12, (chain[:-1], chain[1:])), (m, m))
     graph = near + far - far.multiply(near > 0)
-    end = csgraph.dijkstra(graph, directed=False, indices=int(chain[0])).argmax()
-    along = csgraph.dijkstra(graph, directed=False, indices=int(end))
+    along = -guesses[0]
+    for _ in range(2):  # the row farthest from any row is an end
+        along = csgraph.dijkstra(graph, directed=False, indices=[int(along.argmax())])[0]
     guesses.append(np.argsort(np.argsort(along)).astype(np.float64))
     return [standardised(guess) for guess in guesses]
 

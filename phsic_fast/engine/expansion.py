@@ -190,14 +190,18 @@ def _box(axis: Axis, row: int) -> int:
 def _sort_into_cells(x: Axis, y: Axis, x_step: int, y_step: int, u: Vector, v: Vector) -> None:
     """Copy the places, in a stable order of `x_step`·(x box) + `y_step`·(y box)."""
     ends = np.zeros(x_step * x.masses.shape[1] + y_step * y.masses.shape[1], np.int64)
+    keys = np.empty(u.size, np.uint32)
     for row in range(u.size):
-        ends[x_step * _box(x, row) + y_step * _box(y, row) + 1] += 1
+        keys[row] = x_step * _box(x, row) + y_step * _box(y, row)
+    counts = ends[1:]
+    for row in range(u.size):
+        counts[keys[row]] += 1
     for key in range(1, ends.size):
         ends[key] += ends[key - 1]
     for row in range(u.size):
-        key = x_step * _box(x, row) + y_step * _box(y, row)
-        u[ends[key]], v[ends[key]] = x.places[row], y.places[row]
-        ends[key] += 1
+        key = keys[row]
+        at = np.uint64(ends[key])
+        ends[key], u[at], v[at] = at + np.uint64(1), x.places[row], y.places[row]
 
 
 @kernel
@@ -207,8 +211,11 @@ def _list_cells(x: Axis, y: Axis, cells: IndexMatrix) -> int:
     while start < x.places.size:
         x_box, y_box, stop = _box(x, start), _box(y, start), start + 1
         limit = min(start + _CELL_ROWS, x.places.size)
-        while stop < limit and _box(x, stop) == x_box and _box(y, stop) == y_box:
-            stop += 1
+        step = 1
+        while step:  # doubles while the cell goes on, and halves when it does not
+            last = stop + step - 1
+            is_inside = last < limit and _box(x, last) == x_box and _box(y, last) == y_box
+            stop, step = (last + 1, 2 * step) if is_inside else (stop, step // 2)
         cells[count, 0], cells[count, 1], cells[count, 2], cells[count, 3] = (
             start,
             stop,

@@ -15,7 +15,7 @@ from .variable import GAUSSIAN, LINEAR
 from .workers import TASK_SECONDS, Workers
 
 MAX_COLUMNS = 376  # a side, to stay in cache
-_DEPTH, _STRIP = 96, 32
+_DEPTH, _STRIP = 96, 16
 
 
 class Columns(NamedTuple):

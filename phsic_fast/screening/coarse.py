@@ -1,6 +1,5 @@
 """The leading features of a tile's sides, rounded for pruning and kept for later tiles."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -26,8 +25,8 @@ def coarse_tile(
     x_ranks: Indices,
     y_ranks: Indices,
     workers: Workers,
-) -> Iterator[tuple[slice, slice, Matrix]]:
-    """Yield blocks of ‖FᵀG‖² at these ranks; if `xs is ys`, those that reach above the diagonal.
+) -> Matrix:
+    """Return ‖FᵀG‖² at these ranks; if `xs is ys`, only on and above the diagonal.
 
     This is the one product that a large screen spends its time in.
     """
@@ -35,19 +34,19 @@ def coarse_tile(
     right = left if xs is ys else _side(group, ys, y_ranks, workers)
     step = max(1, int(quantised.BLOCK_FEATURES / max(x_ranks.mean(), 1)))
     y_features, y_owners = _listed(right, y_ranks, slice(None))
+    out = np.zeros((len(xs), len(ys)))
     for down in spans(len(xs), step):
         workers.check()
-        across = slice(down.start if xs is ys else 0, len(ys))
-        first, out = int(y_ranks[: across.start].sum()), np.zeros((down.stop - down.start, len(ys)))
+        first = int(y_ranks[: down.start].sum()) if xs is ys else 0
         quantised.add_squared_products(
             left.codes,
             *_listed(left, x_ranks, down),
             right.codes,
             y_features[first:],
             y_owners[first:],
-            out,
+            out[down],
         )
-        yield down, across, out[:, across]
+    return out
 
 
 def _listed(side: Side, ranks: Indices, span: slice) -> tuple[Indices, Indices]:
@@ -77,13 +76,14 @@ def _side(group: GroupProfile, variables: Indices, ranks: Indices, workers: Work
 
 def _make(group: GroupProfile, variables: Indices, ranks: Indices, workers: Workers) -> Side:
     codes, starts = quantised.empty_codes(group.rows, int(ranks.sum())), ranks.cumsum() - ranks
+    room = np.empty(_VARIABLES_AT_ONCE * ranks.max() * codes.values.shape[2])
     for stretch, rows in enumerate(quantised.stretches(group.rows)):
         workers.check()
         values = group.read(variables, rows)
         for span in spans(len(variables), _VARIABLES_AT_ONCE):
             first = int(starts[span.start])
             layout = np.column_stack([variables[span], ranks[span], starts[span] - first])
-            features = np.empty((ranks[span].sum(), values.shape[1], 1))
+            features = room[: ranks[span].sum() * values.shape[1]].reshape(-1, values.shape[1], 1)
             fill_features(values[span], group.scales, group.factors, layout, features)
             quantised.store(codes, stretch, first, features[:, :, 0])
     return Side(codes, ranks)

@@ -66,14 +66,14 @@ class Estimate:
     def _add_bounds(self, group: GroupProfile, tolerance: float) -> None:
         xs, ys = self.xs, self.ys
         x_ranks, y_ranks = _ranks(group, xs, tolerance), _ranks(group, ys, tolerance)
-        for down, across, whole in coarse_tile(group, xs, ys, x_ranks, y_ranks, self.workers):
-            x, y = xs[down, None], ys[across]
-            lower = (whole - identity_part(group, x, y)) / group.rows
-            self.lower[down, across] += lower
-            lower += _slack(
-                group, x, y, x_ranks[down, None], y_ranks[across], whole, quantised.ERROR
-            )
-            self.upper[down, across] += lower
+        whole = coarse_tile(group, xs, ys, x_ranks, y_ranks, self.workers)
+        self.upper += _slack(
+            group, xs[:, None], ys, x_ranks[:, None], y_ranks, whole, quantised.ERROR
+        )
+        whole -= identity_part(group, xs[:, None], ys)
+        whole /= group.rows
+        self.lower += whole
+        self.upper += whole
 
     def exact(self, i: Indices, j: Indices) -> Vector:
         """Return the exact statistic at some places in the tile."""
@@ -160,8 +160,20 @@ def _slack(
     """
     x_norm, y_norm = (np.maximum(group.tails[side, 0], 1e-150) for side in (xs, ys))
     x_trace, y_trace = group.summaries[xs, s.TRACE], group.summaries[ys, s.TRACE]
+    # In place, since fresh memory for a whole tile costs more than the arithmetic.
     off = (2 + error) * error * np.sqrt(x_trace) * np.sqrt(y_trace)
-    rounding = off * (2 * np.sqrt(whole) + off)
-    cosine = np.maximum(whole - rounding, 0.0) * (1 / x_norm) * (1 / y_norm)
-    rest = x_norm * group.tails[ys, y_ranks] + group.tails[xs, x_ranks] * y_norm
-    return (rest * np.sqrt(np.maximum(1 - cosine * cosine, 0.0)) + rounding) / group.rows
+    slack = np.sqrt(np.broadcast_to(whole, off.shape))
+    slack *= 2
+    slack += off
+    slack *= off
+    sine = np.subtract(whole, slack, out=off)
+    sine /= x_norm
+    sine /= y_norm
+    np.square(sine.clip(0, 1, out=sine), out=sine)
+    np.sqrt(np.subtract(1, sine, out=sine), out=sine)
+    rest = group.tails[xs, x_ranks] / x_norm + group.tails[ys, y_ranks] / y_norm
+    for factor in (sine, x_norm, y_norm):
+        rest *= factor
+    slack += rest
+    slack /= group.rows
+    return slack

@@ -26,12 +26,12 @@ def midranks(values: Matrix) -> Matrix:
 
 def unit_rows(values: Matrix, spans: list[slice] | None = None) -> Matrix:
     """Centre each row within `spans` and scale it to length 1; gaps and constants become 0."""
-    present = ~np.isnan(values)
-    rows = np.where(present, values, 0.0)
+    rows, gaps = values.copy(), np.isnan(values)
+    rows[gaps] = 0.0
     for span in spans or [slice(None)]:
-        counts = np.maximum(present[:, span].sum(axis=1, keepdims=True), 1)
-        rows[:, span] -= rows[:, span].sum(axis=1, keepdims=True) / counts
-    rows *= present
+        counts = np.maximum(rows[:, span].shape[1] - np.count_nonzero(gaps[:, span], axis=1), 1)
+        rows[:, span] -= (rows[:, span].sum(axis=1) / counts)[:, None]
+    rows[gaps] = 0.0
     lengths = np.sqrt(row_dots(rows, rows))
     rows /= np.where(lengths > 0, lengths, np.inf)[:, None]
     return rows

@@ -65,7 +65,11 @@ def _complete(table: Table, pairs: IndexMatrix, workers: Workers) -> Vector:
         ranks[span] = unit_rows(midranks(table.read(columns[span])))
 
     def correlate(span: slice, _: Workers) -> None:
-        out[span] = row_dots(ranks[local[pairs[span, 0]]], ranks[local[pairs[span, 1]]])
+        ends = local[pairs[span]].T
+        # A long pair goes alone, and as views: copying would cost more than the product.
+        out[span] = row_dots(
+            *(ranks[end[0], None] if len(end) == 1 else ranks[end] for end in ends)
+        )
 
     list(workers.map(rank, spans(len(columns), step)))
     list(workers.map(correlate, spans(len(pairs), step)))

@@ -54,8 +54,9 @@ class Table:
         measures: list[tuple[float, float, float]] = []
         for batch in raw.batches():
             values = raw.dense(batch)
-            self.has_gaps[batch] = np.isnan(values).any(axis=1)
-            peaks = np.fmax.reduce(abs(values), axis=1, initial=0.0)
+            peaks = np.maximum(values.max(axis=1), -values.min(axis=1))
+            gappy = self.has_gaps[batch] = np.isnan(peaks)
+            peaks[gappy] = np.fmax.reduce(abs(values[gappy]), axis=1, initial=0.0)
             if np.isinf(peaks).any():
                 column, row = np.argwhere(np.isinf(values))[0]
                 raise ValueError(
