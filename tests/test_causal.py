@@ -235,6 +235,9 @@ def test_hanm_on_separate_causes_and_on_noise(rng):
     )
     assert (found.causes, found.direction) == (list("abc"), ["x->y"] * 3)
     assert causal.hanm(causes, noise).direction == ["undecided"] * 3
+    few = causal.hanm(causes[:30], (causes.a**2 + causes.b)[:30])
+    assert few.direction == ["undecided"] * 3
+    assert "100 rows" in few.reason
 
 
 @pytest.mark.parametrize("model", [causal.direction, causal.anm, partial(causal.kiko, rng=0)])

@@ -183,7 +183,7 @@ def test_anndata_annotations_serve_as_groups_and_target(rng):
 
 
 def test_sparse_input_is_never_made_dense_whole(rng, monkeypatch):
-    table = sparse.random_array((3000, 900), density=0.05, rng=rng, format="csr")
+    table = sparse.csr_array(rng.random((3000, 900)) * (rng.random((3000, 900)) < 0.05))
     sizes = []
     for kind in (sparse.csr_array, sparse.csc_array):
 

@@ -56,6 +56,9 @@ def draw(axes: Any, xs: Any, curves: dict[str, Any], legend: bool = True, **labe
     for label, ys in curves.items():
         axes.plot(xs, ys, marker=".", label=label)
     axes.set(**labels)
+    if axes.get_xscale() == "log":
+        axes.set_xticks(xs, map(str, xs))
+        axes.set_xticks([], minor=True)
     axes.title.set_size(10)
     if legend:
         axes.legend(fontsize=7)

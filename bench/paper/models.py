@@ -219,7 +219,7 @@ def table_3(run: Run) -> Iterator[Claim]:
     figure.set_size_inches(11, 3.5)
     for name, (_, figures) in TABLE_3.items():
         counts = list(figures)[: 1 if run.quick else None]
-        for method, repeats, found in (("published", 100, published), ("symmetric", 10, default)):
+        for method, repeats, found in (("published", 100, published), ("symmetric", 2, default)):
             jobs = [(name, count, seed) for count in counts for seed in range(run.repeats(repeats))]
             found.append(100 * np.array(spread(partial(_hanm, method), jobs)))  # [run, score, kind]
     places = np.arange(len(TABLE_3))

@@ -22,6 +22,7 @@ from .samples import describe, numbers
 from .verdicts import Direction, Score, measure_of
 
 MAX_CAUSES = 50
+ROWS_PER_COLUMN = 25  # with fewer, the fits follow the noise and verdicts are no better than chance
 _MAX_DEGREE = 8
 _ERRORS = 2.0  # standard errors by which one nomination must beat another
 
@@ -43,6 +44,8 @@ class HanmResult:
         How badly each cause does in its place.
     n : int
         The number of rows used.
+    reason : str or None
+        Why every verdict is "undecided", if the rows are too few.
     """
 
     causes: list[Hashable]
@@ -51,6 +54,7 @@ class HanmResult:
     score_xy: float
     score_yx: Array
     n: int
+    reason: str | None
 
 
 def hanm(
@@ -87,6 +91,7 @@ def hanm(
     check_not_reordered(causes, effect, "causes and effect")
     values = numbers([given, target], [*describe(given.names, "causes"), "effect"], nan_policy)
 
+    reason = None
     if method == "published":
         forward, backward = published_scores(values[:, :-1], values[:, -1], measure, generator)
         margins = MARGIN * np.minimum(abs(forward), abs(backward))
@@ -98,12 +103,18 @@ def hanm(
         )
         forward, backward = surprises[-1].mean(), surprises[:-1].mean(axis=1)
         margins = _ERRORS * (surprises[:-1] - surprises[-1]).std(axis=1) / math.sqrt(len(values))
+        # Two turns can be the very same model, and then differ only by chance, with no spread.
+        margins = margins.clip(min=math.log(len(values)) / len(values))
+        if len(values) < (needed := ROWS_PER_COLUMN * values.shape[1]):
+            reason, margins = f"these columns need {needed} rows for a verdict", margins + np.inf
     evidence = backward - forward
     directions: list[Direction] = [
         "x->y" if gap > margin else "y->x" if gap < -margin else "undecided"
         for gap, margin in zip(evidence, margins, strict=True)
     ]
-    return HanmResult(given.names, directions, evidence, float(forward), backward, len(values))
+    return HanmResult(
+        given.names, directions, evidence, float(forward), backward, len(values), reason
+    )
 
 
 def _as_effect(
