@@ -265,6 +265,11 @@ def test_orient_adds_direction_to_a_screen(rng, n_jobs):
         causal.orient(table, [("x", "bigg")])
 
 
+def test_hanm_gives_no_false_verdict_on_a_real_table(data):
+    concrete = pd.read_csv(data / "uci/concrete.csv")[::4]
+    assert "y->x" not in causal.hanm(concrete.iloc[:, :6], concrete.strength).direction
+
+
 def test_accuracy_on_public_suites(data):
     assert accuracy.on_suite(causal.direction, "LS", map).accuracy >= 95
     assert abs(accuracy.on_suite(partial(causal.anm, score="hsic"), "SIM", map).accuracy - 77) <= 5

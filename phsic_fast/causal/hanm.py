@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ..independence import independence_test
 from ..inputs.options import Seed, as_generator, check_choice
 from ..inputs.tables import read_table
 from ..inputs.variables import check_not_reordered, standardised
@@ -23,7 +24,7 @@ from .verdicts import Direction, Score, measure_of
 
 MAX_CAUSES = 50
 ROWS_PER_COLUMN = 25  # with fewer, the fits follow the noise and verdicts are no better than chance
-_MAX_DEGREE = 8
+_MAX_DEGREE, _LEVEL = 8, 0.01
 _ERRORS = 2.0  # standard errors by which one nomination must beat another
 
 
@@ -98,13 +99,14 @@ def hanm(
     else:
         columns = standardised(values)
         starts = first_guesses(columns)
-        surprises = np.array(
-            [_as_effect(columns, at, starts, measure) for at in range(values.shape[1])]
-        )
+        turns = [_as_effect(columns, at, starts, measure) for at in range(values.shape[1])]
+        surprises, fits = (np.array(part) for part in zip(*turns, strict=True))
         forward, backward = surprises[-1].mean(), surprises[:-1].mean(axis=1)
         margins = _ERRORS * (surprises[:-1] - surprises[-1]).std(axis=1) / math.sqrt(len(values))
         # Two turns can be the very same model, and then differ only by chance, with no spread.
         margins = margins.clip(min=math.log(len(values)) / len(values))
+        # The better of two wrong models shows nothing, so the winner's must fit.
+        margins[~np.where(backward > forward, fits[-1], fits[:-1])] = np.inf
         if len(values) < (needed := ROWS_PER_COLUMN * values.shape[1]):
             reason, margins = f"these columns need {needed} rows for a verdict", margins + np.inf
     evidence = backward - forward
@@ -119,8 +121,8 @@ def hanm(
 
 def _as_effect(
     columns: Array, at: int, starts: list[Array], measure: Callable[..., float]
-) -> Array:
-    """Return each row's negative log likelihood with column `at` as the effect."""
+) -> tuple[Array, bool]:
+    """Return each row's negative log likelihood with column `at` as the effect, and if it fits."""
     (m, _), effect, others = columns.shape, columns[:, at], np.delete(columns, at, axis=1)
     fits = []
     for degree in range(_MAX_DEGREE + 1):
@@ -135,4 +137,5 @@ def _as_effect(
         fits.append((surprises + count * math.log(m) / (2 * m), residual))
     surprises, residual = min(fits, key=lambda fit: fit[0].sum())
     # Dependence left in the residual is misfit that a Gaussian likelihood cannot see.
-    return np.asarray(surprises + curve_surprises(others, starts) + measure(others, residual))
+    surprises += curve_surprises(others, starts) + measure(others, residual)
+    return surprises, independence_test(others, residual).pvalue > _LEVEL
