@@ -9,20 +9,20 @@ from .samples import Array
 Rng = np.random.Generator
 
 
-def _unit(values: Array) -> Array:
+def unit(values: Array) -> Array:
     return (values - values.mean()) / values.std()
 
 
-def _smooth(rng: Rng, *inputs: Array, lengths: list[float]) -> Array:
+def smooth(rng: Rng, *inputs: Array, lengths: list[float]) -> Array:
     """Draw from a Gaussian process, by random Fourier features."""
     waves = np.column_stack(inputs) @ (rng.normal(size=(100, len(inputs))) / lengths).T
-    return _unit(np.cos(waves + rng.uniform(0, 2 * np.pi, 100)) @ rng.normal(size=100))
+    return unit(np.cos(waves + rng.uniform(0, 2 * np.pi, 100)) @ rng.normal(size=100))
 
 
 def _source(rng: Rng, m: int) -> Array:
     z = rng.normal(size=m)
     grid = np.linspace(-5, 5, 200)
-    warp = np.exp(_smooth(rng, grid, lengths=[rng.uniform(0.5, 3)])).cumsum()
+    warp = np.exp(smooth(rng, grid, lengths=[rng.uniform(0.5, 3)])).cumsum()
     shapes = [
         z,
         rng.random(m),
@@ -31,7 +31,7 @@ def _source(rng: Rng, m: int) -> Array:
         z + rng.uniform(1, 4) * (rng.random(m) < rng.uniform(0.2, 0.8)),
         np.interp(z, grid, warp),
     ]
-    return _unit(shapes[rng.integers(len(shapes))])
+    return unit(shapes[rng.integers(len(shapes))])
 
 
 def _noise(rng: Rng, m: int) -> Array:
@@ -43,13 +43,13 @@ def _noise(rng: Rng, m: int) -> Array:
 def _curve(rng: Rng, x: Array) -> Array:
     bend = rng.uniform(0.3, 1.5)
     shapes = [
-        _smooth(rng, x, lengths=[rng.uniform(0.7, 3)]),
-        _smooth(rng, x, lengths=[rng.uniform(2, 6)]),
+        smooth(rng, x, lengths=[rng.uniform(0.7, 3)]),
+        smooth(rng, x, lengths=[rng.uniform(2, 6)]),
         np.tanh(bend * (x - rng.normal())),
         np.exp(bend / 2 * x.clip(-4, 4) * rng.choice([-1, 1])),
         x,
     ]
-    return _unit(shapes[rng.integers(len(shapes))])
+    return unit(shapes[rng.integers(len(shapes))])
 
 
 def additive(rng: Rng, m: int) -> tuple[Array, Array]:
@@ -67,24 +67,24 @@ def location_scale(rng: Rng, m: int) -> tuple[Array, Array]:
 def entangled(rng: Rng, m: int) -> tuple[Array, Array]:
     """The effect is any smooth function of the cause and the noise."""
     x, length = _source(rng, m), rng.uniform(1, 5)
-    return x, _smooth(rng, x, _source(rng, m), lengths=[length, length * rng.uniform(1.5, 8)])
+    return x, smooth(rng, x, _source(rng, m), lengths=[length, length * rng.uniform(1.5, 8)])
 
 
 def downstream(rng: Rng, m: int) -> tuple[Array, Array]:
     """The cause is itself the effect of something unseen, so its values are bunched up too."""
-    x = _unit(entangled(rng, m)[1] + rng.uniform(0.05, 0.3) * rng.normal(size=m))
+    x = unit(entangled(rng, m)[1] + rng.uniform(0.05, 0.3) * rng.normal(size=m))
     length = rng.uniform(1, 5)
-    return x, _smooth(rng, x, _source(rng, m), lengths=[length, length * rng.uniform(2, 15)])
+    return x, smooth(rng, x, _source(rng, m), lengths=[length, length * rng.uniform(2, 15)])
 
 
 def distorted(rng: Rng, m: int) -> tuple[Array, Array]:
     x, y = additive(rng, m)
-    return x, np.exp(rng.uniform(0.2, 0.6) * _unit(y).clip(-5, 5))
+    return x, np.exp(rng.uniform(0.2, 0.6) * unit(y).clip(-5, 5))
 
 
 def confounded(rng: Rng, m: int) -> tuple[Array, Array]:
     hidden = _source(rng, m)
-    x = _unit(_source(rng, m) + rng.uniform(0, 0.7) * hidden)
+    x = unit(_source(rng, m) + rng.uniform(0, 0.7) * hidden)
     return x, _curve(rng, x) + rng.uniform(0, 0.5) * _curve(rng, hidden) + _noise(rng, m)
 
 
@@ -105,7 +105,7 @@ def measured_pair(seed: int) -> tuple[Array, Array]:
     sides = []
     has_errors, has_ties, has_outliers = rng.random(3) < [0.6, 0.3, 0.15]
     for side in FAMILIES[seed % len(FAMILIES)](rng, m):
-        side = _unit(side) + has_errors * rng.uniform(0, 0.25) * rng.normal(size=m)
+        side = unit(side) + has_errors * rng.uniform(0, 0.25) * rng.normal(size=m)
         side += has_outliers * (rng.random(m) < rng.uniform(0, 0.02)) * 8 * rng.normal(size=m)
         sides.append(np.round(side / rng.uniform(0.02, 0.5)) if has_ties else side)
     return sides[0], sides[1]
@@ -153,11 +153,11 @@ def conditional_triple(rng: Rng, m: int, shape: str, given: int = 1) -> tuple[Ar
             lambda v: v**3,
             lambda v: np.cos(2 * v),
         ]
-        return _unit(sum(_unit(shapes[rng.integers(len(shapes))](_unit(v))) for v in parents))
+        return unit(sum(unit(shapes[rng.integers(len(shapes))](unit(v))) for v in parents))
 
     def noise() -> Array:
         draws = [rng.normal(size=m), rng.random(m), rng.laplace(size=m)]
-        return rng.uniform(0.2, 1) * _unit(draws[rng.integers(3)])
+        return rng.uniform(0.2, 1) * unit(draws[rng.integers(3)])
 
     x, y, *z = rng.normal(size=(2 + given, m))
     if shape == "chain":

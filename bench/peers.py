@@ -34,10 +34,39 @@ def kci(x: Array, y: Array) -> Any:
     return KCI_UInd().compute_pvalue(_matrix(x), _matrix(y))
 
 
-def conditional_kci(x: Array, y: Array, z: Array) -> Any:
+def conditional_kci(x: Array, y: Array, z: Array) -> float:
     from causallearn.utils.KCI.KCI import KCI_CInd
 
-    return KCI_CInd().compute_pvalue(_matrix(x), _matrix(y), _matrix(z))
+    return KCI_CInd().compute_pvalue(_matrix(x), _matrix(y), _numbers(z))[0]
+
+
+def rcit(x: Array, y: Array, z: Array) -> float:
+    from causallearn.utils.RCIT.RCIT import RCIT
+
+    return RCIT().compute_pvalue(_matrix(x), _matrix(y), _numbers(z))[0]
+
+
+def partial_correlation(x: Array, y: Array, z: Array) -> float:
+    from causallearn.utils.cit import CIT
+
+    data = np.column_stack([x, y, _numbers(z)])
+    return CIT(data, "fisherz")(0, 1, range(2, data.shape[1]))
+
+
+def covariance_measure(x: Array, y: Array, z: Array) -> float:
+    """DoWhy's, with its boosted trees; its default search over models takes far longer."""
+    from dowhy.gcm.independence_test import generalised_cov_based
+    from dowhy.gcm.ml import create_hist_gradient_boost_regressor as trees
+
+    return generalised_cov_based(x, y, _numbers(z), trees, trees)
+
+
+CONDITIONAL = {
+    "KCI": conditional_kci,
+    "RCIT": rcit,
+    "Partial correlation": partial_correlation,
+    "Covariance measure": covariance_measure,
+}
 
 
 def hyppo(x: Array, y: Array, **options: Any) -> Any:
@@ -75,3 +104,7 @@ def lingam_loop(table: pd.DataFrame, sample: int = 300) -> Call:
 
 def _matrix(values: Array) -> Array:
     return values.reshape(len(values), -1)
+
+
+def _numbers(z: Array) -> Array:
+    return pd.get_dummies(pd.DataFrame(z), drop_first=True).to_numpy(float)

@@ -87,10 +87,37 @@ def test_score_func(compare: Compare) -> None:
     )
 
 
-@pytest.mark.parametrize("given", [1, 2])
+def fork(rows: int, given: int, seed: int = 0) -> tuple[samples.Array, ...]:
+    return mechanisms.conditional_triple(np.random.default_rng(seed), rows, "fork", given)
+
+
+@pytest.mark.parametrize("given", [1, 2, 5])
 def test_conditional(compare: Compare, given: int) -> None:
-    data = mechanisms.conditional_triple(np.random.default_rng(0), 2000, "fork", given)
     ours, theirs = (
-        Call(partial(test, *data)) for test in (pf.conditional_test, peers.conditional_kci)
+        Call(partial(test, *fork(2000, given)))
+        for test in (pf.conditional_test, peers.conditional_kci)
     )
-    compare(f"`conditional_test`, m = 2,000, given {given}", ours, {"KCI": theirs}, faster=30)
+    compare(f"`conditional_test`, m = 2,000, given {given}", ours, {"KCI": theirs}, faster=50)
+
+
+@pytest.mark.parametrize("given", [1, 5])
+@pytest.mark.parametrize("rows", [10_000, 100_000])
+def test_conditional_grows_linearly(compare: Compare, rows: int, given: int) -> None:
+    def mean_of_six(m: int) -> Call:  # the time depends on the signal
+        triples = [fork(m, given, seed) for seed in range(6)]
+        return Call(lambda: [pf.conditional_test(*triple) for triple in triples], share=6)
+
+    label = f"`conditional_test`, m = {rows:,}, given {given}"
+    compare(label, mean_of_six(rows), {f"m = {rows // 10:,}": mean_of_six(rows // 10)}, within=15)
+
+
+@pytest.mark.parametrize("given", [5, 50])
+def test_memory_of_conditional(record: Record, given: int) -> None:
+    code = (
+        f"z = rng.normal(size=(10**5, {given}))\n"
+        "signal = np.sin(2 * z[:, :5]).sum(axis=1) + z[:, 0] * z[:, 1]\n"
+        "x, y = signal + rng.normal(size=(2, 10**5))\n"
+        "pf.conditional_test(x, y + x, z)"
+    )
+    label = f"Peak memory: `conditional_test`, m = 100,000, given {given}"
+    record(label, partial(peak_megabytes, code), "MB", 1000)

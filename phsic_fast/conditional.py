@@ -1,45 +1,36 @@
-"""Test whether two variables are independent once a third is known.
+"""Test whether two variables are independent once a third is known."""
 
-Kernel features of x and of y are regressed on z. If x and y are independent given z, products
-of their residuals have a mean of zero, whatever function of z weighs them. An error in one
-regression matters only where the other errs too.
-"""
-
+import functools
 import math
-from typing import Any, NamedTuple
+import warnings
+from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
-from .engine.pvalues import log_weighted_chi2_tail
-from .engine.workers import spans
+from .engine.blas import one_blas_thread
+from .engine.compiler import Indices, Matrix
+from .engine.workers import Workers
 from .independence import IndependenceResult, independence_test
-from .inputs.options import MIN_ROWS, check_choice
+from .inputs.options import MIN_ROWS, as_workers, check_choice
 from .inputs.tables import RawTable, read_table
 from .inputs.variables import check_no_infinity, check_not_reordered, standardised
-from .lowrank.nystrom import Array, gaussian_features, median_bandwidth
-from .lowrank.ridge import Smoother
 from .measures import NanPolicy
-from .screening.ranks import midranks
+from .null.conditional import score_given
+from .regression.axes import Axis, axes_of
+from .regression.covariates import Covariates
+from .regression.features import unexplained
 
 MAX_LEVELS = 200
-_SIDE_FEATURES, _WEIGHT_FEATURES, _PRODUCTS = 24, 6, 200
-_DETERMINED = 1e-7  # a smaller residual is rounding
-
-
-class _Variable(NamedTuple):
-    numbers: Array  # standardised
-    indicators: Array  # of categories
-
-    @property
-    def joined(self) -> Array:
-        return np.column_stack([self.numbers, self.indicators])
+_LEAST_FREEDOM = 4
 
 
 def conditional_test(
-    x: Any, y: Any, z: Any, *, nan_policy: NanPolicy = "raise"
+    x: Any, y: Any, z: Any, *, nan_policy: NanPolicy = "raise", n_jobs: int | None = None
 ) -> IndependenceResult:
     """Test x and y for dependence that z does not explain, in time linear in the rows.
+
+    The p-value allows for what the regression on z may have missed. Where the rows are too few to
+    tell that from dependence, or z determines x or y, p is large and a warning says why.
 
     Parameters
     ----------
@@ -47,6 +38,8 @@ def conditional_test(
         Each may have several columns, and mix numbers with categories of up to 200 levels. If
         `z` is None or has no columns, this is `independence_test`.
     nan_policy : {"raise", "omit"}, default "raise"
+    n_jobs : int, optional
+        The most threads to use; by default, all cores.
 
     Returns
     -------
@@ -54,6 +47,7 @@ def conditional_test(
         `statistic` and `strength` are PHSIC and its normalised form for what z leaves unexplained.
     """
     check_choice("nan_policy", nan_policy, ("raise", "omit"))
+    workers = as_workers(n_jobs)
     given = {"x": x, "y": y}
     if z is not None and getattr(z, "shape", ())[1:] != (0,):
         given["z"] = z
@@ -61,17 +55,82 @@ def conditional_test(
     check_not_reordered(x, y, "x and y")
     tables = {name: read_table(data, name) for name, data in given.items()}
     if "z" not in tables and all(len(set(table.kinds)) == 1 for table in tables.values()):
-        return independence_test(x, y, nan_policy=nan_policy)
+        return independence_test(x, y, nan_policy=nan_policy, n_jobs=n_jobs)
     rows = _complete_rows(tables, nan_policy)
-    a, b, *known = (_encode(table.take_rows(rows), name) for name, table in tables.items())
-    if not (a.joined.size and b.joined.size):
-        return IndependenceResult(0.0, 1.0, 0.0, 0.0, len(rows))
-    if not known or not known[0].joined.size:
-        return independence_test(a.joined, b.joined)
-    return _test(a, b, known[0])
+    a, b, *known = (table.take_rows(rows) for table in tables.values())
+    del tables  # the largest, z, is about to be copied
+    if not known:
+        return _test_given_nothing(a, b, workers)
+    return Given(known.pop(), workers).test(a, b)
 
 
-def _complete_rows(tables: dict[str, RawTable], nan_policy: str) -> np.typing.NDArray[np.int64]:
+class Given:
+    """A z with no gaps, prepared for any number of tests."""
+
+    def __init__(self, z: RawTable, workers: Workers) -> None:
+        self._workers = workers
+        # The fit depends a little on the order of the rows, so fix that order.
+        columns, is_category = _varying_columns(z, "z")
+        self._order = _sorting(columns)
+        differs = np.zeros(z.rows, bool)
+        for column in columns:
+            column[:] = column[self._order]
+            differs[1:] |= column[1:] != column[:-1]
+        self._ties = differs.cumsum()  # equal for rows with equal z
+        self._axes = axes_of(columns, is_category)
+
+    @functools.cached_property
+    def _covariates(self) -> Covariates:
+        return Covariates(self._axes, self._workers)
+
+    def test(
+        self, x: RawTable, y: RawTable, names: tuple[str, ...] = ("x", "y", "z")
+    ) -> IndependenceResult:
+        """`names` are what warnings call the three variables."""
+        if not self._axes:
+            return _test_given_nothing(x, y, self._workers)
+        sides = [_varying_columns(x, "x"), _varying_columns(y, "y")]
+        if not all(len(columns) for columns, _ in sides):
+            return _no_evidence(x.rows)
+        if self._key(*sides[0]) > self._key(*sides[1]):  # so that x and y may swap
+            sides, names = sides[::-1], (names[1], names[0], names[2])
+        order = self._order
+        if self._ties[-1] < x.rows - 1:
+            order = order[
+                np.lexsort([*(own[order] for part, _ in sides for own in part), self._ties])
+            ]
+        with one_blas_thread():
+            return self._test(
+                [axes_of(np.take(own, order, 1), flags) for own, flags in sides], names
+            )
+
+    @staticmethod
+    def _key(columns: Matrix, is_category: list[bool]) -> tuple[list[bool], list[float]]:
+        return is_category, [_skewness(column) for column in columns]
+
+    def _test(self, sides: list[list[Axis]], names: tuple[str, ...]) -> IndependenceResult:
+        m, (x, y, z) = len(self._order), names
+        too_few = f"{m:,} rows are too few to fit how {x} and {y} depend on {z}"
+        if self._covariates.basis.freedom < _LEAST_FREEDOM:
+            _warn(f"{too_few}, so p is 1. Use more rows, or fewer columns or categories in z.")
+            return _no_evidence(m)
+        features, regression = unexplained(sides, self._covariates)
+        for name, own in zip((x, y), features, strict=True):
+            if not len(own.left):
+                _warn(f"{z} determines {name}, which leaves nothing to test, so p is 1.")
+                return _no_evidence(m)
+        found = score_given(features[0], features[1], regression)
+        if found.log_pvalue_if_fitted < math.log(0.001) and found.log_pvalue > math.log(0.05):
+            _warn(
+                f"{too_few}. What is left of them is related, but the fit may have missed that "
+                "much, and p allows for it. It does not show that they are independent."
+            )
+        return IndependenceResult(
+            found.statistic, math.exp(found.log_pvalue), found.log_pvalue, found.strength, m
+        )
+
+
+def _complete_rows(tables: dict[str, RawTable], nan_policy: str) -> Indices:
     lengths = [table.rows for table in tables.values()]
     if len(set(lengths)) > 1:
         raise ValueError(f"{', '.join(tables)} must have the same length, got {lengths} rows")
@@ -86,79 +145,54 @@ def _complete_rows(tables: dict[str, RawTable], nan_policy: str) -> np.typing.ND
     rows = np.flatnonzero(~np.isnan(columns).any(axis=0))
     if len(rows) < MIN_ROWS:
         raise ValueError(f"the test needs at least {MIN_ROWS} complete rows, got {len(rows)}")
-    # Pivots depend on the order of the rows, so fix that order, by z first.
-    return rows[np.lexsort(columns[:, rows])]
+    return rows
 
 
-def _encode(table: RawTable, name: str) -> _Variable:
-    numbers, indicators = [np.empty((table.rows, 0))], [np.empty((table.rows, 0))]
+def _varying_columns(table: RawTable, name: str) -> tuple[Matrix, list[bool]]:
+    """Return the columns that vary, with their longer tails upward, and which are categories."""
+    columns, is_category = [], []
     for label, kind, values in zip(table.names, table.kinds, table.dense(slice(None)), strict=True):
         if values.min() == values.max():
             continue
-        if kind == "number":
-            numbers.append(standardised(values[:, None]))
-            continue
-        levels = np.unique(values)
-        if len(levels) > MAX_LEVELS:
+        if kind != "number" and (levels := len(np.unique(values))) > MAX_LEVELS:
             raise ValueError(
-                f"column {label!r} of {name} has {len(levels):,} categories, and the limit is "
+                f"column {label!r} of {name} has {levels:,} categories, and the limit is "
                 f"{MAX_LEVELS}; for one such z, use independence_test with groups="
             )
-        indicators.append(1.0 * (values[:, None] == levels))
-    return _Variable(np.column_stack(numbers), np.column_stack(indicators))
+        columns.append(-values if kind == "number" and _skewness(values) < 0 else values)
+        is_category.append(kind != "number")
+    return np.array(columns).reshape(-1, table.rows), is_category
 
 
-def _test(x: _Variable, y: _Variable, z: _Variable) -> IndependenceResult:
-    m = len(z.numbers)
-    # Any one-to-one function of z tells as much, and normal scores have no far rows.
-    scores = ndtri((midranks(z.numbers.T.copy()) + 0.5) / m).T if z.numbers.size else z.numbers
-    points = np.column_stack([scores, math.sqrt(z.joined.shape[1]) * z.indicators])
-    smoother = Smoother(points, z.joined)
-    (f, f_freedom), (g, g_freedom) = (_unexplained(side, smoother) for side in (x, y))
-    h = _leading(
-        gaussian_features(points / (3 * math.sqrt(points.shape[1])), 1e-3, 30), _WEIGHT_FEATURES
-    )
-    sizes = np.einsum("i,j,k->ijk", *(np.square(side).mean(axis=0) for side in (f, g, h)))
-    if not sizes.sum() > 1e-18:  # z determines x or y
-        return IndependenceResult(0.0, 1.0, 0.0, 0.0, m)
-
-    i, j, k = np.unravel_index(np.argsort(-sizes, axis=None)[:_PRODUCTS], sizes.shape)
-    sums, moments = np.zeros(len(i)), np.zeros((len(i), len(i)))
-    for rows in spans(m, 2048):
-        products = f[rows, i] * g[rows, j] * h[rows, k]
-        sums += products.sum(axis=0)
-        moments += products.T @ products
-    # Fitted residuals are correlated between rows, which their squares do not show.
-    inflation = m / max(m - min(f_freedom, g_freedom), 1.0)
-    weights = inflation * np.linalg.eigvalsh(moments).clip(min=0)
-    log_pvalue = log_weighted_chi2_tail(float(sums @ sums), weights)
-    statistic = float(sums @ sums - weights.sum()) / m**2
-    scale = np.linalg.norm(f.T @ f) * np.linalg.norm(g.T @ g) / m**2
-    return IndependenceResult(
-        statistic, math.exp(log_pvalue), log_pvalue, float(np.clip(statistic / scale, -1, 1)), m
-    )
+def _sorting(columns: Matrix) -> Indices:
+    if not len(columns):
+        return np.arange(columns.shape[1])
+    order = np.argsort(columns[-1])
+    return order if np.diff(columns[-1, order]).all() else np.lexsort(columns)
 
 
-def _unexplained(side: _Variable, smoother: Smoother) -> tuple[Array, float]:
-    """Return the residuals of a variable's features, and the freedom that they cost."""
-    # Subtracting a function of z changes no conditional dependence, and lets a bandwidth fit the
-    # noise rather than the trend. That view and the plain one each find links the other misses.
-    noise, freedom = smoother.residuals(side.numbers)
-    varies = noise.std(axis=0) > _DETERMINED
-    views, most = [], freedom.max(initial=0.0)
-    for numbers, widening in ((noise, 1), (side.numbers, 2))[: 1 + varies.any()]:
-        points = numbers[:, varies]
-        if points.size:
-            points = standardised(points)
-            points /= widening * median_bandwidth(points)
-        points = np.column_stack([points, 3 * side.indicators])
-        features = gaussian_features(points, 1e-4, 100 + side.indicators.shape[1])
-        left, more = smoother.residuals(_leading(features - features.mean(axis=0), _SIDE_FEATURES))
-        size = math.sqrt(np.square(left).sum() / len(left))
-        views.append(left / size if size > _DETERMINED else 0 * left)
-        most = max(most, more[0])
-    return _leading(np.column_stack(views), _SIDE_FEATURES), most
+def _skewness(values: Matrix) -> float:
+    """It is rounded, so that it is the same in any units and any order."""
+    scaled = standardised(values)
+    return round(float(scaled @ np.square(scaled)) / len(values), 6)
 
 
-def _leading(features: Array, count: int) -> Array:
-    return np.asarray(features @ np.linalg.eigh(features.T @ features)[1][:, : -count - 1 : -1])
+def _test_given_nothing(x: RawTable, y: RawTable, workers: Workers) -> IndependenceResult:
+    sides = []
+    for columns, is_category in (_varying_columns(x, "x"), _varying_columns(y, "y")):
+        if not len(columns):
+            return _no_evidence(x.rows)
+        parts = [
+            1.0 * (values[:, None] == np.unique(values)) if flag else standardised(values)
+            for values, flag in zip(columns, is_category, strict=True)
+        ]
+        sides.append(np.column_stack(parts))
+    return independence_test(*sides, n_jobs=workers.n_jobs)
+
+
+def _no_evidence(rows: int) -> IndependenceResult:
+    return IndependenceResult(0.0, 1.0, 0.0, 0.0, rows)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=5)

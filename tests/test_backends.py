@@ -15,7 +15,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import phsic_fast as pf
-from phsic_fast import backends
+from phsic_fast import backends, conditional
 from phsic_fast.backends import lingam as lingam_backend
 
 from .helpers import KINDS, parabola, run_python
@@ -189,6 +189,76 @@ def test_pc_with_the_registered_test(rng):
     backends.register()
     graph = pc(collider_table(rng).to_numpy(), 0.001, "phsic", show_progress=False).G
     assert sorted(map(str, graph.get_graph_edges())) == ["X1 --> X3", "X2 --> X3", "X3 --> X4"]
+
+
+def registered_test(data, **options):
+    backends.register()
+    return importlib.import_module("causallearn.utils.cit").CIT(data, "phsic", **options)
+
+
+def test_the_registered_test_reuses_z_and_equals_single_calls(rng, monkeypatch):
+    data = np.column_stack([collider_table(rng), rng.poisson(2, 500)])
+    calls = [(0, 1, [2]), (0, 3, [2]), (0, 1, [4]), (3, 1, [2]), (2, 3, [4]), (0, 2, [])]
+    expected = [pf.conditional_test(data[:, x], data[:, y], data[:, z]).pvalue for x, y, z in calls]
+    made, original = [], conditional.Covariates
+    monkeypatch.setattr(conditional, "Covariates", lambda *args: made.append(1) or original(*args))
+    test = registered_test(data)
+    assert [test(*call) for call in calls] == pytest.approx(expected, rel=1e-9)
+    assert len(made) == 2
+
+
+def test_the_registered_test_takes_lists_of_columns(rng):
+    data = collider_table(rng).to_numpy()
+    test = registered_test(data)
+    assert test([1, 0], [3], [2]) == pf.conditional_test(data[:, :2], data[:, 3], data[:, 2]).pvalue
+    assert test([0, 1], 3) == pf.independence_test(data[:, :2], data[:, 3]).pvalue
+    with pytest.raises(ValueError, match="column 2 cannot be both"):
+        test([0, 2], 3, [2])
+
+
+@pytest.mark.parametrize("mvpc", [False, True])
+def test_pc_uses_the_complete_rows_of_each_test(rng, mvpc):
+    from causallearn.search.ConstraintBased.PC import pc
+
+    a, b, noise, more = rng.normal(size=(4, 600))
+    data = np.c_[a, b, a + b + noise, a + b + noise + more]  # mvpc rechecks with Fisher's z
+    data[rng.random(data.shape) < 0.05] = np.nan
+    expected = pf.conditional_test(data[:, 0], data[:, 3], data[:, 2], nan_policy="omit").pvalue
+    assert registered_test(data)(0, 3, [2]) == expected
+    assert backends.pvalue(data[:, 0], data[:, 3], data[:, 2]) == expected
+    found = pc(data, 0.001, "phsic", mvpc=mvpc, show_progress=False).G.graph
+    assert np.argwhere(np.triu(found)).tolist() == [[0, 2], [1, 2], [2, 3]]
+    data[5:, 0] = np.nan
+    with pytest.raises(ValueError, match="at least 6 complete rows, and columns 0, 1 have"):
+        registered_test(data)(0, 1)
+
+
+def test_a_cache_file_never_answers_for_another_test_or_table(rng, tmp_path):
+    from causallearn.utils.cit import CIT
+
+    data, path = collider_table(rng).to_numpy(), str(tmp_path / "cache.json")
+    changed = data.copy()
+    changed[10:-10, 2] = rng.normal(size=480)  # the host sees only the first and last rows
+
+    def run(test):
+        test.SAVE_CACHE_CYCLE_SECONDS = -1
+        found = test(1, 2)
+        test.save_to_local_cache()
+        return found
+
+    fisher = run(CIT(data, "fisherz", cache_path=path))
+    for table in (data, changed):
+        assert run(registered_test(table, cache_path=path)) == backends.pvalue(*table.T[1:3])
+    assert run(CIT(data, "fisherz", cache_path=path)) == fisher
+
+
+def test_pc_warns_when_one_column_determines_another(rng):
+    from causallearn.search.ConstraintBased.PC import pc
+
+    backends.register()
+    x, noise = rng.normal(size=(2, 200))
+    with pytest.warns(UserWarning, match="column [01] determines column [01]"):
+        pc(np.c_[x, 2.54 * x, x + noise], 0.05, "phsic", show_progress=False)
 
 
 @pytest.mark.filterwarnings("ignore")

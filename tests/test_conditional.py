@@ -1,16 +1,20 @@
 """The conditional test."""
 
+import warnings
+from dataclasses import asdict
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 import phsic_fast as pf
+from bench import covariates
 from bench.mechanisms import conditional_triple
 from phsic_fast.engine.pvalues import log_weighted_chi2_tail
-from phsic_fast.lowrank.ridge import Smoother
 
-from .helpers import assert_same
+from .helpers import KINDS, assert_same
 
 
 def rejections(shape, rows, given, runs):
@@ -61,7 +65,104 @@ def test_nothing_to_condition_on_or_to_test(rng):
     for empty in (None, np.empty((100, 0)), np.ones(100)):
         assert_same(pf.conditional_test(x, y, empty), pf.independence_test(x, y))
     assert pf.conditional_test(0 * x, y, z).pvalue == 1
-    assert pf.conditional_test(2 * z, z + y, z).pvalue == 1
+
+
+def test_a_determined_variable_is_named(rng):
+    y, z = rng.normal(size=(2, 100))
+    for x in (2 * z, z**2, z > 0):
+        with pytest.warns(UserWarning, match="z determines x") as caught:
+            assert pf.conditional_test(x, z + y, z).pvalue == 1
+        assert caught[0].filename == __file__
+        with pytest.warns(UserWarning, match="z determines y"):
+            assert pf.conditional_test(z + y, x, z).pvalue == 1
+    # The other column of x still has something to say.
+    assert pf.conditional_test(np.c_[2 * z, y], z + y**2, z).pvalue < 0.01
+
+
+def pvalues(draw, runs):
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        triples = (draw(np.random.default_rng(seed)) for seed in range(runs))
+        return np.array([pf.conditional_test(*triple).pvalue for triple in triples])
+
+
+@pytest.mark.parametrize(
+    "case", [case for case in covariates.SIGNALS | covariates.NOISES if "10 columns" not in case]
+)
+def test_a_shared_signal_is_not_dependence(case):
+    found = pvalues(partial(covariates.simulated, case, m=400), 16)
+    assert (found < 0.05).sum() <= 3
+    assert found.min() > 1e-4
+
+
+@pytest.mark.parametrize("case", ["linear, 12 columns", "exclusive or", "weekdays", "counts"])
+def test_a_link_is_found_beneath_a_shared_signal(case):
+    def linked(rng):
+        x, y, z = covariates.simulated(case, rng, 400)
+        return x, x + 2 * y, z
+
+    assert np.median(pvalues(linked, 5)) < 1e-4
+
+
+def test_the_confounders(data):
+    cases = covariates.confounders()
+
+    def draw(case, rng):
+        pair, z = cases["draw"](case, rng, 300)
+        return *pair.T, z
+
+    found = np.array([pvalues(partial(draw, case), 14) for case in cases["CASES"]])
+    assert (found < 0.05).mean() < 0.08
+    assert (found < 0.05).sum(axis=1).max() <= 3
+
+
+def test_a_dependence_whose_sign_follows_z(rng):
+    z, x, noise = rng.normal(size=(3, 1000))
+    assert pf.conditional_test(x, np.sign(z) * x + 2 * noise, z).pvalue < 1e-4
+
+
+def test_a_signal_too_fine_for_the_rows_gives_a_warning_and_no_tiny_p():
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        with pytest.warns(UserWarning, match="1,000 rows are too few"):
+            found = pf.conditional_test(
+                *covariates.simulated("fine Gaussian process, 3 columns", rng, 1000)
+            )
+        assert found.pvalue > 0.05
+
+
+def test_more_columns_than_rows(rng):
+    x, z = rng.normal(size=30), rng.normal(size=(30, 50))
+    with pytest.warns(UserWarning, match="30 rows are too few"):
+        assert pf.conditional_test(x, x, z).pvalue == 1
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("seed", range(25))
+def test_any_mix_of_columns_gives_one_answer_in_any_order_and_units(seed):
+    rng = np.random.default_rng(seed)
+    m = int(rng.choice([6, 12, 40, 250]))
+    kinds = [KINDS[name] for name in ("normal", "lognormal", "cauchy", "tied", "zeros")]
+
+    def table(columns):
+        numbers = {k: kinds[rng.integers(5)](rng, m) for k in range(columns)}
+        labels = {"label": rng.choice(list("abc"), m)} if rng.random() < 0.4 else {}
+        return pd.DataFrame(numbers | labels)
+
+    def in_other_units(frame):
+        return frame.apply(lambda c: 32 - 1.8 * c if c.dtype == float else c)
+
+    x, y, z = table(rng.integers(1, 3)), table(1), table(rng.choice([1, 2, 7]))
+    y[0] += np.tanh(z[0])
+    order, expected = rng.permutation(m), pf.conditional_test(x, y, z)
+    assert 0 < expected.pvalue <= 1
+    assert_same(pf.conditional_test(x.iloc[order], y.iloc[order], z.iloc[order]), expected)
+    found = pf.conditional_test(*map(in_other_units, (y, x, z)))
+    assert asdict(found) == pytest.approx(asdict(expected), rel=1e-3, abs=1e-9)
+
+
+def test_threads_change_nothing(rng):
+    x, y, z = conditional_triple(rng, 60_000, "direct link", 2)
+    assert pf.conditional_test(x, y, z, n_jobs=1) == pf.conditional_test(x, y, z, n_jobs=3)
 
 
 def test_bad_input(rng):
@@ -76,13 +177,6 @@ def test_bad_input(rng):
     assert pf.conditional_test(x, y, z, nan_policy="omit") == pf.conditional_test(
         x[1:], y[1:], z[1:]
     )
-
-
-def test_the_smoother_leaves_only_the_noise(rng):
-    z, noise = rng.normal(size=(2, 1000, 1))
-    left, freedom = Smoother(z, z).residuals(np.hstack([np.sin(3 * z) + noise / 10, noise]))
-    assert np.std(left[:, :1] - noise / 10) < 0.03
-    assert freedom[1] < 4 < freedom[0]
 
 
 def test_the_tail_matches_chi_square():

@@ -27,6 +27,7 @@ Matrix = Annotated[NDArray[np.float64], types.Array(types.float64, 2, "C")]
 Stack = Annotated[NDArray[np.float64], types.Array(types.float64, 3, "C")]
 ShortStack = Annotated[NDArray[np.int16], types.Array(types.int16, 3, "C")]
 FrozenMatrix = Annotated[NDArray[np.float64], types.Array(types.float64, 2, "C", readonly=True)]
+Flags = Annotated[NDArray[np.bool_], types.Array(types.boolean, 1, "C")]
 Indices = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C")]
 IndexMatrix = Annotated[NDArray[np.int64], types.Array(types.int64, 2, "C")]
 

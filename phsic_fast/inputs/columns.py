@@ -45,7 +45,7 @@ def read_column(data: Any, name: str, *, as_labels: bool = False) -> Column:
     if found.startswith("mixed") and not as_labels:
         _refuse_mixture(present, name)
     try:
-        return _coded(pd.factorize(series)[0], "nominal")
+        return _coded(pd.factorize(series, sort=not found.startswith("mixed"))[0], "nominal")
     except TypeError:
         raise ValueError(f"{name} holds cells that are not single values") from None
 

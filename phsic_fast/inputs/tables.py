@@ -41,6 +41,8 @@ class RawTable:
         return replace(self, names=names, kinds=kinds, cells=self.cells[columns])
 
     def take_rows(self, rows: Positions) -> "RawTable":
+        if len(rows) == self.rows and (np.diff(rows) == 1).all():
+            return self
         return replace(self, cells=self.cells[:, rows])
 
     def beside(self, other: "RawTable") -> "RawTable":

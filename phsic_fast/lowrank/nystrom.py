@@ -1,11 +1,13 @@
 """Features F with FFᵀ close to a Gaussian Gram matrix, in time and memory linear in the rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.lapack import dtrtri
-from scipy.spatial.distance import cdist
 
 from ..engine.cholesky import pivoted_cholesky
+from ..engine.fitting import fill_bumps
 from ..engine.pair import with_fixed_scale
 from ..engine.variable import GAUSSIAN, Variable
 from ..engine.workers import Workers, spans
@@ -18,24 +20,44 @@ _CANDIDATES = 2048  # for pivots; the features always cover every row
 def gaussian_features(points: Array, tolerance: float, max_rank: int) -> Array:
     """Return F [row, feature] for exp(−d²), where `points` are in units of the bandwidth."""
     points = points.reshape(len(points), -1)
-    candidates = points
-    if len(points) > _CANDIDATES:
-        # An even spread serves the bulk, and the farthest rows serve the tails.
-        far = np.square(points - points.mean(axis=0)).sum(axis=1).argpartition(-_CANDIDATES // 4)
-        even = np.linspace(0, len(points) - 1, _CANDIDATES * 3 // 4).astype(np.int64)
-        candidates = points[np.union1d(even, far[-_CANDIDATES // 4 :])]
-    out = np.empty((min(max_rank, len(candidates)), len(candidates)))
+    candidates = pivot_candidates(points)
+    features, recipe = factorise(candidates, tolerance, max_rank)
+    return (features if candidates is points else recipe.features(points)).T
+
+
+class Recipe(NamedTuple):
+    """Features as mixtures of the kernel at a few centres."""
+
+    centres: Array  # [centre, column]
+    mixtures: Array  # [feature, centre]
+
+    def features(self, points: Array) -> Array:
+        """Return [feature, row]."""
+        out = np.empty((len(self.mixtures), len(points)))
+        for rows in spans(len(points), 1024):
+            bumps = np.empty((len(self.centres), rows.stop - rows.start))
+            fill_bumps(np.array(points[rows].T, order="C"), self.centres, 1.0, bumps)
+            out[:, rows] = self.mixtures @ bumps
+        return out
+
+
+def pivot_candidates(points: Array) -> Array:
+    if len(points) <= _CANDIDATES:
+        return points
+    # An even spread serves the bulk, and the farthest rows serve the tails.
+    far = np.square(points - points.mean(axis=0)).sum(axis=1).argpartition(-_CANDIDATES // 4)
+    even = np.linspace(0, len(points) - 1, _CANDIDATES * 3 // 4).astype(np.int64)
+    return points[np.union1d(even, far[-_CANDIDATES // 4 :])]
+
+
+def factorise(points: Array, tolerance: float, max_rank: int) -> tuple[Array, Recipe]:
+    """Return the features [feature, row] of these points, and their recipe for any others."""
+    out = np.empty((min(max_rank, len(points)), len(points)))
     pivots = np.empty(len(out), np.int64)
-    rank = pivoted_cholesky(np.array(candidates.T, order="C"), tolerance, out, pivots)
-    if candidates is points:
-        return out[:rank].T
+    rank = pivoted_cholesky(np.array(points.T, order="C"), tolerance, out, pivots)
     pivots = pivots[:rank]
-    whitening = dtrtri(np.triu(out[:rank, pivots]))[0]
-    features = np.empty((len(points), rank))
-    for rows in spans(len(points), 1024):
-        squares = cdist(points[rows], candidates[pivots], "sqeuclidean")
-        np.matmul(np.exp(-np.minimum(squares, 200.0)), whitening, out=features[rows])
-    return features
+    mixtures = dtrtri(np.triu(out[:rank, pivots]))[0].T
+    return out[:rank], Recipe(np.array(points[pivots], order="C"), mixtures)
 
 
 def median_bandwidth(points: Array) -> float:

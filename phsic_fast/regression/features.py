@@ -1,0 +1,184 @@
+"""Kernel features of what the covariates leave of some variables."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine.compiler import Matrix, Vector
+from ..engine.projection import dots, gram
+from ..engine.workers import Workers
+from ..lowrank.nystrom import Recipe, factorise, median_bandwidth, pivot_candidates
+from .axes import Axis, derived, standard
+from .basis import Basis
+from .covariates import Covariates
+from .search import DETERMINED, Regression
+
+_MAX_FEATURES = 24
+_NOISE_WIDTH, _VALUE_WIDTH = 1.0, 1.8  # bandwidths, in median distances
+_LINK_DEGREE = 6
+_FEATURE_ROUNDS = 5
+_REACH = 3.0  # bandwidths; beyond it, a feature would describe a handful of rows
+
+
+class Unexplained(NamedTuple):
+    """One variable's features. They are orthogonal, the largest first; none if it is determined."""
+
+    left: Matrix  # cleared of the covariates
+    taken: Matrix  # [feature, added direction]: the coefficients that the fit took from them
+
+
+class _Fit(NamedTuple):
+    """One numeric column."""
+
+    values: Vector
+    residuals: Vector
+    is_tied: bool
+
+
+def unexplained(
+    variables: Sequence[list[Axis]], covariates: Covariates
+) -> tuple[list[Unexplained], Regression]:
+    """Fit the variables' means, then features of their residuals, and then some more."""
+    numbers = [axis for variable in variables for axis in variable if not axis.is_category]
+    regression, fits = _fit_means(numbers, covariates)
+    means = [fit.values - fit.residuals for fit in fits.values()]
+    links = [derived(mean, is_fitted=True) for mean in means[:4] if mean.std() > 10 * DETERMINED]
+    shrinkage = np.sqrt(np.maximum(1 - regression.basis.leverages(), 0.05))
+    for link in links:
+        regression.add(link.functions(min(_LINK_DEGREE, 2 + covariates.rows // 60)))
+
+    basis, seconds = regression.basis, 2e-8 * covariates.rows
+    features = list(
+        basis.workers.map(lambda own, _: _features(own, fits, shrinkage, basis), variables, seconds)
+    )
+    sizes = [np.einsum("ki,ki->k", own, own) for own in features]
+    leading = [
+        own[: max(2, np.count_nonzero(size > 0.3 * size.max(initial=0.0)))]
+        for own, size in zip(features, sizes, strict=True)
+    ]
+    targets = np.concatenate(leading)
+    regression.explain(targets, links if len(covariates.columns) > 1 else [], _FEATURE_ROUNDS)
+    _widen(regression, leading)
+
+    def clear(task: tuple[list[Axis], Matrix], _: Workers) -> Unexplained:
+        variable, own = task
+        left, added = regression.basis.residuals(own), regression.added_directions
+        rotation = _principal_axes(left, DETERMINED**2 * covariates.rows)
+        left, taken = rotation @ left, rotation @ dots(own, added)
+        for fit in (fits[axis] for axis in variable if axis in fits):
+            slopes = left @ fit.residuals / (fit.residuals @ fit.residuals)
+            taken += np.outer(slopes, added @ (fit.values - fit.residuals))
+        return Unexplained(left, taken)
+
+    return list(
+        basis.workers.map(clear, zip(variables, features, strict=True), seconds)
+    ), regression
+
+
+def _fit_means(numbers: list[Axis], covariates: Covariates) -> tuple[Regression, dict[Axis, _Fit]]:
+    """Regress each column, or its warped form if that is likelier. Omit the determined ones."""
+    regression = Regression(covariates)
+    targets = np.array([axis.values for axis in numbers]).reshape(-1, covariates.rows)
+    if any(axis.warped for axis in numbers):
+        # Long tails may come from the signal, which a short search shows, or from the noise.
+        regression.explain(targets, rounds=2)
+        basis = regression.basis
+        for target, axis in zip(targets, numbers, strict=True):
+            if axis.warped:
+                plain, warped = basis.residuals(np.array([target, axis.warped.values])).std(axis=1)
+                if warped < plain * math.exp(axis.warped.log_slope):
+                    target[:], regression = axis.warped.values, Regression(covariates)
+    regression.explain(targets)
+    fits = {
+        axis: _Fit(target, left, axis.levels < 8 or axis.largest_tie > 0.15 * covariates.rows)
+        for axis, target, left in zip(
+            numbers, targets, regression.basis.residuals(targets), strict=True
+        )
+        if left.std() > DETERMINED
+    }
+    return regression, fits
+
+
+def _features(
+    variable: list[Axis], fits: dict[Axis, _Fit], shrinkage: Vector, basis: Basis
+) -> Matrix:
+    """Return a variable's features, cleared of the basis so far.
+
+    Subtracting a function of the covariates changes no conditional dependence, and lets a bandwidth
+    fit the noise rather than the trend. That view and the plain one each find links that the other
+    misses. Residuals of tied values would only mirror the fit, so those stay as they are.
+    """
+    m = len(shrinkage)
+    own = [fits[axis] for axis in variable if axis in fits]
+    categories = [axis for axis in variable if axis.is_category]
+    labels = [3.0 * (axis.codes[:, None] == np.arange(axis.levels)) for axis in categories]
+    if not own and not categories:
+        return np.empty((0, m))
+
+    def points(columns: Matrix, bandwidth: float) -> Matrix:
+        near = (_REACH * np.tanh(column / (_REACH * bandwidth)) for column in columns)
+        return np.column_stack([*near, *labels])
+
+    def view(columns: list[Vector], width: float, origins: list[Vector] | None = None) -> Matrix:
+        bandwidth = width * median_bandwidth(np.array(columns).T) if columns else 1.0
+        medians = [np.median(column) for column in columns]
+        at = points(np.subtract(columns, np.c_[medians]), bandwidth)
+        recipe = _leading_recipe(at, 20 * min(len(own), 3) + sum(a.levels for a in categories))
+        features = recipe.features(at)
+        if origins:
+            features -= recipe.features(points(np.subtract(origins, np.c_[medians]), bandwidth))
+        features = basis.residuals(features)
+        size = math.sqrt(np.einsum("ki,ki->", features, features) / m)
+        return features / size if size > DETERMINED / 100 else features[:0]
+
+    noises = [fit.values if fit.is_tied else standard(fit.residuals / shrinkage) for fit in own]
+    cleared = [view(noises, _NOISE_WIDTH)]
+    if not categories and not all(fit.is_tied for fit in own):
+        # The features of the fit come off first, so a strong signal leaves no error to amplify.
+        means = [fit.values - fit.residuals for fit in own]
+        cleared.append(view([fit.values for fit in own], _VALUE_WIDTH, means))
+    features = np.concatenate(cleared)
+    return np.asarray(_principal_axes(features, 0.0) @ features)
+
+
+def _leading_recipe(points: Matrix, max_rank: int) -> Recipe:
+    """Find the kernel's leading features from a sample of the points."""
+    features, recipe = factorise(pivot_candidates(points), 1e-3, max_rank)
+    rotation = _principal_axes(features - features.mean(axis=1, keepdims=True), 0.0, 3e-4)
+    return recipe._replace(mixtures=rotation @ recipe.mixtures)
+
+
+def _principal_axes(features: Matrix, floor: float, least_share: float = 2e-3) -> Matrix:
+    values, vectors = np.linalg.eigh(gram(features))
+    kept = values > max(floor, least_share * values.max(initial=0.0))
+    return np.asarray(vectors.T[kept][::-1][:_MAX_FEATURES])
+
+
+def _widen(regression: Regression, features: list[Matrix]) -> None:
+    """Add general functions, for as long as they hold more of the features than noise would."""
+    m, columns = regression.covariates.rows, len(regression.covariates.columns)
+    most = 80 if m < 50_000 else 40  # at a time
+    size = int(min(m / 16, 1.5 * math.sqrt(m), most, max(10 * columns - 6, regression.added / 2)))
+    left = regression.basis.residuals(np.concatenate(features))
+    owners = np.repeat(np.arange(len(features)), [len(own) for own in features])
+    across = owners[:, None] < owners
+    while size > 0 and across.any():
+        directions = regression.widen(size)
+        along, freedom = dots(left, directions), regression.basis.freedom
+        leverages = np.einsum("ki,ki->i", directions, directions)
+        excess = (along @ along.T - (left * leverages) @ left.T * m / (freedom + len(directions)))[
+            across
+        ]
+        left -= along @ directions
+        moments, count = left @ left.T / freedom, len(directions)
+        variances = np.outer(moments.diagonal(), moments.diagonal()) + np.square(moments)
+        noise, shared = count * variances[across].sum(), moments[across]
+        # A strong product has power to spare, so a slight sign of misfit is enough to go on.
+        is_strong = freedom * (shared @ shared) > 12 * variances[across].sum()
+        leans = excess @ shared > 0.6 * math.sqrt(noise / len(shared) * (shared @ shared))
+        matters = excess @ excess > 0.01 * freedom * variances[across].sum()
+        if not (matters and (excess @ excess > 2.2 * noise or (is_strong and leans))):
+            return
+        size = min(3 * size // 2, most, regression.room, regression.basis.freedom - 2 * m // 5)

@@ -1,0 +1,166 @@
+"""Offer smooth functions: polynomial curves and surfaces, and plain products."""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..engine.compiler import IndexMatrix, Matrix
+from ..engine.fitting import fill_products
+from ..engine.projection import dots, gram
+from ..engine.workers import spans
+from .axes import Axis
+from .offers import Block, State, always, surprise
+from .rough import corners
+
+MAX_DEGREE = 48
+_JOINT_AXES = 6
+_BLOCK_CELLS = 2_500_000  # of one block of many weak terms
+_PAIRS_TRIED, _PRODUCTS_TRIED = 3, 8
+_TRIPLE_COLUMNS = 50
+_TRIPLE_WORK = 3e8  # multiplications; beyond it, triples are scanned on a sample of the rows
+_HINT = 1.0  # of surprise. A scan ignores the overlap with the basis, so it understates a gain
+
+
+def curves(state: State) -> Iterator[Block]:
+    numeric = [axis for axis in state.axes if not axis.is_category]
+    for axis in numeric:
+        functions = axis.functions(5 if axis.is_fitted or len(state.columns) > 12 else 12)
+        along = np.square(dots(state.whitened, functions)).sum(axis=0)
+        taken = np.arange(len(along)).clip(min=1)  # the first function is nearly the linear term
+        hint = surprise(along.cumsum() / len(axis.values), len(state.whitened) * taken).max()
+        if hint > _HINT + state.slight / 3 + 0.5 * math.log(len(numeric)):
+            yield surface([axis], 12, math.log(len(numeric)))
+            yield _powers(axis, math.log(3 * len(numeric)))
+
+
+def pairs(state: State) -> Iterator[Block]:
+    """Offer surfaces, products and rules on the pairs of axes that seem to interact."""
+    count, m = len(state.axes), state.whitened.shape[1]
+    if count < 2:
+        return
+    parts = [axis.functions(6 if axis.is_category else 2) for axis in state.axes]
+    sizes = np.array([len(part) for part in parts])
+    starts = sizes.cumsum() - sizes
+    moments = np.zeros((len(state.whitened), sizes.sum(), sizes.sum()))
+    variances = np.zeros(moments.shape[1:])
+    for rows in spans(m, 4096):
+        functions = np.concatenate([part[:, rows] for part in parts])
+        squares = np.square(functions)
+        variances += gram(squares)
+        for moment, residual in zip(moments, state.whitened, strict=True):
+            moment += dots(functions * residual[rows], functions)
+    gains = np.square(moments).sum(axis=0) / np.maximum(variances, 1e-9)
+    whole = np.add.reduceat(np.add.reduceat(gains, starts, 0), starts, 1)
+    linear = surprise(gains[np.ix_(starts, starts)], len(moments))
+    hints = np.maximum(surprise(whole, len(moments) * np.outer(sizes, sizes)), linear)
+    rivals = math.log(count * (count - 1) / 2)
+    found = _best(np.triu(hints, 1), _PAIRS_TRIED, _HINT + state.slight / 2 + 0.8 * rivals)
+    likely = [tuple(state.axes[a] for a in pair) for pair in found]
+    yield from (surface(pair, 15, rivals) for pair in likely)
+    yield from corners(state, list(dict.fromkeys(likely + state.interacting[:2])))
+    best = _best(np.triu(linear, 1), _PRODUCTS_TRIED, _HINT + state.slight / 2 + 0.8 * rivals)
+    if best:
+        yield _products([[state.axes[a] for a in pair] for pair in best], rivals)
+
+
+def triples(state: State) -> Iterator[Block]:
+    """Offer products of three columns, which may show in no pair."""
+    columns = sorted(state.columns, key=lambda axis: axis not in state.active)[:_TRIPLE_COLUMNS]
+    count, m = len(columns), state.whitened.shape[1]
+    if count < 3:
+        return
+    rows = slice(None, None, math.ceil(m * len(state.whitened) * count**3 / 3 / _TRIPLE_WORK))
+    lines = np.array([axis.functions(1)[0, rows] for axis in columns])
+    gains = np.zeros((count, count, count))
+    for a in range(count - 2):
+        later = lines[a + 1 :]
+        for weights in state.whitened[:, rows] * lines[a]:
+            gains[a, a + 1 :, a + 1 :] += np.square((later * weights) @ later.T)
+    hints = surprise(np.triu(gains, 1) / lines.shape[1], len(state.whitened))
+    rivals = math.log(math.comb(count, 3))
+    best = _best(hints, _PRODUCTS_TRIED, _HINT + state.slight / 2 + 0.8 * rivals)
+    if best:
+        yield _products([[columns[a] for a in triple] for triple in best], rivals)
+
+
+def joint(state: State) -> Iterator[Block]:
+    """Offer many weak terms at once, which would each pass for chance."""
+    columns, m = state.columns, state.whitened.shape[1]
+    room = min(state.basis.freedom // 3, max(_BLOCK_CELLS // m, 40))
+    together = [axis for axis in state.active if axis in columns][:_JOINT_AXES]
+    if len(columns) <= 4:
+        together += [axis for axis in columns if axis not in together]
+    if len(together) > 1:
+        yield surface(together, min(16 * len(together), room), 1.0)
+    if len(columns) > 4:
+        numbers = [axis for axis in columns if not axis.is_category]
+        for degree in (2, 3) if len(columns) <= 25 else (2,):
+            for part in spans(len(numbers), max(_BLOCK_CELLS // m, 25)):
+                yield _of_one_degree(numbers[part], degree)
+        if math.comb(len(columns) + 1, 2) <= min(1.5 * room, 300):
+            yield surface(columns, len(columns) + math.comb(len(columns) + 1, 2), 1.0)
+
+
+def _of_one_degree(axes: list[Axis], degree: int) -> Block:
+    functions = np.concatenate([axis.functions(degree)[degree - 1 :] for axis in axes])
+    return Block(functions, always(), 1.0)
+
+
+def surface(axes: Sequence[Axis], size: int, rivals: float) -> Block:
+    """Return the first `size` products of the axes' functions, by rising total degree."""
+    categories = [axis.levels - 1 if axis.is_category else 0 for axis in axes]
+    size = max(size, min(2 * max(categories), 400), 1)
+    degrees = [0 if axis.is_category else min(axis.levels - 1, MAX_DEGREE) for axis in axes]
+    terms = _terms(tuple(zip(degrees, categories, strict=True)), size)
+    parts = [axis.functions(int(most)) for axis, most in zip(axes, terms.max(axis=0), strict=True)]
+    sizes = np.array([len(part) for part in parts])
+    terms = terms[(terms <= sizes).all(axis=1)]
+    functions = np.empty((len(terms), len(axes[0].values)))
+    places = np.where(terms > 0, terms - 1 + sizes.cumsum() - sizes, -1)
+    fill_products(np.concatenate(parts), places, functions)
+    return Block(functions, always(*axes), rivals, surface=tuple(axes))
+
+
+@functools.lru_cache(256)
+def _terms(shapes: tuple[tuple[int, int], ...], size: int) -> IndexMatrix:
+    """List which function of each axis is in each term, counted from 1.
+
+    A shape is a number's highest degree, or a category's count of functions, all of degree 1.
+    """
+
+    def of_degree(total: int, first: int) -> Iterator[tuple[int, ...]]:
+        if total == 0:
+            yield (0,) * (len(shapes) - first)
+        elif first < len(shapes):
+            highest, indicators = shapes[first]
+            own = [(k, k) for k in range(min(highest, total), 0, -1)]
+            for function, degree in [*own, *((k + 1, 1) for k in range(indicators)), (0, 0)]:
+                yield from ((function, *rest) for rest in of_degree(total - degree, first + 1))
+
+    every = (term for total in range(1, MAX_DEGREE + 1) for term in of_degree(total, 0))
+    if len(shapes) == 2:  # a pair must earn its place by interacting
+        every = (term for term in every if all(term))
+    return np.array(list(itertools.islice(every, size)))
+
+
+def _powers(axis: Axis, rivals: float) -> Block:
+    """Offer the shapes that are often exact, which a bounded coordinate only approximates."""
+    values = axis.values
+    shapes = [values * values, values * values * values]
+    if axis.warped:
+        shapes += [axis.warped.values, np.square(axis.warped.values)]
+    return Block(np.array(shapes), always(axis), rivals, loose=True)
+
+
+def _products(sets: list[list[Axis]], rivals: float) -> Block:
+    functions = np.array([math.prod(axis.line for axis in axes) for axes in sets])
+    return Block(functions, lambda taken: [a for k in taken for a in sets[k]], rivals, loose=True)
+
+
+def _best(hints: Matrix, count: int, least: float) -> list[tuple[int, ...]]:
+    places = np.flatnonzero(hints > least)
+    places = places[np.argsort(-hints.ravel()[places].round(6), kind="stable")[:count]]
+    return list(zip(*np.unravel_index(places, hints.shape), strict=True))
