@@ -2,7 +2,6 @@
 
 import functools
 import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -11,16 +10,18 @@ from .engine.blas import one_blas_thread
 from .engine.compiler import Indices, Matrix
 from .engine.workers import Workers
 from .independence import IndependenceResult, independence_test
-from .inputs.options import MIN_ROWS, as_workers, check_choice
-from .inputs.tables import RawTable, read_table
-from .inputs.variables import check_no_infinity, check_not_reordered, standardised
+from .inputs.aligned import read_complete
+from .inputs.columns import MAX_LEVELS, NUMERIC, NumbersAsTextError, check_levels
+from .inputs.options import as_workers
+from .inputs.tables import RawTable
+from .inputs.variables import standardised
 from .measures import NanPolicy
 from .null.conditional import score_given
 from .regression.axes import Axis, axes_of
 from .regression.covariates import Covariates
 from .regression.features import unexplained
+from .warning import warn
 
-MAX_LEVELS = 200
 _LEAST_FREEDOM = 4
 
 
@@ -46,29 +47,24 @@ def conditional_test(
     IndependenceResult
         `statistic` and `strength` are PHSIC and its normalised form for what z leaves unexplained.
     """
-    check_choice("nan_policy", nan_policy, ("raise", "omit"))
     workers = as_workers(n_jobs)
-    given = {"x": x, "y": y}
-    if z is not None and getattr(z, "shape", ())[1:] != (0,):
-        given["z"] = z
-        check_not_reordered(x, z, "x and z")
-    check_not_reordered(x, y, "x and y")
-    tables = {name: read_table(data, name) for name, data in given.items()}
-    if "z" not in tables and all(len(set(table.kinds)) == 1 for table in tables.values()):
+    if z is None or getattr(z, "shape", ())[1:] == (0,):
         return independence_test(x, y, nan_policy=nan_policy, n_jobs=n_jobs)
-    rows = _complete_rows(tables, nan_policy)
-    a, b, *known = (table.take_rows(rows) for table in tables.values())
-    del tables  # the largest, z, is about to be copied
-    if not known:
-        return _test_given_nothing(a, b, workers)
-    return Given(known.pop(), workers).test(a, b)
+    try:
+        tables = read_complete({"x": x, "y": y, "z": z}, nan_policy)
+    except NumbersAsTextError as error:
+        if error.levels > MAX_LEVELS:
+            limit = f"Those would be {error.levels:,} categories, and the limit is {MAX_LEVELS}"
+            raise ValueError(f"{error}. {limit}") from None
+        raise
+    return Given(tables.pop("z"), workers).test(tables["x"], tables["y"])
 
 
 class Given:
     """A z with no gaps, prepared for any number of tests."""
 
     def __init__(self, z: RawTable, workers: Workers) -> None:
-        self._workers = workers
+        self._workers = workers.counted() if z.rows > 10_000 else workers
         # The fit depends a little on the order of the rows, so fix that order.
         columns, is_category = _varying_columns(z, "z")
         self._order = _sorting(columns)
@@ -88,7 +84,7 @@ class Given:
     ) -> IndependenceResult:
         """`names` are what warnings call the three variables."""
         if not self._axes:
-            return _test_given_nothing(x, y, self._workers)
+            return independence_test(x, y, n_jobs=self._workers.n_jobs)
         sides = [_varying_columns(x, "x"), _varying_columns(y, "y")]
         if not all(len(columns) for columns, _ in sides):
             return _no_evidence(x.rows)
@@ -112,16 +108,16 @@ class Given:
         m, (x, y, z) = len(self._order), names
         too_few = f"{m:,} rows are too few to fit how {x} and {y} depend on {z}"
         if self._covariates.basis.freedom < _LEAST_FREEDOM:
-            _warn(f"{too_few}, so p is 1. Use more rows, or fewer columns or categories in z.")
+            warn(f"{too_few}, so p is 1. Use more rows, or fewer columns or categories in z.")
             return _no_evidence(m)
         features, regression = unexplained(sides, self._covariates)
         for name, own in zip((x, y), features, strict=True):
             if not len(own.left):
-                _warn(f"{z} determines {name}, which leaves nothing to test, so p is 1.")
+                warn(f"{z} determines {name}, which leaves nothing to test, so p is 1.")
                 return _no_evidence(m)
         found = score_given(features[0], features[1], regression)
         if found.log_pvalue_if_fitted < math.log(0.001) and found.log_pvalue > math.log(0.05):
-            _warn(
+            warn(
                 f"{too_few}. What is left of them is related, but the fit may have missed that "
                 "much, and p allows for it. It does not show that they are independent."
             )
@@ -130,37 +126,17 @@ class Given:
         )
 
 
-def _complete_rows(tables: dict[str, RawTable], nan_policy: str) -> Indices:
-    lengths = [table.rows for table in tables.values()]
-    if len(set(lengths)) > 1:
-        raise ValueError(f"{', '.join(tables)} must have the same length, got {lengths} rows")
-    values = {name: table.dense(slice(None)) for name, table in tables.items()}
-    for name, columns in values.items():
-        check_no_infinity(columns.T, name)
-        if nan_policy == "raise" and np.isnan(columns).any():
-            raise ValueError(
-                f'{name} has missing values (NaN); pass nan_policy="omit" to drop those rows'
-            )
-    columns = np.concatenate(list(values.values()))
-    rows = np.flatnonzero(~np.isnan(columns).any(axis=0))
-    if len(rows) < MIN_ROWS:
-        raise ValueError(f"the test needs at least {MIN_ROWS} complete rows, got {len(rows)}")
-    return rows
-
-
 def _varying_columns(table: RawTable, name: str) -> tuple[Matrix, list[bool]]:
     """Return the columns that vary, with their longer tails upward, and which are categories."""
     columns, is_category = [], []
     for label, kind, values in zip(table.names, table.kinds, table.dense(slice(None)), strict=True):
         if values.min() == values.max():
             continue
-        if kind != "number" and (levels := len(np.unique(values))) > MAX_LEVELS:
-            raise ValueError(
-                f"column {label!r} of {name} has {levels:,} categories, and the limit is "
-                f"{MAX_LEVELS}; for one such z, use independence_test with groups="
-            )
-        columns.append(-values if kind == "number" and _skewness(values) < 0 else values)
-        is_category.append(kind != "number")
+        is_category.append(kind not in NUMERIC)
+        if is_category[-1]:
+            remedy = "for one such z, use independence_test with groups="
+            check_levels(values, f"column {label!r} of {name}", remedy)
+        columns.append(values if is_category[-1] or _skewness(values) >= 0 else -values)
     return np.array(columns).reshape(-1, table.rows), is_category
 
 
@@ -177,22 +153,5 @@ def _skewness(values: Matrix) -> float:
     return round(float(scaled @ np.square(scaled)) / len(values), 6)
 
 
-def _test_given_nothing(x: RawTable, y: RawTable, workers: Workers) -> IndependenceResult:
-    sides = []
-    for columns, is_category in (_varying_columns(x, "x"), _varying_columns(y, "y")):
-        if not len(columns):
-            return _no_evidence(x.rows)
-        parts = [
-            1.0 * (values[:, None] == np.unique(values)) if flag else standardised(values)
-            for values, flag in zip(columns, is_category, strict=True)
-        ]
-        sides.append(np.column_stack(parts))
-    return independence_test(*sides, n_jobs=workers.n_jobs)
-
-
 def _no_evidence(rows: int) -> IndependenceResult:
     return IndependenceResult(0.0, 1.0, 0.0, 0.0, rows)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=5)

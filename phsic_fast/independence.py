@@ -1,15 +1,16 @@
 """Test whether two variables are independent."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from .engine.blas import blas_limit_for
 from .inputs.groups import prepare_groups
 from .inputs.options import Seed, as_generator, as_workers, check_choice, check_count, check_flag
-from .inputs.variables import check_not_reordered, prepare_pair
+from .inputs.variables import prepare_pair
 from .kernels import Kernel
 from .measures import NanPolicy
 from .null.single import ONE_SCALE, RESAMPLES, THREE_SCALES, Method, run_test
+from .warning import warn
 
 
 @dataclass(frozen=True)
@@ -82,10 +83,10 @@ def independence_test(
     if groups is None:
         a, b = prepare_pair(x, y, kernel_x, kernel_y, nan_policy)
     else:
-        check_not_reordered(x, groups, "x and groups")
         a, b, split = prepare_groups(x, y, groups, kernel_x, kernel_y, nan_policy)
         spans = split.spans
         if split.dropped:
-            warnings.warn(split.note, stacklevel=2)
-    found = run_test(a, b, spans, THREE_SCALES if multiscale else ONE_SCALE, how, workers)
+            warn(split.note)
+    with blas_limit_for(a, b):
+        found = run_test(a, b, spans, THREE_SCALES if multiscale else ONE_SCALE, how, workers)
     return IndependenceResult(found.phsic, found.pvalue, found.log_pvalue, found.strength, a.rows)

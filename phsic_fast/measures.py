@@ -3,14 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from .engine.blas import blas_limit_for
 from .engine.pair import Pair
 from .formulas import terms_of
-from .inputs.options import MIN_ROWS, Seed, as_generator, as_workers, check_count, check_flag
-from .inputs.variables import check_not_reordered, pandas_index, prepare_pair
+from .inputs.aligned import check_aligned
+from .inputs.containers import pandas_index
+from .inputs.options import Seed, as_generator, as_workers, check_count, check_flag
+from .inputs.variables import prepare_pair
 from .kernels import Kernel
 
 NanPolicy = Literal["raise", "omit"]
@@ -63,10 +66,11 @@ def dependence(
     Parameters
     ----------
     x, y : array, list, Series or DataFrame
-        The same number of rows, at least six, paired by position. Each may have several columns.
+        The same number of rows, at least six, paired by position; pandas indexes must agree. Each
+        may have several columns, and mix numbers with categories.
     kernel_x, kernel_y : kernel, optional
-        By default `Gaussian()` for numbers and dates, and `Delta()` for text, booleans and
-        categoricals.
+        By default `Gaussian()` for numbers, dates and ordered categoricals, and `Delta()` for
+        text, booleans and other categoricals.
     nan_policy : {"raise", "omit"}, default "raise"
         "omit" drops each row with a missing value, before bandwidths are chosen.
     n_jobs : int, optional
@@ -165,12 +169,9 @@ def pure(
     if not callable(measure):
         raise TypeError(f"measure must be a function of x and y, got {measure!r}")
     n_resamples, generator = check_count("n_resamples", n_resamples), as_generator(rng)
-    x, y = (data if pandas_index(data) is not None else np.asanyarray(data) for data in (x, y))
-    if x.ndim == 0 or y.ndim == 0 or len(x) != len(y):
-        raise ValueError(f"x and y must have the same length, got shapes {x.shape} and {y.shape}")
-    if len(x) < MIN_ROWS:
-        raise ValueError(f"x and y need at least {MIN_ROWS} rows, got {len(x)}")
-    check_not_reordered(x, y, "x and y")
+    sides = {"x": _Whole.of(x, "x"), "y": _Whole.of(y, "y")}
+    check_aligned(sides)
+    x, y = (side.data for side in sides.values())
 
     def score(order: Any) -> float:
         # The labels stay put, or a measure that aligns on them would undo the shuffle.
@@ -187,6 +188,22 @@ def pure(
     )
 
 
+class _Whole(NamedTuple):
+    """An argument that goes to the user's own measure unread."""
+
+    data: Any
+    rows: int
+    index: Any
+
+    @classmethod
+    def of(cls, data: Any, name: str) -> "_Whole":
+        index = pandas_index(data)
+        data = np.asanyarray(data) if index is None else data
+        if not data.ndim:
+            raise ValueError(f"{name} must be a vector, or a table of rows and columns")
+        return cls(data, len(data), index)
+
+
 def _pair(
     x: Any,
     y: Any,
@@ -196,4 +213,6 @@ def _pair(
     n_jobs: int | None,
 ) -> Pair:
     workers = as_workers(n_jobs)
-    return Pair(*prepare_pair(x, y, kernel_x, kernel_y, nan_policy), workers, complete=False)
+    a, b = prepare_pair(x, y, kernel_x, kernel_y, nan_policy)
+    with blas_limit_for(a, b):
+        return Pair(a, b, workers, complete=False)

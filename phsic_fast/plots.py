@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from .extras import require_extra
-from .inputs.groups import read_labels
+from .inputs.groups import read_groups
 from .inputs.options import check_count
-from .inputs.tables import RawTable, is_name, read_table, take_out
+from .inputs.tables import RawTable, is_name, may_be_name, read_table, take_out
+from .screening.arrange import read_screened
 from .text import printable
 
 _LABELLED = 60  # the most ticks that can be read
@@ -37,8 +38,7 @@ def pairs(
     rows = result[: check_count("top", top)]
     if not len(rows):
         raise ValueError("result has no rows to draw")
-    left = read_table(table, "table")
-    right = left if other is None else read_table(other, "target")
+    left, right = read_screened(table, other, [groups] if may_be_name(groups) else [])
     colours, legend = _colours(table, left, groups)
     across = min(len(rows), 4)
     down = -(-len(rows) // across)
@@ -155,9 +155,18 @@ def _column(data: Any, raw: RawTable, name: Any) -> tuple[Any, list[Any] | None]
     values = column.dense(slice(None))[0]
     if column.kinds[0] == "number":
         return values, None
-    holder = data if raw.annotations is None else raw.annotations
-    has_names = hasattr(holder, "columns") or isinstance(holder, dict)
-    return _coded(values, holder[name] if has_names else values if len(raw.names) > 1 else data)
+    return _coded(values, _labels(data, raw, name, values))
+
+
+def _labels(data: Any, raw: RawTable, name: Any, values: Any) -> Any:
+    """Return a column as the user gave it."""
+    if raw.annotations is not None:
+        return values if name in raw.names else raw.annotations[name]
+    if hasattr(data, "columns") or isinstance(data, dict):
+        return data[name]
+    if isinstance(data, np.ndarray) and data.ndim == 2:
+        return data[:, name]
+    return values if len(raw.names) > 1 else data
 
 
 def _coded(values: Any, labels: Any) -> tuple[Any, list[Any]]:
@@ -173,9 +182,13 @@ def _colours(table: Any, raw: RawTable, groups: Any) -> tuple[Any, dict[Any, Any
         return "C0", {}
     if is_name(raw, groups):
         values, names = _column(table, raw, groups)
-        codes, names = _coded(values, values) if names is None else (values, names)
+        codes, names = (
+            _coded(values, _labels(table, raw, groups, values))
+            if names is None
+            else (values, names)
+        )
     else:
-        codes, names = _coded(read_labels(groups, raw.rows), groups)
+        codes, names = _coded(read_groups(groups, {"table": raw}), groups)
     maps = require_extra("matplotlib", "plot", "Plotting").colormaps
     palette = maps["tab10" if len(names) <= 10 else "tab20"]
     colours = palette(np.nan_to_num(codes).astype(np.int64) % palette.N)

@@ -176,7 +176,7 @@ def test_panels_show_the_top_pairs_by_group(table):
     assert len(figure.axes) == 5
     panels = {axes.get_ylabel(): axes for axes in figure.axes}
     categories, line = panels["site"], panels["line_y"]
-    assert [label.get_text() for label in categories.get_yticklabels()] == list(table.site.unique())
+    assert [label.get_text() for label in categories.get_yticklabels()] == ["north", "south"]
     np.testing.assert_array_equal(line.collections[0].get_offsets(), table[["line_x", "line_y"]])
     assert len(np.unique(line.collections[0].get_facecolors(), axis=0)) == 2
 

@@ -258,4 +258,4 @@ def test_progress_is_silent_off_a_terminal_unless_forced(rng, capsys):
     pf.screen(table, progress=True)
     out, err = capsys.readouterr()
     assert not out
-    assert "Testing pairs: 100%, 0:00 left" in err
+    assert "Testing pairs: 100%, 00:00 left" in err

@@ -11,9 +11,9 @@ from .. import __version__
 from ..conditional import Given
 from ..engine.compiler import Indices
 from ..independence import independence_test
+from ..inputs.aligned import missing_cells
 from ..inputs.options import MIN_ROWS, as_workers
 from ..inputs.tables import RawTable, read_table
-from ..inputs.variables import check_no_infinity
 
 _KEPT_CELLS = 400_000  # of the z that stay prepared; a cell takes about 300 bytes
 
@@ -23,8 +23,7 @@ class PhsicTest(CIT_Base):  # type: ignore[misc]
         super().__init__(data, **options)
         self.method, self._workers = "phsic", as_workers(n_jobs)
         self._table = read_table(data, "data")
-        check_no_infinity(self._table.cells.T, "data")
-        self._present = ~np.isnan(self._table.cells)
+        self._present = ~missing_cells(self._table, "data", "omit")
         self._prepared: dict[tuple[tuple[int, ...], bytes], Given] = {}  # the latest used last
         # The host lets any test read any cache file, and tells tables apart by their corners.
         digest = hashlib.sha256(self._table.cells).hexdigest()[:16]
@@ -53,8 +52,8 @@ class PhsicTest(CIT_Base):  # type: ignore[misc]
                 f"have {len(rows)}"
             )
         x, y = self._part(xs, rows), self._part(ys, rows)
-        if not zs and set(x.kinds + y.kinds) == {"number"}:
-            return independence_test(x.cells.T, y.cells.T, n_jobs=self._workers.n_jobs).pvalue
+        if not zs:
+            return independence_test(x, y, n_jobs=self._workers.n_jobs).pvalue
         key = tuple(zs), np.packbits(complete).tobytes()
         given = self._prepared.pop(key, None) or Given(self._part(zs, rows), self._workers)
         self._prepared[key] = given

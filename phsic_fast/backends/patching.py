@@ -12,6 +12,7 @@ from typing import Any
 from ..inputs.options import check_flag
 from . import causal_learn, lingam
 from .hooks import Hook
+from .joblib_tasks import inside
 
 _HOSTS = {"lingam": lingam.HOOKS, "causallearn": causal_learn.HOOKS}
 _lock = threading.Lock()
@@ -29,13 +30,13 @@ def accelerate(calibrated: bool = False) -> Iterator[None]:
     Parameters
     ----------
     calibrated : bool, default False
-        Use our bandwidths and default p-value instead of the host's.
+        Use our bandwidths and default p-value instead of the host's, in joblib's workers too.
     """
     check_flag("calibrated", calibrated)
     block = object()
     with _lock:
         if not _blocks:
-            _swaps[:] = [_prepare(hook) for hook in _installed_hooks()]
+            _swaps[:] = [_prepare(hook) for hook in [*_installed_hooks(), _JOBLIB]]
             _replace(_swaps)
         _blocks[block] = calibrated
     try:
@@ -45,6 +46,17 @@ def accelerate(calibrated: bool = False) -> Iterator[None]:
             del _blocks[block]
             if not _blocks:
                 _replace([(owner, name, ours, theirs) for owner, name, theirs, ours in _swaps])
+
+
+def _parallel(host: Any, calibrated: bool, parallel: Any, iterable: Any) -> Any:
+    """Without `calibrated`, a worker's own answers are the same as ours."""
+    if not calibrated:
+        return None
+    run = next(theirs for owner, _, theirs, _ in _swaps if owner is host.Parallel)
+    return run(parallel, inside(functools.partial(accelerate, calibrated=True), iterable))
+
+
+_JOBLIB = Hook("joblib", "Parallel.__call__", (), _parallel)
 
 
 def _installed_hooks() -> list[Hook]:

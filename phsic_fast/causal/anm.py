@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import digamma
 
+from ..engine.blas import one_blas_thread
 from ..independence import independence_test
 from ..inputs.options import Seed, as_generator, check_choice, check_flag
 from ..lowrank.nystrom import Array
@@ -38,6 +39,7 @@ SCORES: dict[str, Callable[[Array, Array], float]] = {
 }
 
 
+@one_blas_thread()
 def anm(
     x: Any,
     y: Any,

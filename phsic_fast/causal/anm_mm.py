@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import optimize
 from scipy.cluster.vq import kmeans2
 
+from ..engine.blas import one_blas_thread
 from ..inputs.options import Seed, as_generator, check_count
 from ..lowrank.nystrom import Array, gaussian_features, median_bandwidth
 from ..measures import NanPolicy
@@ -43,6 +44,7 @@ class MixtureResult(CausalResult):
     labels: NDArray[np.int64] | None = field(repr=False)
 
 
+@one_blas_thread()
 def anm_mm(
     x: Any,
     y: Any,

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import digamma
 
+from ..engine.blas import one_blas_thread
 from ..inputs.variables import standardised
 from ..lowrank.nystrom import Array
 from ..lowrank.regression import regress
@@ -30,6 +31,7 @@ class Fit(NamedTuple):
     spread: Array
 
 
+@one_blas_thread()
 def direction(
     x: Any, y: Any, *, score: Score = "phsic", nan_policy: NanPolicy = "raise"
 ) -> CausalResult:
@@ -56,6 +58,7 @@ def direction(
     return found
 
 
+@one_blas_thread()
 def fit_both_ways(x: Array, y: Array) -> tuple[Fit, Fit]:
     a, b = _tamed(_untied(x, y)), _tamed(_untied(y, x))
     return location_scale_fit(a, b), location_scale_fit(b, a)

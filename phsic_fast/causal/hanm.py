@@ -11,15 +11,16 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ..engine.blas import one_blas_thread
 from ..independence import independence_test
+from ..inputs.aligned import read_aligned, require_one_column
 from ..inputs.options import Seed, as_generator, check_choice
-from ..inputs.tables import read_table
-from ..inputs.variables import check_not_reordered, standardised
+from ..inputs.variables import standardised
 from ..lowrank.nystrom import Array
 from ..measures import NanPolicy
 from .curves import curve_surprises, first_guesses
 from .published_hanm import MARGIN, published_scores
-from .samples import describe, numbers
+from .samples import numbers
 from .verdicts import Direction, Score, measure_of
 
 MAX_CAUSES = 50
@@ -58,6 +59,7 @@ class HanmResult:
     reason: str | None
 
 
+@one_blas_thread()
 def hanm(
     causes: Any,
     effect: Any,
@@ -84,13 +86,12 @@ def hanm(
     """
     check_choice("method", method, ("symmetric", "published"))
     measure, generator = measure_of(score), as_generator(rng)
-    given, target = read_table(causes, "causes"), read_table(effect, "effect")
-    if len(target.names) > 1:
-        raise ValueError(f"effect must be one column, got {len(target.names)}")
+    tables = read_aligned({"causes": causes, "effect": effect})
+    given = tables["causes"]
+    require_one_column(tables["effect"], "effect")
     if len(given.names) > MAX_CAUSES:
         raise ValueError(f"causes must have at most {MAX_CAUSES} columns, got {len(given.names):,}")
-    check_not_reordered(causes, effect, "causes and effect")
-    values = numbers([given, target], [*describe(given.names, "causes"), "effect"], nan_policy)
+    values = numbers(tables, nan_policy)
 
     reason = None
     if method == "published":

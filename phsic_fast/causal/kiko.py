@@ -6,14 +6,15 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ..engine.blas import one_blas_thread
+from ..inputs.aligned import read_aligned
 from ..inputs.options import Seed, as_generator, check_choice
-from ..inputs.tables import read_table
 from ..inputs.variables import standardised
 from ..kernels import Gaussian
 from ..lowrank.nystrom import Array
 from ..measures import NanPolicy
 from .networks import LINEAR, RELU, TANH, Network, adam
-from .samples import describe, numbers, read_pair
+from .samples import numbers, read_pair
 from .verdicts import CausalResult, Score, decide, measure_of
 
 Variant = Literal["relu-tanh", "tanh-linear"]
@@ -40,6 +41,7 @@ class Graph:
     edges: list[tuple[Hashable, Hashable]]
 
 
+@one_blas_thread()
 def kiko(
     x: Any,
     y: Any,
@@ -69,6 +71,7 @@ def kiko(
     return decide(a, b, of_y, of_x)
 
 
+@one_blas_thread()
 def kiko_graph(
     table: Any,
     *,
@@ -82,10 +85,10 @@ def kiko_graph(
 
     The options are those of `kiko`.
     """
-    raw = read_table(table, "table")
+    raw = read_aligned({"table": table})["table"]
     if not 2 <= len(raw.names) <= MAX_COLUMNS:
         raise ValueError(f"table must have 2 to {MAX_COLUMNS} columns, got {len(raw.names):,}")
-    values = standardised(numbers([raw], describe(raw.names, "table"), nan_policy))
+    values = standardised(numbers({"table": raw}, nan_policy))
     model, remaining = _Model(values, score, variant, hidden, rng), list(range(len(raw.names)))
     order: list[int] = []
     while len(remaining) > 1:

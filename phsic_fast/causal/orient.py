@@ -5,14 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..engine.blas import one_blas_thread
 from ..inputs.options import as_workers, check_flag
-from ..inputs.tables import RawTable, check_same_rows, read_table, take_out
+from ..inputs.tables import RawTable, take_out
+from ..screening.arrange import read_screened
 from ..screening.progress import Progress
 from .direction import direction
 from .samples import UnusableError
 from .verdicts import Score, measure_of
 
 
+@one_blas_thread()
 def orient(
     table: Any,
     pairs: Any,
@@ -49,10 +52,7 @@ def orient(
         pairs = pd.DataFrame(pairs, columns=["x", "y"])
     if not {"x", "y"} <= set(pairs.columns):
         raise ValueError("pairs must have the columns x and y, as the result of screen does")
-    left = right = read_table(table, "table")
-    if other is not None:
-        right = read_table(other, "target")
-        check_same_rows(left, right, "other")
+    left, right = read_screened(table, other)
     sides = zip(_locate(left, pairs["x"]), _locate(right, pairs["y"]), strict=True)
 
     def run(pair: tuple[tuple[RawTable, int], ...], _: object) -> tuple[str, float, str | None]:

@@ -128,7 +128,7 @@ def main(arguments: list[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except MemoryError:
         _fail("out of memory; use fewer columns or a smaller --top", 1)
-    except (ValueError, OSError, ImportError, csv.Error) as error:
+    except (ValueError, OSError, ImportError, RuntimeError, csv.Error) as error:
         _fail(str(error), 1)
 
 

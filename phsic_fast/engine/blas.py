@@ -2,33 +2,69 @@
 
 import contextlib
 import functools
+import os
+import sys
 import threading
 from collections.abc import Iterator
 
 from threadpoolctl import ThreadpoolController
 
-_lock = threading.Lock()
-_limit = contextlib.ExitStack()
-_holders: set[object] = set()
+from .variable import Variable
+
+_SMALL_CELLS = 1500  # scalars this short give BLAS nothing that it would share out
+_NO_LIMIT = contextlib.nullcontext()
+
+
+class _SharedLimit:
+    """The limit is the whole process's, so overlapping calls share one and the last lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._limit = threading.Lock(), contextlib.ExitStack()
+        self._holders: set[object] = set()
+
+    def enter(self, holder: object) -> None:
+        with self._lock:
+            if not self._holders:
+                libraries = _libraries("scipy.linalg" in sys.modules)
+                self._limit.enter_context(libraries.limit(limits=1))
+            self._holders.add(holder)
+
+    def leave(self, holder: object) -> None:
+        with self._lock:
+            self._holders.discard(holder)
+            if not self._holders:
+                self._limit.close()
+
+    def forget_other_threads(self) -> None:
+        self._lock, self._holders = threading.Lock(), set()
+        self._limit.close()
+
+
+_shared = _SharedLimit()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_shared.forget_other_threads)
 
 
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The limit is the whole process's, so overlapping calls share one and the last lifts it."""
+    """A context manager or a decorator."""
     holder = object()
     try:
-        with _lock:
-            if not _holders:
-                _limit.enter_context(_libraries().limit(limits=1))
-            _holders.add(holder)
+        _shared.enter(holder)
         yield
     finally:
-        with _lock:
-            _holders.discard(holder)
-            if not _holders:
-                _limit.close()
+        _shared.leave(holder)
+
+
+def blas_limit_for(x: Variable, y: Variable) -> contextlib.AbstractContextManager[None]:
+    """Spare the smallest calls the limit, which would take a good part of their time."""
+    is_small = x.data.size + y.data.size <= _SMALL_CELLS and (
+        x.rows <= 100 or x.data.ndim == y.data.ndim == 1
+    )
+    return _NO_LIMIT if is_small else one_blas_thread()
 
 
 @functools.cache
-def _libraries() -> ThreadpoolController:
+def _libraries(with_scipy: bool) -> ThreadpoolController:
+    """SciPy has a BLAS of its own, which can be found only once it is loaded."""
     return ThreadpoolController().select(user_api="blas")

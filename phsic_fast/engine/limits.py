@@ -1,21 +1,23 @@
 """Refuse, before it starts, work that would run for hours or could not fit in memory."""
 
 import contextlib
-import math
 import os
 from pathlib import Path
+
+import psutil
 
 from .workers import Workers
 
 MAX_QUADRATIC_ROWS = 500_000
 MAX_SECONDS = 3600.0
 MAX_FILE_BYTES = 20e9
+_ALWAYS_FITS = 1e7  # bytes; a small call has no time to ask
+_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _OVERRIDE = "To run it anyway, set the environment variable PHSIC_NO_LIMITS=1."
 
 
 def require_affordable(core_seconds: float, workers: Workers, job: str, remedy: str) -> None:
-    seconds = core_seconds / workers.threads
-    if seconds > MAX_SECONDS:
+    if core_seconds > MAX_SECONDS and (seconds := core_seconds / workers.threads) > MAX_SECONDS:
         _refuse(
             f"{job} would take about {seconds / 3600:,.1f} hours on {workers.threads} "
             f"thread(s), and the limit is 1 hour. {remedy}"
@@ -35,8 +37,7 @@ def require_quadratic(rows: int, seconds_per_pair: float, workers: Workers) -> N
 
 
 def require_memory(size: float, job: str, remedy: str) -> None:
-    memory = _memory()
-    if size > 0.8 * memory:
+    if size > _ALWAYS_FITS and size > 0.8 * (memory := _memory()):
         _refuse(
             f"{job} would need {size / 1e9:,.1f} GB of memory, and this machine has "
             f"{memory / 1e9:,.1f} GB. {remedy}"
@@ -44,7 +45,7 @@ def require_memory(size: float, job: str, remedy: str) -> None:
 
 
 def require_file_size(size: int) -> None:
-    """Check the size of a file, or of the text read from it so far."""
+    """Check the size of a file, of what it unpacks to, or of the text read from it so far."""
     remedy = "Keep only the rows or columns that you need."
     if size > MAX_FILE_BYTES:
         _refuse(f"The file is past the limit of {MAX_FILE_BYTES / 1e9:g} GB. {remedy}")
@@ -52,12 +53,17 @@ def require_file_size(size: int) -> None:
 
 
 def _memory() -> float:
-    memory = math.inf
-    with contextlib.suppress(AttributeError, ValueError):  # Windows has no sysconf
-        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with contextlib.suppress(OSError, ValueError):  # no cgroup, or "max"
-        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return memory
+    """Return the machine's memory, or a container's or a batch job's share, which psutil omits."""
+    memory, groups = psutil.virtual_memory().total, {Path()}
+    with contextlib.suppress(OSError):
+        for line in _OWN_CGROUPS.read_text().splitlines():
+            own = Path(line.split(":", 2)[2].lstrip("/"))
+            groups |= {own, *own.parents}
+    for group in groups:
+        for file in (group / "memory.max", "memory" / group / "memory.limit_in_bytes"):
+            with contextlib.suppress(OSError, ValueError):  # no such version of cgroups, or "max"
+                memory = min(memory, int((_CGROUPS / file).read_text()))
+    return float(memory)
 
 
 def _refuse(reason: str) -> None:

@@ -9,11 +9,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
+
+from .compiler import has_instructions
 
 LANES = 8  # doubles in a cache line
 SHORT_LANES = 32  # 16-bit integers in one
@@ -101,7 +103,7 @@ def _matrix_loop(
         arrays = [context.make_array(kinds[n])(context, builder, args[n]) for n in range(3)]
         vector = ir.VectorType(ir.DoubleType(), LANES)
         # Eight accumulators hide the latency of two multiply-add units.
-        height = 8 if "+avx512f" in context.codegen().magic_tuple()[2] else 4
+        height = 8 if has_instructions("avx512f") else 4
 
         def address(n: int, *index: Any) -> Any:
             return cgutils.get_item_pointer(context, builder, kinds[n], arrays[n], index)
@@ -144,10 +146,9 @@ set_squared_distances = _matrix_loop(_add_squared_difference, keep=False)
 
 
 def _generate_short_dots(context: Any, builder: Any, signature: Any, args: Any) -> None:
-    triple, _, features = context.codegen().magic_tuple()
     # x86 multiplies and adds neighbouring pairs in one step; Arm widens each product as it adds.
-    in_pairs = triple.startswith("x86")
-    lanes = (32 if "+avx512bw" in features else 16) if in_pairs else 8
+    in_pairs = binding.get_process_triple().startswith("x86")
+    lanes = (32 if has_instructions("avx512bw") else 16) if in_pairs else 8
     shorts, wide = ir.VectorType(ir.IntType(16), lanes), ir.VectorType(_I32, lanes)
 
     def add_neighbours(a: Any, b: Any, count: int) -> Any:

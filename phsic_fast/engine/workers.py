@@ -1,14 +1,11 @@
 """Threads for serial kernels: safe after a fork, from several callers, and under Ctrl-C."""
 
-import contextlib
-import functools
 import math
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -27,6 +24,10 @@ class Workers(NamedTuple):
     @property
     def threads(self) -> int:
         return self.n_jobs if self.n_jobs > 0 else max(1, available_cores() + 1 + self.n_jobs)
+
+    def counted(self) -> "Workers":
+        """Count the cores once, for a call that will ask often."""
+        return self._replace(n_jobs=self.threads)
 
     def check(self) -> None:
         """Stop a task whose caller has stopped."""
@@ -105,14 +106,7 @@ def _map_on_threads(
 
 def available_cores() -> int:
     """Count the cores that this process may use; joblib sets NUMBA_NUM_THREADS in its workers."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    import joblib  # slow to import, and small calls never ask
+
     limit = os.environ.get("NUMBA_NUM_THREADS", "")
-    return max(1, int(min(cores or 1, _quota(), int(limit) if limit.isdigit() else math.inf)))
-
-
-@functools.cache
-def _quota() -> float:
-    with contextlib.suppress(OSError, ValueError):  # no cgroup, or "max"
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return math.ceil(int(quota) / int(period))
-    return math.inf
+    return max(1, int(min(joblib.cpu_count(), int(limit) if limit.isdigit() else math.inf)))

@@ -1,53 +1,86 @@
-"""One column of any container and type, as float64."""
+"""One column of any type, as float64."""
 
+import re
+from numbers import Number, Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .containers import from_arrow
+
+Kind = Literal["number", "boolean", "ordered", "nominal"]
+
+NUMERIC = ("number", "ordered")  # the kinds whose values have distances
+MAX_LEVELS = 200  # of a category that is turned into indicators
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_FEW_LABELS = 20
+_SAMPLED_LABELS = 1000
+_TICKS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}  # in a second
 
 
 class Column(NamedTuple):
     """Numbers, or the codes of categories; NaN marks a missing value."""
 
     values: NDArray[np.float64]
-    kind: Literal["number", "boolean", "ordered", "nominal"]
+    kind: Kind
+
+
+class NoVariableError(ValueError):
+    """A column that was never meant to be measured, so that a table can do without it."""
+
+    def __init__(self, message: str, reason: str = "") -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class NumbersAsTextError(ValueError):
+    def __init__(self, message: str, levels: int = 0) -> None:
+        super().__init__(message)
+        self.levels = levels
 
 
 def read_column(data: Any, name: str, *, as_labels: bool = False) -> Column:
-    """Convert one-dimensional `data`. With `as_labels`, values need only be comparable."""
+    """Convert one-dimensional `data`. With `as_labels`, only the order of its values is kept."""
     if type(data) is np.ndarray and data.dtype.kind in "fiub":
+        if as_labels and data.dtype.kind in "iu":
+            data = np.unique(data, return_inverse=True)[1]
         return Column(as_floats(data), "boolean" if data.dtype.kind == "b" else "number")
 
     import pandas as pd  # not needed for plain arrays, and slow to import
 
-    series = pd.Series(data, copy=False)
+    series = pd.Series(data, dtype=object if data.dtype == object else None, copy=False)
+    if isinstance(series.dtype, pd.ArrowDtype):
+        series = from_arrow(series.array.__arrow_array__())
     if isinstance(series.dtype, pd.CategoricalDtype):
         return _coded(series.cat.codes.to_numpy(), "ordered" if series.cat.ordered else "nominal")
     missing = series.isna().to_numpy()
     present = series[~missing] if missing.any() else series
-    if present.dtype == object:
-        present = present.infer_objects()
     found = pd.api.types.infer_dtype(present)
     if found == "complex":
         raise ValueError(f"{name} holds complex numbers; pass the real and imaginary parts")
 
-    values = np.full(len(series), np.nan)
-    if found in _NUMBERS or found == "boolean":
-        plain: Any = getattr(present.dtype, "numpy_dtype", present.dtype)
-        exact = isinstance(plain, np.dtype) and plain.kind in "iu"
-        values[~missing] = as_floats(present.to_numpy(dtype=plain if exact else np.float64))
+    values, is_time = np.full(len(series), np.nan), found.startswith(("date", "time", "period"))
+    if found in _NUMBERS or found == "boolean" or is_time:
+        if as_labels:
+            values[~missing] = pd.factorize(present, sort=True)[0]
+        else:
+            values[~missing] = _seconds(present, found) if is_time else _numbers(present, found)
         return Column(values, "boolean" if found == "boolean" else "number")
-    if found.startswith(("date", "time", "period")):
-        values[~missing] = _seconds(present, found)
-        return Column(values, "number")
-    if found.startswith("mixed") and not as_labels:
-        _refuse_mixture(present, name)
     try:
-        return _coded(pd.factorize(series, sort=not found.startswith("mixed"))[0], "nominal")
+        codes, labels = pd.factorize(series)
     except TypeError:
-        raise ValueError(f"{name} holds cells that are not single values") from None
+        message = f"{name} holds cells that are not single values"
+        raise NoVariableError(message, "cells that are not single values") from None
+    if not as_labels:
+        if found.startswith("mixed"):
+            _refuse_mixture(list(labels), name)
+        elif found in ("string", "bytes"):
+            _refuse_numerals(labels, len(present), name)
+    if len(labels) <= MAX_LEVELS:  # in the order of their texts, and not of the rows
+        places = np.argsort(np.argsort(list(map(str, labels)), kind="stable"))
+        codes = np.append(places, -1)[codes]
+    return _coded(codes, "nominal")
 
 
 def as_floats(array: NDArray[Any]) -> NDArray[np.float64]:
@@ -59,30 +92,89 @@ def as_floats(array: NDArray[Any]) -> NDArray[np.float64]:
     return array.astype(np.float64, copy=False)
 
 
-def _coded(codes: NDArray[Any], kind: Literal["ordered", "nominal"]) -> Column:
+def check_levels(values: NDArray[np.float64], name: str, remedy: str) -> None:
+    if (levels := len(np.unique(values))) > MAX_LEVELS:
+        raise ValueError(
+            f"{name} has {levels:,} categories, and the limit is {MAX_LEVELS}; {remedy}"
+        )
+
+
+def _coded(codes: NDArray[Any], kind: Kind) -> Column:
     return Column(np.where(codes < 0, np.nan, codes.astype(np.float64)), kind)
 
 
+def _numbers(present: Any, found: str) -> NDArray[np.float64]:
+    if present.dtype == object:
+        present = present.infer_objects()
+        if found == "integer" and present.dtype == object:  # too long for 64 bits
+            present = present - present.min()
+    plain: Any = getattr(present.dtype, "numpy_dtype", present.dtype)
+    exact = isinstance(plain, np.dtype) and plain.kind in "iu"
+    return as_floats(present.to_numpy(dtype=plain if exact else np.float64))
+
+
 def _seconds(present: Any, found: str) -> NDArray[np.float64]:
+    """Count from the earliest, in whole ticks: nanoseconds overflow when three centuries apart."""
     import pandas as pd
 
+    if not len(present):
+        return np.empty(0)
     if found == "period":
-        present = present.dt.to_timestamp()
-    elif found == "time":
-        present = pd.to_timedelta(present.astype(str))
-    elif found.startswith("date"):
-        present = pd.to_datetime(present, utc=True)
-    return np.asarray((present - present.min()) / pd.Timedelta(seconds=1), np.float64)
+        ticks, unit = pd.PeriodIndex(present).asfreq("us", "S").asi8, "us"
+    else:
+        times: Any
+        if found.startswith("time"):
+            times = pd.TimedeltaIndex(present.astype(str) if found == "time" else present)
+        elif present.dtype == object:
+            times = pd.DatetimeIndex(
+                [pd.to_datetime(pd.Timestamp(t), utc=True) for t in present],
+                dtype="datetime64[us, UTC]",
+            )
+        else:
+            times = pd.DatetimeIndex(present)
+        ticks, unit = times.asi8, times.unit
+    return np.asarray((ticks - ticks.min()).view(np.uint64) / _TICKS[unit])
 
 
-def _refuse_mixture(present: Any, name: str) -> None:
-    from numbers import Number
-
-    is_number = np.array([isinstance(value, Number) for value in present])
-    if is_number.all():
+def _refuse_mixture(labels: list[Any], name: str) -> None:
+    numbers = [label for label in labels if isinstance(label, Number)]
+    others = [label for label in labels if not isinstance(label, Number)]
+    if not others:
         raise ValueError(f"{name} mixes kinds of numbers; convert it to float")
-    if is_number.any():
-        raise ValueError(
-            f"{name} mixes numbers with other values, such as {present[~is_number].iloc[0]!r}; "
-            "correct those, or make it categorical"
-        )
+    if not numbers:
+        return
+    message = (
+        f"{name} mixes numbers with other values, such as {others[0]!r}; "
+        "correct those, or make it categorical"
+    )
+    # A stray word is one of a few, or marks a measurement. Ids are whole, and their texts vary.
+    texts = [text for text in map(str, others) if re.search(r"[^\W\d_]", text)]
+    codes = [text for text in texts if re.search(r"\d", text) and not re.match(r"\W*[\d.]+ ", text)]
+    is_whole = all(isinstance(number, Real) and number % 1 == 0 for number in numbers)
+    if is_whole and (len(codes) > 1 or len(texts) > 5):
+        raise NoVariableError(message, "ids that mix text and numbers")
+    raise ValueError(message)
+
+
+def _refuse_numerals(labels: Any, rows: int, name: str) -> None:
+    """Refuse text that is really numbers. A few repeated numerals are labels, as is "007"."""
+    import pandas as pd
+
+    if len(labels) <= min(_FEW_LABELS, rows / 2):
+        return
+    sample = labels[:: len(labels) // _SAMPLED_LABELS + 1]
+    texts = pd.Series(
+        [t.decode("latin-1") if isinstance(t, bytes) else t for t in sample]
+    ).str.strip()
+    numbers = pd.to_numeric(texts.str.replace(",", ".").str.strip("%$€£ "), errors="coerce")
+    numerals = texts[numbers.notna()]
+    is_mostly = len(numerals) > max(0.8 * len(texts), 3)
+    if not is_mostly or numerals.str.match(r"0\d").any():
+        return
+    message = (
+        f"{name} has numbers held as text, such as {numerals.iloc[0]!r}; "
+        "convert them to numbers, or make it categorical if they are labels"
+    )
+    if len(labels) == rows and numerals.str.isdecimal().all():
+        raise NoVariableError(message, "all-distinct text")
+    raise NumbersAsTextError(message, len(labels))

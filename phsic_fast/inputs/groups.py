@@ -1,5 +1,6 @@
 """Split rows by the labels in `groups=`."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,9 +8,10 @@ from numpy.typing import NDArray
 
 from ..engine.variable import Variable
 from ..kernels import Kernel
-from .columns import read_column
-from .options import MIN_ROWS
-from .variables import as_array_or_pandas, complete_rows, read_pair
+from .aligned import NAN_POLICIES, HasRows, check_aligned, complete_rows
+from .options import MIN_ROWS, check_choice
+from .tables import RawTable, may_be_name, read_table
+from .variables import read_variable
 
 
 class Groups(NamedTuple):
@@ -34,20 +36,26 @@ def prepare_groups(
     x: Any, y: Any, groups: Any, kernel_x: Kernel | None, kernel_y: Kernel | None, nan_policy: str
 ) -> tuple[Variable, Variable, Groups]:
     """Prepare a pair with its rows in the order of their groups."""
-    a, b = read_pair(x, y, kernel_x, kernel_y, nan_policy)
-    rows = complete_rows(a, b, nan_policy)
-    split = require_some(split_rows(read_labels(groups, len(a.values))[rows]))
+    check_choice("nan_policy", nan_policy, NAN_POLICIES)
+    a, b = read_variable(x, "x", kernel_x), read_variable(y, "y", kernel_y)
+    sides = {"x": a, "y": b}
+    labels = read_groups(groups, sides)
+    rows = complete_rows(sides, nan_policy)
+    split = require_some(split_rows(labels[rows]))
     return a.prepared(rows[split.rows]), b.prepared(rows[split.rows]), split
 
 
-def read_labels(groups: Any, rows: int) -> NDArray[np.float64]:
-    labels = as_array_or_pandas(groups, "groups")
-    if labels.shape != (rows,):
-        raise ValueError(
-            f"groups must have one label for each of the {rows} rows, "
-            f"got {f'the shape {labels.shape}' if labels.ndim else repr(groups)}"
-        )
-    return read_column(labels, "groups", as_labels=True).values
+def read_groups(groups: Any, others: Mapping[str, HasRows]) -> NDArray[np.float64]:
+    """Return a code for each row's label, once it is clear that all share their rows."""
+    check_aligned(others)
+    rows = next(iter(others.values())).rows
+    is_vector = isinstance(groups, RawTable) or not may_be_name(groups) or isinstance(groups, tuple)
+    labels = read_table(groups, "groups", labels=True) if is_vector else None
+    if labels is None or labels.cells.shape != (1, rows):
+        found = repr(groups) if labels is None else f"the shape {labels.cells.shape[::-1]}"
+        raise ValueError(f"groups must have one label for each of the {rows} rows, got {found}")
+    check_aligned({**others, "groups": labels})
+    return labels.by_column()[0]  # type: ignore[no-any-return]
 
 
 def split_rows(labels: NDArray[np.float64]) -> Groups:

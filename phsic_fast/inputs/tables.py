@@ -2,17 +2,18 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from .columns import read_column
-from .options import MIN_ROWS, suggestion
-from .variables import as_array_or_pandas, pandas_index
+from ..warning import warn
+from . import rounding
+from .columns import NoVariableError, read_column
+from .containers import as_array_or_pandas, pandas_index
+from .options import suggestion
 
 Floats = NDArray[np.float64]
 Positions = NDArray[np.int64]
@@ -25,6 +26,7 @@ class RawTable:
     cells: Any  # [column, row], a NumPy array or a SciPy CSR array; NaN marks a gap
     index: Any = None  # the row labels, if there are any
     annotations: Any = None  # further columns that `target` and `groups` may name
+    unusable: dict[Hashable, str] = field(default_factory=dict)  # blanked or flattened, and why
 
     @property
     def rows(self) -> int:
@@ -33,6 +35,12 @@ class RawTable:
     def dense(self, columns: Any) -> Floats:
         part = self.cells[columns]
         return np.asarray(part if isinstance(part, np.ndarray) else part.toarray())
+
+    def by_column(self) -> Floats:
+        return self.dense(slice(None))
+
+    def describe(self, column: int, argument: str) -> str:
+        return argument if len(self.names) == 1 else f"column {self.names[column]!r} of {argument}"
 
     def select(self, columns: list[int]) -> "RawTable":
         if columns == list(range(len(self.names))):
@@ -59,59 +67,121 @@ class RawTable:
 
     def batches(self) -> list[slice]:
         """Cut the columns into pieces small enough to hold dense."""
-        step = max(1, min(2**20 // self.rows, math.ceil(len(self.names) / 4)))
+        step = max(1, min(2**20 // max(self.rows, 1), math.ceil(len(self.names) / 4)))
         return [slice(start, start + step) for start in range(0, len(self.names), step)]
 
 
-def read_table(data: Any, name: str) -> RawTable:
-    table = _read(data, name)
+def read_table(
+    data: Any,
+    name: str,
+    *,
+    labels: bool | Collection[Hashable] = False,
+    lenient: bool = False,
+    unique_names: bool = True,
+) -> RawTable:
+    """Read a table or a vector.
+
+    `labels` names the columns, or with True all, of which only equality and order matter. With
+    `lenient`, a column that is no variable is noted in `unusable`, with no error or warning.
+    """
+    if isinstance(data, RawTable):
+        return data
+    table = _read(data, name, labels, lenient)
     repeated = [label for label, count in Counter(table.names).items() if count > 1]
-    if repeated:
+    if repeated and unique_names:
         raise ValueError(f"{name} has duplicate column names: {', '.join(map(repr, repeated[:5]))}")
     if not table.names:
         raise ValueError(f"{name} has no columns")
-    if table.rows < MIN_ROWS:
-        raise ValueError(f"{name} needs at least {MIN_ROWS} rows, got {table.rows}")
-    return table
+    return _without_rounding(table, name, lenient)
 
 
-def _read(data: Any, name: str) -> RawTable:
-    if isinstance(data, RawTable):
-        return data
-    if hasattr(data, "var_names") and hasattr(data, "X"):  # AnnData
+def _read(data: Any, name: str, labels: bool | Collection[Hashable], lenient: bool) -> RawTable:
+    if hasattr(data, "var_names") and hasattr(data, "X"):  # AnnData, or its `raw`
+        if data.X is None:
+            raise ValueError(f"{name} has no matrix X")
         matrix = data.X.to_memory() if hasattr(data.X, "to_memory") else data.X
-        names = list(data.var_names)
-        return replace(_read(matrix, name), names=names, index=data.obs_names, annotations=data.obs)
+        table = _read(matrix, name, labels is True, lenient)
+        annotations = getattr(data, "obs", None)
+        return replace(
+            table, names=list(data.var_names), index=data.obs_names, annotations=annotations
+        )
     if hasattr(data, "tocsr"):
         return _read_sparse(data, name)
+    index, label = pandas_index(data), getattr(data, "name", None)
     if isinstance(data, Mapping):
-        data = pd.DataFrame(data)
-    label = getattr(data, "name", None)
+        return _read_mapping(data, name, labels, lenient)
     data = as_array_or_pandas(data, name)
     if isinstance(data, np.ndarray) and data.dtype.names:
-        data = pd.DataFrame(data)
+        return _read_mapping({key: data[key] for key in data.dtype.names}, name, labels, lenient)
     if data.ndim == 1:
-        column = read_column(data, name)
         label = name if label is None or label == "" else label
-        return RawTable([label], [column.kind], column.values[None], pandas_index(data))
+        column = read_column(data, name, as_labels=labels is True)
+        return RawTable([label], [column.kind], column.values[None], index)
     if data.ndim != 2:
-        raise ValueError(f"{name} must be a table of rows and columns, got the shape {data.shape}")
+        found = "a single value" if data.ndim == 0 else f"the shape {data.shape}"
+        raise ValueError(f"{name} must be a vector, or a table of rows and columns, got {found}")
 
-    is_frame = isinstance(data, pd.DataFrame)
+    is_frame = not isinstance(data, np.ndarray)
     names = list(data.columns) if is_frame else list(range(data.shape[1]))
     dtypes = set(data.dtypes) if is_frame else {data.dtype}
     if all(isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in dtypes):
         cells = np.ascontiguousarray(np.asarray(data).T, np.float64)
-        return RawTable(names, ["number"] * len(names), cells, pandas_index(data))
-    cells = np.empty(data.shape[::-1])
-    kinds: list[str] = []
+        return RawTable(names, ["number"] * len(names), cells, index)
+    table = RawTable(names, [], np.empty(data.shape[::-1]), index)
     for position, (label, part) in enumerate(data.items() if is_frame else enumerate(data.T)):
         plain = is_frame and isinstance(part.dtype, np.dtype) and part.dtype.kind in "fiub"
-        cells[position], kind = read_column(
-            part.to_numpy() if plain else part, f"column {label!r} of {name}"
-        )
-        kinds.append(kind)
-    return RawTable(names, kinds, cells, pandas_index(data))
+        try:
+            table.cells[position], kind = read_column(
+                part.to_numpy() if plain else part,
+                f"column {label!r} of {name}",
+                as_labels=labels if isinstance(labels, bool) else label in labels,
+            )
+        except NoVariableError as error:
+            if not lenient:
+                raise
+            table.cells[position], kind, table.unusable[label] = np.nan, "nominal", error.reason
+        table.kinds.append(kind)
+    return table
+
+
+def _read_mapping(
+    data: Mapping[Any, Any], name: str, labels: bool | Collection[Hashable], lenient: bool
+) -> RawTable:
+    import pandas as pd
+
+    def kept(part: Any) -> Any:
+        if isinstance(part, list | tuple) and part and np.ndim(part[0]):
+            return part  # of lists, which pandas keeps as cells
+        is_cells = hasattr(part, "__len__") and not isinstance(part, str | Mapping)
+        return as_array_or_pandas(part, name) if is_cells else part
+
+    parts = {key: kept(part) for key, part in data.items()}
+    # A converted column's index is not the user's, and pandas would align on it.
+    parts |= {
+        k: p.array for k, p in parts.items() if pandas_index(p) is not None and p is not data[k]
+    }
+    table = _read(pd.DataFrame(parts), name, labels, lenient)
+    is_indexed = any(pandas_index(part) is not None for part in data.values())
+    return table if is_indexed else replace(table, index=None)
+
+
+def _without_rounding(table: RawTable, name: str, quiet: bool) -> RawTable:
+    """Make constant the columns that are so but for rounding."""
+    cells = table.cells
+    if not (isinstance(cells, np.ndarray) and table.rows):
+        return table
+    with np.errstate(all="ignore"):
+        doubtful = np.flatnonzero(rounding.may_be_rounding(cells[:, 0], cells[:, -1]))
+    found = [at for at in doubtful.tolist() if rounding.is_rounding(cells[at])]
+    if not found:
+        return table
+    cells = cells.copy()  # it may be the user's own memory
+    for at in found:
+        cells[at, ~np.isnan(cells[at])] = np.nanmax(cells[at])
+        if not quiet:
+            warn(f"{table.describe(at, name)} is {rounding.REASON}, so it counts as constant.")
+    reasons = {table.names[at]: rounding.REASON for at in found}
+    return replace(table, cells=cells, unusable=table.unusable | reasons)
 
 
 def _read_sparse(data: Any, name: str) -> RawTable:
@@ -125,39 +195,25 @@ def _read_sparse(data: Any, name: str) -> RawTable:
     return RawTable(list(range(cells.shape[0])), [kind] * cells.shape[0], cells)
 
 
-def check_same_rows(table: RawTable, other: RawTable, name: str) -> None:
-    if other.rows != table.rows:
-        raise ValueError(
-            f"table and {name} must have the same length, got {table.rows} and {other.rows} rows"
-        )
-    check_same_index(table, other.index, name)
-
-
-def check_same_index(table: RawTable, index: Any, name: str) -> None:
-    if table.index is not None and index is not None and not table.index.equals(index):
-        raise ValueError(
-            f"the pandas indexes of table and {name} disagree; align them, "
-            "or pass an array to pair the rows by position"
-        )
+def may_be_name(value: Any) -> bool:
+    return isinstance(value, str | bytes | tuple) or not hasattr(value, "__len__")
 
 
 def is_name(table: RawTable, value: Any) -> bool:
     """Tell a column's name from a vector; the columns of a MultiIndex are named by tuples."""
-    return (
-        value in table.names
-        if isinstance(value, tuple)
-        else not hasattr(value, "__len__") or isinstance(value, str | bytes)
-    )
+    return value in table.names if isinstance(value, tuple) else may_be_name(value)
 
 
-def take_out(table: RawTable, label: Hashable, argument: str) -> tuple[RawTable, RawTable]:
+def take_out(
+    table: RawTable, label: Hashable, argument: str, *, labels: bool = False
+) -> tuple[RawTable, RawTable]:
     """Split a table into all other columns and the one that `argument` names."""
     if label in table.names:
         at = table.names.index(label)
         return table.select([c for c in range(len(table.names)) if c != at]), table.select([at])
     annotated = [] if table.annotations is None else list(table.annotations.columns)
     if label in annotated:
-        return table, read_table(table.annotations[label], argument)
+        return table, read_table(table.annotations[label], argument, labels=labels)
     raise ValueError(
         f"{argument} names the column {label!r}, which the table does not have."
         + suggestion(label, table.names + annotated)

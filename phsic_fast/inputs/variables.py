@@ -1,7 +1,6 @@
 """Two variables and their kernels, checked and made ready for the engine."""
 
 import math
-import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +10,13 @@ from ..engine import variable as engine
 from ..engine.ties import row_labels
 from ..engine.variable import Variable, centred
 from ..kernels import Delta, Gaussian, Kernel, Laplace, Linear, Precomputed
-from .columns import as_floats, read_column
-from .options import MIN_ROWS, check_choice, check_kernel
+from . import rounding
+from .aligned import NAN_POLICIES, check_aligned, complete_rows
+from .columns import NUMERIC, check_levels
+from .containers import pandas_index
+from .options import check_choice, check_kernel
 from .precomputed import precomputed_variable, read_gram
+from .tables import read_table
 
 Floats = NDArray[np.float64]
 
@@ -24,7 +27,7 @@ KINDS: dict[type, int] = {
     Linear: engine.LINEAR,
 }
 
-_GAUSSIAN, _DELTA = Gaussian(), Delta()
+_GAUSSIAN, _DELTA, _FLOAT = Gaussian(), Delta(), np.dtype(np.float64)
 _PEAK_EXPONENT = 400  # squares cannot overflow, and differences 1e-270 of the peak still square
 
 
@@ -33,6 +36,12 @@ class Side(NamedTuple):
 
     values: Floats
     kernel: Kernel
+    index: Any = None
+    categories: tuple[int, ...] = ()  # the columns that hold codes, if others hold numbers
+
+    @property
+    def rows(self) -> int:
+        return len(self.values)
 
     @property
     def peak(self) -> float:
@@ -40,150 +49,87 @@ class Side(NamedTuple):
         values = self.values.diagonal() if type(self.kernel) is Precomputed else self.values
         return float(abs(values).max())
 
+    def by_column(self) -> Floats:
+        values = self.values.diagonal() if type(self.kernel) is Precomputed else self.values
+        return values.reshape(len(values), -1).T
+
+    def describe(self, column: int, argument: str) -> str:
+        return argument
+
     def prepared(self, rows: NDArray[np.int64]) -> Variable:
         if isinstance(self.kernel, Precomputed):
             return precomputed_variable(self.values, rows)
         kept = Side(self.values[rows], self.kernel)
-        return to_variable(*kept, kept.peak)
+        if self.categories:
+            kept = Side(_with_indicators(kept.values, self.categories), Gaussian(standardize=False))
+        return to_variable(kept.values, kept.kernel, kept.peak)
 
 
 def prepare_pair(
     x: Any, y: Any, kernel_x: Kernel | None, kernel_y: Kernel | None, nan_policy: str
 ) -> tuple[Variable, Variable]:
-    a, b = read_pair(x, y, kernel_x, kernel_y, nan_policy)
-    a_peak, b_peak = a.peak, b.peak
-    if a_peak < math.inf and b_peak < math.inf:
-        return to_variable(*a, a_peak), to_variable(*b, b_peak)
-    rows = complete_rows(a, b, nan_policy)
-    return a.prepared(rows), b.prepared(rows)
-
-
-def read_pair(
-    x: Any, y: Any, kernel_x: Kernel | None, kernel_y: Kernel | None, nan_policy: str
-) -> tuple[Side, Side]:
-    check_choice("nan_policy", nan_policy, ("raise", "omit"))
+    check_choice("nan_policy", nan_policy, NAN_POLICIES)
     a, b = read_variable(x, "x", kernel_x), read_variable(y, "y", kernel_y)
-    m = len(a.values)
-    if m != len(b.values):
-        raise ValueError(f"x and y must have the same length, got {m} and {len(b.values)} rows")
-    if m < MIN_ROWS:
-        raise ValueError(f"x and y need at least {MIN_ROWS} rows, got {m}")
-    check_not_reordered(x, y, "x and y")
-    return a, b
-
-
-def complete_rows(x: Side, y: Side, nan_policy: str) -> NDArray[np.int64]:
-    rows = np.flatnonzero(~(_missing(*x, "x", nan_policy) | _missing(*y, "y", nan_policy)))
-    if len(rows) < MIN_ROWS:
-        raise ValueError(
-            f"x and y need at least {MIN_ROWS} rows with no missing value, got {len(rows)}"
-        )
-    return rows
+    sides = {"x": a, "y": b}
+    check_aligned(sides)
+    a_peak, b_peak = a.peak, b.peak
+    if a_peak < math.inf and b_peak < math.inf and not (a.categories or b.categories):
+        return to_variable(a.values, a.kernel, a_peak), to_variable(b.values, b.kernel, b_peak)
+    rows = complete_rows(sides, nan_policy)
+    return a.prepared(rows), b.prepared(rows)
 
 
 def read_variable(data: Any, name: str, kernel: Kernel | None) -> Side:
     if kernel is not None:
         check_kernel(f"kernel_{name}", kernel)
         if isinstance(kernel, Precomputed):
-            return Side(read_gram(data, name), kernel)
-    elif type(data) is np.ndarray and data.dtype == np.float64 and data.ndim == 1:
-        return Side(data, _GAUSSIAN)
+            return Side(read_gram(data, name), kernel, pandas_index(data))
+    if (plain := _plain_numbers(data)) is not None:
+        return Side(plain, kernel or _GAUSSIAN, pandas_index(data))
 
-    data = as_array_or_pandas(data, name)
-    if (
-        type(data) is np.ndarray
-        and data.dtype.kind in "fiu"
-        and data.ndim == 2
-        and data.shape[1] > 1
-    ):
-        return Side(as_floats(data), kernel or _GAUSSIAN)
-    as_labels = isinstance(kernel, Delta)
-    columns = [read_column(part, name, as_labels=as_labels) for part in _split(data, name)]
-    kinds = {column.kind for column in columns}
-    if kernel is None:
-        kernel = _GAUSSIAN if "number" in kinds else _DELTA
-    if kinds - {"number", "boolean"} and not isinstance(kernel, Delta):
+    table = read_table(data, name, labels=isinstance(kernel, Delta), unique_names=False)
+    columns, kinds = table.by_column(), set(table.kinds)
+    values = columns[0] if len(columns) == 1 else columns.T
+    if kernel is None and kinds.isdisjoint(NUMERIC):
+        kernel = _DELTA
+    if "nominal" not in kinds or isinstance(kernel, Delta):
+        return Side(values, kernel or _GAUSSIAN, table.index)
+    if kernel is not None:
         raise ValueError(
             f"{name} holds text or categories, which the {type(kernel).__name__} kernel cannot "
             f"measure; encode them as numbers, or pass kernel_{name}=Delta()"
         )
-    if len(columns) == 1:
-        return Side(columns[0].values, kernel)
-    return Side(np.array([column.values for column in columns]).T, kernel)
+    categories = tuple(at for at, kind in enumerate(table.kinds) if kind == "nominal")
+    for at in categories:
+        present = columns[at, ~np.isnan(columns[at])]
+        check_levels(present, table.describe(at, name), "test it apart from the numbers")
+    return Side(values, _GAUSSIAN, table.index, categories)
 
 
-def _split(data: Any, name: str) -> list[Any]:
-    """Return the columns of a variable, each in a form that keeps its type."""
-    if data.ndim not in (1, 2) or (data.ndim == 2 and data.shape[1] == 0):
-        raise ValueError(
-            f"{name} must be a vector, or a table with one row for each sample, "
-            f"got {'a single value' if data.ndim == 0 else f'the shape {data.shape}'}"
-        )
-    if data.ndim == 1:
-        return [data]
-    return [column for _, column in data.items()] if hasattr(data, "iloc") else list(data.T)
+def _plain_numbers(data: Any) -> Floats | None:
+    """Return float64 data as it is, if it plainly needs no reading; a small call has no time."""
+    if type(data) is not np.ndarray:
+        if pandas_index(data) is None or getattr(data, "dtype", None) is not _FLOAT:
+            return None
+        data = data.to_numpy()
+    values: Floats = data
+    if values.dtype != _FLOAT or values.ndim not in (1, 2) or not values.size:
+        return None
+    for column in (values,) if values.ndim == 1 else values.T:
+        if rounding.may_be_rounding(column.item(0), column.item(-1)) and rounding.is_rounding(
+            column
+        ):
+            return None
+    return values[:, 0] if values.shape[1:] == (1,) else values
 
 
-def as_array_or_pandas(data: Any, name: str) -> Any:
-    if type(data) is np.ndarray or hasattr(data, "isna"):
-        return data
-    if hasattr(data, "get_columns"):  # Polars, whose own `to_pandas` needs Arrow
-        import pandas as pd
-
-        return pd.DataFrame({column.name: column.to_numpy() for column in data.get_columns()})
-    if type(data).__module__.startswith("pyarrow"):
-        return data.to_pandas()
-    if hasattr(data, "toarray"):
-        return data.toarray()
-    if isinstance(data, np.ma.MaskedArray):
-        is_number = data.dtype.kind in "fiu"
-        return np.where(data.mask, np.nan if is_number else None, data.data)  # type: ignore[arg-type]
-    try:
-        array = np.asarray(data)
-    except ValueError:
-        raise ValueError(f"the rows of {name} must all have the same length") from None
-    # NumPy would turn a NaN or a number among strings into text.
-    return np.asarray(data, dtype=object) if array.dtype.kind in "US" else array
-
-
-def pandas_index(data: Any) -> Any:
-    pandas = sys.modules.get("pandas")
-    return data.index if pandas and isinstance(data, pandas.Series | pandas.DataFrame) else None
-
-
-def check_not_reordered(x: Any, y: Any, names: str) -> None:
-    """Rows pair by position, which is surely not meant when the same labels are shuffled."""
-    if type(x) is np.ndarray:
-        return
-    a, b = pandas_index(x), pandas_index(y)
-    if a is not None and b is not None and not a.equals(b) and a.isin(b).all() and b.isin(a).all():
-        raise ValueError(
-            f"{names} have the same pandas index in a different order; align them, "
-            "or pass arrays to pair their rows by position"
-        )
-
-
-def _missing(values: Floats, kernel: Kernel, name: str, nan_policy: str) -> NDArray[np.bool_]:
-    rows = (values.diagonal() if isinstance(kernel, Precomputed) else values).reshape(
-        len(values), -1
-    )
-    check_no_infinity(rows, name)
-    missing = np.asarray(np.isnan(rows).any(axis=1))
-    if nan_policy == "raise" and missing.any():
-        raise ValueError(
-            f"{name} has missing values (NaN) in {missing.sum()} row(s), first at position "
-            f'{missing.argmax()}; pass nan_policy="omit" to drop those rows'
-        )
-    return missing
-
-
-def check_no_infinity(values: Floats, name: str) -> None:
-    infinite = np.isinf(values)
-    if infinite.any():
-        raise ValueError(
-            f"{name} has an infinite value at position {np.argwhere(infinite)[0, 0]}; "
-            "values must be finite"
-        )
+def _with_indicators(values: Floats, categories: tuple[int, ...]) -> Floats:
+    """Give each column a variance of 1, which a category's indicators share between them."""
+    parts = [standardised(np.delete(values, categories, axis=1))]
+    for codes in values.T[list(categories)]:
+        indicators = 1.0 * (codes[:, None] == np.unique(codes))
+        parts.append(indicators / (math.sqrt(indicators.var(axis=0).sum()) or 1.0))
+    return np.column_stack(parts)
 
 
 def to_variable(values: Floats, kernel: Kernel, peak: float) -> Variable:

@@ -58,3 +58,13 @@ def has_gross_outliers(summaries: Stack) -> NDArray[np.bool_]:
 def worth_permuting(log_pvalue: Any) -> Any:
     """Say whether p is small enough to matter, yet within reach of permutations."""
     return (math.log(1e-9) < log_pvalue) & (log_pvalue < math.log(0.2))
+
+
+def best_scale(log_pvalues: Any) -> tuple[Any, Any]:
+    """Return which scale to report, of those along the first axis, and p allowing for the choice.
+
+    Near-ties go to the first, which is the widest: for a 0/1 column only rounding parts them.
+    """
+    least = log_pvalues.min(axis=0)
+    is_near = log_pvalues <= least + 1e-6 * np.maximum(-least, 1.0)
+    return is_near.argmax(axis=0), np.minimum(least + math.log(len(log_pvalues)), 0.0)

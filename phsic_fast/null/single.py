@@ -1,5 +1,6 @@
 """The test of one prepared pair: within groups, and at one or several scales."""
 
+import copy
 import math
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from ..engine.pvalues import log_gamma_pvalue
 from ..engine.variable import LINEAR, Variable
 from ..engine.workers import Workers
 from ..formulas import terms_of
-from .default import has_gross_outliers, log_pvalues, worth_permuting
+from .default import best_scale, has_gross_outliers, log_pvalues, worth_permuting
 from .permutation import count_exceedances
 
 NARROWING = 4.0  # of a bandwidth, on one side at a time
@@ -46,17 +47,18 @@ def run_test(
     if spans is None and len(scales) == 1:
         return _test([Pair(x, y, workers, complete=method.name == "auto")], method, workers)
     x, y = with_fixed_scale(x, workers), with_fixed_scale(y, workers)
+    # Every scale meets the same permutations, so that chance does not choose between equals.
+    rng = np.random.default_rng() if method.name == "permutation" else None
+    rngs = [method.rng or rng, *(copy.deepcopy(method.rng or rng) for _ in scales[1:])]
     outcomes = []
-    for of_x, of_y in scales:
+    for (of_x, of_y), own in zip(scales, rngs, strict=True):
         groups = split_pair(
             x.narrowed(of_x), y.narrowed(of_y), spans, method.name == "auto", workers
         )
-        outcomes.append(_test(groups, method, workers))
-    best = min(outcomes, key=lambda outcome: outcome.log_pvalue)
-    return best._replace(
-        pvalue=min(1.0, len(scales) * best.pvalue),
-        log_pvalue=min(0.0, math.log(len(scales)) + best.log_pvalue),
-    )
+        outcomes.append(_test(groups, method._replace(rng=own), workers))
+    best, log_pvalue = best_scale(np.array([outcome.log_pvalue for outcome in outcomes]))
+    pvalue = min(1.0, len(scales) * min(outcome.pvalue for outcome in outcomes))
+    return outcomes[int(best)]._replace(pvalue=pvalue, log_pvalue=float(log_pvalue))
 
 
 def split_pair(

@@ -1,19 +1,12 @@
 """Turn the arguments of a screen into one table, with a record of what was left out."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from typing import Any, NamedTuple
 
-from ..inputs.groups import read_labels, require_some, split_rows
-from ..inputs.tables import (
-    RawTable,
-    check_same_index,
-    check_same_rows,
-    is_name,
-    read_table,
-    take_out,
-)
-from ..inputs.variables import pandas_index
-from ..kernels import Kernel
+from ..inputs.aligned import check_aligned
+from ..inputs.groups import read_groups, require_some, split_rows
+from ..inputs.tables import RawTable, is_name, may_be_name, read_table, take_out
+from ..kernels import Delta, Kernel
 from .table import Table, table_kernel, uninformative
 
 
@@ -27,33 +20,35 @@ def arrange(table: Any, other: Any, target: Any, groups: Any, kernel: Kernel | N
     kernel = table_kernel(kernel)
     if other is not None and target is not None:
         raise ValueError("pass other or target, not both")
-    first = read_table(table, "table")
-
-    split = None
-    if groups is not None:
-        if is_name(first, groups):
-            if target is not None and is_name(first, target) and target == groups:
-                raise ValueError(f"target and groups both name the column {groups!r}")
-            first, column = take_out(first, groups, "groups")
-            groups = column.dense(slice(None))[0]
-        check_same_index(first, pandas_index(groups), "groups")
-        split = require_some(split_rows(read_labels(groups, first.rows)))
+    all_labels = isinstance(kernel, Delta)
+    labels = all_labels or ([groups] if groups is not None and may_be_name(groups) else [])
+    first = read_table(table, "table", labels=labels, lenient=True)
+    if groups is not None and is_name(first, groups):
+        if target is not None and is_name(first, target) and target == groups:
+            raise ValueError(f"target and groups both name the column {groups!r}")
+        if groups in first.unusable:
+            raise ValueError(f"groups names the column {groups!r} ({first.unusable[groups]})")
+        first, groups = take_out(first, groups, "groups", labels=True)
 
     second, name = None, "other" if target is None else "target"
     if target is not None and is_name(first, target):
-        first, second = take_out(first, target, name)
+        first, second = take_out(first, target, name, labels=all_labels)
     elif target is not None or other is not None:
-        second = read_table(other if target is None else target, name)
-        check_same_rows(first, second, name)
+        given = other if target is None else target
+        second = read_table(given, name, labels=all_labels, lenient=True)
         if target is not None and len(second.names) > 1:
             raise ValueError("target must be one column; pass a second table as other")
+
+    tables = {"table": first} if second is None else {"table": first, name: second}
+    check_aligned(tables)
+    split = None if groups is None else require_some(split_rows(read_groups(groups, tables)))
 
     left_out: dict[Hashable, str] = {}
 
     def usable(raw: RawTable, name: str, at_least: int) -> RawTable:
         raw = raw.take_rows(split.rows) if split else raw
         reasons = uninformative(raw)
-        found = {raw.names[column]: reason for column, reason in reasons.items()}
+        found = {raw.names[c]: raw.unusable.get(raw.names[c], why) for c, why in reasons.items()}
         left_out.update(found)
         if len(raw.names) - len(reasons) < at_least:
             needs = "two usable columns" if at_least == 2 else "one usable column"
@@ -66,6 +61,16 @@ def arrange(table: Any, other: Any, target: Any, groups: Any, kernel: Kernel | N
     first = usable(first, "table", 1)
     both = first.beside(usable(second, name, 1))
     return Arranged(Table(both, kernel, split), len(first.names), left_out)
+
+
+def read_screened(
+    table: Any, other: Any, labels: Collection[Hashable] = ()
+) -> tuple[RawTable, RawTable]:
+    """Read again what a screen was given, as the tables that hold its x and its y."""
+    left = read_table(table, "table", labels=labels, lenient=True)
+    right = left if other is None else read_table(other, "target", lenient=True)
+    check_aligned({"table": left, "other": right})
+    return left, right
 
 
 def describe_left_out(left_out: dict[Hashable, str]) -> str:

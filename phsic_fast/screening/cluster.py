@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Callable, Generator
 from typing import Any
 
+from ..engine.blas import one_blas_thread
 from ..engine.workers import Workers
 from .job import Job, Standing, TileResult
 from .tiling import Tile
@@ -68,6 +69,7 @@ class _Task:
     def __init__(self, name: str, tile: Tile, standing: Standing) -> None:
         self.name, self.tile, self.standing = name, tile, standing
 
+    @one_blas_thread()
     def __call__(self) -> TileResult:
         from distributed import get_worker
 

@@ -71,7 +71,10 @@ class _Twins:
                     self.of[y].add(x)
 
     def _alike_with_gaps(self, pairs: IndexMatrix) -> np.typing.NDArray[np.bool_]:
-        alike = abs(spearman(self.table, pairs, self.workers)) >= TWIN_CORRELATION - 1e-12
+        alike = (
+            abs(spearman(self.table, pairs, [slice(None)], self.workers))
+            >= TWIN_CORRELATION - 1e-12
+        )
         close = np.flatnonzero(alike)
         for span in spans(len(close), max(1, (1 << 20) // self.table.rows)):
             alike[close[span]] = read_shared(self.table, pairs[close[span]])[2].sum(1) >= TWIN_ROWS

@@ -6,13 +6,16 @@ import numpy as np
 import pandas as pd
 
 from ..engine import summary as s
+from ..engine.blas import one_blas_thread
 from ..engine.compiler import Matrix
 from ..engine.limits import require_affordable, require_memory
 from ..engine.workers import Workers
 from ..formulas import MEASURES, Terms
+from ..inputs.aligned import read_aligned
 from ..inputs.options import as_workers, check_choice, check_flag
-from ..inputs.tables import check_same_rows, read_table
-from ..kernels import Kernel
+from ..kernels import Delta, Kernel
+from ..warning import warn
+from .arrange import describe_left_out
 from .crossing import cross_tile
 from .gaps import Shared
 from .profile import Profile
@@ -21,6 +24,7 @@ from .table import Table, table_kernel
 from .tiling import Tile, partners, plan_tiles, require_affordable_gaps, tile_costs
 
 
+@one_blas_thread()
 def pairwise(
     table: Any,
     other: Any = None,
@@ -33,7 +37,8 @@ def pairwise(
     """Measure every pair of columns, like `DataFrame.corr`.
 
     Each pair uses the rows where both columns have a value, and is NaN if there are under six.
-    Every column is kept; a constant one scores 0.
+    Every column is kept; a constant one scores 0, and one that is no variable, such as a column of
+    lists, is NaN.
 
     The other arguments are those of `screen`.
 
@@ -50,11 +55,12 @@ def pairwise(
     check_choice("measure", measure, MEASURES)
     if progress is not None:
         check_flag("progress", progress)
-    workers, kernel = as_workers(n_jobs), table_kernel(kernel)
-    first = second = read_table(table, "table")
-    if other is not None:
-        second = read_table(other, "other")
-        check_same_rows(first, second, "other")
+    workers, kernel = as_workers(n_jobs).counted(), table_kernel(kernel)
+    given = {"table": table} if other is None else {"table": table, "other": other}
+    tables = read_aligned(given, labels=isinstance(kernel, Delta), lenient=True)
+    first, second = tables["table"], tables.get("other", tables["table"])
+    if unusable := first.unusable | second.unusable:
+        warn(describe_left_out(unusable))
     shape = len(first.names), len(second.names)
     require_memory(
         8.0 * shape[0] * shape[1],

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..engine import summary as s
 from ..engine.compiler import IndexMatrix, Indices, Matrix, Stack, Vector
-from ..null.default import log_pvalues
+from ..null.default import best_scale, log_pvalues
 
 
 class Scores(NamedTuple):
@@ -68,8 +68,9 @@ def score(
         out[2] = log_pvalues(summaries, pairs, out[1], labels)
     if len(views) == 1:
         return Scores(*found[0])
-    best = found[found[:, 2].argmin(axis=0), :, np.arange(len(unit_per_row))].T
-    return Scores(best[0], best[1], np.minimum(best[2] + math.log(len(views)), 0.0))
+    scales, log_pvalue = best_scale(found[:, 2])
+    phsic, strength, _ = found[scales, :, np.arange(len(unit_per_row))].T
+    return Scores(phsic, strength, log_pvalue)
 
 
 def make_rows(

@@ -1,7 +1,6 @@
 """Rank the pairs of a table by their dependence."""
 
 import threading
-import warnings
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -11,10 +10,12 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from ..engine.blas import one_blas_thread
 from ..engine.limits import require_affordable, require_memory
 from ..engine.workers import Workers
 from ..inputs.options import MIN_ROWS, as_workers, check_choice, check_count, check_flag
 from ..kernels import Kernel
+from ..warning import warn
 from . import cluster
 from .arrange import arrange, describe_left_out
 from .distinct import distinct_rows
@@ -30,6 +31,7 @@ RANKINGS = ("pvalue", "strength", "phsic", "nonmonotone")
 _BYTES_PER_ROW = 250  # at the peak, while the rows are sorted
 
 
+@one_blas_thread()
 def screen(
     table: Any,
     other: Any = None,
@@ -47,8 +49,8 @@ def screen(
 ) -> pd.DataFrame:
     """Test every pair of columns, and list the best.
 
-    Each pair uses the rows where both columns have a value. Constant, empty and all-distinct
-    text columns are left out, with a warning.
+    Each pair uses the rows where both columns have a value. Columns that are constant, empty,
+    ids or lists are left out, with a warning.
 
     Parameters
     ----------
@@ -71,7 +73,7 @@ def screen(
     client : dask.distributed.Client, optional
         Run the pairs on this cluster.
     kernel : kernel, optional
-        For the numeric columns; by default `Gaussian()`. Categories always get `Delta()`.
+        For the numeric columns; by default `Gaussian()`. Unordered categories always get `Delta()`.
     n_jobs : int, optional
         The most threads to use; by default one for each core.
     progress : bool, optional
@@ -92,7 +94,7 @@ def screen(
     if progress is not None:
         check_flag("progress", progress)
     top = None if top is None else check_count("top", top)
-    workers = as_workers(n_jobs)
+    workers = as_workers(n_jobs).counted()
     budget = workers if client is None else Workers(cluster.count_threads(client))
     data, split, left_out = arrange(table, other, target, groups, kernel)
 
@@ -141,13 +143,11 @@ def screen(
         n_pairs=total - skipped, n_skipped=skipped, n_dropped_rows=dropped, left_out=left_out
     )
     if left_out:
-        warnings.warn(describe_left_out(left_out), stacklevel=2)
+        warn(describe_left_out(left_out))
     if data.groups and dropped:
-        warnings.warn(data.groups.note, stacklevel=2)
+        warn(data.groups.note)
     if skipped:
-        warnings.warn(
-            f"Skipped {skipped:,} pair(s) that share under {MIN_ROWS} rows.", stacklevel=2
-        )
+        warn(f"Skipped {skipped:,} pair(s) that share under {MIN_ROWS} rows.")
     return result
 
 
@@ -208,7 +208,7 @@ def _frame(table: Table, rows: Rows, qvalue: Any, workers: Workers) -> pd.DataFr
         "n": rows.n,
         "phsic": rows.phsic,
         "strength": rows.strength,
-        "spearman": spearman(table, rows.pairs, workers),
+        "spearman": spearman(table, rows.pairs, table.spans, workers),
         "pvalue": np.exp(rows.log_pvalue),
         "log_pvalue": rows.log_pvalue,
         "qvalue": qvalue,

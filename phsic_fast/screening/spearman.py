@@ -23,8 +23,8 @@ def read_shared(table: Table, pairs: IndexMatrix) -> tuple[Matrix, Matrix, NDArr
     return x, y, shared
 
 
-def spearman(table: Table, pairs: IndexMatrix, workers: Workers) -> Vector:
-    """Return each pair's correlation, which is NaN for unordered categories."""
+def spearman(table: Table, pairs: IndexMatrix, groups: list[slice], workers: Workers) -> Vector:
+    """Return each pair's correlation within `groups`, which is NaN for unordered categories."""
     out = np.full(len(pairs), np.nan)
     ordered = ~(table.is_nominal[pairs[:, 0]] | table.is_nominal[pairs[:, 1]])
     gappy = table.has_gaps[pairs[:, 0]] | table.has_gaps[pairs[:, 1]]
@@ -32,18 +32,32 @@ def spearman(table: Table, pairs: IndexMatrix, workers: Workers) -> Vector:
 
     def rank_afresh(chosen: NDArray[np.int64], _: Workers) -> None:
         x, y, _shared = read_shared(table, pairs[chosen])
-        out[chosen] = row_dots(unit_rows(midranks(x)), unit_rows(midranks(y)))
+        out[chosen] = row_dots(_unit_ranks(x, groups), _unit_ranks(y, groups))
 
     todo = np.flatnonzero(ordered & gappy)
     list(workers.map(rank_afresh, [todo[span] for span in spans(len(todo), step)]))
 
     todo = np.flatnonzero(ordered & ~gappy)
     if len(todo):
-        out[todo] = _complete(table, pairs if len(todo) == len(pairs) else pairs[todo], workers)
+        out[todo] = _complete(
+            table, pairs if len(todo) == len(pairs) else pairs[todo], groups, workers
+        )
     return out.clip(-1.0, 1.0)
 
 
-def _complete(table: Table, pairs: IndexMatrix, workers: Workers) -> Vector:
+def _unit_ranks(values: Matrix, groups: list[slice]) -> Matrix:
+    """Rank within groups, on one scale, so that each group counts by its rows."""
+    if len(groups) == 1:
+        return unit_rows(midranks(values))
+    ranks = np.empty(values.shape)
+    for rows in groups:
+        own = midranks(np.ascontiguousarray(values[:, rows]))
+        counts = np.isfinite(own).sum(axis=1, keepdims=True)
+        ranks[:, rows] = (own - (counts - 1) / 2) / np.maximum(counts, 1)
+    return unit_rows(ranks)
+
+
+def _complete(table: Table, pairs: IndexMatrix, groups: list[slice], workers: Workers) -> Vector:
     """Rank each column once; if they are too many to hold, halve the pairs by column."""
     is_used = np.zeros(table.size, bool)
     is_used[pairs] = True
@@ -55,14 +69,14 @@ def _complete(table: Table, pairs: IndexMatrix, workers: Workers) -> Vector:
         distinct = np.unique(ends)
         lower = ends < distinct[len(distinct) // 2]
         out[lower], out[~lower] = (
-            _complete(table, pairs[half], workers) for half in (lower, ~lower)
+            _complete(table, pairs[half], groups, workers) for half in (lower, ~lower)
         )
         return out
 
     ranks = np.empty((len(columns), table.rows))
 
     def rank(span: slice, _: Workers) -> None:
-        ranks[span] = unit_rows(midranks(table.read(columns[span])))
+        ranks[span] = _unit_ranks(table.read(columns[span]), groups)
 
     def correlate(span: slice, _: Workers) -> None:
         ends = local[pairs[span]].T

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..engine.compiler import Indices, Matrix
+from ..inputs.aligned import infinity_error
+from ..inputs.columns import NUMERIC
 from ..inputs.groups import Groups
 from ..inputs.options import check_kernel
 from ..inputs.tables import RawTable
@@ -47,7 +49,7 @@ class Table:
         self.raw, self.groups = replace(raw, index=None, annotations=None), groups
         self.names, self.rows, self.size = raw.names, raw.rows, len(raw.names)
         self.spans = groups.spans if groups else [slice(0, raw.rows)]
-        kernels = [kernel if kind == "number" else Delta() for kind in raw.kinds]
+        kernels = [kernel if kind in NUMERIC else Delta() for kind in raw.kinds]
         self.kinds = np.array([KINDS[type(own)] for own in kernels])
         self.is_nominal = np.array([kind == "nominal" for kind in raw.kinds])
         self.has_gaps = np.empty(self.size, bool)
@@ -59,10 +61,8 @@ class Table:
             peaks[gappy] = np.fmax.reduce(abs(values[gappy]), axis=1, initial=0.0)
             if np.isinf(peaks).any():
                 column, row = np.argwhere(np.isinf(values))[0]
-                raise ValueError(
-                    f"column {raw.names[batch][column]!r} has an infinite value at position "
-                    f"{groups.rows[row] if groups else row}; values must be finite"
-                )
+                name = f"column {raw.names[batch][column]!r}"
+                raise infinity_error(name, groups.rows[row] if groups else row)
             measures += map(units, values, kernels[batch], peaks.tolist())
         self._factors, self.scales, self.units = np.array(measures).T.copy()
         self._by_row = None if isinstance(raw.cells, np.ndarray) else raw.cells.tocsc()

@@ -3,6 +3,8 @@
 import gzip
 import io
 import sys
+import warnings
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -27,7 +29,7 @@ def read_file(path: str, settings: Settings) -> Any:
     if path != "-":
         require_file_size(Path(path).stat().st_size)
     if suffix in (".parquet", ".pq"):
-        require_extra("pyarrow", "parquet", "Reading Parquet")
+        require_file_size(_parquet_size(path))
         with _damage("Parquet"):
             frame = pd.read_parquet(path)
         if isinstance(frame.index, pd.RangeIndex):
@@ -38,11 +40,30 @@ def read_file(path: str, settings: Settings) -> Any:
             return Grid(pd.DataFrame(np.load(path, mmap_mode="r")).rename(columns=str))
     if suffix == ".h5ad":
         anndata = require_extra("anndata", "h5ad", "Reading .h5ad")
-        with _damage("AnnData"):
+        require_file_size(_hdf5_size(path))
+        with _damage("AnnData"), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* names are not unique")  # the caller says which
             return anndata.read_h5ad(path)
     if suffix in _WORKBOOKS:
         return read_grid(_read_sheet(path, settings.sheet), replace(settings, sep=","))
     return read_grid(_read_lines(path, suffix == ".gz", settings.encoding), settings)
+
+
+def _parquet_size(path: str) -> int:
+    """Return the bytes that the file unpacks to; runs and dictionaries hide them in the file."""
+    parquet = require_extra("pyarrow.parquet", "parquet", "Reading Parquet")
+    with _damage("Parquet"):
+        stored = parquet.read_metadata(path)
+        groups = map(stored.row_group, range(stored.num_row_groups))
+        chunks = (group.column(at) for group in groups for at in range(group.num_columns))
+        return sum(max(8 * chunk.num_values, chunk.total_uncompressed_size) for chunk in chunks)
+
+
+def _hdf5_size(path: str) -> int:
+    sizes: list[int] = []
+    with _damage("AnnData"), require_extra("h5py", "h5ad", "Reading .h5ad").File(path) as stored:
+        stored.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
+    return sum(sizes)
 
 
 def _read_lines(path: str, gzipped: bool, encoding: str) -> list[str]:
@@ -72,6 +93,10 @@ def _more_lines(text: Any) -> list[str]:
 def _read_sheet(path: str, sheet: str | None) -> list[str]:
     """Return a sheet as lines of CSV, since it can have titles and notes just as text can."""
     require_extra("python_calamine", "excel", "Reading Excel")
+    if zipfile.is_zipfile(path):
+        with _damage("Excel"), zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        require_file_size(size)
     with _damage("Excel"):
         sheets = pd.read_excel(
             path, None, header=None, dtype=object, keep_default_na=False, engine="calamine"

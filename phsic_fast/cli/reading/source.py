@@ -24,7 +24,9 @@ class Source(NamedTuple):
         if isinstance(self.table, pd.DataFrame):
             return self.table[name]
         if name in self.table.var_names:
-            return pd.Series(self.table.obs_vector(name), self.table.obs_names, name=name)
+            values = self.table.X[:, [self.table.var_names.get_loc(name)]]
+            values = values.toarray() if hasattr(values, "toarray") else np.asarray(values)
+            return pd.Series(values[:, 0], self.table.obs_names, name=name)
         return self.table.obs[name]
 
 
@@ -33,7 +35,8 @@ def load(path: str, settings: Settings, needed: Iterable[str | None], only: bool
     wanted = [name for name in needed if name is not None]
     content = read_file(path, settings)
     if not isinstance(content, Grid):
-        return _load_annotated(content.T if settings.transpose else content, settings, wanted)
+        chosen = replace(settings, columns=tuple(wanted)) if only else settings
+        return _load_annotated(content.T if settings.transpose else content, chosen, wanted)
 
     grid, lines = content, content.lines
     _take_row_names(grid)
@@ -48,9 +51,7 @@ def load(path: str, settings: Settings, needed: Iterable[str | None], only: bool
     )
     if not kept.all():
         frame = frame.loc[:, kept]
-    if frame.columns.has_duplicates:
-        repeated = frame.columns[frame.columns.duplicated()].unique()
-        raise ValueError(f"the file has duplicate column names: {_listed(repeated)}")
+    _require_unique(frame.columns)
 
     def place(row: int) -> str:
         if settings.transpose:
@@ -139,6 +140,12 @@ def _require(names: Iterable[str], known: Collection[str]) -> None:
             raise ValueError(f"the file has no column {name!r}.{hint}")
 
 
+def _require_unique(names: Any) -> None:
+    if names.has_duplicates:
+        repeated = names[names.duplicated()].unique()
+        raise ValueError(f"the file has duplicate column names: {_listed(repeated)}")
+
+
 def _chosen(names: Any, settings: Settings, wanted: list[str]) -> Any:
     kept = ~names.isin(settings.exclude)
     return kept & names.isin([*settings.columns, *wanted]) if settings.columns else kept
@@ -170,6 +177,7 @@ def _load_annotated(cells: Any, settings: Settings, wanted: list[str]) -> Source
         raise ValueError("--na and --categorical cannot change the matrix of an .h5ad file")
     cells.obs = cells.obs.astype(dict.fromkeys(settings.categorical, "category"))
     kept = _chosen(cells.var_names, settings, wanted)
+    _require_unique(cells.var_names[kept])
     cells = cells if kept.all() else cells[:, kept].copy()
     missing = np.isnan(cells.X.data if hasattr(cells.X, "tocsr") else cells.X).sum()
     return Source(cells, [_account(cells.shape, [], int(missing), len(kept))])

@@ -1,0 +1,125 @@
+"""The one reader for arguments that have a value for each row.
+
+It owns their length, their pandas indexes, and their missing and infinite values.
+"""
+
+from collections.abc import Collection, Hashable, Mapping
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .options import MIN_ROWS, check_choice
+from .tables import RawTable, read_table
+
+NAN_POLICIES = ("raise", "omit")
+
+
+class HasRows(Protocol):
+    @property
+    def rows(self) -> int: ...
+
+    @property
+    def index(self) -> Any:
+        """The pandas index, or None."""
+
+
+class HasValues(HasRows, Protocol):
+    def by_column(self) -> NDArray[np.float64]:
+        """Return [column, row], with NaN for a gap."""
+
+    def describe(self, column: int, argument: str) -> str:
+        """Name a column in a message."""
+
+
+def read_aligned(
+    arguments: Mapping[str, Any],
+    *,
+    labels: bool | Collection[Hashable] = False,
+    lenient: bool = False,
+) -> dict[str, RawTable]:
+    """Read named arguments as tables of the same rows. The options are those of `read_table`."""
+    tables = {
+        name: read_table(data, name, labels=labels, lenient=lenient)
+        for name, data in arguments.items()
+    }
+    check_aligned(tables)
+    return tables
+
+
+def read_complete(arguments: Mapping[str, Any], nan_policy: str) -> dict[str, RawTable]:
+    """Read them, and keep the rows where all have a value."""
+    check_choice("nan_policy", nan_policy, NAN_POLICIES)
+    tables = read_aligned(arguments)
+    rows = complete_rows(tables, nan_policy)
+    return {name: table.take_rows(rows) for name, table in tables.items()}
+
+
+def check_aligned(arguments: Mapping[str, HasRows]) -> None:
+    lengths = [argument.rows for argument in arguments.values()]
+    if min(lengths) < max(lengths):
+        raise ValueError(
+            f"{listed(arguments)} must have the same length, got {listed(lengths)} rows"
+        )
+    if lengths[0] < MIN_ROWS:
+        raise ValueError(f"{_need(arguments)} at least {MIN_ROWS} rows, got {lengths[0]}")
+    indexes = [(name, own.index) for name, own in arguments.items() if own.index is not None]
+    for name, index in indexes[1:]:
+        first, expected = indexes[0]
+        if not (index.equals(expected) or index.astype(object).equals(expected.astype(object))):
+            is_shuffled = set(index) == set(expected)
+            raise ValueError(
+                f"the pandas indexes of {first} and {name} disagree"
+                f"{' (they are the same pandas index in a different order)' * is_shuffled}; "
+                "align them, or pass arrays to pair the rows by position"
+            )
+
+
+def complete_rows(
+    arguments: Mapping[str, HasValues], nan_policy: str, least: int = MIN_ROWS
+) -> NDArray[np.int64]:
+    """Return the rows with no missing value, of which there must be `least`."""
+    gaps = [missing_cells(own, name, nan_policy).any(axis=0) for name, own in arguments.items()]
+    rows = np.flatnonzero(~np.logical_or.reduce(gaps))
+    if len(rows) < least:
+        raise ValueError(
+            f"{_need(arguments)} at least {least} rows with no missing value, got {len(rows)}"
+        )
+    return rows
+
+
+def missing_cells(argument: HasValues, name: str, nan_policy: str) -> NDArray[np.bool_]:
+    """Return where [column, row] the gaps are. An infinity is always an error."""
+    values = argument.by_column()
+    unusable = ~np.isfinite(values)
+    if not unusable.any():
+        return unusable
+    if (infinite := np.isinf(values)).any():
+        column, row = np.argwhere(infinite)[0]
+        raise infinity_error(argument.describe(column, name), row)
+    if nan_policy == "raise":
+        column = int(unusable.any(axis=1).argmax())
+        raise ValueError(
+            f"{argument.describe(column, name)} has missing values (NaN) in "
+            f"{unusable[column].sum()} row(s), first at position {unusable[column].argmax()}; "
+            'pass nan_policy="omit" to drop those rows'
+        )
+    return unusable
+
+
+def infinity_error(name: str, row: int) -> ValueError:
+    return ValueError(f"{name} has an infinite value at position {row}; values must be finite")
+
+
+def require_one_column(table: RawTable, name: str) -> None:
+    if len(table.names) > 1:
+        raise ValueError(f"{name} must be one column, got {len(table.names)}")
+
+
+def listed(items: Collection[object]) -> str:
+    *most, last = map(str, items)
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def _need(names: Collection[str]) -> str:
+    return f"{listed(names)} need{'s' * (len(names) == 1)}"
