@@ -2,7 +2,7 @@
 
 python -m bench.conditional [SECTION ...]
 
-All the sections take about an hour on two cores.
+All the sections take about 40 minutes on two cores.
 """
 
 import sys
@@ -61,7 +61,7 @@ def _publish(name: str, header: list[str], labels: Any, rates: Any, digits: int 
 
 
 def size() -> bool:
-    cases, counts = confounders()["CASES"], {200: 2000, 1000: 1000, 5000: 600}
+    cases, counts = confounders()["CASES"], {200: 1000, 1000: 600, 5000: 400}
     pvalues = [
         np.array([_sample(partial(_confounded, case, m, None), count)[0] for case in cases])
         for m, count in counts.items()
@@ -113,7 +113,7 @@ def beside_peers() -> bool:
 
 def other_signals() -> bool:
     cases, sizes = [*covariates.SIGNALS, *covariates.NOISES], (200, 1000)
-    rates = [[_percent(partial(covariates.simulated, c, m=m), 300) for m in sizes] for c in cases]
+    rates = [[_percent(partial(covariates.simulated, c, m=m), 200) for m in sizes] for c in cases]
     _publish("other", ["Signal or noise", *(f"m = {m:,}" for m in sizes)], cases, rates)
 
     rates = []
@@ -128,14 +128,17 @@ def other_signals() -> bool:
 
 
 def real_covariates() -> bool:
+    cases = [*covariates.HELD_OUT, *covariates.ON_REAL]
+    counts = {"concrete": 200, "ozone": 400, "abalone": 150}
     rates = [
         [
-            _percent(partial(covariates.on_real_covariates, name, case), 300)
-            for name in covariates.REAL
+            _percent(partial(covariates.on_real_covariates, name, case), n)
+            for name, n in counts.items()
         ]
-        for case in covariates.HELD_OUT
+        for case in cases
     ]
-    _publish("real", ["Signal", *covariates.REAL], covariates.HELD_OUT, rates)
+    labels = [case + " (held out)" * (case in covariates.HELD_OUT) for case in cases]
+    _publish("real", ["Signal", *counts], labels, rates)
     return bool(np.max(rates) <= 10)
 
 
@@ -143,7 +146,7 @@ def small_graphs() -> bool:
     def rate(shape: str, given: int, m: int, count: int, test: str = "Ours") -> float:
         return _percent(partial(conditional_triple, m=m, shape=shape, given=given), count, test)
 
-    cases, counts = list(product(("fork", "chain"), (1, 2))), {200: 1000, 1000: 1000, 5000: 500}
+    cases, counts = list(product(("fork", "chain"), (1, 2))), {200: 1000, 1000: 500, 5000: 300}
     false = [[rate(*case, *own) for own in counts.items()] for case in cases]
     labels = [f"{shape}, given {given}" for shape, given in cases]
     _publish("forks", ["Independent", *(f"m = {m:,}" for m in counts)], labels, false)

@@ -1,6 +1,6 @@
 """Pairs that are independent given covariates, and random graphs.
 
-The conditional test was developed on `SIGNALS`, `NOISES`, `UNFITTABLE` and the cases of
+The conditional test was developed on `SIGNALS`, `NOISES`, `UNFITTABLE`, `ON_REAL` and the cases of
 confounders.py. `HELD_OUT` was written afterwards, and nothing was tuned on it.
 """
 
@@ -22,6 +22,15 @@ Triple = tuple[Any, Any, Any]
 def _network(z: Array, rng: Rng) -> Array:
     weights = rng.normal(size=(z.shape[1], 8)) * 1.5 / np.sqrt(z.shape[1])
     return np.tanh(z @ weights + rng.normal(size=8)) @ rng.normal(size=8)
+
+
+def _tree(z: Array, rng: Rng) -> Array:
+    leaf = np.zeros(len(z), int)
+    for depth in range(3):
+        column = rng.integers(z.shape[1], size=2**depth)[leaf]
+        limits = np.quantile(z, rng.uniform(0.25, 0.75, 2**depth), axis=0)
+        leaf = 2 * leaf + (z[np.arange(len(z)), column] > limits[leaf, column])
+    return rng.normal(size=8)[leaf]
 
 
 def _process(length: float) -> Signal:
@@ -49,6 +58,7 @@ SIGNALS: dict[str, tuple[Callable[[Rng, int], Array], Signal]] = {
     "Gaussian process, 5 columns": (_normal(5), _process(1.7)),
     "neural network, 5 columns": (_normal(5), _network),
     "neural network, 10 columns": (_normal(10), _network),
+    "decision tree": (_normal(6), _tree),
     "sawtooth": (lambda rng, m: 140 * rng.random((m, 1)), lambda z, _: z[:, 0] % 7),
     "weekdays": (_days, lambda z, rng: rng.normal(size=7)[z[:, 0].astype(int) % 7]),
     "random walk": (_days, lambda z, rng: rng.normal(size=len(z)).cumsum()),
@@ -76,27 +86,28 @@ UNFITTABLE = {
 }
 
 
-def _tree(z: Array, rng: Rng) -> Array:
-    leaf = np.zeros(len(z), int)
-    for depth in range(3):
-        column = rng.integers(z.shape[1], size=2**depth)[leaf]
-        limits = np.quantile(z, rng.uniform(0.25, 0.75, 2**depth), axis=0)
-        leaf = 2 * leaf + (z[np.arange(len(z)), column] > limits[leaf, column])
-    return rng.normal(size=8)[leaf]
-
-
 def _picked(count: int, shape: Callable[..., Array]) -> Signal:
     return lambda z, rng: shape(*z.T[rng.permutation(z.shape[1])[:count]])
 
 
 # Signals for real covariates, which are standardised first.
-HELD_OUT: dict[str, Signal] = {
+ON_REAL: dict[str, Signal] = {
     "ratio": _picked(3, lambda a, b, c: (a - b) / (1 + c * c)),
     "hinges": lambda z, rng: np.maximum(z @ rng.normal(size=(z.shape[1], 3)), 0) @ [1, -1, 1],
     "peak": lambda z, rng: np.exp(-np.square(z - z[rng.integers(len(z))]).mean(axis=1)),
     "decision tree": _tree,
     "modulated wave": _picked(3, lambda a, b, c: np.tanh(a) * np.cos(3 * b) + np.sqrt(abs(c))),
     "smaller of two": _picked(4, lambda a, b, c, d: np.minimum(a + b, c - d)),
+}
+HELD_OUT: dict[str, Signal] = {
+    "log of a sum of exponentials": lambda z, rng: np.log(
+        np.exp(z * rng.normal(size=z.shape[1])).sum(1)
+    ),
+    "distance between two sums": _picked(4, lambda a, b, c, d: np.hypot(a + b, c - d)),
+    "gated slopes": _picked(4, lambda a, b, c, d: np.where(a > b, c, d / 2)),
+    "staircases": lambda z, rng: np.floor(z + rng.random(z.shape[1])) @ rng.normal(size=z.shape[1]),
+    "saturating product": _picked(3, lambda a, b, c: np.tanh(a * b) + np.arctan(3 * c)),
+    "two ridges": lambda z, rng: np.sin(z @ rng.normal(size=(z.shape[1], 2)) / 2).sum(axis=1),
 }
 REAL = {"concrete": "strength", "ozone": "upo3", "abalone": "rings"}  # with the column left out
 
@@ -115,7 +126,7 @@ def simulated(case: str, rng: Rng, m: int) -> Triple:
 def on_real_covariates(name: str, case: str, rng: Rng) -> Triple:
     table = _real(name)
     z = pd.get_dummies(table, drop_first=True).to_numpy(float)
-    signal = 2 * unit(HELD_OUT[case]((z - z.mean(axis=0)) / z.std(axis=0), rng))
+    signal = 2 * unit((ON_REAL | HELD_OUT)[case]((z - z.mean(axis=0)) / z.std(axis=0), rng))
     return signal + rng.normal(size=len(z)), signal + rng.laplace(size=len(z)), table
 
 

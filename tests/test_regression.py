@@ -6,6 +6,7 @@ import pytest
 from phsic_fast.engine.fitting import fill_bumps, fill_products
 from phsic_fast.engine.jumps import find_jumps
 from phsic_fast.engine.projection import dots, gram
+from phsic_fast.engine.trees import improve_splits
 from phsic_fast.engine.workers import Workers
 from phsic_fast.regression.axes import axes_of, polynomials
 from phsic_fast.regression.basis import Basis
@@ -55,6 +56,25 @@ def test_jumps_are_found_only_between_unequal_values(rng):
     count = find_jumps(shuffled, order, places % 10 == 0, np.array([30.0, 30.0]), widths, out)
     assert set(out[:count]) >= {100, 210}
     assert not find_jumps(shuffled, order, places > 0, np.array([999.0, 30.0]), widths, out)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_best_splits_match_a_search(seed):
+    rng = np.random.default_rng(seed)
+    targets, nodes = rng.normal(size=(60, 2)), rng.integers(3, size=60)
+    (axis,) = axes_of(rng.integers(15, size=(1, 60)) * 1.0, [False])
+    gains, places = np.zeros(3), np.zeros(3, int)
+    improve_splits(targets, axis.order, axis.rises, nodes, gains, places)
+    for node in range(3):
+        own, codes = targets[nodes == node].T, axis.codes[nodes == node]
+
+        def gain(limit, own=own, codes=codes):
+            left = least_squares_residuals(indicators(1 * (codes >= limit)), own)
+            return len(codes) * own.var(axis=1).sum() - np.square(left).sum()
+
+        limits = [k for k in range(15) if 3 <= (codes >= k).sum() <= len(codes) - 3]
+        assert gains[node] == pytest.approx(max(map(gain, limits)))
+        assert gains[node] == pytest.approx(gain(axis.codes[axis.order[places[node]]]))
 
 
 @pytest.mark.parametrize("seed", range(8))

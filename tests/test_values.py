@@ -120,11 +120,13 @@ def test_numerals_can_still_be_labels(frame):
     few, many = np.arange(120) % 3, np.arange(120) % 40
     for labels, codes in [
         (few.astype(str), few),
+        ((few / 2).astype(str), few),
+        (many.astype(str), many),
         ([f"{code:05}" for code in many], many),
         (pd.Categorical(many.astype(str)), many),
     ]:
         assert_same(T(labels, frame.y), T(codes, frame.y, kernel_x=pf.Delta()))
-    assert T(many.astype(str), frame.y, kernel_x=pf.Delta()).n == 120
+    assert T(frame.x.astype(str), frame.y, kernel_x=pf.Delta()).n == 120
 
 
 @pytest.mark.parametrize(

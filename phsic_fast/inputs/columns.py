@@ -157,7 +157,7 @@ def _refuse_mixture(labels: list[Any], name: str) -> None:
 
 
 def _refuse_numerals(labels: Any, rows: int, name: str) -> None:
-    """Refuse text that is really numbers. A few repeated numerals are labels, as is "007"."""
+    """Refuse text that is really numbers. Repeated whole numbers are labels, as is "007"."""
     import pandas as pd
 
     if len(labels) <= min(_FEW_LABELS, rows / 2):
@@ -171,10 +171,13 @@ def _refuse_numerals(labels: Any, rows: int, name: str) -> None:
     is_mostly = len(numerals) > max(0.8 * len(texts), 3)
     if not is_mostly or numerals.str.match(r"0\d").any():
         return
+    is_whole = numerals.str.isdecimal().all()
+    if is_whole and len(labels) <= max(rows / 3, _FEW_LABELS / 2):  # as from codes.astype(str)
+        return
     message = (
         f"{name} has numbers held as text, such as {numerals.iloc[0]!r}; "
         "convert them to numbers, or make it categorical if they are labels"
     )
-    if len(labels) == rows and numerals.str.isdecimal().all():
+    if is_whole and len(labels) == rows:
         raise NoVariableError(message, "all-distinct text")
     raise NumbersAsTextError(message, len(labels))

@@ -34,6 +34,8 @@ def missed_share(left: Matrix, taken: Matrix, weights: Vector, regression: Regre
     deviations = np.sqrt(np.square(left).sum(axis=1, keepdims=True) / regression.basis.freedom)
     left, taken = left / deviations, taken / deviations
     missed = _beyond_weak_terms(left, taken, weights, regression)
+    # Each rule puts a row or two on the wrong side of its edges.
+    missed += max(1.2 * regression.rules * np.sign(taken[0] @ taken[1]) * weights.mean(), 0.0)
 
     # Flipping signs keeps any true dependence, and destroys any signal.
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (_FLIPS, len(weights)))

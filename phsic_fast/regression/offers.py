@@ -38,6 +38,7 @@ class Block(NamedTuple):
     tuned: int = 0  # parameters that were already fitted to the residuals
     surface: tuple[Axis, ...] = ()  # the axes, if `smooth.surface` can make a longer block
     escorts: Matrix | None = None  # functions that are added whenever some of the block is
+    is_tree: bool = False
 
 
 class Partition(NamedTuple):

@@ -13,6 +13,7 @@ from .bumps import bumps
 from .covariates import Covariates
 from .indexes import indexes
 from .offers import Block, Offer, Partition, State
+from .trees import trees
 from .trials import Trial, holds_under_unequal_spread, judge
 
 DETERMINED = 1e-7  # a residual below this share of its target's spread is rounding
@@ -26,10 +27,12 @@ class Regression:
 
     def __init__(self, covariates: Covariates) -> None:
         self.covariates, self.basis = covariates, covariates.basis
+        self.rules = 0  # how many of the functions are nodes of a tree
         self._axes = list(covariates.columns)
         self._merits: dict[Axis, float] = {}
         self._longer: dict[tuple[Axis, ...], int] = {}  # surfaces to try again, with their sizes
         self._interacting: list[tuple[Axis, ...]] = []
+        self._had_rules = False  # in the last round
         self._bumps = 0
 
     @property
@@ -169,12 +172,14 @@ class Regression:
 
     def _sparse_offers(self, state: State) -> Iterator[Offer]:
         longer, self._longer = self._longer, {}
+        had_rules, self._had_rules = self._had_rules, False
         yield from (smooth.surface(axes, size, 0.0) for axes, size in longer.items())
         yield from smooth.curves(state)
         yield from smooth.pairs(state)
         yield from smooth.triples(state)
         yield from indexes(state, self.covariates)
         yield from rough.steps(state)
+        yield from trees(state, self.basis is self.covariates.basis, had_rules)
         yield from rough.periods(state)
         yield from cells.cells(state)
 
@@ -203,6 +208,8 @@ class Regression:
         if block.escorts is not None:
             self.add(block.escorts)
         taken = trial.extension.order[:size]
+        self._had_rules |= block.is_tree
+        self.rules += size * block.is_tree
         if len(block.surface) == 2 and block.surface not in self._interacting:
             self._interacting.append(block.surface)
         if block.surface and taken[-1] >= 0.6 * len(block.functions):

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..engine.compiler import IndexMatrix, Matrix
 from ..engine.fitting import fill_products
-from ..engine.projection import dots, gram
+from ..engine.projection import dots
 from ..engine.workers import spans
 from .axes import Axis
 from .offers import Block, State, always, surprise
@@ -41,21 +41,27 @@ def pairs(state: State) -> Iterator[Block]:
     count, m = len(state.axes), state.whitened.shape[1]
     if count < 2:
         return
-    parts = [axis.functions(6 if axis.is_category else 2) for axis in state.axes]
-    sizes = np.array([len(part) for part in parts])
-    starts = sizes.cumsum() - sizes
-    moments = np.zeros((len(state.whitened), sizes.sum(), sizes.sum()))
+    degree = 5 if count <= 16 and m * count < _BLOCK_CELLS else 2
+    long = [axis.functions(6 if axis.is_category else degree) for axis in state.axes]
+    short = [
+        part if axis.is_category else part[:2] for axis, part in zip(state.axes, long, strict=True)
+    ]
+    sizes = [np.array([len(part) for part in parts]) for parts in (long, short)]
+    downs, acrosses = (own.cumsum() - own for own in sizes)
+    moments = np.zeros((len(state.whitened), sizes[0].sum(), sizes[1].sum()))
     variances = np.zeros(moments.shape[1:])
     for rows in spans(m, 4096):
-        functions = np.concatenate([part[:, rows] for part in parts])
-        squares = np.square(functions)
-        variances += gram(squares)
+        left, right = (np.concatenate([part[:, rows] for part in own]) for own in (long, short))
+        variances += dots(np.square(left), np.square(right))
         for moment, residual in zip(moments, state.whitened, strict=True):
-            moment += dots(functions * residual[rows], functions)
+            moment += dots(left, right * residual[rows])
     gains = np.square(moments).sum(axis=0) / np.maximum(variances, 1e-9)
-    whole = np.add.reduceat(np.add.reduceat(gains, starts, 0), starts, 1)
-    linear = surprise(gains[np.ix_(starts, starts)], len(moments))
-    hints = np.maximum(surprise(whole, len(moments) * np.outer(sizes, sizes)), linear)
+    # A plain product, one axis's slope that changes along the other, or any low surface.
+    linear = surprise(gains[np.ix_(downs, acrosses)], len(moments))
+    slopes = surprise(np.add.reduceat(gains[:, acrosses], downs), len(moments) * sizes[0][:, None])
+    whole = np.add.reduceat(np.add.reduceat(gains, downs), acrosses, axis=1)
+    hints = np.maximum.reduce([linear, slopes, surprise(whole, len(moments) * np.outer(*sizes))])
+    hints = np.maximum(hints, hints.T)
     rivals = math.log(count * (count - 1) / 2)
     found = _best(np.triu(hints, 1), _PAIRS_TRIED, _HINT + state.slight / 2 + 0.8 * rivals)
     likely = [tuple(state.axes[a] for a in pair) for pair in found]

@@ -31,16 +31,18 @@ def _judge_cells(offer: Partition, state: State) -> Trial:
     gains, size = basis.gains_of_refining(offer.cells, state.whitened)
     if not 0 < size < basis.freedom:
         return Trial(offer, 0.0, 0)
+    # Many cells of numbers take a part of any signal, and leave no room to find its real form.
+    is_crude = 4 * size > basis.freedom and not all(axis.is_category for axis in offer.axes)
     sizes = np.array([size])
     squares = _likelihood_ratios(gains[None], sizes, basis.freedom)
     weights = 1 / np.bincount(offer.cells)[offer.cells] - 1 / basis.sizes[basis.cells]
-    squares /= _relative_noises(weights, state)
+    squares /= _relative_noises(weights, state.whitened, basis.freedom)
     # The gain of small cells is a sum of squared residuals, which varies with their tails.
     tails = np.square(state.whitened).sum(axis=0)
     tails = tails.var() / tails.mean() ** 2 * len(state.whitened) / 2
     inflation = 1 + max(tails - 1, 0.0) * (weights @ weights) / weights.sum()
     squares = size + (squares - size) / math.sqrt(inflation)
-    return Trial(offer, _evidence(squares, sizes)[0] - offer.rivals, size)
+    return Trial(offer, _evidence(squares, sizes)[0] - offer.rivals - is_crude * size / 8, size)
 
 
 def _judge_block(offer: Block, state: State) -> Trial:
@@ -68,18 +70,27 @@ def _judge_block(offer: Block, state: State) -> Trial:
 def holds_under_unequal_spread(offer: Block, directions: Matrix, state: State) -> bool:
     """Check a gain against the noise of the rows that it comes from, which may be above average."""
     freedom, count = state.basis.freedom, len(directions)
-    gains = np.square(state.whitened @ directions.T).sum(axis=1)
+    along = state.whitened @ directions.T
+    gains = np.square(along).sum(axis=1)
     if gains.max() > 0.3 * freedom and count <= 3:
         return True  # a few far rows can hold a whole signal
-    noises = _relative_noises(np.einsum("ki,ki->i", directions, directions), state)
+    leverages, residuals = np.einsum("ki,ki->i", directions, directions), state.whitened
+    if offer.loose:
+        # A rule for a few rows must not count its own signal as their noise. But where far values
+        # are common, as with rare events, a few of them together are no signal.
+        after = (residuals - along @ directions) / np.sqrt(np.maximum(1 - leverages, 0.05))
+        squares = np.square(residuals)
+        is_tame = np.square(squares).mean(axis=1) < 7 * np.square(squares.mean(axis=1))
+        residuals = np.where(is_tame[:, None], after, residuals)
+    noises = _relative_noises(leverages, residuals, freedom)
     evidence = _evidence((gains / noises)[None], np.array([count + offer.tuned]))[0]
     return bool(evidence > offer.rivals + 1)
 
 
-def _relative_noises(leverages: Vector, state: State) -> Vector:
+def _relative_noises(leverages: Vector, residuals: Matrix, freedom: int) -> Vector:
     """Return how much noisier than average the rows with this leverage are, or 1."""
-    share = len(leverages) / state.basis.freedom / leverages.sum()
-    return np.asarray(np.maximum(np.square(state.whitened) @ leverages * share, 1.0))
+    share = len(leverages) / freedom / leverages.sum()
+    return np.asarray(np.maximum(np.square(residuals) @ leverages * share, 1.0))
 
 
 def _likelihood_ratios(gains: Matrix, sizes: Indices, freedom: int) -> Matrix:
