@@ -88,21 +88,16 @@ class Given:
         sides = [_varying_columns(x, "x"), _varying_columns(y, "y")]
         if not all(len(columns) for columns, _ in sides):
             return _no_evidence(x.rows)
-        if self._key(*sides[0]) > self._key(*sides[1]):  # so that x and y may swap
+        first, second = ((flags, list(map(_skewness, columns))) for columns, flags in sides)
+        if first > second:  # so that x and y may swap
             sides, names = sides[::-1], (names[1], names[0], names[2])
         order = self._order
         if self._ties[-1] < x.rows - 1:
-            order = order[
-                np.lexsort([*(own[order] for part, _ in sides for own in part), self._ties])
-            ]
+            keys = [column[order] for columns, _ in sides for column in columns]
+            order = order[np.lexsort([*keys, self._ties])]
         with one_blas_thread():
-            return self._test(
-                [axes_of(np.take(own, order, 1), flags) for own, flags in sides], names
-            )
-
-    @staticmethod
-    def _key(columns: Matrix, is_category: list[bool]) -> tuple[list[bool], list[float]]:
-        return is_category, [_skewness(column) for column in columns]
+            variables = [axes_of(np.take(columns, order, 1), flags) for columns, flags in sides]
+            return self._test(variables, names)
 
     def _test(self, sides: list[list[Axis]], names: tuple[str, ...]) -> IndependenceResult:
         m, (x, y, z) = len(self._order), names

@@ -296,3 +296,16 @@ def test_one_odd_column_does_not_stop_a_table(frame, odd, reason):
 def test_numbers_with_a_stray_word_still_raise(frame, word):
     with pytest.raises(ValueError, match="'age' of table mixes numbers"):
         pf.screen(frame.assign(age=[word, "unknown", *range(118)]))
+
+
+def test_float_labels_are_compared_exactly(frame):
+    k = np.arange(120) % 3
+    assert T(frame.x, frame.y, groups=1e17 + 16.0 * k) == T(frame.x, frame.y, groups=k)
+    assert pf.screen(frame.assign(z=1e17 + 16.0 * k), groups="z").equals(
+        pf.screen(frame.assign(z=k), groups="z")
+    )
+
+
+def test_a_polars_series_of_arrays_is_one_variable(frame):
+    values = frame[["x", "z"]].to_numpy()
+    assert T(pl.Series(values), frame.y) == T(values, frame.y)

@@ -72,6 +72,8 @@ def _from_polars(data: Any) -> Any:
         return pd.DataFrame({column.name: convert(column) for column in data.get_columns()})
     if hasattr(data, "collect"):
         raise TypeError("a Polars LazyFrame has no rows yet; call .collect() on it")
+    if type(data.dtype).__name__ == "Array":  # a variable of several columns
+        return data.to_numpy()
     return pd.Series(convert(data), name=data.name)
 
 

@@ -92,7 +92,7 @@ def read_table(
         raise ValueError(f"{name} has duplicate column names: {', '.join(map(repr, repeated[:5]))}")
     if not table.names:
         raise ValueError(f"{name} has no columns")
-    return _without_rounding(table, name, lenient)
+    return table if labels is True else _without_rounding(table, name, labels or (), lenient)
 
 
 def _read(data: Any, name: str, labels: bool | Collection[Hashable], lenient: bool) -> RawTable:
@@ -165,14 +165,17 @@ def _read_mapping(
     return table if is_indexed else replace(table, index=None)
 
 
-def _without_rounding(table: RawTable, name: str, quiet: bool) -> RawTable:
+def _without_rounding(
+    table: RawTable, name: str, labels: Collection[Hashable], quiet: bool
+) -> RawTable:
     """Make constant the columns that are so but for rounding."""
     cells = table.cells
     if not (isinstance(cells, np.ndarray) and table.rows):
         return table
     with np.errstate(all="ignore"):
         doubtful = np.flatnonzero(rounding.may_be_rounding(cells[:, 0], cells[:, -1]))
-    found = [at for at in doubtful.tolist() if rounding.is_rounding(cells[at])]
+    numbers = (at for at in doubtful.tolist() if table.names[at] not in labels)
+    found = [at for at in numbers if rounding.is_rounding(cells[at])]
     if not found:
         return table
     cells = cells.copy()  # it may be the user's own memory

@@ -50,9 +50,7 @@ class Axis:
 
     @cached_property
     def order(self) -> Indices:
-        return np.argsort(
-            self._raw,
-        )
+        return np.argsort(self._raw)
 
     @cached_property
     def rises(self) -> Flags:

@@ -30,7 +30,7 @@ class Extension(NamedTuple):
 class Basis:
     """The indicators of a partition of the rows into cells, and orthonormal directions beyond.
 
-    Cells cost no memory each, so there may be thousands. A basis is never changed in place.
+    Cells cost no memory each, so there may be thousands. Extending a basis leaves it as it was.
     """
 
     def __init__(self, cells: Indices, workers: Workers) -> None:
@@ -65,10 +65,8 @@ class Basis:
 
     def beyond(self, functions: Matrix) -> tuple[Matrix, Vector, Matrix]:
         """Return the residuals' Gram matrix, the functions' squared lengths, and their overlaps."""
-        whole, overlaps = (
-            gram(functions, self.workers),
-            dots(functions, self.directions, self.workers),
-        )
+        whole = gram(functions, self.workers)
+        overlaps = dots(functions, self.directions, self.workers)
         within = self._cell_sums(functions) / np.sqrt(self.sizes)
         return whole - within @ within.T - overlaps @ overlaps.T, whole.diagonal(), overlaps
 

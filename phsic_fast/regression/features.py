@@ -72,9 +72,8 @@ def unexplained(
             taken += np.outer(slopes, added @ (fit.values - fit.residuals))
         return Unexplained(left, taken)
 
-    return list(
-        basis.workers.map(clear, zip(variables, features, strict=True), seconds)
-    ), regression
+    tasks = zip(variables, features, strict=True)
+    return list(basis.workers.map(clear, tasks, seconds)), regression
 
 
 def _fit_means(numbers: list[Axis], covariates: Covariates) -> tuple[Regression, dict[Axis, _Fit]]:
@@ -168,9 +167,8 @@ def _widen(regression: Regression, features: list[Matrix]) -> None:
         directions = regression.widen(size)
         along, freedom = dots(left, directions), regression.basis.freedom
         leverages = np.einsum("ki,ki->i", directions, directions)
-        excess = (along @ along.T - (left * leverages) @ left.T * m / (freedom + len(directions)))[
-            across
-        ]
+        by_chance = (left * leverages) @ left.T * m / (freedom + len(directions))
+        excess = (along @ along.T - by_chance)[across]
         left -= along @ directions
         moments, count = left @ left.T / freedom, len(directions)
         variances = np.outer(moments.diagonal(), moments.diagonal()) + np.square(moments)

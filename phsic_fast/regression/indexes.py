@@ -33,12 +33,8 @@ def indexes(state: State, covariates: Covariates) -> Iterator[Block]:
         for weights, tuned in ((lines @ target, 0), (ways[:, abs(bends).argmax()], count - 1)):
             if weights @ weights > 1e-12:
                 index = weights @ lines
-                gains = (
-                    np.square(
-                        polynomials(np.tanh(standard(index) / SQUASH), 5) @ residual
-                    ).cumsum()[1:]
-                    / m
-                )
+                curves = polynomials(np.tanh(standard(index) / SQUASH), 5)
+                gains = np.square(curves @ residual).cumsum()[1:] / m
                 hints = surprise(gains, np.arange(len(gains)) + 1 + 4 * tuned)
                 starts.append((hints.max(initial=0.0), index, residual))
     for hint, index, residual in sorted(starts, key=lambda start: -start[0])[:3]:

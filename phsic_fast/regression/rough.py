@@ -108,9 +108,8 @@ def periods(state: State) -> Iterator[Block]:
         positions = (axis.values - low) / (2 * (high - low))  # half of the grid is padding
         places = np.rint(np.fmod(positions, 1.0) * size).astype(np.int64) % size
         grid = np.array([np.bincount(places, row, size) for row in state.whitened], np.float32)
-        spectrum = fft.rfft(grid, workers=state.basis.workers.threads if size > 10**5 else 1)[
-            :, 2 * _FEWEST_CYCLES :
-        ]
+        threads = state.basis.workers.threads if size > 10**5 else 1
+        spectrum = fft.rfft(grid, workers=threads)[:, 2 * _FEWEST_CYCLES :]
         powers = (np.square(spectrum.real) + np.square(spectrum.imag)).sum(axis=0) * (2 / m)
         rivals = math.log(len(axes) * size / 4)
         peak = int(powers.argmax())  # at the very start, it is the edge of a smooth signal

@@ -15,7 +15,7 @@ from .axes import Axis
 from .offers import Block, State, always, surprise
 from .rough import corners
 
-MAX_DEGREE = 48
+_MAX_DEGREE = 48
 _JOINT_AXES = 6
 _BLOCK_CELLS = 2_500_000  # of one block of many weak terms
 _PAIRS_TRIED, _PRODUCTS_TRIED = 3, 8
@@ -119,7 +119,7 @@ def surface(axes: Sequence[Axis], size: int, rivals: float) -> Block:
     """Return the first `size` products of the axes' functions, by rising total degree."""
     categories = [axis.levels - 1 if axis.is_category else 0 for axis in axes]
     size = max(size, min(2 * max(categories), 400), 1)
-    degrees = [0 if axis.is_category else min(axis.levels - 1, MAX_DEGREE) for axis in axes]
+    degrees = [0 if axis.is_category else min(axis.levels - 1, _MAX_DEGREE) for axis in axes]
     terms = _terms(tuple(zip(degrees, categories, strict=True)), size)
     parts = [axis.functions(int(most)) for axis, most in zip(axes, terms.max(axis=0), strict=True)]
     sizes = np.array([len(part) for part in parts])
@@ -146,7 +146,7 @@ def _terms(shapes: tuple[tuple[int, int], ...], size: int) -> IndexMatrix:
             for function, degree in [*own, *((k + 1, 1) for k in range(indicators)), (0, 0)]:
                 yield from ((function, *rest) for rest in of_degree(total - degree, first + 1))
 
-    every = (term for total in range(1, MAX_DEGREE + 1) for term in of_degree(total, 0))
+    every = (term for total in range(1, _MAX_DEGREE + 1) for term in of_degree(total, 0))
     if len(shapes) == 2:  # a pair must earn its place by interacting
         every = (term for term in every if all(term))
     return np.array(list(itertools.islice(every, size)))
