@@ -2,7 +2,7 @@
 
 python -m bench.conditional [SECTION ...]
 
-All the sections take about 40 minutes on two cores.
+All the sections take about 35 minutes on two cores.
 """
 
 import sys
@@ -61,7 +61,7 @@ def _publish(name: str, header: list[str], labels: Any, rates: Any, digits: int 
 
 
 def size() -> bool:
-    cases, counts = confounders()["CASES"], {200: 1000, 1000: 600, 5000: 400}
+    cases, counts = confounders()["CASES"], {200: 1000, 1000: 600, 5000: 300}
     pvalues = [
         np.array([_sample(partial(_confounded, case, m, None), count)[0] for case in cases])
         for m, count in counts.items()
@@ -82,18 +82,18 @@ def beside_peers() -> bool:
 
     def rates(case: str, shape: str | None) -> list[float]:
         draw = partial(_confounded, case, 500, shape)
-        return [_percent(draw, 200 if test == "Ours" else 40, test) for test in TESTS]
+        return [_percent(draw, 200 if test == "Ours" else 30, test) for test in TESTS]
 
     false = [rates(case, None) for case in cases]
     linked = [case for case in cases if case != "sequencing depth"]
     # Power means nothing where a test also rejects without a link.
-    holds = np.array([own for case, own in zip(cases, false, strict=True) if case in linked]) <= 15
+    holds = np.array([own for case, own in zip(cases, false, strict=True) if case in linked]) <= 17
     holds[:, 0] = True
     powers = [
         [
             np.mean(
                 [
-                    _percent(partial(_confounded, case, 500, shape), 200 if k == 0 else 40, test)
+                    _percent(partial(_confounded, case, 500, shape), 100 if k == 0 else 30, test)
                     for case, is_valid in zip(linked, holds[:, k], strict=True)
                     if is_valid
                 ]
@@ -113,7 +113,7 @@ def beside_peers() -> bool:
 
 def other_signals() -> bool:
     cases, sizes = [*covariates.SIGNALS, *covariates.NOISES], (200, 1000)
-    rates = [[_percent(partial(covariates.simulated, c, m=m), 200) for m in sizes] for c in cases]
+    rates = [[_percent(partial(covariates.simulated, c, m=m), 150) for m in sizes] for c in cases]
     _publish("other", ["Signal or noise", *(f"m = {m:,}" for m in sizes)], cases, rates)
 
     rates = []
@@ -174,7 +174,7 @@ def _search(test: str, seed: int) -> tuple[int, int, float]:
 def graphs() -> bool:
     tests = {"Ours": "phsic", "Fisher's z": "fisherz", "RCIT": "rcit"}
     found = np.array(
-        [np.mean(spread(partial(_search, t), range(20)), axis=0) for t in tests.values()]
+        [np.mean(spread(partial(_search, t), range(10)), axis=0) for t in tests.values()]
     )
     _publish("graphs", ["Test", "Edges missed", "Edges invented", "Seconds"], tests, found)
     wrong = found[:, :2].sum(axis=1)

@@ -84,7 +84,7 @@ def test_spearman_is_signed_and_uses_the_shared_rows(rng):
         if "text" in (row.x, row.y):
             assert np.isnan(row.spearman)
         else:
-            shared = table[[row.x, row.y]].dropna()
+            shared = table[[row.x, row.y]].dropna().astype(float)
             assert row.spearman == pytest.approx(stats.spearmanr(shared).statistic, abs=1e-12)
 
 
