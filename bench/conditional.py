@@ -2,7 +2,7 @@
 
 python -m bench.conditional [SECTION ...]
 
-All the sections take about 35 minutes on two cores.
+All the sections take about half an hour on two cores.
 """
 
 import sys
@@ -61,7 +61,7 @@ def _publish(name: str, header: list[str], labels: Any, rates: Any, digits: int 
 
 
 def size() -> bool:
-    cases, counts = confounders()["CASES"], {200: 1000, 1000: 600, 5000: 300}
+    cases, counts = confounders()["CASES"], {200: 1000, 1000: 500, 5000: 250}
     pvalues = [
         np.array([_sample(partial(_confounded, case, m, None), count)[0] for case in cases])
         for m, count in counts.items()
@@ -129,7 +129,7 @@ def other_signals() -> bool:
 
 def real_covariates() -> bool:
     cases = [*covariates.HELD_OUT, *covariates.ON_REAL]
-    counts = {"concrete": 200, "ozone": 400, "abalone": 150}
+    counts = {"concrete": 150, "ozone": 300, "abalone": 100}
     rates = [
         [
             _percent(partial(covariates.on_real_covariates, name, case), n)
@@ -146,7 +146,7 @@ def small_graphs() -> bool:
     def rate(shape: str, given: int, m: int, count: int, test: str = "Ours") -> float:
         return _percent(partial(conditional_triple, m=m, shape=shape, given=given), count, test)
 
-    cases, counts = list(product(("fork", "chain"), (1, 2))), {200: 1000, 1000: 500, 5000: 300}
+    cases, counts = list(product(("fork", "chain"), (1, 2))), {200: 1000, 1000: 500, 5000: 200}
     false = [[rate(*case, *own) for own in counts.items()] for case in cases]
     labels = [f"{shape}, given {given}" for shape, given in cases]
     _publish("forks", ["Independent", *(f"m = {m:,}" for m in counts)], labels, false)

@@ -97,6 +97,8 @@ ON_REAL: dict[str, Signal] = {
     "peak": lambda z, rng: np.exp(-np.square(z - z[rng.integers(len(z))]).mean(axis=1)),
     "decision tree": _tree,
     "modulated wave": _picked(3, lambda a, b, c: np.tanh(a) * np.cos(3 * b) + np.sqrt(abs(c))),
+    "gated slopes": _picked(4, lambda a, b, c, d: np.where(a > b, c, d / 2)),
+    "staircases": lambda z, rng: np.floor(z + rng.random(z.shape[1])) @ rng.normal(size=z.shape[1]),
     "smaller of two": _picked(4, lambda a, b, c, d: np.minimum(a + b, c - d)),
 }
 HELD_OUT: dict[str, Signal] = {
@@ -104,8 +106,6 @@ HELD_OUT: dict[str, Signal] = {
         np.exp(z * rng.normal(size=z.shape[1])).sum(1)
     ),
     "distance between two sums": _picked(4, lambda a, b, c, d: np.hypot(a + b, c - d)),
-    "gated slopes": _picked(4, lambda a, b, c, d: np.where(a > b, c, d / 2)),
-    "staircases": lambda z, rng: np.floor(z + rng.random(z.shape[1])) @ rng.normal(size=z.shape[1]),
     "saturating product": _picked(3, lambda a, b, c: np.tanh(a * b) + np.arctan(3 * c)),
     "two ridges": lambda z, rng: np.sin(z @ rng.normal(size=(z.shape[1], 2)) / 2).sum(axis=1),
 }

@@ -14,6 +14,7 @@ from scipy.spatial import KDTree
 
 from ..engine.compiler import Matrix, Vector
 from ..engine.workers import spans
+from ..regression.axes import Axis, linear_terms
 from ..regression.basis import cell_sums
 from ..regression.search import Regression
 
@@ -72,7 +73,7 @@ def _beyond_weak_terms(
     first, second = faded(left * math.sqrt(len(weights) / basis.freedom))
     excess = weak - len(directions) * float(np.mean(weights * first * second))
     excess = max(excess - 0.4 * math.sqrt(len(directions) * np.mean(np.square(weights))), 0.0)
-    return excess * (0.4 + 12 * weak / basis.freedom)
+    return excess * (0.8 + 12 * weak / basis.freedom)
 
 
 def _agreements(regression: Regression) -> list[Agreement]:
@@ -81,6 +82,12 @@ def _agreements(regression: Regression) -> list[Agreement]:
     lines = regression.covariates.basis.directions[
         : min(regression.covariates.numeric_directions, _MAX_COLUMNS)
     ]
+    columns = [axis for axis in regression.active if axis in regression.covariates.columns]
+    numbers = [axis for axis in columns if not axis.is_category][:12]
+    if len(numbers) > 1:
+        # A signal may follow the difference of two collinear columns, which plain distances hide.
+        uncorrelated = linear_terms(numbers[:4], regression.covariates.rows)
+        found += [_among_neighbours(uncorrelated, threads), _along_each_column(numbers)]
     if len(lines) > 6:  # where no row has near neighbours
         found.append(_along_products(lines))
     return found
@@ -109,6 +116,25 @@ def _among_neighbours(space: Matrix, threads: int) -> Agreement:
         for share, other in zip(shares.T, near.T, strict=True):
             nearby += share * sums[:, other]
         return np.asarray((first / counts) @ (nearby[:, sites] - second).T)
+
+    return agreement
+
+
+def _along_each_column(axes: list[Axis]) -> Agreement:
+    """Sum the products of different rows that share a narrow bin of any one column."""
+    m, bins = len(axes[0].values), []
+    for axis in axes:
+        firsts = np.flatnonzero(np.concatenate([[True], axis.rises[1:]]))
+        codes = np.unique(firsts // max(m // 24, 4), return_inverse=True)[1][axis.codes]
+        bins.append((codes, np.bincount(codes)))
+
+    def agreement(first: Matrix, second: Matrix) -> Matrix:
+        total, own = np.zeros((len(first), len(second))), np.zeros(m)
+        for codes, sizes in bins:
+            a, b = (cell_sums(side, codes, len(sizes)) for side in (first, second))
+            total += (a / sizes) @ b.T
+            own += 1 / sizes[codes]
+        return np.asarray(total - (first * own) @ second.T)
 
     return agreement
 
