@@ -25,8 +25,11 @@ class _SharedLimit:
     def enter(self, holder: object) -> None:
         with self._lock:
             if not self._holders:
-                libraries = _libraries("scipy.linalg" in sys.modules)
-                self._limit.enter_context(libraries.limit(limits=1))
+                # The controller's own `limit` takes twenty times as long.
+                for library in _libraries("scipy.linalg" in sys.modules).lib_controllers:
+                    if (threads := library.get_num_threads()) not in (1, None):
+                        self._limit.callback(library.set_num_threads, threads)
+                        library.set_num_threads(1)
             self._holders.add(holder)
 
     def leave(self, holder: object) -> None:

@@ -68,7 +68,7 @@ def read_column(data: Any, name: str, *, as_labels: bool = False) -> Column:
             values[~missing] = _seconds(present, found) if is_time else _numbers(present, found)
         return Column(values, "boolean" if found == "boolean" else "number")
     try:
-        codes, labels = pd.factorize(series)
+        codes, labels = pd.factorize(series.to_numpy() if series.dtype == object else series)
     except TypeError:
         message = f"{name} holds cells that are not single values"
         raise NoVariableError(message, "cells that are not single values") from None
@@ -78,8 +78,9 @@ def read_column(data: Any, name: str, *, as_labels: bool = False) -> Column:
         elif found in ("string", "bytes"):
             _refuse_numerals(labels, len(present), name)
     if len(labels) <= MAX_LEVELS:  # in the order of their texts, and not of the rows
-        places = np.argsort(np.argsort(list(map(str, labels)), kind="stable"))
-        codes = np.append(places, -1)[codes]
+        texts, places = list(map(str, labels.tolist())), np.full(len(labels) + 1, -1)
+        places[sorted(range(len(texts)), key=texts.__getitem__)] = range(len(texts))
+        codes = places[codes]
     return _coded(codes, "nominal")
 
 

@@ -172,6 +172,8 @@ def _without_rounding(
     cells = table.cells
     if not (isinstance(cells, np.ndarray) and table.rows):
         return table
+    if "number" not in table.kinds:
+        return table
     with np.errstate(all="ignore"):
         doubtful = np.flatnonzero(rounding.may_be_rounding(cells[:, 0], cells[:, -1]))
     numbers = (at for at in doubtful.tolist() if table.names[at] not in labels)

@@ -12,8 +12,8 @@ from ..engine.variable import Variable, centred
 from ..kernels import Delta, Gaussian, Kernel, Laplace, Linear, Precomputed
 from . import rounding
 from .aligned import NAN_POLICIES, check_aligned, complete_rows
-from .columns import NUMERIC, check_levels
-from .containers import pandas_index
+from .columns import NUMERIC, as_floats, check_levels
+from .containers import as_array_or_pandas, pandas_index
 from .options import check_choice, check_kernel
 from .precomputed import precomputed_variable, read_gram
 from .tables import read_table
@@ -84,7 +84,9 @@ def read_variable(data: Any, name: str, kernel: Kernel | None) -> Side:
         check_kernel(f"kernel_{name}", kernel)
         if isinstance(kernel, Precomputed):
             return Side(read_gram(data, name), kernel, pandas_index(data))
-    if (plain := _plain_numbers(data)) is not None:
+    if isinstance(data, list):
+        data = as_array_or_pandas(data, name)
+    if (plain := _plain_numbers(data, kernel)) is not None:
         return Side(plain, kernel or _GAUSSIAN, pandas_index(data))
 
     table = read_table(data, name, labels=isinstance(kernel, Delta), unique_names=False)
@@ -106,15 +108,19 @@ def read_variable(data: Any, name: str, kernel: Kernel | None) -> Side:
     return Side(values, _GAUSSIAN, table.index, categories)
 
 
-def _plain_numbers(data: Any) -> Floats | None:
-    """Return float64 data as it is, if it plainly needs no reading; a small call has no time."""
+def _plain_numbers(data: Any, kernel: Kernel | None) -> Floats | None:
+    """Return the data as float64, if it plainly needs no reading; a small call has no time."""
     if type(data) is not np.ndarray:
         if pandas_index(data) is None or getattr(data, "dtype", None) is not _FLOAT:
             return None
         data = data.to_numpy()
     values: Floats = data
-    if values.dtype != _FLOAT or values.ndim not in (1, 2) or not values.size:
+    if values.ndim not in (1, 2) or not values.size:
         return None
+    if values.dtype != _FLOAT:
+        if values.dtype.kind not in "fiu" or isinstance(kernel, Delta):
+            return None
+        values = as_floats(values)
     for column in (values,) if values.ndim == 1 else values.T:
         if rounding.may_be_rounding(column.item(0), column.item(-1)) and rounding.is_rounding(
             column
