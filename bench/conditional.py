@@ -6,7 +6,6 @@ All the sections take about half an hour on two cores.
 """
 
 import sys
-import time
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -166,16 +165,15 @@ def small_graphs() -> bool:
     return bool(np.max(false) <= 8 and (powers[:, 1::2] - powers[:, ::2]).max() <= 5)
 
 
-def _search(test: str, seed: int) -> tuple[int, int, float]:
+def _search(test: str, seed: int) -> tuple[int, int]:
     from causallearn.search.ConstraintBased.PC import pc
 
     pf.backends.register()
     np.random.seed(seed)
     data, truth = covariates.additive_graph(np.random.default_rng([seed, 2026]), 1000)
-    start = time.perf_counter()
     with warnings.catch_warnings(action="ignore"):
         found = pc(data, 0.05, test, show_progress=False).G.graph != 0
-    return (truth > found).sum() // 2, (found > truth).sum() // 2, time.perf_counter() - start
+    return (truth > found).sum() // 2, (found > truth).sum() // 2
 
 
 def graphs() -> bool:
@@ -183,8 +181,8 @@ def graphs() -> bool:
     found = np.array(
         [np.mean(spread(partial(_search, t), range(10)), axis=0) for t in tests.values()]
     )
-    _publish("graphs", ["Test", "Edges missed", "Edges invented", "Seconds"], tests, found)
-    wrong = found[:, :2].sum(axis=1)
+    _publish("graphs", ["Test", "Edges missed", "Edges invented"], tests, found)
+    wrong = found.sum(axis=1)
     return bool(wrong[0] < wrong[1:].min())
 
 
