@@ -86,6 +86,16 @@ UNFITTABLE = {
 }
 
 
+def _nearest(z: Array, rng: Rng) -> Array:
+    centres = z[rng.integers(len(z), size=6)]
+    return rng.normal(size=6)[np.square(z[:, None] - centres).sum(axis=2).argmin(axis=1)]
+
+
+def _bands(z: Array, rng: Rng) -> Array:
+    index = unit(z @ rng.normal(size=z.shape[1]))
+    return rng.normal(size=5)[np.digitize(index, np.quantile(index, [0.2, 0.4, 0.6, 0.8]))]
+
+
 def _picked(count: int, shape: Callable[..., Array]) -> Signal:
     return lambda z, rng: shape(*z.T[rng.permutation(z.shape[1])[:count]])
 
@@ -100,14 +110,27 @@ ON_REAL: dict[str, Signal] = {
     "gated slopes": _picked(4, lambda a, b, c, d: np.where(a > b, c, d / 2)),
     "staircases": lambda z, rng: np.floor(z + rng.random(z.shape[1])) @ rng.normal(size=z.shape[1]),
     "smaller of two": _picked(4, lambda a, b, c, d: np.minimum(a + b, c - d)),
-}
-HELD_OUT: dict[str, Signal] = {
+    "disc": _picked(3, lambda a, b, c: 2 * (a * a + b * b < 1.3) + c / 2),
+    "five trees": lambda z, rng: sum(_tree(z, rng) for _ in range(5)),
+    "nearest of six": _nearest,
+    "median": lambda z, rng: np.median(z * rng.choice([-1, 1], z.shape[1]), axis=1),
+    "neural network": _network,
     "log of a sum of exponentials": lambda z, rng: np.log(
         np.exp(z * rng.normal(size=z.shape[1])).sum(1)
     ),
     "distance between two sums": _picked(4, lambda a, b, c, d: np.hypot(a + b, c - d)),
     "saturating product": _picked(3, lambda a, b, c: np.tanh(a * b) + np.arctan(3 * c)),
     "two ridges": lambda z, rng: np.sin(z @ rng.normal(size=(z.shape[1], 2)) / 2).sum(axis=1),
+}
+HELD_OUT: dict[str, Signal] = {
+    "bands of a sum": _bands,
+    "spiral": _picked(2, lambda a, b: np.sin(np.arctan2(a, b) + 2 * np.hypot(a, b))),
+    "dose and response": _picked(3, lambda a, b, c: np.tanh(b) / (1 + np.exp(3 * (c / 2 - a)))),
+    "range of five": _picked(5, lambda *columns: np.ptp(columns, axis=0)),
+    "points on a checklist": lambda z, rng: np.square((z > rng.normal(size=z.shape[1])).sum(1)),
+    "chained products": _picked(4, lambda a, b, c, d: np.arcsinh(a * b + b * c - c * d)),
+    "clipped margin": _picked(4, lambda a, b, c, d: (a - b).clip(-0.5, 1) * (c > 0) + abs(d)),
+    "three slopes": _picked(4, lambda a, b, c, d: np.choose(np.digitize(a, [-0.5, 0.5]), [b, c, d])),
 }
 REAL = {"concrete": "strength", "ozone": "upo3", "abalone": "rings"}  # with the column left out
 

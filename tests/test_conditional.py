@@ -115,6 +115,12 @@ def test_the_confounders(data):
     assert (found < 0.05).sum(axis=1).max() <= 3
 
 
+@pytest.mark.parametrize("case", ["gated slopes", "disc", "five trees", "nearest of six", "median"])
+def test_jumps_in_few_rows_of_many_columns_are_not_dependence(data, case):
+    found = pvalues(partial(covariates.on_real_covariates, "ozone", case), 24)
+    assert (found < 0.05).sum() <= 4
+
+
 def test_a_dependence_whose_sign_follows_z(rng):
     z, x, noise = rng.normal(size=(3, 1000))
     assert pf.conditional_test(x, np.sign(z) * x + 2 * noise, z).pvalue < 1e-4

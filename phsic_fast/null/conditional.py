@@ -15,14 +15,16 @@ from ..engine.fitting import fill_products
 from ..engine.projection import gram
 from ..engine.pvalues import log_weighted_chi2_tail
 from ..engine.workers import spans
+from ..regression.basis import shrinkage
 from ..regression.features import Unexplained
 from ..regression.search import Regression
+from .edges import Edges
 from .misfit import missed_share
 
 _MAX_PRODUCTS = 160
 _LEAST_PRODUCT = 2e-3  # of the largest variance
 _WEIGHTED_COLUMNS = 4
-_WEIGHTS = np.array([[0.5], [0.25]])  # of their first two functions, beside the constant's 1
+_WEIGHTS = np.array([[0.4], [0.2]])  # of their first two functions, beside the constant's 1
 _GUARD_BELOW = math.log(0.3)  # the allowance only raises p, so a larger one needs none
 
 
@@ -35,7 +37,8 @@ class Outcome(NamedTuple):
 
 def score_given(x: Unexplained, y: Unexplained, regression: Regression) -> Outcome:
     m = regression.covariates.rows
-    sides = x.left, y.left, _weights(regression)
+    edges = Edges(regression) if regression.rules else None
+    sides = x.left, y.left, _weights(regression) * (edges.trust(x, y) if edges else 1.0)
     sizes = [np.einsum("ki,ki->k", side, side) / m for side in sides]
     terms = _largest_products(sizes)
     sums, variances = _sums_and_variances(sides, terms, regression.basis.leverages())
@@ -50,7 +53,7 @@ def score_given(x: Unexplained, y: Unexplained, regression: Regression) -> Outco
         tensor[tuple(terms.T)] = sums
         a, b, c = _leading_mixtures(tensor)
         left, taken = np.array([a @ x.left, b @ y.left]), np.array([a @ x.taken, b @ y.taken])
-        kept = max(1 - missed_share(left, taken, c @ sides[2], regression), 0.0)
+        kept = max(1 - missed_share(left, taken, c @ sides[2], regression, edges), 0.0)
         allowing = log_weighted_chi2_tail(chance + kept**2 * (squares - chance), variances)
     statistic = (squares - chance) / m**2
     return Outcome(statistic, float(np.clip(statistic / scale, -1, 1)), allowing, plain)
@@ -85,7 +88,7 @@ def _sums_and_variances(
     """Sum each product over the rows, and return the eigenvalues of those sums' covariance."""
     places = np.ascontiguousarray(terms + np.cumsum([0, len(sides[0]), len(sides[1])]))
     # Fitted residuals are correlated between rows, which their squares do not show.
-    inflation = 1 / np.sqrt(np.maximum(1 - leverages, 0.05))
+    inflation = 1 / shrinkage(leverages)
     sums, moments = np.zeros(len(terms)), np.zeros((len(terms), len(terms)))
     for rows in spans(len(leverages), 1024):
         factors = np.concatenate([side[:, rows] for side in sides])
@@ -94,7 +97,7 @@ def _sums_and_variances(
         fill_products(factors, places, products)
         sums += products @ (1 / inflation[rows])
         moments += gram(products)
-    return sums, np.linalg.eigvalsh(moments).clip(min=0)
+    return sums, np.linalg.eigvalsh(moments - np.outer(sums, sums) / len(leverages)).clip(min=0)
 
 
 def _leading_mixtures(tensor: np.typing.NDArray[np.float64]) -> tuple[Vector, Vector, Vector]:

@@ -1,57 +1,82 @@
 """Estimate how much of a product of two residuals is signal that their regression missed.
 
-No fit is right for every signal, and what it misses in both variables looks like dependence. Two
-signs give that away. A fit that needed many weak terms has left more of them behind; and a missed
-signal, unlike noise, agrees between rows whose covariates are alike. The factors that turn those
-signs into an allowance are empirical: `bench.conditional` measures what they give.
+No fit is right for every signal, and what it misses in both variables looks like dependence. Four
+signs give that away. A fit that needed many weak terms, or many blocks on several columns, has left
+more of them behind; a rule has rows on the wrong side of its edges; and a missed signal, unlike
+noise, agrees between rows whose covariates are alike. The factors that turn those signs into an
+allowance are empirical: `bench.conditional` measures what they give.
 """
 
 import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from ..engine.compiler import Matrix, Vector
 from ..engine.workers import spans
 from ..regression.axes import Axis, linear_terms
 from ..regression.basis import cell_sums
 from ..regression.search import Regression
+from .edges import Edges
+from .neighbours import Neighbours
 
-_NEIGHBOURS = 5
+_WRONG_SIDE = 0.3  # missed signal, for each unit of jump between neighbours
+_FOR_A_BLOCK = 1.9  # missed signal, in standard deviations of the product
+_FAINT = 18.0  # the evidence for a block that the search could as well have missed
 _FLIPS = 8
-_CLEAR = 1.6  # standard deviations of agreement
+_FEW_COLUMNS = 4  # which the search covers so well that agreement is more often chance
+_CLEAR_IN_FEW, _CLEAR_IN_MANY = 2.0, 1.3  # standard deviations of agreement
 _MOST_IMPLIED = 12  # missed signal, for each unit of agreement
 _MAX_COLUMNS = 64  # for products of columns
 
 Agreement = Callable[[Matrix, Matrix], Matrix]  # for each pair of a first and a second
 
 
-def missed_share(left: Matrix, taken: Matrix, weights: Vector, regression: Regression) -> float:
+def missed_share(
+    left: Matrix, taken: Matrix, weights: Vector, regression: Regression, edges: Edges | None
+) -> float:
     """Return the share of Σ weight·left[0]·left[1], which is positive, that may be misfit.
 
     `left` holds two residuals, and `taken` the coefficients of the fit's added directions.
     """
     deviations = np.sqrt(np.square(left).sum(axis=1, keepdims=True) / regression.basis.freedom)
     left, taken = left / deviations, taken / deviations
-    missed = _beyond_weak_terms(left, taken, weights, regression)
-    # Each rule puts a row or two on the wrong side of its edges.
-    missed += max(1.2 * regression.rules * np.sign(taken[0] @ taken[1]) * weights.mean(), 0.0)
+    missed = [
+        _beyond_weak_terms(left, taken, weights, regression),
+        _beyond_joint_blocks(taken, weights, regression),
+        _WRONG_SIDE * float(weights @ edges.jumps(taken[:1], taken[1:])) if edges else 0.0,
+        _implied_by_agreement(left, weights, regression),
+    ]
+    return sum(max(part, 0.0) for part in missed) / float(weights @ (left[0] * left[1]))
 
+
+def _beyond_joint_blocks(taken: Matrix, weights: Vector, regression: Regression) -> float:
+    """One block on several columns is often the signal's own form. More only approximate it."""
+    if len(regression.covariates.columns) < 3:
+        return 0.0
+    count = sum(min(_FAINT / evidence, 1.0) for evidence in sorted(regression.joint_evidence)[:-1])
+    likeness = taken[0] @ taken[1] / max(np.linalg.norm(taken, axis=1).prod(), 1e-9)
+    deviation = float(weights.mean()) * math.sqrt(regression.basis.freedom)
+    return float(_FOR_A_BLOCK * count * likeness * deviation)
+
+
+def _implied_by_agreement(left: Matrix, weights: Vector, regression: Regression) -> float:
     # Flipping signs keeps any true dependence, and destroys any signal.
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (_FLIPS, len(weights)))
     signs *= math.sqrt(len(weights) / regression.basis.freedom)
     first, second = (np.vstack([side, regression.basis.residuals(signs * side)]) for side in left)
     correlation = float(left[0] @ left[1]) / regression.basis.freedom
+    clear = _CLEAR_IN_FEW if len(regression.covariates.columns) <= _FEW_COLUMNS else _CLEAR_IN_MANY
+    implied = 0.0
     for agreement in _agreements(regression):
         table = agreement(first * weights, second)
         excess = table[0, 0] - table.diagonal()[1:].mean()
         unlike = table[1:, 1:][~np.eye(_FLIPS, dtype=bool)]
         deviation = math.sqrt(np.square(unlike).mean() * (1 + correlation**2) * (1 + 1 / _FLIPS))
         # Rows that are alike share only a part of a signal, so clear agreement implies much more.
-        if excess > _CLEAR * deviation > 0:
-            missed = max(missed, excess * min(3 * (excess / deviation - _CLEAR), _MOST_IMPLIED))
-    return max(missed, 0.0) / float(weights @ (left[0] * left[1]))
+        if excess > clear * deviation > 0:
+            implied = max(implied, excess * min(2.7 * (excess / deviation - clear), _MOST_IMPLIED))
+    return implied
 
 
 def _beyond_weak_terms(
@@ -77,56 +102,32 @@ def _beyond_weak_terms(
 
 
 def _agreements(regression: Regression) -> list[Agreement]:
-    threads = regression.basis.workers.threads if regression.covariates.rows > 16_000 else 1
-    found = [_among_neighbours(regression.space(), threads)]
-    lines = regression.covariates.basis.directions[
-        : min(regression.covariates.numeric_directions, _MAX_COLUMNS)
-    ]
-    columns = [axis for axis in regression.active if axis in regression.covariates.columns]
-    numbers = [axis for axis in columns if not axis.is_category][:12]
-    if len(numbers) > 1:
+    covariates, basis = regression.covariates, regression.basis
+    found = [_among_neighbours(Neighbours(regression.space(), basis.workers))]
+    active = [a for a in regression.active if a in covariates.columns and not a.is_category]
+    if len(active) > 1:
         # A signal may follow the difference of two collinear columns, which plain distances hide.
-        uncorrelated = linear_terms(numbers[:4], regression.covariates.rows)
-        found += [_among_neighbours(uncorrelated, threads), _along_each_column(numbers)]
+        uncorrelated = linear_terms(active[:4], covariates.rows)
+        others = [a for a in covariates.columns if not a.is_category and a not in active]
+        found.append(_among_neighbours(Neighbours(uncorrelated, basis.workers)))
+        found.append(_along_each_column((active + others)[:12]))
+    lines = covariates.basis.directions[: min(covariates.numeric_directions, _MAX_COLUMNS)]
     if len(lines) > 6:  # where no row has near neighbours
-        found.append(_along_products(lines))
+        found.append(_along_products(lines, basis.freedom))
     return found
 
 
-def _among_neighbours(space: Matrix, threads: int) -> Agreement:
+def _among_neighbours(neighbours: Neighbours) -> Agreement:
     """Sum the products of each row's value with the mean of the other variable near it."""
-    mixture = (space * np.sqrt(np.arange(2, 2 + len(space)) + math.pi)[:, None]).sum(axis=0)
-    _, firsts, sites, sizes = np.unique(mixture, True, True, True)
-    points = space.T[firsts]
-    ranks = list(range(1, min(_NEIGHBOURS + 1, len(points)) + 1))
-    tree, slack = KDTree(points, leafsize=24), max(len(space) - 2, 0) / 3
-    distances, near = np.empty((len(points), len(ranks))), np.empty((len(points), len(ranks)), int)
-    at = tree.indices  # in this order, successive queries meet the same leaves
-    distances[at], near[at] = tree.query(points[at], ranks, eps=slack, workers=threads)
-    # A site draws on others only until it has enough rows.
-    shares = 1.0 * (sizes[near].cumsum(axis=1) - sizes[near] <= _NEIGHBOURS)
-    shares *= np.clip(
-        1e3 * (1 - distances / distances[:, -1:]), 0, 1
-    )  # ties with the last fall out
-    counts = np.maximum((shares * sizes[near]).sum(axis=1) - 1, 1)[sites]
-
-    def agreement(first: Matrix, second: Matrix) -> Matrix:
-        sums = cell_sums(second, sites, len(points))
-        nearby = np.zeros_like(sums)
-        for share, other in zip(shares.T, near.T, strict=True):
-            nearby += share * sums[:, other]
-        return np.asarray((first / counts) @ (nearby[:, sites] - second).T)
-
-    return agreement
+    return lambda first, second: first @ neighbours.mean(second).T
 
 
 def _along_each_column(axes: list[Axis]) -> Agreement:
     """Sum the products of different rows that share a narrow bin of any one column."""
-    m, bins = len(axes[0].values), []
-    for axis in axes:
-        firsts = np.flatnonzero(np.concatenate([[True], axis.rises[1:]]))
-        codes = np.unique(firsts // max(m // 24, 4), return_inverse=True)[1][axis.codes]
-        bins.append((codes, np.bincount(codes)))
+    m = len(axes[0].values)
+    width = max(m // 24, 4)
+    binnings = [axis.bins(width, shift) for axis in axes for shift in (0, width // 2)]
+    bins = [(codes, np.bincount(codes)) for codes in binnings]
 
     def agreement(first: Matrix, second: Matrix) -> Matrix:
         total, own = np.zeros((len(first), len(second))), np.zeros(m)
@@ -134,12 +135,12 @@ def _along_each_column(axes: list[Axis]) -> Agreement:
             a, b = (cell_sums(side, codes, len(sizes)) for side in (first, second))
             total += (a / sizes) @ b.T
             own += 1 / sizes[codes]
-        return np.asarray(total - (first * own) @ second.T)
+        return np.asarray(total - (first * own) @ second.T) / 2
 
     return agreement
 
 
-def _along_products(lines: Matrix) -> Agreement:
+def _along_products(lines: Matrix, freedom: int) -> Agreement:
     """Sum the products of the two variables' coefficients on each product of two columns."""
     m = lines.shape[1]
 
@@ -153,6 +154,7 @@ def _along_products(lines: Matrix) -> Agreement:
             for moment, side in zip(moments, (first, second), strict=True):
                 moment += (part * side[:, None, rows]) @ part.T
         a, b = np.triu(moments, 1).reshape(2, len(first), -1)
-        return np.asarray((a @ b.T - (first * own / 2) @ second.T) / m)
+        # The fit has taken a share of each product, on both sides.
+        return np.asarray((a @ b.T - (first * own / 2) @ second.T) * m / freedom**2)
 
     return agreement

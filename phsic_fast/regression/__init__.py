@@ -3,8 +3,8 @@
 The fit is a least-squares projection on one `Basis` that all the targets share, so its degrees of
 freedom are known and a product of residuals is a plain matrix product. The basis starts with every
 linear term and category. `Regression.explain` then grows it in rounds. In each, the modules
-`smooth`, `indexes`, `rough`, `trees` and `cells` offer blocks of functions, and those that
-explain more than chance would are added.
+`smooth`, `indexes`, `gates`, `rough`, `trees` and `cells` offer blocks of functions, and those
+that explain more than chance would are added.
 
 Functions and targets are stored as [function, row].
 """

@@ -75,6 +75,11 @@ class Axis:
         low, high = np.quantile(steps, [0.3, 0.7], method="nearest")
         return bool(high < 1.5 * low)
 
+    def bins(self, width: int, shift: int = 0) -> Indices:
+        """Number runs of about `width` rows in `order`, keeping equal values together."""
+        firsts = np.flatnonzero(np.concatenate([[True], self.rises[1:]]))
+        return np.unique((firsts + shift) // width, return_inverse=True)[1][self.codes]
+
     @property
     def largest_tie(self) -> int:
         return int(np.bincount(self.codes).max())
@@ -116,6 +121,12 @@ def axes_of(columns: Matrix, is_category: list[bool]) -> list[Axis]:
 def derived(values: Vector, *, is_fitted: bool = False) -> Axis:
     """Make an axis of computed values, in which rounding does not tell equal rows apart."""
     return Axis(standard(values).round(8), is_fitted=is_fitted)
+
+
+def coordinates(merits: dict[Axis, float]) -> Matrix:
+    """Return a space [coordinate, row] in which each axis spreads as far as its merit."""
+    parts = ((axis.functions(8 if axis.is_category else 1), own) for axis, own in merits.items())
+    return np.concatenate([part * math.sqrt(merit / len(part)) for part, merit in parts])
 
 
 def polynomials(points: Vector, count: int) -> Matrix:

@@ -148,6 +148,11 @@ class Basis:
         return np.square(own).sum(axis=1) + refitted, int(taken)
 
 
+def shrinkage(leverages: Vector) -> Vector:
+    """Return how much a fit shrinks the noise of each row, short of making it unbounded to undo."""
+    return np.sqrt(np.maximum(1 - leverages, 0.05))
+
+
 def cell_sums(functions: Matrix, cells: Indices, count: int) -> Matrix:
     sums = np.zeros((len(functions), count))
     add_cell_sums(functions, cells, sums)

@@ -11,7 +11,7 @@ from ..engine.projection import dots, gram
 from ..engine.workers import Workers
 from ..lowrank.nystrom import Recipe, factorise, median_bandwidth, pivot_candidates
 from .axes import Axis, derived, standard
-from .basis import Basis
+from .basis import Basis, shrinkage
 from .covariates import Covariates
 from .search import DETERMINED, Regression
 
@@ -45,13 +45,13 @@ def unexplained(
     regression, fits = _fit_means(numbers, covariates)
     means = [fit.values - fit.residuals for fit in fits.values()]
     links = [derived(mean, is_fitted=True) for mean in means[:4] if mean.std() > 10 * DETERMINED]
-    shrinkage = np.sqrt(np.maximum(1 - regression.basis.leverages(), 0.05))
+    shrunk = shrinkage(regression.basis.leverages())
     for link in links:
-        regression.add(link.functions(min(_LINK_DEGREE, 2 + covariates.rows // 60)))
+        regression.add(link.functions(min(_LINK_DEGREE, max(covariates.rows // 60, 2))))
 
     basis, seconds = regression.basis, 2e-8 * covariates.rows
     features = list(
-        basis.workers.map(lambda own, _: _features(own, fits, shrinkage, basis), variables, seconds)
+        basis.workers.map(lambda own, _: _features(own, fits, shrunk, basis), variables, seconds)
     )
     sizes = [np.einsum("ki,ki->k", own, own) for own in features]
     leading = [
@@ -100,16 +100,14 @@ def _fit_means(numbers: list[Axis], covariates: Covariates) -> tuple[Regression,
     return regression, fits
 
 
-def _features(
-    variable: list[Axis], fits: dict[Axis, _Fit], shrinkage: Vector, basis: Basis
-) -> Matrix:
+def _features(variable: list[Axis], fits: dict[Axis, _Fit], shrunk: Vector, basis: Basis) -> Matrix:
     """Return a variable's features, cleared of the basis so far.
 
     Subtracting a function of the covariates changes no conditional dependence, and lets a bandwidth
     fit the noise rather than the trend. That view and the plain one each find links that the other
     misses. Residuals of tied values would only mirror the fit, so those stay as they are.
     """
-    m = len(shrinkage)
+    m = len(shrunk)
     own = [fits[axis] for axis in variable if axis in fits]
     categories = [axis for axis in variable if axis.is_category]
     labels = [3.0 * (axis.codes[:, None] == np.arange(axis.levels)) for axis in categories]
@@ -132,7 +130,7 @@ def _features(
         size = math.sqrt(np.einsum("ki,ki->", features, features) / m)
         return features / size if size > DETERMINED / 100 else features[:0]
 
-    noises = [fit.values if fit.is_tied else standard(fit.residuals / shrinkage) for fit in own]
+    noises = [fit.values if fit.is_tied else standard(fit.residuals / shrunk) for fit in own]
     cleared = [view(noises, _NOISE_WIDTH)]
     if not categories and not all(fit.is_tied for fit in own):
         # The features of the fit come off first, so a strong signal leaves no error to amplify.
@@ -159,7 +157,7 @@ def _widen(regression: Regression, features: list[Matrix]) -> None:
     """Add general functions, for as long as they hold more of the features than noise would."""
     m, columns = regression.covariates.rows, len(regression.covariates.columns)
     most = 80 if m < 50_000 else 40  # at a time
-    size = int(min(m / 16, 1.5 * math.sqrt(m), most, max(10 * columns - 6, regression.added / 2)))
+    size = int(min(m / 16, 1.5 * math.sqrt(m), most, max(2 * columns**2, regression.added / 3)))
     left = regression.basis.residuals(np.concatenate(features))
     owners = np.repeat(np.arange(len(features)), [len(own) for own in features])
     across = owners[:, None] < owners

@@ -52,6 +52,7 @@ def indexes(state: State, covariates: Covariates) -> Iterator[Block]:
                 tuned=count - 1,
                 surface=(axis,),
                 escorts=slopes * lines,
+                is_joint=True,
             )
 
 

@@ -39,6 +39,7 @@ class Block(NamedTuple):
     surface: tuple[Axis, ...] = ()  # the axes, if `smooth.surface` can make a longer block
     escorts: Matrix | None = None  # functions that are added whenever some of the block is
     is_tree: bool = False
+    is_joint: bool = False  # whether its functions depend on several columns at once
 
 
 class Partition(NamedTuple):

@@ -66,7 +66,9 @@ def _corner(a: Axis, b: Axis, state: State) -> Block:
         )
         return [a, b, *(Axis(steps[place], is_category=True) for place in places)]
 
-    return Block(functions, used, math.log(len(state.axes) ** 2 * len(a.order)), loose=True)
+    return Block(
+        functions, used, math.log(len(state.axes) ** 2 * len(a.order)), loose=True, is_joint=True
+    )
 
 
 def _ordered(state: State) -> list[Axis]:
@@ -86,11 +88,10 @@ def bins(state: State) -> Iterator[Offer]:
         rivals = math.log(len(axes) * len(widths))
         if hints.max() > 0.5 * rivals:
             # Narrower bins than prediction would choose leave less for two targets to share.
-            firsts = np.flatnonzero(np.concatenate([[True], axis.rises[1:]]))
-            codes = np.unique(firsts // (widths[hints.argmax()] // 2), return_inverse=True)[1]
-            yield Partition(codes[axis.codes], [axis], rivals)
-            if len(state.basis.sizes) > 1 and 0 < codes[-1] < _DENSE_BINS:
-                functions = 1.0 * (codes[axis.codes] == np.arange(codes[-1])[:, None])
+            codes = axis.bins(widths[hints.argmax()] // 2)
+            yield Partition(codes, [axis], rivals)
+            if len(state.basis.sizes) > 1 and 0 < codes.max() < _DENSE_BINS:
+                functions = 1.0 * (codes == np.arange(codes.max())[:, None])
                 yield Block(functions, always(axis), rivals)
 
 

@@ -1,5 +1,6 @@
 """Grow a basis until it explains the targets."""
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
 
@@ -8,9 +9,10 @@ import numpy as np
 from ..engine.compiler import Matrix
 from ..engine.workers import spans
 from . import cells, rough, smooth
-from .axes import Axis, derived
+from .axes import Axis, coordinates, derived
 from .bumps import bumps
 from .covariates import Covariates
+from .gates import gates
 from .indexes import indexes
 from .offers import Block, Offer, Partition, State
 from .trees import trees
@@ -20,6 +22,7 @@ DETERMINED = 1e-7  # a residual below this share of its target's spread is round
 _BATCH = 8  # targets that are searched together
 _ROUNDS = 12
 _EVIDENCE = 2.5  # the surprise that an offer needs, beyond what picking it explains
+_OWN_SHARE = 0.3  # of a tree's evidence, which must outlast the other offers for it to go first
 
 
 class Regression:
@@ -27,7 +30,9 @@ class Regression:
 
     def __init__(self, covariates: Covariates) -> None:
         self.covariates, self.basis = covariates, covariates.basis
-        self.rules = 0  # how many of the functions are nodes of a tree
+        self.rules: list[Matrix] = []  # the directions that came from each tree
+        self.joint_evidence: list[float] = []  # for each block on several columns that had enough
+        self._ruled: dict[Axis, float] = {}  # the merits of the axes in those trees
         self._axes = list(covariates.columns)
         self._merits: dict[Axis, float] = {}
         self._longer: dict[tuple[Axis, ...], int] = {}  # surfaces to try again, with their sizes
@@ -96,9 +101,10 @@ class Regression:
         merits = {axis: self._merits[axis] for axis in self.active[:12] if not axis.is_fitted}
         if len(columns) <= 6 or not merits:
             merits = dict.fromkeys(columns, 0.1 * max(merits.values(), default=1.0)) | merits
-        parts = [axis.functions(8 if axis.is_category else 1) for axis in merits]
-        weights = zip(parts, merits.values(), strict=True)
-        return np.concatenate([part * math.sqrt(merit / len(part)) for part, merit in weights])
+        return coordinates(merits)
+
+    def space_of_rules(self) -> Matrix:
+        return coordinates(self._ruled)
 
     def _credit(self, axis: Axis, evidence: float) -> None:
         self._merits[axis] = self._merits.get(axis, 0.0) + math.log(evidence)
@@ -157,18 +163,40 @@ class Regression:
             for trial in (trial for trial in trials if trial.evidence > least):
                 best, *rest = sorted([*ranked, trial], key=lambda trial: -trial.thrift)
                 ranked = [best, *(other._replace(extension=None) for other in rest)]
-            state: State | None = first
-            for earlier in ranked:
-                if state is not None and state.basis is not self.basis:
-                    state = self._state(targets, [])
-                if state is None:
-                    return False
-                trial = earlier if earlier is ranked[0] else judge(earlier.offer, state)
-                if trial.evidence > least:
-                    self._take(trial, state)
+            if len(ranked) > 1 and ranked[0].is_tree:
+                # A tree takes a part of any signal, and so goes last if the others explain it.
+                others = self._copy()
+                others._take_each(ranked[1:], first, targets, least)
+                state = others._state(targets, [])
+                left = judge(ranked[0].offer, state).evidence if state else 0.0
+                if left < _OWN_SHARE * ranked[0].evidence:
+                    vars(self).update(vars(others))
+                    ranked = ranked[:1]
+            else:
+                ranked.sort(key=lambda trial: trial.is_tree)
+            self._take_each(ranked, first, targets, least)
             if self.basis is not first.basis:
                 return True
         return False
+
+    def _copy(self) -> "Regression":
+        twin = copy.copy(self)
+        vars(twin).update(
+            {k: v.copy() for k, v in vars(self).items() if isinstance(v, list | dict)}
+        )
+        return twin
+
+    def _take_each(self, trials: list[Trial], judged: State, targets: Matrix, least: float) -> None:
+        state: State | None = judged
+        for trial in trials:
+            if state is not None and state.basis is not self.basis:
+                state = self._state(targets, [])
+            if state is None:
+                return
+            if state is not judged or trial.extension is None:
+                trial = judge(trial.offer, state)
+            if trial.evidence > least:
+                self._take(trial, state)
 
     def _sparse_offers(self, state: State) -> Iterator[Offer]:
         longer, self._longer = self._longer, {}
@@ -178,6 +206,7 @@ class Regression:
         yield from smooth.pairs(state)
         yield from smooth.triples(state)
         yield from indexes(state, self.covariates)
+        yield from gates(state, self.covariates.lines)
         yield from rough.steps(state)
         yield from trees(state, self.basis is self.covariates.basis, had_rules)
         yield from rough.periods(state)
@@ -202,18 +231,25 @@ class Regression:
         size = min(trial.size, self.room)
         spare = 0 if block.loose else 2 + size // 5
         new = self.basis.new_directions(trial.extension, min(size + spare, self.room))
+        taken = trial.extension.order[:size]
+        axes = list(block.axes(taken))
+        # Functions of the fit itself only refine its link.
+        if block.is_joint and not any(axis.is_fitted for axis in axes):
+            self.joint_evidence.append(trial.evidence)
         if not len(new[:size]) or not holds_under_unequal_spread(block, new[:size], state):
             return []
         self.basis = self.basis.extended(new)
         if block.escorts is not None:
             self.add(block.escorts)
-        taken = trial.extension.order[:size]
-        self._had_rules |= block.is_tree
-        self.rules += size * block.is_tree
+        if block.is_tree:
+            self._had_rules = True
+            self.rules.append(new[:size].copy())
+            for axis in axes:
+                self._ruled[axis] = self._ruled.get(axis, 0.0) + trial.evidence
         if len(block.surface) == 2 and block.surface not in self._interacting:
             self._interacting.append(block.surface)
         if block.surface and taken[-1] >= 0.6 * len(block.functions):
             self._longer[block.surface] = min(
                 2 * len(block.functions), self.covariates.most_directions // 2
             )
-        return list(block.axes(taken))
+        return axes

@@ -127,7 +127,7 @@ def surface(axes: Sequence[Axis], size: int, rivals: float) -> Block:
     functions = np.empty((len(terms), len(axes[0].values)))
     places = np.where(terms > 0, terms - 1 + sizes.cumsum() - sizes, -1)
     fill_products(np.concatenate(parts), places, functions)
-    return Block(functions, always(*axes), rivals, surface=tuple(axes))
+    return Block(functions, always(*axes), rivals, surface=tuple(axes), is_joint=len(axes) > 1)
 
 
 @functools.lru_cache(256)
@@ -163,7 +163,13 @@ def _powers(axis: Axis, rivals: float) -> Block:
 
 def _products(sets: list[list[Axis]], rivals: float) -> Block:
     functions = np.array([math.prod(axis.line for axis in axes) for axes in sets])
-    return Block(functions, lambda taken: [a for k in taken for a in sets[k]], rivals, loose=True)
+    return Block(
+        functions,
+        lambda taken: [a for k in taken for a in sets[k]],
+        rivals,
+        loose=True,
+        is_joint=True,
+    )
 
 
 def _best(hints: Matrix, count: int, least: float) -> list[tuple[int, ...]]:

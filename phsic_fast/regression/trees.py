@@ -48,7 +48,8 @@ def trees(state: State, is_first: bool, had_rules: bool) -> Iterator[Block]:
             return list(dict.fromkeys(axis for k in taken for axis in rules[k].axes))
 
         functions = np.array([rule.rows for rule in rules], np.float64)
-        yield Block(functions, used, rivals * (0.7 if had_rules else 1.0), loose=True, is_tree=True)
+        rivals *= 0.7 if had_rules else 1.0
+        yield Block(functions, used, rivals, loose=True, is_tree=True, is_joint=True)
 
 
 def _grow(targets: Matrix, roots: list[Axis], columns: list[Axis], least: float) -> list[_Rule]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine.compiler import Indices, Matrix, Vector
-from .basis import Extension, crossed
+from .basis import Extension, crossed, shrinkage
 from .offers import Block, Offer, Partition, State, surprise
 
 
@@ -15,6 +15,10 @@ class Trial(NamedTuple):
     evidence: float  # the surprise in its gain, beyond what picking it explains
     size: int  # the degrees of freedom worth taking
     extension: Extension | None = None  # of a block
+
+    @property
+    def is_tree(self) -> bool:
+        return isinstance(self.offer, Block) and self.offer.is_tree
 
     @property
     def thrift(self) -> float:
@@ -78,7 +82,7 @@ def holds_under_unequal_spread(offer: Block, directions: Matrix, state: State) -
     if offer.loose:
         # A rule for a few rows must not count its own signal as their noise. But where far values
         # are common, as with rare events, a few of them together are no signal.
-        after = (residuals - along @ directions) / np.sqrt(np.maximum(1 - leverages, 0.05))
+        after = (residuals - along @ directions) / shrinkage(leverages)
         squares = np.square(residuals)
         is_tame = np.square(squares).mean(axis=1) < 7 * np.square(squares.mean(axis=1))
         residuals = np.where(is_tame[:, None], after, residuals)

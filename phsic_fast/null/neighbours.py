@@ -1,0 +1,39 @@
+"""Average over the rows whose covariates are most alike."""
+
+import math
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..engine.compiler import Matrix
+from ..engine.workers import Workers
+from ..regression.basis import cell_sums
+
+_NEIGHBOURS = 5
+
+
+class Neighbours:
+    """Each row's nearest others in a `space` [coordinate, row]. Equal rows share a site."""
+
+    def __init__(self, space: Matrix, workers: Workers) -> None:
+        mixture = (space * np.sqrt(np.arange(2, 2 + len(space)) + math.pi)[:, None]).sum(axis=0)
+        _, firsts, self._sites, sizes = np.unique(mixture, True, True, True)
+        points = space.T[firsts]
+        ranks = list(range(1, min(_NEIGHBOURS + 1, len(points)) + 1))
+        tree, slack = KDTree(points, leafsize=24), max(len(space) - 2, 0) / 3
+        distances = np.empty((len(points), len(ranks)))
+        near = self._near = np.empty(distances.shape, int)
+        at = tree.indices  # in this order, successive queries meet the same leaves
+        threads = workers.threads if len(points) > 16_000 else 1
+        distances[at], near[at] = tree.query(points[at], ranks, eps=slack, workers=threads)
+        # A site draws on others only until it has enough rows, and ties with the last fall out.
+        is_needed = sizes[near].cumsum(axis=1) - sizes[near] <= _NEIGHBOURS
+        self._shares = is_needed * np.clip(1e3 * (1 - distances / distances[:, -1:]), 0, 1)
+        self._counts = np.maximum((self._shares * sizes[near]).sum(axis=1) - 1, 1)[self._sites]
+
+    def mean(self, functions: Matrix) -> Matrix:
+        sums = cell_sums(functions, self._sites, len(self._near))
+        nearby = np.zeros_like(sums)
+        for share, other in zip(self._shares.T, self._near.T, strict=True):
+            nearby += share * sums[:, other]
+        return np.asarray((nearby[:, self._sites] - functions) / self._counts)
