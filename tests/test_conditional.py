@@ -115,7 +115,7 @@ def test_the_confounders(data):
     assert (found < 0.05).sum(axis=1).max() <= 3
 
 
-@pytest.mark.parametrize("case", ["gated slopes", "disc", "five trees", "nearest of six", "median"])
+@pytest.mark.parametrize("case", ["gated slopes", "disc", "five trees", "bands of a sum", "median"])
 def test_jumps_in_few_rows_of_many_columns_are_not_dependence(data, case):
     found = pvalues(partial(covariates.on_real_covariates, "ozone", case), 24)
     assert (found < 0.05).sum() <= 4

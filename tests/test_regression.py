@@ -8,6 +8,7 @@ from phsic_fast.engine.jumps import find_jumps
 from phsic_fast.engine.projection import dots, gram
 from phsic_fast.engine.trees import improve_splits
 from phsic_fast.engine.workers import Workers
+from phsic_fast.null.neighbours import Neighbours
 from phsic_fast.regression.axes import axes_of, polynomials
 from phsic_fast.regression.basis import Basis
 from phsic_fast.regression.covariates import Covariates
@@ -117,6 +118,8 @@ SHAPES = {
     "steps": lambda z: np.digitize(z[2], [-1.1, -0.2, 0.3, 1.4]) % 2 * 3.0,
     "period": lambda z: np.sin(90 * z[1]),
     "rule": lambda z: np.where(z[0] > 0.5, z[1], 2.0 * (z[2] > -0.3)),
+    "gate": lambda z: np.where(z[0] > z[1], z[2], 1 - z[3]),
+    "bands": lambda z: np.digitize(z[0] - z[1] + z[4] / 2, [-1.2, 0.1, 1.0]) % 2 * 1.5,
     "cells": lambda z: np.random.default_rng(0).normal(size=(5, 5))[*z[6:].astype(int)],
 }
 
@@ -135,6 +138,15 @@ def test_each_kind_of_signal_is_fitted_with_few_terms(rng, shape):
     assert regression.added < 60
 
 
+def test_neighbours_match_a_search(rng):
+    space, functions = rng.normal(size=(2, 200)), rng.normal(size=(3, 200))
+    distances = np.linalg.norm(space[:, :, None] - space[:, None], axis=0)
+    # The fifth neighbour only marks where ties fall out.
+    expected = functions[:, distances.argsort(axis=1)[:, 1:5]].mean(axis=2)
+    agrees = np.isclose(Neighbours(space, Workers(1)).mean(functions), expected)
+    assert agrees.mean() > 0.95
+
+
 def test_noise_adds_next_to_nothing(rng):
     _, regression = regression_on(rng, 1000)
     regression.explain(rng.normal(size=(200, 1000)))
@@ -144,6 +156,6 @@ def test_noise_adds_next_to_nothing(rng):
 def test_many_targets_share_one_basis(rng):
     z, regression = regression_on(rng, 2000)
     signals = np.zeros((100, 2000))
-    signals[::13] = [2 * shape(z) for shape in SHAPES.values()]
+    signals[::10] = [2 * shape(z) for shape in SHAPES.values()]
     regression.explain(signals + rng.normal(size=signals.shape))
     assert np.square(regression.basis.residuals(signals)).mean(axis=1).max() < 0.05

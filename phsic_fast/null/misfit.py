@@ -21,8 +21,8 @@ from .edges import Edges
 from .neighbours import Neighbours
 
 _WRONG_SIDE = 0.3  # missed signal, for each unit of jump between neighbours
-_FOR_A_BLOCK = 1.9  # missed signal, in standard deviations of the product
-_FAINT = 18.0  # the evidence for a block that the search could as well have missed
+_FOR_A_BLOCK = 1.8  # missed signal, in standard deviations of the product
+_FAINT = 12.0  # the evidence for a block that the search could as well have missed
 _FLIPS = 8
 _FEW_COLUMNS = 4  # which the search covers so well that agreement is more often chance
 _CLEAR_IN_FEW, _CLEAR_IN_MANY = 2.0, 1.3  # standard deviations of agreement

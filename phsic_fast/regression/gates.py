@@ -1,7 +1,7 @@
-"""Offer two regimes, each with its own slopes, that meet at a slanting edge.
+"""Offer regimes that meet at slanting edges: two with their own slopes, or several flat bands.
 
-It is a mixture of two linear experts (Jacobs, Jordan, Nowlan and Hinton 1991), fitted by least
-squares. A tree would need many steps to follow such an edge, and a polynomial cannot jump.
+They are mixtures of experts (Jacobs, Jordan, Nowlan and Hinton 1991), fitted by least squares. A
+tree would need many steps to follow such an edge, and a polynomial cannot jump.
 """
 
 import math
@@ -12,11 +12,13 @@ import numpy as np
 from scipy.special import expit
 
 from ..engine.compiler import Matrix, Vector
-from .axes import Axis, standard
+from .axes import Axis, derived, standard
 from .basis import Basis
 from .offers import Block, State, always, surprise
 
 _MAX_LINES = 16
+_MAX_EDGES = 8
+_PLACES = np.linspace(0.03, 0.97, 24)  # the quantiles of an index at which an edge may start
 _STEPS = 25
 _FIRST_SHARPNESS = 3.0  # log odds for each standard deviation
 _LEAST_SHARPNESS = 8.0  # of an edge that smooth functions do not serve
@@ -25,8 +27,9 @@ _REACH = 4.0  # standard deviations; a far row must not set the slopes
 
 class _Gate(NamedTuple):
     gain: float
-    odds: Vector  # the log odds of the second regime, in each row
-    jumps: Matrix  # [target, row]: what that regime adds
+    odds: Matrix  # [edge, row]: the log odds of lying past each of some parallel edges
+    terms: Matrix  # the functions whose coefficients change at an edge
+    jumps: Matrix  # [target, edge, row]: what lying past the edge adds
 
 
 def gates(state: State, lines: Matrix) -> Iterator[Block]:
@@ -34,23 +37,43 @@ def gates(state: State, lines: Matrix) -> Iterator[Block]:
     if not 2 <= count <= min(_MAX_LINES, state.basis.freedom // 12):
         return
     terms = np.vstack([np.ones(m), lines])
-    starts = [_fit(_FIRST_SHARPNESS * edge, terms, state) for edge in _edges(state, lines)]
+    starts = [_fit(_FIRST_SHARPNESS * edge[None], terms, state) for edge in _edges(state, lines)]
     freedom = len(state.whitened) * len(terms)
     for start in sorted(starts, key=lambda gate: -round(gate.gain, 6))[:2]:
         if surprise(start.gain, freedom + count) < 5 + state.slight:
             return
-        gate = _sharpen(start, terms, state)
-        side = gate.odds > 0
-        if gate.odds.std() > _LEAST_SHARPNESS and 2 * count < side.sum() < m - 2 * count:
-            shares = expit(gate.odds)
-            yield Block(
-                shares * terms,
-                always(Axis(side.astype(float), is_category=True)),
-                math.log(m),
-                tuned=2 * count,
-                escorts=_tangents(gate, terms)[0],
-                is_joint=True,
-            )
+        gate = _sharpen(start, lines, state)
+        if gate.odds.std() > _LEAST_SHARPNESS and 2 * count < (gate.odds > 0).sum() < m - 2 * count:
+            yield _offer(gate, lines)
+
+
+def bands(state: State, lines: Matrix, index: Vector, curve: Matrix) -> Iterator[Block]:
+    """Offer steps along a standardised `index`, if they can rival the functions of its `curve`."""
+    if len(lines) > min(_MAX_LINES, state.basis.freedom // 12):
+        return
+    odds = _LEAST_SHARPNESS * (index - np.unique(np.quantile(index, _PLACES))[:, None])
+    steps = state.basis.extension(expit(odds), state.whitened, best_first=True)
+    gains = steps.gains.sum(axis=1)[:_MAX_EDGES]
+    count = int(np.argmax((gains - 4 * len(state.whitened)).cumsum())) + 1
+    smooth = state.basis.extension(curve, state.whitened).gains.sum(axis=1)
+    if not len(gains) or gains[:count].sum() < 0.85 * smooth[: count + 1].sum():
+        return
+    start = _fit(odds[steps.order[:count]], np.ones((1, len(index))), state)
+    gate = _sharpen(start, lines, state)
+    if gate.odds[0].std() > 2 * _LEAST_SHARPNESS:
+        yield _offer(gate, lines)
+
+
+def _offer(gate: _Gate, lines: Matrix) -> Block:
+    return Block(
+        _functions(gate.odds, gate.terms),
+        always(Axis((gate.odds > 0).sum(axis=0).astype(float), is_category=True)),
+        math.log(lines.shape[1]),
+        tuned=2 * len(lines) + len(gate.odds) - 1,
+        escorts=_tangents(gate, lines)[0],
+        across=derived(gate.odds[0]),
+        is_joint=True,
+    )
 
 
 def _edges(state: State, lines: Matrix) -> Iterator[Vector]:
@@ -68,30 +91,40 @@ def _explained(functions: Matrix, basis: Basis, residuals: Matrix) -> tuple[Matr
     return basis.beyond(functions)[0], functions @ residuals.T
 
 
-def _fit(odds: Vector, terms: Matrix, state: State) -> _Gate:
-    gram, along = _explained(expit(odds) * terms, state.basis, state.whitened)
-    slopes = np.linalg.solve(gram + 1e-6 * len(odds) * np.eye(len(gram)), along)
-    return _Gate(float((slopes * along).sum()), odds, slopes.T @ terms)
+def _functions(odds: Matrix, terms: Matrix) -> Matrix:
+    return np.asarray((expit(odds)[:, None] * terms).reshape(-1, odds.shape[1]))
 
 
-def _tangents(gate: _Gate, terms: Matrix) -> tuple[Matrix, Vector]:
-    """Return how the leading mixture of the fits moves with the edge, and that mixture."""
+def _fit(odds: Matrix, terms: Matrix, state: State) -> _Gate:
+    gram, along = _explained(_functions(odds, terms), state.basis, state.whitened)
+    slopes = np.linalg.solve(gram + 1e-6 * odds.shape[1] * np.eye(len(gram)), along)
+    jumps = slopes.T.reshape(-1, len(odds), len(terms)) @ terms
+    return _Gate(float((slopes * along).sum()), odds, terms, jumps)
+
+
+def _tangents(gate: _Gate, lines: Matrix) -> tuple[Matrix, Vector]:
+    """Return how the fits' leading mixture moves as edges shift or all turn, and that mixture."""
     shares = expit(gate.odds)
     moves = gate.jumps * shares * (1 - shares)
-    mixture = np.linalg.eigh(moves @ moves.T)[1][:, -1]
-    return mixture @ moves * terms, mixture
+    flat = moves.reshape(len(moves), -1)
+    mixture = np.linalg.eigh(flat @ flat.T)[1][:, -1]
+    shifts = (mixture @ flat).reshape(shares.shape)
+    return np.concatenate([shifts, shifts.sum(axis=0) * lines]), mixture
 
 
-def _sharpen(gate: _Gate, terms: Matrix, state: State) -> _Gate:
-    """Turn, shift and steepen the edge by Gauss-Newton steps."""
+def _sharpen(gate: _Gate, lines: Matrix, state: State) -> _Gate:
+    """Turn, shift and steepen the edges by Gauss-Newton steps."""
+    edges = len(gate.odds)
     for _ in range(_STEPS):
-        tangents, mixture = _tangents(gate, terms)
-        functions = np.concatenate([expit(gate.odds) * terms, tangents])
+        tangents, mixture = _tangents(gate, lines)
+        functions = np.concatenate([tangents, _functions(gate.odds, gate.terms)])
         gram, along = _explained(functions, state.basis, mixture @ state.whitened)
         step = np.linalg.solve(gram + np.diag(1e-4 * gram.diagonal() + 1e-9), along)
-        move = step[len(terms) :] @ terms
-        move *= min(1.0, gate.odds.std() / (move.std() + 1e-9))
-        tries = (_fit(gate.odds + share * move, terms, state) for share in (1.0, 0.3, 0.1))
+        turn = step[edges : len(tangents)] @ lines
+        sharpness = gate.odds[0].std()
+        move = step[:edges, None].clip(-sharpness, sharpness) + turn
+        move *= min(1.0, sharpness / (turn.std() + 1e-9))
+        tries = (_fit(gate.odds + share * move, gate.terms, state) for share in (1.0, 0.3, 0.1))
         better = next((tried for tried in tries if tried.gain > gate.gain), gate)
         gate, rise = better, better.gain - gate.gain
         if rise < 0.5 * (1 - gate.gain / state.whitened.size):

@@ -10,6 +10,7 @@ from ..engine.compiler import Matrix, Vector
 from .axes import SQUASH, derived, linear_terms, polynomials, standard
 from .basis import Basis
 from .covariates import Covariates
+from .gates import bands
 from .offers import Block, State, always, surprise
 
 _DEGREE, _STEPS = 7, 6
@@ -27,16 +28,13 @@ def indexes(state: State, covariates: Covariates) -> Iterator[Block]:
         return
     starts = []
     tried: list[Vector] = []
-    for target, residual in zip(state.targets, state.residuals, strict=True):
-        # A monotone curve shows in the slopes, and a bowl in the curvature (Li 1992).
-        bends, ways = np.linalg.eigh((lines * residual.clip(-4, 4)) @ lines.T)
-        for weights, tuned in ((lines @ target, 0), (ways[:, abs(bends).argmax()], count - 1)):
-            if weights @ weights > 1e-12:
-                index = weights @ lines
-                curves = polynomials(np.tanh(standard(index) / SQUASH), 5)
-                gains = np.square(curves @ residual).cumsum()[1:] / m
-                hints = surprise(gains, np.arange(len(gains)) + 1 + 4 * tuned)
-                starts.append((hints.max(initial=0.0), index, residual))
+    for weights, tuned, residual in _first_weights(state, lines):
+        if weights @ weights > 1e-12:
+            index = weights @ lines
+            curves = polynomials(np.tanh(standard(index) / SQUASH), _DEGREE)
+            gains = np.square(curves @ residual).cumsum()[1:] / m
+            hints = surprise(gains, np.arange(len(gains)) + 1 + tuned)
+            starts.append((hints.max(initial=0.0), index, residual))
     for hint, index, residual in sorted(starts, key=lambda start: -start[0])[:3]:
         if hint > 3 + state.slight / 2:
             if any(abs(standard(index) @ earlier) > 0.95 * m for earlier in tried):
@@ -54,6 +52,26 @@ def indexes(state: State, covariates: Covariates) -> Iterator[Block]:
                 escorts=slopes * lines,
                 is_joint=True,
             )
+            yield from bands(state, lines, index, axis.functions(12))
+
+
+def _first_weights(state: State, lines: Matrix) -> Iterator[tuple[Vector, int, Vector]]:
+    """Yield weights to start from, the freedom that they cost, and the residual to explain."""
+    count = len(lines) - 1
+    for target, residual in zip(state.targets, state.residuals, strict=True):
+        # A monotone curve shows in the slopes, and a bowl in the curvature (Li 1992).
+        bends, ways = np.linalg.eigh((lines * residual.clip(-4, 4)) @ lines.T)
+        yield lines @ target, 0, residual
+        yield ways[:, abs(bends).argmax()], 4 * count, residual
+    # A curve that turns often shows in where the rows of like values lie (Li 1991; Cook 2000).
+    mixture = np.linalg.eigh(state.residuals @ state.residuals.T)[1][:, -1]
+    spreads = np.linalg.norm(state.targets, axis=1)
+    levels = polynomials(np.tanh(standard(mixture / spreads @ state.targets) / SQUASH), 5)
+    residual = standard(mixture @ state.residuals)
+    yield np.linalg.svd(lines @ levels.T)[0][:, 0], count, residual
+    near = lines.clip(-2.5, 2.5)
+    bends = np.concatenate([(near * level.clip(-2.5, 2.5)) @ near.T for level in levels])
+    yield np.linalg.eigh(bends.T @ bends)[1][:, -1], count, residual
 
 
 def _refine(index: Vector, residual: Vector, lines: Matrix, basis: Basis) -> tuple[Vector, Vector]:

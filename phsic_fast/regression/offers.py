@@ -38,6 +38,7 @@ class Block(NamedTuple):
     tuned: int = 0  # parameters that were already fitted to the residuals
     surface: tuple[Axis, ...] = ()  # the axes, if `smooth.surface` can make a longer block
     escorts: Matrix | None = None  # functions that are added whenever some of the block is
+    across: Axis | None = None  # the weighted sum of columns along which its functions jump
     is_tree: bool = False
     is_joint: bool = False  # whether its functions depend on several columns at once
 

@@ -30,9 +30,9 @@ class Regression:
 
     def __init__(self, covariates: Covariates) -> None:
         self.covariates, self.basis = covariates, covariates.basis
-        self.rules: list[Matrix] = []  # the directions that came from each tree
+        self.rules: list[Matrix] = []  # the directions that came from each tree or gate
         self.joint_evidence: list[float] = []  # for each block on several columns that had enough
-        self._ruled: dict[Axis, float] = {}  # the merits of the axes in those trees
+        self._ruled: dict[Axis, float] = {}  # the merits of the axes along which those jump
         self._axes = list(covariates.columns)
         self._merits: dict[Axis, float] = {}
         self._longer: dict[tuple[Axis, ...], int] = {}  # surfaces to try again, with their sizes
@@ -241,10 +241,10 @@ class Regression:
         self.basis = self.basis.extended(new)
         if block.escorts is not None:
             self.add(block.escorts)
-        if block.is_tree:
-            self._had_rules = True
+        self._had_rules |= block.is_tree
+        if block.is_tree or block.across:
             self.rules.append(new[:size].copy())
-            for axis in axes:
+            for axis in [block.across] if block.across else axes:
                 self._ruled[axis] = self._ruled.get(axis, 0.0) + trial.evidence
         if len(block.surface) == 2 and block.surface not in self._interacting:
             self._interacting.append(block.surface)
