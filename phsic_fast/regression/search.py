@@ -232,7 +232,7 @@ class Regression:
         spare = 0 if block.loose else 2 + size // 5
         new = self.basis.new_directions(trial.extension, min(size + spare, self.room))
         taken = trial.extension.order[:size]
-        axes = list(block.axes(taken))
+        axes = [axis for axis in block.axes(taken) if axis.levels > 1]
         # Functions of the fit itself only refine its link.
         if block.is_joint and not any(axis.is_fitted for axis in axes):
             self.joint_evidence.append(trial.evidence)
