@@ -36,17 +36,31 @@ _READING = [
     _names("--columns", "Use only these columns. Separate names with commas."),
     _names("--exclude", "Leave these columns out."),
     _names("--categorical", "Treat these columns as categories."),
+    _names("--numeric", "Read these columns as numbers or dates, though they look like labels."),
     click.option("--sep", callback=_separator, help="One character, 'tab' or 'space'."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--encoding", default="utf-8", callback=_encoding, help="By default, UTF-8."),
     click.option("--skip", type=click.IntRange(0), default=0, help="Lines above the table."),
     click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
+    click.option("--header-rows", type=click.IntRange(1), help="How many rows the header has."),
     click.option("--na", multiple=True, help="One more mark for a missing value; repeatable."),
+    click.option("--not-na", multiple=True, help="A usual mark, such as NA, that is a label here."),
+    click.option("--merge-case/--keep-case", default=None, help="Whether Aa and aa are one label."),
     click.option("--dayfirst/--monthfirst", default=None, help="How to read 01/02/2024."),
+    click.option("--yearfirst", is_flag=True, help="Read 23-12-30 as a day of 2023."),
+    click.option(
+        "--latest-year",
+        type=click.IntRange(1800, 2200),
+        metavar="YEAR",
+        help="The last that two digits can mean; by default this year.",
+    ),
+    click.option(
+        "--short-times", type=click.Choice(["hours", "minutes"]), help="What 12 counts in 12:30."
+    ),
     click.option("--sheet", help="The sheet of a workbook."),
 ]
 
-file = click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+file = click.argument("file", type=click.Path(exists=True, allow_dash=True))
 output = click.option("-o", "--output", metavar="FILE", help="Write .csv, .tsv, .parquet or .json.")
 plot = click.option("--plot", metavar="FILE", help="Draw a picture: .png, .svg or .pdf.")
 groups = click.option("--groups", metavar="COLUMN", help="Test within this column's groups.")

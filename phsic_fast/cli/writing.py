@@ -17,6 +17,7 @@ from ..text import printable
 
 TABLE_FORMATS = (".csv", ".tsv", ".parquet", ".json")
 PICTURE_FORMATS = (".png", ".svg", ".pdf")
+_10X_NAMES = ("barcodes.tsv", "features.tsv", "genes.tsv")
 
 
 def check_writable(option: str, path: str | None, formats: Collection[str], source: str) -> None:
@@ -28,6 +29,8 @@ def check_writable(option: str, path: str | None, formats: Collection[str], sour
         read = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).stat()
         if os.path.samestat(read, target.stat()):
             raise ValueError(f"{option} names the input file, which is never overwritten")
+    if target.parent == Path(source).resolve() and target.name.endswith(_10X_NAMES):
+        raise ValueError(f"{option} names a file of the input folder, which is never overwritten")
     if suffix not in formats:
         raise ValueError(f"{option} must end in one of {', '.join(formats)}, got {path!r}")
     if suffix == ".parquet":

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-MISSING_MARKS = ("", "NA", "NaN", "nan", "N/A", "n/a", "null", "NULL", "?", "#N/A", "<NA>")
+MISSING_MARKS = ("", "NA", "NaN", "nan", "NaT", "N/A", "n/a", "null", "NULL", "?", "#N/A", "<NA>")
 
 
 def mentioned(given: tuple[str, ...]) -> set[str]:
@@ -17,14 +17,25 @@ class Settings:
     encoding: str = "utf-8"
     skip: int = 0
     header: bool | None = None
+    header_rows: int | None = None
     na: tuple[str, ...] = ()
+    not_na: tuple[str, ...] = ()
+    merge_case: bool | None = None
     dayfirst: bool | None = None
+    yearfirst: bool = False
+    latest_year: int | None = None
+    short_times: str | None = None
     sheet: str | None = None
     transpose: bool = False
     columns: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+
+    @property
+    def own_marks(self) -> set[str]:
+        return {mark.strip() for mark in self.na}
 
     @property
     def missing_marks(self) -> set[str]:
-        return {*MISSING_MARKS, *(mark.strip() for mark in self.na)}
+        return {*MISSING_MARKS, *self.own_marks}

@@ -1,6 +1,6 @@
 """The columns that a command works on, with an account of what was read."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 
 from ...inputs.options import suggestion
-from .cells import as_number, is_text, is_value, typed
-from .files import read_file
-from .layout import Grid
+from .account import Remarks, listed, overview
+from .contents import Annotated, Grid
+from .formats.files import read_file
 from .settings import Settings, mentioned
-
-_LABEL_COLUMNS = 32  # annotations come first in a file of one variable a row
+from .transpose import transpose
+from .values.columns import is_text, typed
+from .values.numbers import PLAIN
 
 
 class Source(NamedTuple):
-    table: Any  # a DataFrame or an AnnData
+    table: Any  # a DataFrame, or an `Annotated`
     notes: list[str]
 
     def column(self, name: str) -> Any:
@@ -34,82 +35,51 @@ def load(path: str, settings: Settings, needed: Iterable[str | None], only: bool
     """Read a file. It must have the `needed` columns; with `only`, no others are kept."""
     wanted = [name for name in needed if name is not None]
     content = read_file(path, settings)
-    if not isinstance(content, Grid):
-        chosen = replace(settings, columns=tuple(wanted)) if only else settings
-        return _load_annotated(content.T if settings.transpose else content, chosen, wanted)
+    if isinstance(content, Annotated):
+        return _load_annotated(content, settings, wanted, only)
 
-    grid, lines = content, content.lines
+    grid = content
     _take_row_names(grid)
-    known = [
-        *grid.frame.columns,
-        *(_transpose(grid, settings, wanted) if settings.transpose else ()),
-    ]
-    frame, settings = grid.frame, _with_known_names(settings, known, wanted)
-    _require(wanted, frame.columns)
-    kept = _chosen(
-        frame.columns, replace(settings, columns=tuple(wanted)) if only else settings, wanted
-    )
+    known = list(grid.frame.columns)
+    if settings.transpose:
+        transpose(grid, settings)
+    frame = grid.frame
+    if grid.about_rows is not None:
+        asked = grid.about_rows.columns.isin([*wanted, *mentioned(settings.columns)])
+        asked &= ~grid.about_rows.columns.isin(frame.columns)
+        frame = pd.concat([frame, grid.about_rows.loc[:, asked]], axis=1) if asked.any() else frame
+        known += list(grid.about_rows.columns)
+    settings = _with_known_names(settings, [*known, *frame.columns], wanted)
+    _require(wanted, [*frame.columns, *([] if grid.about_rows is None else grid.about_rows)])
+    kept = _chosen(frame.columns, settings, wanted, only)
     if not kept.all():
         frame = frame.loc[:, kept]
-    _require_unique(frame.columns)
 
-    def place(row: int) -> str:
-        if settings.transpose:
-            return f"the cell under {frame.index[row]!r}"
-        return f"line {lines[row]}" if lines else f"row {row + 1}"
-
-    frame = _with_types(frame, grid.decimal, settings, place).reset_index(drop=True)
+    remarks = Remarks()
+    frame = _with_types(frame, grid, settings, remarks).reset_index(drop=True)
     categorical = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "fiumM"]
-    account = _account(frame.shape, categorical, int(frame.isna().to_numpy().sum()), len(kept))
-    return Source(frame, [account, *grid.notes])
+    account = overview(frame.shape, categorical, int(frame.isna().to_numpy().sum()), len(kept))
+    return Source(frame, [account, *grid.notes, *remarks.lines()])
 
 
 def _take_row_names(grid: Grid) -> None:
     """Move an unnamed first column of distinct labels to the index, and name other blanks."""
     frame = grid.frame
-    if frame.shape[1] > 1 and frame.columns[0] in ("", "Unnamed: 0"):
+    if frame.shape[1] > 1 and frame.columns[0] in ("", "Unnamed: 0") and not grid.names_rows:
         first = frame.iloc[:, 0]
-        if first.is_unique and first.dtype.kind != "f":
+        if first.is_unique and (first.dtype.kind != "f" or (first % 1 == 0).all()):
             frame, grid.names_rows = frame.iloc[:, 1:].set_axis(first.rename(None)), True
             grid.notes.append("The first column, which has no name, names the rows.")
     blanks = [at for at, name in enumerate(frame) if name == ""]
     if blanks:
         names = [name or f"column {at + 1 + grid.names_rows}" for at, name in enumerate(frame)]
-        empty = [at for at in blanks if frame.iloc[:, at].isna().all()]
+        empty = [
+            at
+            for at in blanks
+            if frame.iloc[:, at].dropna().astype(str).str.strip(" ,;").eq("").all()
+        ]
         frame = frame.set_axis(names, axis=1).drop(columns=[names[at] for at in empty])
     grid.frame = frame
-
-
-def _transpose(grid: Grid, settings: Settings, wanted: list[str]) -> list[str]:
-    """Turn rows into columns, named by the first column that holds labels; return their names."""
-    frame = grid.frame.loc[:, ~grid.frame.columns.isin(mentioned(settings.exclude))]
-    declared = frame.columns.isin(mentioned(settings.categorical))
-    leading = [at for at in range(min(frame.shape[1], _LABEL_COLUMNS)) if _holds_labels(frame, at)]
-    labels = sorted({*leading, *np.flatnonzero(declared).tolist()})
-    names, corner = frame.index.to_series(), frame.index.name
-    if labels and not grid.names_rows:
-        names, corner = frame.iloc[:, labels[0]], frame.columns[labels[0]]
-        grid.notes.append(f"Transposed, with the names in {corner!r}.")
-    if spare := labels[not grid.names_rows :]:
-        grid.notes.append(f"Left out before transposing, as text: {_listed(frame.columns[spare])}.")
-    frame = frame.iloc[:, np.delete(np.arange(frame.shape[1]), labels)].T
-    frame.columns = pd.Index([str(name).strip() for name in names])
-    if corner in wanted and corner not in frame:  # the corner names the old header, as in "time"
-        frame = pd.concat([frame, frame.index.to_series(name=corner)], axis=1)
-    grid.frame = frame
-    return list(frame.columns)
-
-
-def _holds_labels(frame: pd.DataFrame, at: int) -> bool:
-    column = frame.iloc[:, at].dropna()
-    dtype = column.dtype
-    if is_text(dtype):
-        return 2 * sum(is_value(str(cell).strip()) for cell in column[:1000]) < len(column[:1000])
-    if at > 0 or dtype.kind not in "iu" or not column.is_unique:
-        return False
-    # Whole numbers that never repeat are identifiers, unless the other columns are like that too.
-    others = frame.iloc[:, 1:9]
-    return not any(own.dtype.kind in "iu" and own.is_unique for _, own in others.items())
 
 
 def _with_known_names(settings: Settings, known: Collection[str], wanted: list[str]) -> Settings:
@@ -127,71 +97,66 @@ def _with_known_names(settings: Settings, known: Collection[str], wanted: list[s
         columns=split(settings.columns),
         exclude=split(settings.exclude),
         categorical=split(settings.categorical),
+        numeric=split(settings.numeric),
     )
     if both := set(wanted) & set(settings.exclude):
         raise ValueError(f"--exclude names {both.pop()!r}, which the command needs")
+    if both := set(settings.numeric) & set(settings.categorical):
+        raise ValueError(f"--numeric and --categorical both name {both.pop()!r}")
     return settings
 
 
 def _require(names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
-            hint = suggestion(name, known) or f" It has {_listed(list(known))}."
+            hint = suggestion(name, known) or f" It has {listed(list(known))}."
             raise ValueError(f"the file has no column {name!r}.{hint}")
 
 
-def _require_unique(names: Any) -> None:
-    if names.has_duplicates:
-        repeated = names[names.duplicated()].unique()
-        raise ValueError(f"the file has duplicate column names: {_listed(repeated)}")
-
-
-def _chosen(names: Any, settings: Settings, wanted: list[str]) -> Any:
+def _chosen(names: Any, settings: Settings, wanted: list[str], only: bool) -> Any:
     kept = ~names.isin(settings.exclude)
-    return kept & names.isin([*settings.columns, *wanted]) if settings.columns else kept
+    if only or settings.columns:
+        kept &= names.isin(wanted if only else [*settings.columns, *wanted])
+    if names[kept].has_duplicates:
+        repeated = names[kept][names[kept].duplicated()].unique()
+        raise ValueError(f"the file has duplicate column names: {listed(repeated)}")
+    return kept
 
 
 def _with_types(
-    frame: pd.DataFrame, decimal: str | None, settings: Settings, place: Callable[[int], str]
+    frame: pd.DataFrame, grid: Grid, settings: Settings, remarks: Remarks
 ) -> pd.DataFrame:
-    is_text_column = np.array([is_text(dtype) for dtype in frame.dtypes], bool)
-    made = {
-        name: typed(frame[name], decimal, settings, place) for name in frame.columns[is_text_column]
-    }
+    def place(row: int) -> str:
+        if settings.transpose:
+            return f"the cell under {frame.index[row]!r}"
+        return f"line {grid.lines[row]}" if grid.lines else f"row {row + 1}"
+
+    settings = replace(settings, numeric=(*settings.numeric, *grid.dates_as_text))
+    is_open = np.array([is_text(dtype) for dtype in frame.dtypes], bool)
+    made = {n: typed(frame[n], grid, settings, remarks, place) for n in frame.columns[is_open]}
     if made:
-        others = frame.loc[:, ~is_text_column]
+        others = frame.loc[:, ~is_open]
         frame = pd.concat([others, pd.DataFrame(made, frame.index)], axis=1)[frame.columns]
-    if marks := {as_number(mark, ".") for mark in settings.na} - {None}:
-        frame = frame.mask(frame.isin(list(marks)))
+    codes = [mark.replace(",", ".") for mark in settings.own_marks]
+    if marks := [*map(float, filter(PLAIN["."].fullmatch, codes))]:
+        frame = frame.mask(frame.isin(marks))
+    for name in frame.select_dtypes("category") if settings.na else ():
+        frame[name] = frame[name].mask(frame[name].isin(settings.own_marks))
     declared = frame.columns.intersection(list(settings.categorical))
     return frame.astype(dict.fromkeys(declared, "category")) if len(declared) else frame
 
 
-def _load_annotated(cells: Any, settings: Settings, wanted: list[str]) -> Source:
-    if cells.X is None:
-        raise ValueError("the file has no matrix X")
+def _load_annotated(cells: Annotated, settings: Settings, wanted: list[str], only: bool) -> Source:
+    if settings.transpose:
+        cells = Annotated(cells.X.T, cells.var, cells.obs)
     known = [*cells.var_names, *cells.obs.columns]
     settings = _with_known_names(settings, known, wanted)
     _require(wanted, known)
     if settings.na or set(settings.categorical) - set(cells.obs.columns):
-        raise ValueError("--na and --categorical cannot change the matrix of an .h5ad file")
-    cells.obs = cells.obs.astype(dict.fromkeys(settings.categorical, "category"))
-    kept = _chosen(cells.var_names, settings, wanted)
-    _require_unique(cells.var_names[kept])
-    cells = cells if kept.all() else cells[:, kept].copy()
+        raise ValueError("--na and --categorical cannot change a matrix of numbers")
+    cells = cells._replace(obs=cells.obs.astype(dict.fromkeys(settings.categorical, "category")))
+    kept = _chosen(cells.var_names, settings, wanted, only)
+    if not kept.all():
+        cells = cells._replace(X=cells.X[:, np.flatnonzero(kept)], var=cells.var[kept])
     missing = np.isnan(cells.X.data if hasattr(cells.X, "tocsr") else cells.X).sum()
-    return Source(cells, [_account(cells.shape, [], int(missing), len(kept))])
-
-
-def _account(shape: tuple[int, int], categorical: list[Any], missing: int, of: int) -> str:
-    rows, columns = shape
-    return (
-        f"Read {rows:,} rows and {columns:,}{f' of {of:,}' if of > columns else ''} columns: "
-        f"{columns - len(categorical):,} numeric, {len(categorical):,} categorical"
-        f"{f' ({_listed(categorical)})' if categorical else ''}; {missing:,} missing cells."
-    )
-
-
-def _listed(names: Any) -> str:
-    more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
-    return ", ".join(map(repr, names[:10])) + more
+    return Source(cells, [overview(cells.X.shape, [], int(missing), len(kept))])

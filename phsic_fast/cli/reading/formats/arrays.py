@@ -1,0 +1,76 @@
+"""Matrices of numbers: NumPy, AnnData, Matrix Market and the folders of 10x Genomics."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import io, sparse
+
+from ....engine.limits import require_file_size
+from ....extras import require_extra
+from ..contents import Annotated, Grid
+from .errors import damage
+from .lines import read_lines
+
+
+def read_npy(path: str) -> Grid:
+    with damage("NumPy"):
+        return Grid(pd.DataFrame(np.load(path, mmap_mode="r")).rename(columns=str))
+
+
+def read_h5ad(path: str) -> Annotated:
+    anndata = require_extra("anndata", "h5ad", "Reading .h5ad")
+    sizes: list[int] = []
+    with damage("AnnData"), require_extra("h5py", "h5ad", "Reading .h5ad").File(path) as stored:
+        stored.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
+    require_file_size(sum(sizes))
+    with damage("AnnData"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* names are not unique")  # the caller says which
+        cells = anndata.read_h5ad(path)
+    if cells.X is None:
+        raise ValueError("the file has no matrix X")
+    return Annotated(cells.X, cells.obs, cells.var)
+
+
+def read_matrix_market(path: str) -> Annotated:
+    matrix = _matrix(path)
+    return Annotated(matrix, *(pd.DataFrame(index=np.arange(n).astype(str)) for n in matrix.shape))
+
+
+def read_10x(folder: Path) -> Annotated:
+    def find(*names: str) -> str:
+        found = [p for name in names for end in ("", ".gz") for p in folder.glob(f"*{name}{end}")]
+        found = [path for path in found if not path.name.startswith(".")]
+        if len({path.name.removesuffix(".gz") for path in found}) != 1:
+            raise ValueError(
+                "a folder is read as the output of 10x Genomics, but this one has "
+                f"{'several files' if found else 'no file'} named {' or '.join(names)}"
+            )
+        return str(found[0])
+
+    matrix = _matrix(find("matrix.mtx")).T
+    barcodes, features = (
+        [line.rstrip("\n").split("\t") for line in read_lines(path, "utf-8") if line.strip()]
+        for path in (find("barcodes.tsv"), find("features.tsv", "genes.tsv"))
+    )
+    if matrix.shape != (len(barcodes), len(features)):
+        raise ValueError(
+            f"the matrix has {matrix.shape[0]:,} cells and {matrix.shape[1]:,} genes, but the "
+            f"folder names {len(barcodes):,} and {len(features):,}; is a file truncated?"
+        )
+    symbols = pd.Series([fields[:2][-1] for fields in features])
+    ids = pd.Series([fields[0] for fields in features])
+    genes = symbols.mask(symbols.duplicated(), symbols + " " + ids)
+    cells = [fields[0] for fields in barcodes]
+    return Annotated(matrix, pd.DataFrame(index=cells), pd.DataFrame(index=genes))
+
+
+def _matrix(path: str) -> Any:
+    with damage("Matrix Market"):
+        rows, columns, entries, *_ = io.mminfo(path)
+    require_file_size(8 * entries + 32 * (rows + columns))  # each has a name
+    with damage("Matrix Market"):
+        matrix = io.mmread(path)
+    return sparse.csr_array(matrix) if sparse.issparse(matrix) else matrix

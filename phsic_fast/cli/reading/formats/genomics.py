@@ -1,0 +1,85 @@
+"""Tables of expression with a gene in each row: GCT, GEO's series matrix and featureCounts."""
+
+import re
+
+import pandas as pd
+
+from ..contents import Grid
+from ..settings import Settings
+from ..text.parse import parse
+from ..text.rows import Row, require_width, split
+
+_COUNTS_HEADER = "Geneid\tChr\tStart\tEnd\tStrand\tLength\t"
+
+
+def read_expression(lines: list[str], suffix: str, settings: Settings) -> Grid | None:
+    """Return None if the lines are in none of these formats."""
+    start = "".join(line[:100] for line in lines[:2]).lstrip('"')
+    if suffix == ".gct" or re.match(r'#1\.[23][\s"]+\d+\t\d', start):
+        grid = _read_gct(list(split(lines, "\t")), settings)
+    elif start.startswith("!Series_"):
+        grid = _read_series(lines, settings)
+    elif any(line.startswith(_COUNTS_HEADER) for line in lines[:2]):
+        header, *rows = split(lines[lines[0].startswith("#") :], "\t", lines[0].startswith("#"))
+        grid = _grid(header, rows, _COUNTS_HEADER.count("\t") - 1, settings)
+    else:
+        return None
+    if not settings.transpose:
+        grid.notes.append("Each row is a gene; --transpose makes the genes the variables.")
+    return grid
+
+
+def _read_gct(rows: list[Row], settings: Settings) -> Grid:
+    version, sizes = [*(row.cells() for row in rows[:2]), [], []][:2]
+    count = {"#1.2": 2, "#1.3": 4}.get("".join(version))
+    if len(rows) < 3 or len(sizes) != count or not all(map(str.isdecimal, sizes)):
+        raise ValueError("the file is truncated, or does not start as GCT 1.2 or 1.3 does")
+    genes, samples, about_genes, about_samples = [*map(int, sizes), 1, 0][:4]
+    header, notes, body = rows[2], rows[3 : 3 + about_samples], rows[3 + about_samples :]
+    found = len(body), header.reach - 1 - about_genes
+    if found != (genes, samples):
+        raise ValueError(
+            f"line 2 promises {genes:,} genes and {samples:,} samples, but the file has "
+            f"{found[0]:,} and {found[1]:,}; is it truncated?"
+        )
+    grid = _grid(header, body, about_genes, settings)
+    cells = (row.cells(header.reach)[: header.reach] for row in notes)
+    about = {own[0]: own[1 + about_genes :] for own in cells}
+    grid.about_columns = pd.DataFrame(about, grid.frame.columns, dtype=object)
+    return grid
+
+
+def _read_series(lines: list[str], settings: Settings) -> Grid:
+    marks = [at for at, line in enumerate(lines) if line.startswith("!series_matrix_table_")]
+    if len(marks) != 2:
+        raise ValueError("the series matrix has no end to its table; is the file truncated?")
+    table = list(split(lines[marks[0] + 1 : marks[1]], "\t", marks[0] + 1))
+    if len(table) < 2:
+        raise ValueError("the series matrix holds no values; see the series' supplementary files")
+    grid = _grid(table[0], table[1:], 0, settings)
+    samples = grid.frame.columns
+    about: dict[str, dict[str, str]] = {}
+    for row in split([line for line in lines[: marks[0]] if line.startswith("!Sample_")], "\t"):
+        field, *cells = row.cells()
+        for name, cell in zip(samples, cells, strict=False):
+            key, colon, value = cell.partition(": ")
+            if not (colon and "characteristics" in field):
+                key, value = field.removeprefix("!Sample_"), cell
+            about.setdefault(key, {}).setdefault(name, value)
+    grid.about_columns = pd.DataFrame(about, samples, dtype=object)
+    return grid
+
+
+def _grid(header: Row, rows: list[Row], annotations: int, settings: Settings) -> Grid:
+    """The first column names the genes, and the next few describe them."""
+    if not rows:
+        raise ValueError("the file has a header but no rows")
+    require_width(rows, header.reach)
+    frame = parse(header.cells(), rows, settings)
+    frame.index = pd.Index([row.first_cell() for row in rows], name=frame.columns[0])
+    return Grid(
+        frame.iloc[:, 1 + annotations :],
+        names_rows=True,
+        lines=[row.line for row in rows],
+        about_rows=frame.iloc[:, : 1 + annotations],
+    )

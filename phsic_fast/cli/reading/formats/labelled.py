@@ -1,0 +1,90 @@
+"""Files that declare their categories: SPSS, Stata, SAS and ARFF."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import arff
+import pandas as pd
+
+from ....engine.limits import require_file_size
+from ....extras import require_extra
+from ..account import Remarks
+from ..contents import Grid
+from .errors import damage
+
+PACKAGES = {
+    ".sav": ("SPSS", "read_sav"),
+    ".zsav": ("SPSS", "read_sav"),
+    ".por": ("SPSS", "read_por"),
+    ".dta": ("Stata", "read_dta"),
+    ".sas7bdat": ("SAS", "read_sas7bdat"),
+    ".xpt": ("SAS", "read_xport"),
+}
+_ATTRIBUTE = re.compile(r"(?i)(\s*@attribute\s+('.*?'|\".*?\"|\S+)\s+)(integer|date)\b.*")
+
+
+def read_package(path: str) -> Grid:
+    file = Path(path)
+    name, function = PACKAGES[file.suffix.lower()]
+    library = require_extra("pyreadstat", "stats", f"Reading {name}")
+    read = getattr(library, function)
+    with damage(name):
+        promised = read(path, metadataonly=True)[1]
+    require_file_size(8 * max(promised.number_rows or 0, 0) * promised.number_columns)
+    with damage(name):
+        frame, about = read(path)
+        labels = about.variable_value_labels
+        catalogues = (file.with_suffix(".sas7bcat"), file.with_name("formats.sas7bcat"))
+        if name == "SAS" and (catalogue := next(filter(Path.is_file, catalogues), None)):
+            formats = library.read_sas7bcat(str(catalogue))[1].value_labels
+            labels = {c: formats[f] for c, f in about.variable_to_label.items() if f in formats}
+    # A transport file has no count of rows, but is made of whole records.
+    if len(frame) < (promised.number_rows or 0) or (
+        function == "read_xport" and file.stat().st_size % 80
+    ):
+        raise ValueError(f"the {name} file is truncated")
+
+    remarks = Remarks()
+    for column, own in labels.items():
+        codes = sorted(frame[column].replace("", None).dropna().unique())
+        if unlabelled := set(codes) - set(own):
+            if len(unlabelled) < len(codes):
+                remarks.add(
+                    "only some values have labels, so all count as they are stored (see --na)",
+                    column,
+                    (f"{code}: {own[code]}" for code in codes if code in own),
+                )
+            continue
+        is_ordered = about.variable_measure.get(column) == "ordinal"
+        frame[column] = _categories(frame[column], codes, [own[code] for code in codes], is_ordered)
+    return Grid(frame, declares_text=True, declares_gaps=True, notes=remarks.lines())
+
+
+def _categories(column: Any, codes: list[Any], labels: list[str], is_ordered: bool) -> Any:
+    places = pd.Index(codes).get_indexer(column)
+    distinct = pd.Index(labels if len(set(labels)) == len(labels) else codes)
+    return pd.Categorical.from_codes(places, distinct, ordered=is_ordered)
+
+
+def read_arff(lines: list[str]) -> Grid:
+    # The library would cut the fraction off a value of an integer attribute, and knows no dates.
+    changed = {at: found for at, line in enumerate(lines) if (found := _ATTRIBUTE.match(line))}
+    dates = {found[2].strip("'\"") for found in changed.values() if found[3].lower() == "date"}
+    for at, found in changed.items():
+        lines[at] = found[1] + ("string\n" if found[3].lower() == "date" else "numeric\n")
+    attributes = sum(line.lstrip()[:10].lower() == "@attribute" for line in lines)
+    require_file_size(8 * attributes * (len(lines) - attributes))  # sparse rows unpack in full
+    with damage("ARFF"):
+        stored = arff.load(iter(lines))
+    if not stored["data"]:
+        raise ValueError("the file has a header but no rows")
+    columns: dict[str, Any] = {}
+    for (name, kind), cells in zip(
+        stored["attributes"], zip(*stored["data"], strict=True), strict=True
+    ):
+        if isinstance(kind, list):
+            columns[name] = pd.Categorical(cells, list(dict.fromkeys(kind)))
+        else:
+            columns[name] = pd.Series(cells, dtype=object if kind == "STRING" else float)
+    return Grid(pd.DataFrame(columns), declares_text=True, declares_gaps=True, dates_as_text=dates)

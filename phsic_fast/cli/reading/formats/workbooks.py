@@ -1,0 +1,95 @@
+"""A sheet of a workbook, whose cells keep their types."""
+
+import csv
+import datetime
+import io
+import re
+import zipfile
+from typing import Any
+
+import pandas as pd
+
+from ....engine.limits import require_file_size
+from ....extras import require_extra
+from ....inputs.options import suggestion
+from ..contents import Grid
+from ..settings import Settings
+from ..text.layout import find_table
+from ..text.rows import split
+from ..values.cells import is_value
+from ..values.labels import as_text
+from .errors import damage
+
+SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
+_AS_TEXT = "\u200b"  # before a text cell that would pass for a number
+
+
+def read_sheet(path: str, settings: Settings) -> Grid:
+    cells = _cells(path, settings.sheet)
+    # A sheet with no number or date in it was pasted from text, and declares nothing.
+    is_typed = any(not isinstance(cell, str) for row in cells for cell in row)
+
+    # A sheet has titles and notes just as text does, so its layout is found from how it looks.
+    shown = io.StringIO(newline="\n")
+    rows = ([_shown(cell, is_typed) for cell in row] for row in cells[settings.skip :])
+    csv.writer(shown, lineterminator="\n").writerows(rows)
+    shown.seek(0)
+    names, body, notes = find_table(list(split(list(shown), ",", settings.skip)), settings)
+
+    values = [[None if c == "" else c for c in cells[row.line - 1][: len(names)]] for row in body]
+    frame = pd.DataFrame(values, dtype=object).infer_objects()
+    frame.columns = pd.Index([name.replace(_AS_TEXT, "") for name in names])
+    return Grid(frame, lines=[row.line for row in body], declares_text=is_typed, notes=notes)
+
+
+def _shown(cell: Any, is_typed: bool) -> str:
+    if isinstance(cell, str):
+        text = " ".join(cell.splitlines())
+        return _AS_TEXT * (is_typed and is_value(text)) + text
+    if isinstance(cell, datetime.datetime):
+        return str(cell).removesuffix(" 00:00:00")
+    return as_text(cell)
+
+
+def _cells(path: str, sheet: str | None) -> list[list[Any]]:
+    calamine = require_extra("python_calamine", "excel", "Reading Excel")
+    if zipfile.is_zipfile(path):
+        with damage("Excel"), zipfile.ZipFile(path) as archive:
+            size = sum(_unpacked_size(archive, member) for member in archive.infolist())
+        require_file_size(size)
+    with damage("Excel"), calamine.CalamineWorkbook.from_path(path) as book:
+        names = [
+            own.name for own in book.sheets_metadata if own.typ == calamine.SheetTypeEnum.WorkSheet
+        ]
+        merges = not path.lower().endswith(".ods")  # the library cannot find those
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=merges)
+            for name in names
+            if sheet in (None, name)
+        }
+    if sheet is not None and not sheets:
+        raise ValueError(f"the workbook has no sheet {sheet!r}.{suggestion(sheet, names)}")
+    filled = [name for name, own in sheets.items() if own.height]
+    if len(filled) > 1:
+        raise ValueError(f"the workbook has the sheets {filled}; choose one with --sheet")
+    if not filled:
+        return []
+    with damage("Excel"):
+        chosen = sheets[filled[0]]
+        cells: list[list[Any]] = chosen.to_python(skip_empty_area=False)
+    # A cell that is merged down a column holds for each of its rows.
+    for (top, left), (bottom, right) in chosen.merged_cell_ranges if merges else ():
+        for row in cells[top + 1 : bottom + 1] if left == right < len(cells[0]) else ():
+            row[left] = cells[top][left]
+    return [row[chosen.start[1] :] for row in cells]
+
+
+def _unpacked_size(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> int:
+    """One far cell makes a sheet as large as the rectangle up to it."""
+    with archive.open(member) as stream:
+        last = _LAST_CELL.search(stream.read(4096))
+    if last is None:
+        return member.file_size
+    columns = sum((letter - 64) * 26**at for at, letter in enumerate(reversed(last[1])))
+    return int(max(member.file_size, 8 * columns * int(last[2])))

@@ -1,0 +1,1 @@
+"""Find and parse the table in delimited text."""

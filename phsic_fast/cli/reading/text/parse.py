@@ -1,0 +1,120 @@
+"""Parse rows with pandas: plain numbers at its full speed, and all else as the text that it is."""
+
+import io
+import re
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..settings import Settings, mentioned
+from ..values.numbers import CHOICES, GROUPED, LEADING_ZERO, PLAIN
+from .rows import Row, sample
+
+_EXACT_CHARACTERS = 20_000_000  # past which the last bit of each number is not worth the time
+
+
+class _Stream(io.RawIOBase):
+    """Hands rows to the parser without joining them, which would copy the whole file."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        step = max(2**18 // len(rows[0].text), 1)
+        batches = (rows[start : start + step] for start in range(0, len(rows), step))
+        self._texts = ("".join([row.text for row in batch]).encode() for batch in batches)
+        self._current = io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if count := self._current.readinto(buffer):
+            return count
+        self._current = io.BytesIO(next(self._texts, b""))
+        return self._current.readinto(buffer)
+
+
+def parse(names: list[str], rows: list[Row], settings: Settings) -> pd.DataFrame:
+    """A sample suggests each column's decimal mark; a column that belies it is parsed again."""
+    width, marks, declared = len(names), settings.missing_marks, mentioned(settings.categorical)
+    samples = [set(column) - marks for column in zip(*sample(rows, width), strict=True)]
+    groups: dict[str | None, list[int]] = {".": [], ",": [], None: []}
+    # Transposed, a variable's 2.563 and its 954 may lie in different columns.
+    alike = [own for own in samples[1:] if settings.transpose and _all(GROUPED["."], own)]
+    has_bare = any(cell.isdigit() and cell != "0" for own in alike for cell in own)
+    for at, cells in enumerate(samples):
+        is_open = has_bare and _all(GROUPED["."], cells) and "." in "".join(cells)
+        groups[None if names[at] in declared or is_open else _mark(cells, settings)].append(at)
+
+    def read(places: Collection[int], texts: Collection[int], mark: str = ".") -> pd.DataFrame:
+        is_exact = sum(len(row.text) for row in rows) < _EXACT_CHARACTERS or len(places) < width / 8
+        return pd.read_csv(
+            io.BufferedReader(_Stream(rows)),
+            sep=rows[0].sep,
+            header=None,
+            usecols=list(places),
+            converters=dict.fromkeys(texts, str),
+            decimal=mark,
+            na_values=list(marks),
+            keep_default_na=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+            float_precision="round_trip" if is_exact else None,
+        ).copy()  # joins the columns into blocks, which later steps need to be quick
+
+    texts = groups.pop(None)
+    parts = [read([*groups["."], *texts], texts)] if groups["."] or texts else []
+    parts += [read(groups[","], (), ",")] if groups[","] else []
+    frame = pd.concat(parts, axis=1).sort_index(axis=1) if parts[1:] else parts[0]
+    if again := sorted(_doubtful(frame, samples, rows) - set(texts)):
+        frame = pd.concat([frame.drop(columns=again), read(again, again)], axis=1).sort_index(
+            axis=1
+        )
+    frame.columns = pd.Index(names)
+    return frame
+
+
+def _all(pattern: re.Pattern[str], cells: set[str]) -> bool:
+    return all(map(pattern.fullmatch, cells))
+
+
+def _mark(cells: set[str], settings: Settings) -> str | None:
+    """Return the decimal mark, if the cells are plain numbers that leave no doubt about it."""
+    if _all(PLAIN["."], cells):
+        is_grouped = settings.decimal == "," and _all(GROUPED["."], cells) and "." in "".join(cells)
+        return None if is_grouped or any(map(LEADING_ZERO.fullmatch, cells)) else "."
+    is_clear = settings.decimal == "," or not (_all(GROUPED[","], cells) or _all(CHOICES, cells))
+    return "," if is_clear and _all(PLAIN[","], cells) else None
+
+
+def _doubtful(frame: pd.DataFrame, samples: list[set[str]], rows: list[Row]) -> set[int]:
+    """Return the columns whose text may say more than the parser's numbers."""
+    is_number = np.array([dtype.kind in "fi" for dtype in frame.dtypes], bool)
+    places, found = np.flatnonzero(is_number), set(np.flatnonzero(~is_number).tolist())
+    if not len(places):
+        return found
+    values = (frame if is_number.all() else frame.iloc[:, places]).to_numpy(float)
+    sizes = np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values))
+
+    def whole(candidates: Any) -> Any:
+        part = values[:, candidates]
+        return part == np.floor(part), np.isnan(part)
+
+    def occurs(pattern: str) -> bool:
+        search = re.compile(pattern).search
+        return any(search(rows[0].sep + row.text) for row in rows)
+
+    # The quick parser counts leading zeros among its 17 digits.
+    if (sizes < 1e-5).any() and occurs(r"\.0{8}0*[1-9]"):
+        found.update(places[sizes < 1e-5].tolist())
+    is_bare = np.array([all(map(str.isdigit, samples[at])) for at in places.tolist()])
+    found.update(places[is_bare & (sizes >= 2**53)].tolist())
+    if is_bare.any() and occurs(rf'{re.escape(rows[0].sep)}[ "]*0\d+(?![\d.:/-])'):
+        found.update(places[is_bare].tolist())
+    is_grouped = (sizes < 1000) & [_all(GROUPED["."], samples[at]) for at in places.tolist()]
+    is_whole, is_gap = whole(is_grouped)
+    found.update(
+        places[is_grouped][is_whole.any(axis=0) & ~(is_whole | is_gap).all(axis=0)].tolist()
+    )
+    return found

@@ -1,0 +1,92 @@
+"""Split lines into rows, without parsing more of them than their layout needs."""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..values.cells import bare
+
+COMMENT = re.compile(r"[#!^](?!N/A|[A-Z/0]+[!?])")
+SURE_COMMENT = re.compile(r"[#!]+\s")  # unlike a first cell such as #ff0000
+_WORD = re.compile(r'(?:"[^"]*")+|\S+')
+_SPACE = re.compile(r'("[^"]*")| ')
+_BLANK = ' \t\n\xa0,;|"'
+
+
+class Row(NamedTuple):
+    line: int
+    text: str
+    sep: str
+    width: int  # in fields
+    reach: int  # the width without the empty fields at the end
+
+    def fits(self, width: int) -> bool:
+        return self.reach <= width <= self.width
+
+    def first_cell(self) -> str:
+        return self.cells()[0] if '"' in self.text else self.text.partition(self.sep)[0].strip()
+
+    def cells(self, width: int = 0) -> list[str]:
+        """Return the cells up to the last that is filled, padded to `width`."""
+        fields = next(csv.reader([self.text], delimiter=self.sep, skipinitialspace=True))
+        return [*map(bare, fields[: self.reach]), *[""] * (width - self.reach)]
+
+
+def split(lines: list[str], sep: str, skipped: int = 0) -> Iterator[Row]:
+    """Yield the rows that are not blank. A quoted cell can span lines."""
+    if sep == " ":
+        sep, lines = "\t", with_tabs(lines)
+    remaining, at = iter(lines), 0
+    for line in remaining:
+        taken = 1
+        if '"' in line and not (SURE_COMMENT.match(line) and line.count('"') % 2):
+            source = itertools.chain([line], remaining, ["\n"])
+            reader = csv.reader(source, delimiter=sep, skipinitialspace=True)
+            try:
+                fields = next(reader)
+            except csv.Error:
+                fields = []
+            if not fields or at + reader.line_num > len(lines):
+                raise ValueError(
+                    f"a quote on line {skipped + at + 1} is never closed; is the file truncated?"
+                )
+            taken, width = reader.line_num, len(fields)
+            while fields and not fields[-1].strip(_BLANK):
+                fields.pop()
+            line, reach = "".join(lines[at : at + taken]), len(fields)
+        else:
+            filled, width = len(line.rstrip(_BLANK + sep)), line.count(sep) + 1
+            reach = filled and width - line.count(sep, filled)
+        if reach:
+            yield Row(skipped + at + 1, line, sep, width, reach)
+        at += taken
+
+
+def with_tabs(lines: list[str]) -> list[str]:
+    """A run of spaces is one separator, unless the rows agree only if each space is one."""
+
+    def agree(rows: list[str]) -> bool:
+        return len({row.count("\t") for row in rows if not row.isspace()}) == 1
+
+    runs = ["\t".join(_WORD.findall(line)) + "\n" * line.endswith("\n") for line in lines]
+    if agree(runs):
+        return runs
+    singles = [_SPACE.sub(lambda found: found[1] or "\t", line) for line in lines]
+    return singles if agree(singles) else runs
+
+
+def sample(rows: list[Row], width: int) -> list[list[str]]:
+    """Return the cells of rows at even steps: about a hundred, or a few if they are very long."""
+    step = len(rows) // max(min(100, 200_000 // width), 6) or 1
+    return [row.cells(width)[:width] for row in rows[::step]]
+
+
+def require_width(rows: list[Row], width: int) -> None:
+    for row in rows:
+        if not row.fits(width):
+            raise ValueError(
+                f"line {row.line} has {row.width} field(s) where the table has {width}; the file "
+                "may be truncated, or need --sep or --skip"
+            )

@@ -1,0 +1,175 @@
+"""Decide whether a column holds numbers, dates, times or labels."""
+
+import contextlib
+import datetime
+import re
+from collections.abc import Callable
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ....inputs.columns import NoVariableError, NumbersAsTextError, read_column
+from ..account import Remarks
+from ..contents import Grid
+from ..settings import Settings
+from . import labels, numbers, times
+from .cells import SHEET_ERROR, Cells, bare, is_void
+
+_KINDS = (
+    ("numbers", numbers.fits, numbers.read),
+    ("times", times.fit_durations, times.read_durations),
+    ("dates", times.fit_dates, times.read_dates),
+)
+# A bound, or a number with a remark or a flag.
+_NEARLY_NUMBER = re.compile(
+    r"([<>≤≥~≈]=? ?|[A-Za-z][a-z]+\.? )-?[\d.,]+( ?[^\W\d]+)?|-?[\d.,]+( ?[-*?†]+| \(.*| [a-z].*)"
+)
+_CODE = re.compile(r".*\d.*|[A-Z]", re.DOTALL)
+_SEVERAL = re.compile(r"(^|[\s;|])-?\d*[.,]\d+[\s,;|]+-?\d*[.,]\d+($|[\s,;|])")
+
+
+def is_text(dtype: Any) -> bool:
+    return (
+        dtype.kind in "OU"
+        and pd.api.types.is_string_dtype(dtype)
+        and not isinstance(dtype, pd.CategoricalDtype)
+    )
+
+
+def typed(
+    column: "pd.Series[Any]",
+    grid: Grid,
+    settings: Settings,
+    remarks: Remarks,
+    place: Callable[[int], str],
+) -> Any:
+    """Convert a column of text or of objects. `place` says where a row is in the file."""
+    try:
+        codes, distinct = pd.factorize(column.to_numpy(object))
+    except TypeError:  # lists or records, which a screen leaves out
+        return column
+    merged: dict[Any, int] = {}
+    codes = np.array([merged.setdefault(_tidy(v), len(merged)) for v in distinct] + [-1])[codes]
+    every = Cells(
+        column.name,
+        list(merged),
+        np.bincount(codes + 1, minlength=len(merged) + 1)[1:].tolist(),
+        lambda value: place(int(np.argmax(codes == merged[value]))),
+        settings,
+        remarks,
+    )
+    cells, values = _read(every, grid)
+    places = np.full(len(merged) + 1, -1)
+    places[[merged[value] for value in cells.values]] = range(len(cells.values))
+    return pd.Series(values, dtype=values.dtype).reindex(places[codes]).set_axis(column.index)
+
+
+def _tidy(value: Any) -> Any:
+    if isinstance(value, str):
+        return bare(value)
+    if isinstance(value, datetime.time):
+        return datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
+    return value
+
+
+def _read(every: Cells, grid: Grid) -> tuple[Cells, Any]:
+    """Return the cells that are not missing, and a value for each."""
+    name, settings = every.name, every.settings
+    is_forced = name in settings.numeric
+    is_labels = grid.declares_text and not is_forced and len(every.texts) == len(every.values)
+    marks = (
+        settings.own_marks | {""} if grid.declares_gaps and is_labels else settings.missing_marks
+    )
+    cells = every.only([value not in marks for value in every.values])
+    if not cells.values:
+        return cells, pd.Index([], dtype=float)
+    if name not in settings.categorical and not is_labels and (found := _read_values(cells)):
+        return found
+    if is_forced:
+        raise cells.doubt(labels.as_text(cells.values[0]), "is no number, but --numeric says so")
+
+    marks -= {mark.strip() for mark in settings.not_na}
+    errors = [text for text in cells.texts if SHEET_ERROR.fullmatch(text)]
+    cells = every.only([value not in marks and value not in errors for value in every.values])
+    if errors:
+        cells.remark("these marks are missing values", *errors)
+    if "NA" in marks - settings.own_marks and "NA" in every.values:
+        labels.require_no_code_na(cells)
+    if name not in settings.categorical:
+        (_require_no_numerals if is_labels else _require_single_values)(cells)
+    return cells, labels.read(cells)
+
+
+def _read_values(present: Cells) -> tuple[Cells, Any] | None:
+    voids = {text for text in present.texts if is_void(text)}
+    cells = present.only([value not in voids for value in present.values])
+    if len(cells.values) < min(max(len(voids), 1), 2):  # a scale such as 0, + and ++
+        return None
+    values = None if cells.texts else _declared(cells.values)
+    if values is None:
+        mixed = [v if _is_number(v) else str(v) for v in cells.values]
+        values = _read_text(cells._replace(values=mixed))
+    if voids and values is not None:
+        cells.remark("these marks are missing values", *sorted(voids))
+    return None if values is None else (cells, values)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Number) and not isinstance(value, bool)
+
+
+def _declared(values: list[Any]) -> Any:
+    if all(isinstance(value, datetime.date) for value in values):
+        return pd.Index(np.array(values, "datetime64[us]"))
+    if all(isinstance(value, datetime.timedelta) for value in values):
+        return pd.to_timedelta(values)
+    return None
+
+
+def _read_text(cells: Cells) -> Any:
+    for kind, fits, read in _KINDS:
+        fit = fits(cells)
+        if all(fit):
+            return read(cells)
+        if not any(fit):
+            continue
+        strays = cells.only([not own for own in fit])
+        near = [kind == "numbers" and bool(_NEARLY_NUMBER.fullmatch(str(v))) for v in strays.values]
+        others = strays.only([not own for own in near])
+        rows = sum(cells.counts)
+        codes = others.only([bool(_CODE.fullmatch(str(value))) for value in others.values])
+        is_forced = cells.name in cells.settings.numeric
+        if len(codes.values) > 1 and 50 * sum(codes.counts) >= rows and not is_forced:
+            return cells.remark("codes that mix text and numbers are labels")
+        if 2 * len(others.values) < len(fit) or 2 * sum(others.counts) <= rows:
+            stray = strays.values[0]
+            raise ValueError(
+                f"column {cells.name!r} holds {kind}, but {cells.place(stray)} has {stray!r}. "
+                f"Correct it, pass --na {stray!r} if it marks a missing value, or pass "
+                f"--categorical {cells.name!r}"
+            )
+    return None
+
+
+def _require_no_numerals(cells: Cells) -> None:
+    """Stored text is labels, but for what the library too would take for numbers."""
+    try:
+        with contextlib.suppress(NoVariableError):
+            read_column(np.repeat(np.array(cells.values, object), cells.counts), "")
+    except NumbersAsTextError:
+        raise ValueError(
+            f"column {cells.name!r} stores numbers as text, such as {cells.values[0]!r}; "
+            f"pass --numeric {cells.name!r} or --categorical {cells.name!r}"
+        ) from None
+
+
+def _require_single_values(cells: Cells) -> None:
+    sample = cells.texts[:1000]
+    if 2 * len(several := list(filter(_SEVERAL.search, sample))) > len(sample):
+        raise cells.doubt(
+            several[0],
+            f"holds several numbers; pass --sep (as in --sep space), "
+            f"or --categorical {cells.name!r}",
+        )

@@ -1,0 +1,146 @@
+"""Read a column of dates, or of times and durations."""
+
+import datetime
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .cells import DATE, DURATION, MONTH, TIME, Cells
+
+_ORDERS = ("dmY", "mdY", "Ymd", "dbY", "bdY", "Ybd", "bY", "mY", "Ym", "dmy", "mdy", "dby", "bdy")
+_TIME_AND_ZONE = rf"(?i)(?:T|at |:)?(?<!\d)({TIME.pattern}(?: ?(?:Z|UTC|GMT))?(?: ?[-+][\d:]+)?)"
+_DOTTED_TIME = re.compile(r"[0-2]\d\.[0-5]\d\.[0-5]\d")
+
+
+def fit_dates(cells: Cells) -> list[bool]:
+    return [bool(DATE.fullmatch(str(value))) for value in cells.values]
+
+
+def fit_durations(cells: Cells) -> list[bool]:
+    return [bool(DURATION.fullmatch(str(v)) or TIME.fullmatch(str(v))) for v in cells.values]
+
+
+def read_dates(cells: Cells) -> Any:
+    """Return the dates, or None if they are codes that only look like dates."""
+    texts = pd.Series(cells.values, dtype=object)
+    if all(re.match(r"\d{4}-\d\d-", text) for text in cells.values):
+        dates = _parsed(texts, "ISO8601")
+        if not dates.hasnans:
+            return pd.Index(dates)
+    if all(re.fullmatch(r"\d{4}.\d\d", t) and (int(t[:4]) + 1) % 100 == int(t[5:]) for t in texts):
+        return None  # seasons, such as 2011-12
+
+    readings = _readings(texts, cells)
+    whole = {order: dates for order, dates in readings.items() if not dates.hasnans}
+    if not whole:
+        if all(map(_DOTTED_TIME.fullmatch, texts)):
+            return pd.to_timedelta([text.replace(".", ":") for text in texts])
+        if pd.DataFrame(readings).notna().any(axis=1).mean() < 0.5:
+            return None
+        best = max(readings.values(), key=lambda dates: dates.count())
+        raise cells.doubt(
+            texts[best.isna()].iloc[0],
+            "is not a date in the form of the others; "
+            f"correct it, or pass --exclude {cells.name!r}",
+        )
+    # With slashes or dots, a short year comes first only where that keeps the dates closer.
+    spans = {order: dates.max() - dates.min() for order, dates in whole.items()}
+    if "-" not in texts[0][:3] and spans.get("ymd", pd.Timedelta(0)) > min(spans.values()):
+        del whole["ymd"]
+    (order, dates), *others = whole.items()
+    for rival in (rival for _, rival in others if not rival.equals(dates)):
+        options = {"dm": "--dayfirst", "md": "--monthfirst", "ym": "--yearfirst"}
+        choices = " or ".join(options[own[:2]] for own in whole)
+        raise cells.doubt(texts[rival != dates].iloc[0], f"can be read two ways; pass {choices}")
+    if "y" in order and not cells.settings.latest_year:
+        years = np.unique(dates.dt.year)
+        if np.diff(years).max(initial=0) > 2 * (100 - np.ptp(years)):
+            raise cells.doubt(
+                texts[int(dates.argmin())],
+                "could be in either century; pass the last year that can occur as --latest-year",
+            )
+    return pd.Index(dates)
+
+
+def _readings(texts: "pd.Series[Any]", cells: Cells) -> dict[str, "pd.Series[Any]"]:
+    """Parse the cells in each order of day, month and year that the settings allow."""
+    settings = cells.settings
+    codes, distinct = pd.factorize(texts.str.extract(_TIME_AND_ZONE)[0].fillna("0:00"))
+    clocks = [re.sub("UTC|GMT", "", clock).replace(",", ".") for clock in distinct]
+    times = _times_of_day(clocks).to_numpy()[codes]
+    days = texts.str.replace(_TIME_AND_ZONE, " ", regex=True)
+    zones = days.str.extract(r" ([A-Z]{1,3}T)\b(?<!OCT)(?<!SAT)(?<!SEPT)")[0].dropna().unique()
+    if len(zones) == 1:  # several would need their offsets
+        days = days.str.replace(zones[0], "")
+    codes, distinct = pd.factorize(days)
+    spaced = pd.Series(list(map(_spaced, distinct)))
+
+    orders = [*_ORDERS, "ymd", *(["by"] if "-" in texts[0] else [])]
+    if settings.yearfirst:
+        orders = [order for order in orders if order not in ("dmy", "mdy")]
+    if settings.dayfirst is not None:
+        barred = ("md" if settings.dayfirst else "dm", *(() if settings.yearfirst else ("ym",)))
+        orders = [order for order in orders if not order.startswith(barred)]
+    readings = {}
+    for order in orders:
+        dates = _parsed(spaced, " ".join(f"%{field}" for field in order))
+        if "y" in order:
+            latest = settings.latest_year or datetime.date.today().year
+            years = latest - (latest - dates.dt.year) % 100
+            parts = {"year": years, "month": dates.dt.month, "day": dates.dt.day}
+            dates = pd.to_datetime(pd.DataFrame(parts), errors="coerce")
+        readings[order] = pd.Series(dates.to_numpy()[codes] + times)
+    return readings
+
+
+def _spaced(day: str) -> str:
+    """Reduce a date to its fields, with no weekday or ordinal ending."""
+    day = re.sub(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b", "", day.lower())
+    return " ".join(re.findall(r"\d+|[a-z]+", re.sub(MONTH, r"\1", day)))
+
+
+def _parsed(texts: "pd.Series[Any]", form: str) -> "pd.Series[Any]":
+    return pd.to_datetime(texts, format=form, errors="coerce", utc=True).dt.tz_localize(None)
+
+
+def _times_of_day(texts: list[str]) -> "pd.Series[Any]":
+    return _parsed("1970-01-01 " + pd.Series(texts), "mixed") - pd.Timestamp(0)
+
+
+def read_durations(cells: Cells) -> Any:
+    texts = [text.replace(", ", " ").replace(",", ".") for text in cells.values]
+    if any(text.lower().rstrip(".").endswith("m") for text in texts):
+        spans = _times_of_day(texts)
+    else:
+        short = "0:{}" if _short_times_are_minutes(cells) else "{}:00"
+        padded = [
+            "-" * t.startswith("-") + short.format(t.lstrip("-")) if t.count(":") == 1 else t
+            for t in texts
+        ]
+        spans = pd.Series(pd.to_timedelta(padded, errors="coerce"))
+    if spans.hasnans:
+        raise cells.doubt(cells.values[int(spans.isna().argmax())], "is no valid time; correct it")
+    return pd.Index(spans)
+
+
+def _short_times_are_minutes(cells: Cells) -> bool:
+    """Say whether 54:46 counts minutes and seconds, rather than hours and minutes."""
+    short, long = (
+        {t: int(re.findall(r"(\d+):", t)[0]) for t in cells.values if t.count(":") == colons}
+        for colons in (1, 2)
+    )
+    if cells.settings.short_times or not short:
+        return cells.settings.short_times == "minutes"
+    if any("." in text or "," in text for text in short):
+        return True
+    may_be_hours = max(short.values()) <= 24 or max(long.values(), default=0) >= 24
+    if not long:  # the readings differ by a factor that changes no result
+        return not may_be_hours
+    if may_be_hours != (max(short.values()) < 60 and 1 <= min(long.values()) <= 3):
+        return not may_be_hours
+    raise cells.doubt(
+        next(iter(short)),
+        "could start with hours or with minutes; pass --short-times hours or --short-times minutes",
+    )

@@ -1,0 +1,17 @@
+import pytest
+
+from phsic_fast.cli.reading.settings import Settings
+from phsic_fast.cli.reading.source import load
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", needed=(), **settings):
+        path = tmp_path / name
+        if content is not None:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        table, notes = load(str(path), Settings(**settings), needed)
+        read.account = " ".join(notes)
+        return table
+
+    return read
