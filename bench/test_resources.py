@@ -97,4 +97,4 @@ def test_reading_a_wide_file(compare: Compare, tmp_path: Path) -> None:
     path = str(tmp_path / "wide.csv")
     pd.DataFrame(samples.noise_table(1000, 20_000)).add_prefix("g").to_csv(path, index=False)
     ours, theirs = Call(partial(load, path, Settings(), [])), Call(partial(pd.read_csv, path))
-    compare("Reading a 1,000 × 20,000 CSV", ours, {"`pandas.read_csv`": theirs}, within=2)
+    compare("Reading a 1,000 × 20,000 CSV", ours, {"`pandas.read_csv`": theirs}, within=1.5)

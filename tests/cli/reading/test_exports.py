@@ -4,6 +4,7 @@ import csv
 import datetime
 import os
 import re
+from numbers import Real
 
 import numpy as np
 import openpyxl
@@ -123,7 +124,7 @@ def is_equal(found, expected):
     if isinstance(expected, datetime.date):
         return found == pd.Timestamp(expected)
     if isinstance(expected, float):  # a workbook holds 16 digits
-        return not isinstance(found, str) and abs(found - expected) <= 1e-15 * abs(expected)
+        return isinstance(found, Real) and abs(found - expected) <= 1e-15 * abs(expected)
     return found == expected
 
 

@@ -168,6 +168,14 @@ def test_sorted_numbers_and_dates_as_names(read, rng):
         assert_same_table(read(text(table)), table)
 
 
+def test_two_years_among_counts_are_asked_about(read, rng):
+    rows = "".join(
+        f"{letter}land,{rng.integers(9000)},{rng.integers(9000)}\n" for letter in "ABCDEFG"
+    )
+    with pytest.raises(ValueError, match="--header or --no-header"):
+        read("Country,2019,2020\n" + rows)
+
+
 def test_a_start_from_round_values_is_data(read, rng):
     steps = np.column_stack([np.arange(40) / 8, 1 + np.r_[0, rng.random(39)].cumsum()])
     assert len(read(text(pd.DataFrame(steps), header=False, float_format="%g"))) == 40
@@ -188,6 +196,13 @@ def test_a_row_that_could_be_data_is_data(read, last):
     table.iloc[27:29, 1:] = np.nan
     assert_same_table(read(text(table)), table)
     assert_same_table(read(text(table[:29])), table[:29])
+
+
+def test_spaces_that_agree_by_chance_do_not_separate(read):
+    times = pd.date_range("2024-01-01 10:30", periods=12)
+    table = pd.DataFrame({"at": times, "wind speed": np.arange(12) / 4})
+    for sep in ",\t;":
+        assert_same_table(read(text(table, sep=sep)), table)
 
 
 def test_a_header_of_several_rows(read):

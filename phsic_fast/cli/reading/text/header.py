@@ -80,7 +80,7 @@ class Body:
         signs = self._signs(row)
         if signs["number"] or signs["time"] or signs["repeat"]:
             return False
-        return bool(signs["name"]) or (len(signs["stranger"]) > 1 and not signs["other"])
+        return bool(signs["name"]) or len(signs["stranger"]) >= max(len(signs["other"]), 2)
 
     def holds_units(self, row: list[str]) -> bool:
         words = [row[at] for at in self._signs(row)["name"]]
@@ -110,9 +110,12 @@ class Body:
         if len(places) < 2 or not is_sorted[0]:
             return float(chance), False
         by_luck = max(2 / math.factorial(min(len(places), 20)), is_sorted[1:].mean())
-        is_even = np.ptp(rises, axis=1) == 0
-        if is_even[0] and not is_even[1:].mean() > 0.3 and (len(places) > 2 or not first[0]):
-            by_luck /= 30 * (len(places) > 2 or first[1] == 1) or 1
+        are_years = ((cells[..., 0] > 1800) & (cells[..., 0] < 2200) & (decimals == 0)).all(axis=1)
+        is_even = (np.ptp(rises, axis=1) == 0) & (len(places) > 2)
+        if any(own[0] and own[1:].mean() < 0.3 for own in (are_years, is_even)):
+            by_luck /= 30
+        if (first == np.arange(len(first))).all():  # as pandas names columns
+            by_luck /= 10 if is_even[0] else 30
         return float(chance * by_luck), True
 
 

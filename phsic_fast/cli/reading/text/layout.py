@@ -10,7 +10,9 @@ from ..values.cells import is_value, is_void
 from .header import Body, shape
 from .rows import COMMENT, SURE_COMMENT, Row, require_width, sample
 
-_TOTAL = re.compile(r"(?i)((grand|overall) )?(totals?|sum|average|avg|mean|median)( \(.*\))?[.:]?")
+_TOTAL = re.compile(
+    r"(?i)((grand|overall) )?(tota+l[se]?|sum(me)?|gesamt|average|avg|mean|median)( \(.*\))?[.:]?"
+)
 _STATISTIC = re.compile(r"(?i)(min|max)(imum)?|n|count|s\.?[de]m?\.?|st(d|andard)?\.? ?(dev\w*)?")
 
 
@@ -123,8 +125,9 @@ def _head_above(rows: list[Row], first: Row, width: int, body: Body, verdict: st
         return None
     names = row.cells(row.width)
     if COMMENT.match(row.text) and verdict != "doubt":
-        names[0] = re.sub(r"^[#!]+\s*(?!\s|of )", "", names[0])
-        names = names[len(names) > width and not names[0] :]
+        names = names if len(names) > 1 else names[0].split()
+        names[0] = re.sub(r"^[#!]+\s*(?!\s|of |$)", "", names[0])
+        names = names[len(names) > width and not names[0].strip("#!") :]
         if len(set(names)) == len(names) == width:
             return _Head(names, [row], first.line)
     elif row.width == width - 1 and body.has_row_names():

@@ -14,8 +14,7 @@ class _Fit(NamedTuple):
 
     rows: float  # from the first that agrees with those below it
     is_steady: bool
-    values: float  # how many numbers, dates and times a row has
-    share: float  # of those among its cells
+    share: float  # of the text, which lies in cells that are numbers, dates or times
 
 
 def choose_separator(lines: list[str]) -> str:
@@ -27,7 +26,7 @@ def choose_separator(lines: list[str]) -> str:
         return " "
     (best, sep), spaces = fits[0], _fit(with_tabs(head), "\t")
     # Text is full of spaces, so they must do better than tie.
-    if spaces and spaces.share >= best.share and spaces > best._replace(values=best.values + 0.5):
+    if spaces and spaces.share >= best.share and spaces > best._replace(share=best.share + 0.15):
         return " "
     if fits[1:] and fits[1][0] == best:
         raise ValueError(f"both {sep!r} and {fits[1][1]!r} could be the separator; pass --sep")
@@ -48,10 +47,8 @@ def _fit(lines: list[str], sep: str) -> _Fit | None:
     start = next(runs, widths.index(width))
     lacks_corner = start > 0 and widths[start - 1] == width - 1
     cells = [bare(cell) for row in rows[start:][-40:] for cell in row[:50]]
-    share = sum(map(is_value, cells)) / len(cells)
     return _Fit(
         len(lines) - (ends[start - 1] if start else 0) + lacks_corner / 2,
         widths[start:].count(width) >= 0.8 * len(widths[start:]),
-        round(share * width, 1),
-        round(share, 2),
+        sum(len(cell) for cell in cells if is_value(cell)) / max(sum(map(len, cells)), 1),
     )

@@ -31,7 +31,7 @@ def as_text(value: object) -> str:
 
 def require_no_code_na(cells: Cells) -> None:
     """Ask about NA, which the column also has, if it could be Namibia or North America."""
-    codes = [text for text in cells.texts if re.fullmatch("[A-Z]{2}", text)]
+    codes = [text for text in cells.texts if re.fullmatch("[A-Z]{2}|EMEA|APAC|LATAM", text)]
     if len(codes) >= min(2, len(cells.values)) > 0 and 2 * len(codes) >= len(cells.values):
         raise cells.doubt(
             "NA", f"could be a code like {codes[0]!r}, or missing; pass --not-na NA or --na NA"

@@ -87,6 +87,8 @@ def _decimal_mark(numbers: dict[str, re.Match[str]], cells: Cells) -> str:
         return marks[0]
     if cells.settings.decimal:
         return cells.settings.decimal
+    if "," in marked[0] and numbers[marked[0]]["currency"] in ("$", "£", "¥", "₹"):
+        return "."  # no price has three decimals
     # Where every number has a point, it is the usual one, and the other reading only scales them.
     nonzero = sum(digits.get(value, value) not in ("0", 0) for value in cells.values)
     if "," in marked[0] or len(marked) < nonzero:
@@ -107,6 +109,6 @@ def _exact(values: list[Any]) -> Any:
     floats = list(map(float, values))
     size = max(map(abs, floats))
     if size >= 2**53 and all(str(value).lstrip("+-").isdigit() for value in values):
-        integers = pd.Index(list(map(int, values)), object)
+        integers = pd.Index(list(map(int, values)), dtype=object)
         return integers.astype("Int64") if size < 2**63 else integers
     return pd.Index(floats)
