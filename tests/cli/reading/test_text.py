@@ -111,7 +111,7 @@ def test_random_data_never_loses_its_first_row(read, seed):
 def test_numbers_as_names(read, rng):
     table = pd.DataFrame(rng.normal(size=(20, 6)).round(3), columns=range(1990, 1996))
     assert_same_table(read(text(table)), table.rename(columns=str))
-    few = text(table.iloc[:, :2].add(1990).set_axis([1990, 1991], axis=1))
+    few = text(table.iloc[:, :2].add(50).set_axis([50, 49], axis=1))
     with pytest.raises(ValueError, match=r"line 1 could be the header.*--header or --no-header"):
         read(few)
     assert (len(read(few, header=True)), len(read(few, header=False))) == (20, 21)
@@ -177,7 +177,7 @@ def test_two_years_among_counts_are_asked_about(read, rng):
 
 
 def test_a_start_from_round_values_is_data(read, rng):
-    steps = np.column_stack([np.arange(40) / 8, 1 + np.r_[0, rng.random(39)].cumsum()])
+    steps = np.column_stack([np.arange(40) / 8, 2 + np.r_[0, rng.random(39)].cumsum()])
     assert len(read(text(pd.DataFrame(steps), header=False, float_format="%g"))) == 40
 
 
