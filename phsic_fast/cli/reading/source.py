@@ -135,8 +135,8 @@ def _with_types(
     is_open = np.array([is_text(dtype) for dtype in frame.dtypes], bool)
     made = {n: typed(frame[n], grid, settings, remarks, place) for n in frame.columns[is_open]}
     if made:
-        others = frame.loc[:, ~is_open]
-        frame = pd.concat([others, pd.DataFrame(made, frame.index)], axis=1)[frame.columns]
+        others = frame.drop(columns=list(made))
+        frame = pd.concat([pd.DataFrame(made, frame.index), others], axis=1)[frame.columns]
     codes = [mark.replace(",", ".") for mark in settings.own_marks]
     if marks := [*map(float, filter(PLAIN["."].fullmatch, codes))]:
         frame = frame.mask(frame.isin(marks))

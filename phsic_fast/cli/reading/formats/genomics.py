@@ -43,7 +43,7 @@ def _read_gct(rows: list[Row], settings: Settings) -> Grid:
             f"{found[0]:,} and {found[1]:,}; is it truncated?"
         )
     grid = _grid(header, body, about_genes, settings)
-    cells = (row.cells(header.reach)[: header.reach] for row in notes)
+    cells = (row.cells(header.reach) for row in notes)
     about = {own[0]: own[1 + about_genes :] for own in cells}
     grid.about_columns = pd.DataFrame(about, grid.frame.columns, dtype=object)
     return grid
@@ -76,7 +76,7 @@ def _grid(header: Row, rows: list[Row], annotations: int, settings: Settings) ->
         raise ValueError("the file has a header but no rows")
     require_width(rows, header.reach)
     frame = parse(header.cells(), rows, settings)
-    frame.index = pd.Index([row.first_cell() for row in rows], name=frame.columns[0])
+    frame.index = pd.Index([row.cells(1)[0] for row in rows], name=frame.columns[0])
     return Grid(
         frame.iloc[:, 1 + annotations :],
         names_rows=True,

@@ -16,7 +16,7 @@ COMPRESSED: dict[str, tuple[str, Any]] = {
     ".bz2": ("bzip2", bz2.open),
     ".xz": ("xz", lzma.open),
 }
-_BETWEEN_CHECKS = 1 << 26  # characters
+_CHUNK = 1 << 21  # characters
 
 
 def read_lines(path: str, encoding: str) -> list[str]:
@@ -24,26 +24,25 @@ def read_lines(path: str, encoding: str) -> list[str]:
     suffix = Path(path).suffix.lower()
     name, opener = COMPRESSED.get(suffix, ("text", open))
     lines: list[str] = []
-    size = 0
+    size, rest = 0, ""
     with opener(sys.stdin.fileno() if path == "-" else path, "rb") as stream:
         with damage(name):
             start = stream.peek(512)
         require_text(start, suffix)
         text = io.TextIOWrapper(stream, encoding)
-        while chunk := _read(text, name, encoding):
+        while chunk := _read(text, max(_CHUNK, len(rest)), name, encoding):
             size += len(chunk)
             require_file_size(size)
-            more = io.StringIO(chunk, newline="\n").readlines()
-            if lines and not lines[-1].endswith("\n"):
-                more[0] = lines.pop() + more[0]
-            lines += more
+            *whole, rest = (rest + chunk).split("\n")
+            lines += [line + "\n" for line in whole]
+    lines += [rest] * bool(rest)
     return [lines[0].removeprefix("\ufeff"), *lines[1:]] if lines else []
 
 
-def _read(text: io.TextIOWrapper, name: str, encoding: str) -> str:
+def _read(text: io.TextIOWrapper, count: int, name: str, encoding: str) -> str:
     with damage(name):
         try:
-            chunk = text.read(_BETWEEN_CHECKS)
+            chunk = text.read(count)
         except UnicodeError:
             chunk = "\0"
     if "\0" in chunk:

@@ -10,7 +10,6 @@ import numpy as np
 from ..values.cells import UNIT, is_void, kind_of, parts_of_number
 
 Verdict = Literal["names", "data", "doubt", "no sign"]
-_SAMPLED_COLUMNS = 100
 
 
 class Body:
@@ -18,7 +17,7 @@ class Body:
 
     def __init__(self, rows: list[list[str]], marks: set[str]) -> None:
         self._rows, self._marks = rows, marks
-        columns = list(zip(*rows, strict=True))[:_SAMPLED_COLUMNS]
+        columns = zip(*rows, strict=True)
         self.columns = [[cell for cell in own if not self._is_gap(cell)] for own in columns]
         kinds = (Counter(map(kind_of, own)).most_common(1) for own in self.columns)
         self.kinds = [common[0][0] if common else None for common in kinds]

@@ -10,6 +10,7 @@ from ..values.cells import is_value, is_void
 from .header import Body, shape
 from .rows import COMMENT, SURE_COMMENT, Row, require_width, sample
 
+_JUDGED_COLUMNS = 100
 _TOTAL = re.compile(
     r"(?i)((grand|overall) )?(tota+l[se]?|sum(me)?|gesamt|average|avg|mean|median)( \(.*\))?[.:]?"
 )
@@ -52,17 +53,19 @@ def find_table(rows: list[Row], settings: Settings) -> Layout:
         notes.append(f"There is no header, so the columns are named 0 to {width - 1}.")
     elif len(head.rows) > 1:
         notes.append(f"The header is lines {_runs([row.line for row in head.rows])}.")
-    elif settings.header is None and any(map(is_value, head.names[:100])):
+    elif settings.header is None and any(map(is_value, head.names[:_JUDGED_COLUMNS])):
         notes.append(f"Line {head.rows[0].line} is the header, though it holds numbers.")
     return Layout(head.names, body, notes)
 
 
 def _find_head(rows: list[Row], fitting: list[Row], width: int, settings: Settings) -> _Head:
+    judged = min(width, _JUDGED_COLUMNS)
+
     def below(at: int) -> Body:
-        return Body(sample(fitting[at + 1 :], width), settings.missing_marks)
+        return Body(sample(fitting[at + 1 :], judged), settings.missing_marks)
 
     def weigh(at: int) -> str:
-        return below(at).weigh(fitting[at].cells(width))
+        return below(at).weigh(fitting[at].cells(judged))
 
     def is_full(row: Row) -> bool:
         return 2 * sum(map(bool, row.cells())) > width or (width == 2 == row.reach)
@@ -101,7 +104,7 @@ def _find_head(rows: list[Row], fitting: list[Row], width: int, settings: Settin
     # Transposed, a further row of words is one more variable.
     is_open = not (settings.header_rows or settings.transpose)
     while is_open and count < 4 and fitting[top + count + 2 :]:
-        if not below(top + count).is_more_header(fitting[top + count].cells(width)):
+        if not below(top + count).is_more_header(fitting[top + count].cells(judged)):
             break
         count += 1
     head = fitting[top : top + count]
@@ -136,11 +139,11 @@ def _head_above(rows: list[Row], first: Row, width: int, body: Body, verdict: st
 
 
 def _may_be_table(row: Row, width: int) -> bool:
-    return row.reach > max(2, width / 2) or is_value(row.first_cell())
+    return row.reach > max(2, width / 2) or is_value(row.cells(1)[0])
 
 
 def _count_foot(rows: list[Row], width: int) -> int:
-    full = sample([row for row in rows if row.fits(width) and row.reach > 1], width)
+    full = sample([row for row in rows if row.fits(width) and row.reach > 1], 1)
     shapes = {shape(cells[0]) for cells in full}
     starts_with_value = 2 * sum(is_value(cells[0]) for cells in full) > len(full)
 

@@ -97,10 +97,6 @@ def _doubtful(frame: pd.DataFrame, samples: list[set[str]], rows: list[Row]) -> 
     values = (frame if is_number.all() else frame.iloc[:, places]).to_numpy(float)
     sizes = np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values))
 
-    def whole(candidates: Any) -> Any:
-        part = values[:, candidates]
-        return part == np.floor(part), np.isnan(part)
-
     def occurs(pattern: str) -> bool:
         search = re.compile(pattern).search
         return any(search(rows[0].sep + row.text) for row in rows)
@@ -113,8 +109,7 @@ def _doubtful(frame: pd.DataFrame, samples: list[set[str]], rows: list[Row]) -> 
     if is_bare.any() and occurs(rf'{re.escape(rows[0].sep)}[ "]*0\d+(?![\d.:/-])'):
         found.update(places[is_bare].tolist())
     is_grouped = (sizes < 1000) & [_all(GROUPED["."], samples[at]) for at in places.tolist()]
-    is_whole, is_gap = whole(is_grouped)
-    found.update(
-        places[is_grouped][is_whole.any(axis=0) & ~(is_whole | is_gap).all(axis=0)].tolist()
-    )
+    is_grouped &= np.array([dtype.kind == "f" for dtype in frame.dtypes])[places]
+    fractions = values[:, is_grouped] % 1
+    found.update(places[is_grouped][(fractions == 0).any(0) & (fractions > 0).any(0)].tolist())
     return found

@@ -25,13 +25,14 @@ class Row(NamedTuple):
     def fits(self, width: int) -> bool:
         return self.reach <= width <= self.width
 
-    def first_cell(self) -> str:
-        return self.cells()[0] if '"' in self.text else self.text.partition(self.sep)[0].strip()
-
-    def cells(self, width: int = 0) -> list[str]:
-        """Return the cells up to the last that is filled, padded to `width`."""
-        fields = next(csv.reader([self.text], delimiter=self.sep, skipinitialspace=True))
-        return [*map(bare, fields[: self.reach]), *[""] * (width - self.reach)]
+    def cells(self, count: int | None = None) -> list[str]:
+        """Return the first `count` cells, or by default all up to the last that is filled."""
+        count = self.reach if count is None else count
+        if '"' in self.text:
+            fields = next(csv.reader([self.text], delimiter=self.sep, skipinitialspace=True))
+        else:
+            fields = self.text.split(self.sep, count)
+        return [*map(bare, fields[: min(count, self.reach)]), *[""] * (count - self.reach)]
 
 
 def split(lines: list[str], sep: str, skipped: int = 0) -> Iterator[Row]:
@@ -77,10 +78,10 @@ def with_tabs(lines: list[str]) -> list[str]:
     return singles if agree(singles) else runs
 
 
-def sample(rows: list[Row], width: int) -> list[list[str]]:
-    """Return the cells of rows at even steps: about a hundred, or a few if they are very long."""
-    step = len(rows) // max(min(100, 200_000 // width), 6) or 1
-    return [row.cells(width)[:width] for row in rows[::step]]
+def sample(rows: list[Row], count: int) -> list[list[str]]:
+    """Return the first cells of rows at even steps: about a hundred rows, or fewer if long."""
+    step = len(rows) // max(min(100, 100_000 // count), 4) or 1
+    return [row.cells(count) for row in rows[::step]]
 
 
 def require_width(rows: list[Row], width: int) -> None:

@@ -130,11 +130,11 @@ def _declared(values: list[Any]) -> Any:
 
 def _read_text(cells: Cells) -> Any:
     for kind, fits, read in _KINDS:
+        if not any(fits(cells._replace(values=cells.values[:: len(cells.values) // 1000 + 1]))):
+            continue
         fit = fits(cells)
         if all(fit):
             return read(cells)
-        if not any(fit):
-            continue
         strays = cells.only([not own for own in fit])
         near = [kind == "numbers" and bool(_NEARLY_NUMBER.fullmatch(str(v))) for v in strays.values]
         others = strays.only([not own for own in near])
