@@ -17,10 +17,10 @@ from scipy import stats
 
 import phsic_fast as pf
 from phsic_fast import reference
-from phsic_fast.engine.pair import Pair
-from phsic_fast.engine.pvalues import log_tails
-from phsic_fast.engine.workers import Workers
+from phsic_fast.engine.summarise import summarise
 from phsic_fast.inputs.variables import prepare_pair
+from phsic_fast.null.moments import fill_log_tails
+from phsic_fast.runtime.workers import Workers
 
 from .pages import publish, table
 from .parallel import spread
@@ -61,13 +61,12 @@ def _wide_pvalues(rows: int, variables: int, rng: np.random.Generator) -> Array:
     summaries, flat = [], np.empty((variables, len(weights)), np.float32)
     for row in flat:
         x = rng.normal(size=(rows, 10))
-        pair = Pair(*prepare_pair(x, x[:, 0], None, None, "raise"), Workers(), complete=True)
-        summaries.append(pair.summaries[0])
+        summaries.append(summarise(prepare_pair(x, x, None, None, "raise")[0], True, Workers()))
         entries = reference.trace_free(reference.centre(reference.gram(x)))[upper] * weights
         row[:] = entries / np.linalg.norm(entries)
     pairs = np.column_stack(np.triu_indices(variables, 1))
     strengths, out = (flat @ flat.T)[tuple(pairs.T)].astype(np.float64), np.empty(len(pairs))
-    log_tails(np.array([summaries]), pairs, strengths, out)
+    fill_log_tails(np.array([summaries]), pairs, strengths, out, np.empty(len(pairs)))
     return np.exp(out)
 
 

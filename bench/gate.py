@@ -11,6 +11,7 @@ work may add only half to the call.
 
 import argparse
 import json
+import math
 import os
 import platform
 import statistics
@@ -121,7 +122,6 @@ def _timing_kernels() -> Iterator[Counter[str]]:
         if path.startswith("phsic_fast.")
         for name, value in vars(module).items()
         if hasattr(value, "__wrapped__")
-        and getattr(value, "__module__", "").startswith("phsic_fast.engine")
         if getattr(getattr(value, "__code__", None), "co_name", "") == "call"
     ]
     for module, name, kernel in kernels:
@@ -153,12 +153,15 @@ def measure(names: list[str] | None = None, budget: float = 0.6) -> Timings:
 
 
 def slowdowns(found: Timings, baseline: Timings, kernels: bool) -> dict[str, tuple[float, str]]:
-    """Return each case's worst ratio to the baseline, with the part that has it."""
+    """Return each case's worst ratio to the baseline, with the part that has it.
+
+    A kernel that no longer runs counts as infinitely slow, until the baseline is recorded again.
+    """
     return {
         name: max(
-            (parts[part] / before, part)
+            (parts[part] / before, part) if part in parts else (math.inf, f"{part} did not run")
             for part, before in baseline[name].items()
-            if part == _WHOLE or (kernels and part in parts)
+            if part == _WHOLE or kernels
         )
         for name, parts in found.items()
     }

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import phsic_fast as pf
-from phsic_fast.engine import quantised
-from phsic_fast.engine.workers import Workers, spans
+from phsic_fast.engine.features import quantised
+from phsic_fast.runtime.workers import Workers, spans
 
 from . import peers, samples
 from .conftest import Compare
@@ -95,7 +95,7 @@ def test_dask(compare: Compare) -> None:
             warm_up=partial(pf.screen, table[:, :2000], client=client),
         )
         local = {"two local threads": screen(table, n_jobs=2)}
-        compare("1,000 × 26,000 on two one-thread Dask workers", ours, local, within=1.5)
+        compare("1,000 × 26,000 on two one-thread Dask workers", ours, local, within=1.3)
 
 
 def test_the_pruning_product(compare: Compare) -> None:

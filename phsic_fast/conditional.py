@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .engine.blas import one_blas_thread
-from .engine.compiler import Indices, Matrix
-from .engine.workers import Workers
+from .engine.jit.compiler import Indices, Matrix
 from .independence import IndependenceResult, independence_test
 from .inputs.aligned import read_complete
 from .inputs.columns import MAX_LEVELS, NUMERIC, NumbersAsTextError, check_levels
@@ -20,6 +18,8 @@ from .null.conditional import score_given
 from .regression.axes import Axis, axes_of
 from .regression.covariates import Covariates
 from .regression.features import unexplained
+from .runtime.blas import one_blas_thread
+from .runtime.workers import Workers
 from .warning import warn
 
 _LEAST_FREEDOM = 4

@@ -2,8 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from .engine import summary as s
-from .engine.pair import Pair
+import numpy as np
 
 MEASURES = ("hsic", "phsic", "shsic", "unbiased", "null_mean", "null_variance", "strength", "n")
 
@@ -19,6 +18,27 @@ class Terms(NamedTuple):
     norm_x: Any  # ‖A₀‖
     norm_y: Any
     unit: Any  # restores the units of the user's kernels
+
+    @classmethod
+    def of(cls, x: Any, y: Any, cross: Any, diagonals: Any) -> "Terms":
+        """Take arrays of summaries, which broadcast."""
+        traces, norms = (x["trace"], y["trace"]), (x["norm"], y["norm"])
+        return cls(x["rows"], cross, diagonals, *traces, *norms, x["unit"] * y["unit"])
+
+    @classmethod
+    def of_pair(cls, summaries: Any, x: int, y: int, cross: float, diagonals: float) -> "Terms":
+        """Take two of some summaries, as floats."""
+        rows, units, traces, norms = (summaries[f].item for f in ("rows", "unit", "trace", "norm"))
+        unit = units(x) * units(y) if traces(x) and traces(y) else 0.0
+        return cls(int(rows(x)), cross, diagonals, traces(x), traces(y), norms(x), norms(y), unit)
+
+    def measure(self, name: str) -> Any:
+        return np.maximum(self.hsic, 0.0) if name == "hsic" else getattr(self, name)
+
+    @property
+    def strength(self) -> Any:
+        norms = self.norm_x * self.norm_y
+        return np.minimum(np.maximum(self.cross / (norms + (norms == 0)), -1.0), 1.0)
 
     @property
     def hsic(self) -> Any:
@@ -57,10 +77,3 @@ class Terms(NamedTuple):
 
     def shsic_at(self, alpha: float) -> Any:
         return self.phsic - ((1 - alpha) / alpha) ** 0.5 * self.null_deviation
-
-
-def terms_of(pair: Pair) -> Terms:
-    (x, y), item = pair.variables, pair.summaries.item
-    traces, norms = (item(0, s.TRACE), item(1, s.TRACE)), (item(0, s.NORM), item(1, s.NORM))
-    unit = x.unit * y.unit if traces[0] and traces[1] else 0.0
-    return Terms(pair.rows, pair.cross, pair.diagonals, *traces, *norms, unit)

@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from .engine.blas import blas_limit_for
 from .inputs.groups import prepare_groups
 from .inputs.options import Seed, as_generator, as_workers, check_choice, check_count, check_flag
 from .inputs.variables import prepare_pair
 from .kernels import Kernel
 from .measures import NanPolicy
-from .null.single import ONE_SCALE, RESAMPLES, THREE_SCALES, Method, run_test
+from .null.alone import samples_alone
+from .null.exchangeable import Exchangeable
+from .null.gamma import Gamma
+from .null.permutation import RESAMPLES, Permutation
+from .null.score import ONE_SCALE, THREE_SCALES, Null, score
+from .runtime.blas import blas_limit_for
 from .warning import warn
 
 
@@ -75,18 +79,24 @@ def independence_test(
     """
     check_choice("method", method, ("auto", "gamma", "permutation"))
     check_flag("multiscale", multiscale)
-    how = Method(
-        method, check_count("n_resamples", n_resamples), None if rng is None else as_generator(rng)
-    )
-    workers = as_workers(n_jobs)
-    spans = None
+    resamples = check_count("n_resamples", n_resamples)
+    null = _null(method, resamples, None if rng is None else as_generator(rng))
+    workers, spans = as_workers(n_jobs), None
     if groups is None:
         a, b = prepare_pair(x, y, kernel_x, kernel_y, nan_policy)
     else:
         a, b, split = prepare_groups(x, y, groups, kernel_x, kernel_y, nan_policy)
-        spans = split.spans
+        spans = [split.spans]
         if split.dropped:
             warn(split.note)
-    with blas_limit_for(a, b):
-        found = run_test(a, b, spans, THREE_SCALES if multiscale else ONE_SCALE, how, workers)
-    return IndependenceResult(found.phsic, found.pvalue, found.log_pvalue, found.strength, a.rows)
+    scales = THREE_SCALES if multiscale else ONE_SCALE
+    with blas_limit_for(a.data, b.data):
+        samples = samples_alone([a, b], spans, scales, null.needs_invariants, workers)
+        (phsic,), (strength,), (log_pvalue,) = score(samples, null, workers).tolist()
+    return IndependenceResult(phsic, null.pvalue(log_pvalue), log_pvalue, strength, a.rows)
+
+
+def _null(method: str, resamples: int, rng: Any) -> Null:
+    if method == "auto":
+        return Exchangeable(Permutation(resamples, rng or 0))
+    return Gamma() if method == "gamma" else Permutation(resamples, rng)

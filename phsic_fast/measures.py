@@ -7,14 +7,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from .engine.blas import blas_limit_for
-from .engine.pair import Pair
-from .formulas import terms_of
+from .engine.planner import cross_alone
+from .formulas import Terms
 from .inputs.aligned import check_aligned
 from .inputs.containers import pandas_index
 from .inputs.options import Seed, as_generator, as_workers, check_count, check_flag
 from .inputs.variables import prepare_pair
 from .kernels import Kernel
+from .runtime.blas import blas_limit_for
 
 NanPolicy = Literal["raise", "omit"]
 
@@ -76,8 +76,7 @@ def dependence(
     n_jobs : int, optional
         The most threads to use; by default one for each core.
     """
-    pair = _pair(x, y, kernel_x, kernel_y, nan_policy, n_jobs)
-    terms = terms_of(pair)
+    terms = _terms(x, y, kernel_x, kernel_y, nan_policy, n_jobs)
     return Dependence(
         hsic=max(terms.hsic, 0.0),
         phsic=terms.phsic,
@@ -85,8 +84,8 @@ def dependence(
         unbiased=terms.unbiased,
         null_mean=terms.null_mean,
         null_variance=terms.null_variance,
-        strength=pair.strength,
-        n=pair.rows,
+        strength=float(terms.strength),
+        n=terms.n,
     )
 
 
@@ -103,7 +102,7 @@ def phsic(
 
     The arguments are those of `dependence`.
     """
-    return float(terms_of(_pair(x, y, kernel_x, kernel_y, nan_policy, n_jobs)).phsic)
+    return float(_terms(x, y, kernel_x, kernel_y, nan_policy, n_jobs).phsic)
 
 
 def hsic(
@@ -121,7 +120,7 @@ def hsic(
     The other arguments are those of `dependence`.
     """
     check_flag("unbiased", unbiased)
-    terms = terms_of(_pair(x, y, kernel_x, kernel_y, nan_policy, n_jobs))
+    terms = _terms(x, y, kernel_x, kernel_y, nan_policy, n_jobs)
     return float(terms.unbiased if unbiased else max(terms.hsic, 0.0))
 
 
@@ -141,7 +140,7 @@ def shsic(
     """
     if not (isinstance(alpha, Real) and 0 < alpha <= 1):
         raise ValueError(f"alpha must be above 0 and at most 1, got {alpha!r}")
-    terms = terms_of(_pair(x, y, kernel_x, kernel_y, nan_policy, n_jobs))
+    terms = _terms(x, y, kernel_x, kernel_y, nan_policy, n_jobs)
     return float(terms.shsic_at(float(alpha)))
 
 
@@ -204,15 +203,16 @@ class _Whole(NamedTuple):
         return cls(data, len(data), index)
 
 
-def _pair(
+def _terms(
     x: Any,
     y: Any,
     kernel_x: Kernel | None,
     kernel_y: Kernel | None,
     nan_policy: str,
     n_jobs: int | None,
-) -> Pair:
+) -> Terms:
     workers = as_workers(n_jobs)
     a, b = prepare_pair(x, y, kernel_x, kernel_y, nan_policy)
-    with blas_limit_for(a, b):
-        return Pair(a, b, workers, complete=False)
+    with blas_limit_for(a.data, b.data):
+        summaries, terms = cross_alone([a, b], False, workers)
+    return Terms.of_pair(summaries, 0, 1, terms.item(0), terms.item(1))

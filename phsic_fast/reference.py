@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import optimize, special, stats
 from scipy.spatial.distance import pdist, squareform
 
-from .kernels import Delta, Gaussian, Kernel, Linear, Precomputed
+from .kernels import Delta, Gaussian, Kernel, Precomputed, Radial
 
 Array = NDArray[np.float64]
 
@@ -27,15 +27,14 @@ def gram(x: ArrayLike, kernel: Kernel | None = None) -> Array:
     rows = rows.astype(np.float64)
     if isinstance(kernel, Precomputed):
         return rows
-    if isinstance(kernel, Linear):
+    if not isinstance(kernel, Radial):
         return np.asarray(rows @ rows.T)
     if kernel.bandwidth == "median" and kernel.standardize and rows.shape[1] > 1:
         rows = rows - np.median(rows, axis=0)
         rows = rows / np.where(rows.any(axis=0), rows.std(axis=0), 1.0)
     distances = pdist(rows)
     sigma = _positive_median(distances) if kernel.bandwidth == "median" else kernel.bandwidth
-    power = 2 if isinstance(kernel, Gaussian) else 1
-    return np.asarray(np.exp(-squareform((distances / sigma) ** power)))
+    return np.asarray(kernel.profile(squareform(distances / sigma)))
 
 
 def median_distance(x: ArrayLike) -> float:

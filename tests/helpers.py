@@ -7,6 +7,7 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
+from hypothesis import strategies as st
 
 import phsic_fast as pf
 from phsic_fast import reference
@@ -22,6 +23,10 @@ KINDS = {
     "clusters": lambda rng, m: rng.normal(size=m) + 1e4 * (np.arange(m) % 7 == 0),
     "offset": lambda rng, m: 1e9 + rng.normal(size=m),
 }
+
+
+kinds = st.sampled_from(list(KINDS))
+rngs = st.integers(0, 2**32).map(np.random.default_rng)
 
 
 def parabola(rng, m):
@@ -69,3 +74,11 @@ def run_python(code, **options):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def least_squares_residuals(design, targets):
+    return targets - (design.T @ np.linalg.lstsq(design.T, targets.T, rcond=1e-10)[0]).T
+
+
+def indicators(cells):
+    return 1.0 * (cells == np.arange(cells.max() + 1)[:, None])

@@ -12,7 +12,7 @@ from scipy import stats
 import phsic_fast as pf
 from bench import covariates
 from bench.mechanisms import conditional_triple
-from phsic_fast.engine.pvalues import log_weighted_chi2_tail
+from phsic_fast.null.moments import log_weighted_chi2_tail
 
 from .helpers import KINDS, assert_same
 

@@ -9,7 +9,7 @@ from causallearn.utils.cit import CIT_Base
 
 from .. import __version__
 from ..conditional import Given
-from ..engine.compiler import Indices
+from ..engine.jit.compiler import Indices
 from ..independence import independence_test
 from ..inputs.aligned import missing_cells
 from ..inputs.options import MIN_ROWS, as_workers

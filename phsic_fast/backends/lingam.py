@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaincc
 
-from ..engine.direct import centre_and_cross
-from ..engine.squared_products import sum_squared_products
-from ..engine.workers import Workers
+from ..engine.gram.direct import centre_and_cross
+from ..engine.gram.squared_products import sum_squared_products
 from ..formulas import Terms
 from ..inputs.variables import prepare_pair
 from ..kernels import Gaussian
+from ..runtime.workers import Workers
 from .hooks import Hook, calibrated_test, is_plain
 
 # The host's ‖x‖² + ‖y‖² − 2x·y loses digits this many widths from zero, so only it can say what

@@ -7,12 +7,12 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import digamma
 
-from ..engine.blas import one_blas_thread
 from ..independence import independence_test
 from ..inputs.options import Seed, as_generator, check_choice, check_flag
-from ..lowrank.nystrom import Array
-from ..lowrank.regression import regress
 from ..measures import NanPolicy, hsic, phsic, shsic
+from ..regression.gaussian_process import regress
+from ..regression.nystrom import Array
+from ..runtime.blas import one_blas_thread
 from .samples import read_pair
 from .verdicts import CausalResult, decide
 

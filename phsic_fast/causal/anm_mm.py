@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from scipy import optimize
 from scipy.cluster.vq import kmeans2
 
-from ..engine.blas import one_blas_thread
 from ..inputs.options import Seed, as_generator, check_count
-from ..lowrank.nystrom import Array, gaussian_features, median_bandwidth
 from ..measures import NanPolicy
+from ..regression.nystrom import Array, gaussian_features, median_bandwidth
+from ..runtime.blas import one_blas_thread
 from .networks import LINEAR, LOGISTIC, Network
 from .samples import read_pair
 from .verdicts import CausalResult, Score, decide, measure_of

@@ -12,7 +12,7 @@ from scipy.sparse import csgraph, csr_array
 from scipy.spatial import KDTree
 
 from ..inputs.variables import standardised
-from ..lowrank.nystrom import Array
+from ..regression.nystrom import Array
 
 _DEGREES = (1, 3, 5)
 _STEPS, _NEIGHBOURS, _LEAST_VARIANCE = 60, 12, 1e-12

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import digamma
 
-from ..engine.blas import one_blas_thread
 from ..inputs.variables import standardised
-from ..lowrank.nystrom import Array
-from ..lowrank.regression import regress
 from ..measures import NanPolicy
+from ..regression.gaussian_process import regress
+from ..regression.nystrom import Array
+from ..runtime.blas import one_blas_thread
 from .samples import read_pair
 from .verdicts import CausalResult, Score, decide, measure_of
 

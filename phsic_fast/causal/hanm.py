@@ -11,13 +11,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..engine.blas import one_blas_thread
 from ..independence import independence_test
 from ..inputs.aligned import read_aligned, require_one_column
 from ..inputs.options import Seed, as_generator, check_choice
 from ..inputs.variables import standardised
-from ..lowrank.nystrom import Array
 from ..measures import NanPolicy
+from ..regression.nystrom import Array
+from ..runtime.blas import one_blas_thread
 from .curves import curve_surprises, first_guesses
 from .published_hanm import MARGIN, published_scores
 from .samples import numbers

@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..engine.blas import one_blas_thread
 from ..inputs.aligned import read_aligned
 from ..inputs.options import Seed, as_generator, check_choice
 from ..inputs.variables import standardised
 from ..kernels import Gaussian
-from ..lowrank.nystrom import Array
 from ..measures import NanPolicy
+from ..regression.nystrom import Array
+from ..runtime.blas import one_blas_thread
 from .networks import LINEAR, RELU, TANH, Network, adam
 from .samples import numbers, read_pair
 from .verdicts import CausalResult, Score, decide, measure_of

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from ..lowrank.nystrom import Array
+from ..regression.nystrom import Array
 
 
 class Activation(NamedTuple):

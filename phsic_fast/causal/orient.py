@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.blas import one_blas_thread
 from ..inputs.options import as_workers, check_flag
 from ..inputs.tables import RawTable, take_out
+from ..runtime.blas import one_blas_thread
+from ..runtime.progress import Progress
 from ..screening.arrange import read_screened
-from ..screening.progress import Progress
 from .direction import direction
 from .samples import UnusableError
 from .verdicts import Score, measure_of

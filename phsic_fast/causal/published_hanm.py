@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..kernels import Gaussian
-from ..lowrank.nystrom import Array, median_bandwidth
+from ..regression.nystrom import Array, median_bandwidth
 from .networks import LINEAR, LOGISTIC, RELU, Network, rmsprop
 
 MARGIN = 0.1  # of the smaller score

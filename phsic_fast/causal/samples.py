@@ -9,7 +9,7 @@ from ..inputs.aligned import NAN_POLICIES, complete_rows, read_aligned, require_
 from ..inputs.options import check_choice
 from ..inputs.tables import RawTable
 from ..inputs.variables import standardised
-from ..lowrank.nystrom import Array
+from ..regression.nystrom import Array
 
 MIN_ROWS = 12  # half of them must be enough for HSIC
 

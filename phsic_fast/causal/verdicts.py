@@ -8,8 +8,8 @@ import numpy as np
 
 from ..independence import independence_test
 from ..inputs.options import check_choice
-from ..lowrank.nystrom import Array
 from ..measures import hsic, phsic
+from ..regression.nystrom import Array
 
 Direction = Literal["x->y", "y->x", "undecided"]
 Score = Literal["phsic", "hsic"]

@@ -1,20 +1,28 @@
 """One variable under one kernel, as the engine takes it."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-GAUSSIAN, LAPLACE, LINEAR, PRECOMPUTED = range(4)
+Floats = NDArray[np.float64]
 
-MEDIAN_SCALE = -1.0  # a negative scale asks for that multiple of 1/(median distance)
-DELTA_SCALE = 1e300  # a Gaussian this narrow is the Delta kernel
+GAUSSIAN, LAPLACE, PROFILED, LINEAR, PRECOMPUTED = range(5)
+
+
+class Form(NamedTuple):
+    """How a kernel's entries are made. The first two codes are profiles with their own loops."""
+
+    code: int
+    profile: Callable[[Any], Any] | None = None  # of a radial kernel; see `kernels.Radial`
 
 
 class Variable(NamedTuple):
-    kind: int
-    data: NDArray[np.float64]  # a vector, rows of several columns, or a Gram matrix
-    scale: float = MEDIAN_SCALE  # 1/σ, in the units of `data`
+    form: Form
+    data: Floats  # a vector, rows of several columns, or a Gram matrix
+    scale: float = 1.0  # 1/σ, in the units of `data`
+    by_median: bool = False  # whether `scale` has yet to be divided by the median distance
     unit: float = 1.0  # the user's Gram matrix is this multiple of ours
     order: NDArray[np.int64] | None = None  # the rows of a Gram matrix that take part
 
@@ -24,31 +32,37 @@ class Variable(NamedTuple):
 
     @property
     def columns(self) -> int:
-        return 1 if self.data.ndim == 1 or self.kind == PRECOMPUTED else int(self.data.shape[1])
+        return 1 if self.data.ndim == 1 or self.order is not None else int(self.data.shape[1])
 
-    @property
-    def is_radial(self) -> bool:
-        return self.kind in (GAUSSIAN, LAPLACE)
+    def is_scalar(self, code: int) -> bool:
+        return self.form.code == code and self.data.ndim == 1
 
-    @property
-    def is_gaussian_scalar(self) -> bool:
-        return self.kind == GAUSSIAN and self.data.ndim == 1
-
-    @property
-    def is_linear_scalar(self) -> bool:
-        return self.kind == LINEAR and self.data.ndim == 1
-
-    def take(self, rows: NDArray[np.int64]) -> "Variable":
+    def take(self, rows: Any) -> "Variable":
         if self.order is not None:
             return self._replace(order=self.order[rows])
         data = self.data[rows]
-        return self._replace(data=centred(data) if self.kind == LINEAR else data)
+        return self._replace(data=centred(data) if self.form.code == LINEAR and len(data) else data)
 
-    def narrowed(self, times: float) -> "Variable":
-        return self._replace(scale=self.scale * times)
+    def at_scale(self, scale: float) -> "Variable":
+        return self._replace(scale=float(scale), by_median=False)
 
 
-def centred(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Centre columns for the Linear kernel. Taking a value off first loses no digits."""
-    values = values - np.partition(values, len(values) // 2, axis=0)[len(values) // 2]
-    return np.ascontiguousarray(values - values.mean(axis=0))
+def centres(values: Floats) -> tuple[Floats, Floats]:
+    """Return what to subtract in turn from columns. Taking a value off first loses no digits."""
+    middle = np.partition(values, len(values) // 2, axis=0)[len(values) // 2]
+    return middle, (values - middle).mean(axis=0)
+
+
+def centred(values: Floats) -> Floats:
+    middle, mean = centres(values)
+    return np.ascontiguousarray(values - middle - mean)
+
+
+def padded(vectors: Sequence[Floats]) -> Floats:
+    """Stack vectors, with NaN after the shorter ones."""
+    if len({*map(len, vectors)}) == 1:
+        return np.array(vectors)
+    out = np.full((len(vectors), max(map(len, vectors))), np.nan)
+    for row, vector in zip(out, vectors, strict=True):
+        row[: len(vector)] = vector
+    return out

@@ -3,12 +3,12 @@
 import difflib
 from collections.abc import Collection, Iterable
 from numbers import Integral
-from typing import Any, TypeAlias, get_args
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..engine.workers import Workers
 from ..kernels import Kernel
+from ..runtime.workers import Workers
 
 MIN_ROWS = 6
 
@@ -34,7 +34,7 @@ def check_count(name: str, value: object) -> int:
 
 
 def check_kernel(name: str, kernel: object) -> None:
-    if kernel is not None and type(kernel) not in get_args(Kernel):
+    if kernel is not None and not isinstance(kernel, Kernel):
         raise TypeError(
             f"{name} must be Gaussian(), Laplace(), Linear(), Delta() or Precomputed(), "
             f"got {kernel!r}"

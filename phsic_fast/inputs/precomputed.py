@@ -1,13 +1,13 @@
 """Check a Gram matrix that the user supplies, without copying it."""
 
-import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.variable import PRECOMPUTED, Variable
-from ..engine.workers import spans
+from ..engine.variable import Variable
+from ..kernels import Precomputed
+from ..runtime.workers import spans
 
 _TOLERANCE = 1e-5  # passes a matrix that was computed in single precision
 _SAMPLED_ROWS = 128
@@ -48,5 +48,6 @@ def read_gram(data: Any, name: str) -> NDArray[np.float64]:
 
 
 def precomputed_variable(matrix: NDArray[np.float64], rows: NDArray[np.int64]) -> Variable:
-    exponent = math.frexp(matrix.diagonal()[rows].max())[1]
-    return Variable(PRECOMPUTED, matrix, unit=2.0 ** min(max(exponent, -1000), 1000), order=rows)
+    kernel = Precomputed()
+    unit = kernel.scaling(matrix, matrix.diagonal()[rows].max()).unit
+    return Variable(kernel.form, matrix, unit=unit, order=rows)

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine import variable as engine
 from ..engine.ties import row_labels
-from ..engine.variable import Variable, centred
-from ..kernels import Delta, Gaussian, Kernel, Laplace, Linear, Precomputed
+from ..engine.variable import LINEAR, Floats, Variable, centred
+from ..kernels import Delta, Gaussian, Kernel, Precomputed, Radial
 from . import rounding
 from .aligned import NAN_POLICIES, check_aligned, complete_rows
 from .columns import NUMERIC, as_floats, check_levels
@@ -18,17 +17,7 @@ from .options import check_choice, check_kernel
 from .precomputed import precomputed_variable, read_gram
 from .tables import read_table
 
-Floats = NDArray[np.float64]
-
-KINDS: dict[type, int] = {
-    Gaussian: engine.GAUSSIAN,
-    Delta: engine.GAUSSIAN,
-    Laplace: engine.LAPLACE,
-    Linear: engine.LINEAR,
-}
-
 _GAUSSIAN, _DELTA, _FLOAT = Gaussian(), Delta(), np.dtype(np.float64)
-_PEAK_EXPONENT = 400  # squares cannot overflow, and differences 1e-270 of the peak still square
 
 
 class Side(NamedTuple):
@@ -140,37 +129,18 @@ def _with_indicators(values: Floats, categories: tuple[int, ...]) -> Floats:
 
 def to_variable(values: Floats, kernel: Kernel, peak: float) -> Variable:
     """Copy finite `values` in units where nothing overflows; powers of two lose no digits."""
-    if isinstance(kernel, Precomputed):
+    if type(kernel) is Precomputed:
         return precomputed_variable(values, np.arange(len(values)))
     if values.ndim == 2:
         if isinstance(kernel, Delta):
-            values = row_labels(values)
-            peak = len(values)
-        elif not isinstance(kernel, Linear) and kernel.standardize and kernel.bandwidth == "median":
-            return Variable(KINDS[type(kernel)], _in_deviations(values))
-    factor, scale, unit = units(values, kernel, peak)
+            values, peak = row_labels(values), len(values)
+        elif isinstance(kernel, Radial) and kernel.standardize and kernel.bandwidth == "median":
+            return Variable(kernel.form, _in_deviations(values), by_median=True)
+    factor, scale, by_median, unit = kernel.scaling(values, peak)
     data = np.multiply(values, factor, order="C")
     return Variable(
-        KINDS[type(kernel)], centred(data) if type(kernel) is Linear else data, scale, unit
+        kernel.form, centred(data) if kernel.form.code == LINEAR else data, scale, by_median, unit
     )
-
-
-def units(values: Floats, kernel: Kernel, peak: float) -> tuple[float, float, float]:
-    """Return the factor for the data, and the variable's `scale` and `unit` after it."""
-    exponent = math.frexp(peak)[1]
-    if isinstance(kernel, Linear | Precomputed):
-        factor = 2.0 ** min(max(-exponent, -1000), 1000)
-        return factor, 1.0, 1 / factor / factor
-    if exponent <= _PEAK_EXPONENT:
-        factor = 2.0 ** min(_PEAK_EXPONENT - exponent, 1000)
-    else:  # a marker such as 1e308 must not push ordinary values into underflow
-        typical = math.frexp(np.quantile(abs(values[abs(values) > 0]), 0.5, method="lower"))[1]
-        factor = 2.0 ** min(_PEAK_EXPONENT - typical, 1021 - exponent)
-    if isinstance(kernel, Delta):
-        return factor, engine.DELTA_SCALE, 1.0
-    if kernel.bandwidth == "median":
-        return factor, engine.MEDIAN_SCALE, 1.0
-    return factor, min(max(1 / factor / float(kernel.bandwidth), 1e-300), engine.DELTA_SCALE), 1.0
 
 
 def standardised(values: Floats) -> Floats:

@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.compiler import IndexMatrix, Matrix, Vector
-from ..engine.fitting import fill_products
-from ..engine.projection import gram
-from ..engine.pvalues import log_weighted_chi2_tail
-from ..engine.workers import spans
+from ..engine.fitting.functions import fill_products
+from ..engine.fitting.projection import gram
+from ..engine.jit.compiler import IndexMatrix, Matrix, Vector
 from ..regression.basis import shrinkage
 from ..regression.features import Unexplained
 from ..regression.search import Regression
+from ..runtime.workers import spans
 from .edges import Edges
 from .misfit import missed_share
+from .moments import log_weighted_chi2_tail
 
 _MAX_PRODUCTS = 160
 _LEAST_PRODUCT = 2e-3  # of the largest variance

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..engine.compiler import Matrix, Vector
+from ..engine.jit.compiler import Matrix, Vector
 from ..regression.features import Unexplained
 from ..regression.search import Regression
 from .neighbours import Neighbours

@@ -12,11 +12,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..engine.compiler import Matrix, Vector
-from ..engine.workers import spans
+from ..engine.jit.compiler import Matrix, Vector
 from ..regression.axes import Axis, linear_terms
 from ..regression.basis import cell_sums
 from ..regression.search import Regression
+from ..runtime.workers import spans
 from .edges import Edges
 from .neighbours import Neighbours
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..engine.compiler import Matrix
-from ..engine.workers import Workers
+from ..engine.jit.compiler import Matrix
 from ..regression.basis import cell_sums
+from ..runtime.workers import Workers
 
 _NEIGHBOURS = 5
 

@@ -1,73 +1,87 @@
 """The permutation test: rows are paired at random within each group."""
 
+import functools
 import itertools
 import math
+from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
-from ..engine import summary as s
-from ..engine.compiler import IndexMatrix
-from ..engine.limits import require_affordable
-from ..engine.pair import Pair
-from ..engine.permuted import permuter
-from ..engine.workers import TASK_SECONDS, Workers, spans
+from ..engine import costs
+from ..engine.jit.compiler import IndexMatrix, Vector
+from ..engine.planner import permuted
+from ..runtime.limits import require_affordable
+from ..runtime.workers import TASK_SECONDS, Workers, spans
+from .score import Null, Sample
 
+RESAMPLES = 9999
 _ROUNDING = 1e-10  # of ‖A₀‖‖B₀‖: a pairing this close to the observed one ties with it
 _MAX_BATCH = 1000
 
 
-def count_exceedances(
-    groups: list[Pair],
-    n_resamples: int,
-    rng: np.random.Generator,
-    workers: Workers,
-    enough: float = math.inf,
-) -> tuple[int, int]:
-    """Return how many other pairings score at least as high, and how many were tried.
+class Permutation(Null):
+    """p counts the observed pairing among the others (Phipson and Smyth 2010)."""
 
-    All pairings are tried if there are no more than `n_resamples`. Sampling stops early once
-    `enough` have scored as high.
-    """
-    groups = [pair for pair in groups if pair.varies]
-    if not groups:
-        return n_resamples, n_resamples
-    ways = [permuter(pair) for pair in groups]
-    seconds = sum(way.seconds + 1e-8 * pair.rows for way, pair in zip(ways, groups, strict=True))
-    require_affordable(
-        n_resamples * seconds,
-        workers,
-        f"{n_resamples:,} permutations",
-        'Lower n_resamples, or use method="auto".',
-    )
-    bar = sum(
-        (pair.cross - _ROUNDING * pair.summaries[:, s.NORM].prod()) / pair.rows for pair in groups
-    )
+    def __init__(self, n_resamples: int = RESAMPLES, rng: Any = None) -> None:
+        self._resamples, self._rng = n_resamples, rng
 
-    def count(orders: list[IndexMatrix], workers: Workers) -> int:
-        scores = sum(
-            way.cross(o, workers) / o.shape[1] for way, o in zip(ways, orders, strict=True)
+    @functools.cached_property
+    def _seed(self) -> list[int]:
+        """Every scale meets the same permutations, so chance does not choose between equals."""
+        return list(np.random.default_rng(self._rng).integers(2**63, size=2).tolist())
+
+    def log_pvalues(self, sample: Sample, strengths: Vector, workers: Workers) -> Vector:
+        counts = np.array([self.count(sample, at, workers) for at in range(len(strengths))]) + 1
+        return np.asarray(np.log(counts[:, 0] / counts[:, 1]))
+
+    def pvalue(self, log_pvalue: float) -> float:
+        """Undo the rounding of the logarithm, which could carry p across a level."""
+        return float(Fraction(math.exp(log_pvalue)).limit_denominator(self._resamples + 1))
+
+    def count(
+        self, sample: Sample, at: int, workers: Workers, enough: float = math.inf
+    ) -> tuple[int, int]:
+        """Return how many other pairings of one pair score as high, and how many were tried.
+
+        All are tried if they are few. Sampling stops early once `enough` have scored as high.
+        """
+        ends, groups = sample.pair(at)
+        norms = sample.summaries["norm"][:, ends].prod(axis=1)
+        varying = [pair for pair, norm in zip(groups, norms, strict=True) if norm]
+        if not varying:
+            return self._resamples, self._resamples
+        rows = [x.rows for x, _ in varying]
+        ways, costs_each = zip(*(permuted(x, y, workers) for x, y in varying), strict=True)
+        seconds = sum(own + costs.SHUFFLE_ROW * m for own, m in zip(costs_each, rows, strict=True))
+        job, remedy = (
+            f"{self._resamples:,} permutations",
+            'Lower n_resamples, or use method="auto".',
         )
-        return int(np.count_nonzero(scores >= bar))
+        require_affordable(self._resamples * seconds, workers, job, remedy)
+        bar = sample.statistics[at] - _ROUNDING * (norms[norms > 0] / rows).sum()
 
-    rows = groups[0].rows
-    if len(groups) == 1 and rows < 10 and math.factorial(rows) <= n_resamples + 1:
-        others = np.array(list(itertools.permutations(range(rows)))[1:])
-        return count([others], workers), len(others)
+        def count(orders: list[IndexMatrix], workers: Workers) -> int:
+            scores = sum(way(o, workers) / o.shape[1] for way, o in zip(ways, orders, strict=True))
+            return int(np.count_nonzero(scores >= bar))
 
-    # Batches have their own generators and a fixed size, so threads do not change the result.
-    seed = rng.integers(2**63, size=2).tolist()
+        if len(rows) == 1 and rows[0] < 10 and math.factorial(rows[0]) <= self._resamples + 1:
+            others = np.array(list(itertools.permutations(range(rows[0])))[1:])
+            return count([others], workers), len(others)
 
-    def count_batch(batch: slice, workers: Workers) -> tuple[int, int]:
-        generator, size = np.random.default_rng([*seed, batch.start]), batch.stop - batch.start
-        orders = [np.tile(np.arange(pair.rows), (size, 1)) for pair in groups]
-        for order in orders:
-            generator.permuted(order, axis=1, out=order)
-        return count(orders, workers), batch.stop
+        # Batches have their own generators and a fixed size, so threads do not change the result.
+        def count_batch(batch: slice, workers: Workers) -> tuple[int, int]:
+            generator = np.random.default_rng([*seed, batch.start])
+            orders = [np.tile(np.arange(m), (batch.stop - batch.start, 1)) for m in rows]
+            for order in orders:
+                generator.permuted(order, axis=1, out=order)
+            return count(orders, workers), batch.stop
 
-    size = min(max(int(TASK_SECONDS / seconds), 4), _MAX_BATCH)
-    found = tried = 0
-    for more, tried in workers.map(count_batch, spans(n_resamples, size), n_resamples * seconds):  # noqa: B007
-        found += more
-        if found >= enough:
-            break
-    return found, tried
+        seed, size = self._seed, min(max(int(TASK_SECONDS / seconds), 4), _MAX_BATCH)
+        found = tried = 0
+        batches = spans(self._resamples, size)
+        for more, tried in workers.map(count_batch, batches, self._resamples * seconds):  # noqa: B007
+            found += more
+            if found >= enough:
+                break
+        return found, tried

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ..engine.compiler import Matrix
-from ..engine.fitting import fill_bumps
+from ..engine.fitting.functions import fill_bumps
+from ..engine.jit.compiler import Matrix
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _WIDTH = 2.1  # in gaps between centres

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.compiler import Indices
+from ..engine.jit.compiler import Indices
 from .axes import Axis
 from .basis import cell_sums, crossed
 from .offers import Partition, State

@@ -4,10 +4,10 @@ import functools
 
 import numpy as np
 
-from ..engine.compiler import Matrix
-from ..engine.limits import require_memory
-from ..engine.projection import gram
-from ..engine.workers import Workers
+from ..engine.fitting.projection import gram
+from ..engine.jit.compiler import Matrix
+from ..runtime.limits import require_memory
+from ..runtime.workers import Workers
 from .axes import Axis, linear_terms, uncorrelated
 from .basis import Basis, crossed
 from .cells import discrete

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.compiler import Matrix, Vector
-from ..engine.projection import dots, gram
-from ..engine.workers import Workers
-from ..lowrank.nystrom import Recipe, factorise, median_bandwidth, pivot_candidates
+from ..engine import costs
+from ..engine.fitting.projection import dots, gram
+from ..engine.jit.compiler import Matrix, Vector
+from ..runtime.workers import Workers
 from .axes import Axis, derived, standard
 from .basis import Basis, shrinkage
 from .covariates import Covariates
+from .nystrom import Recipe, factorise, median_bandwidth, pivot_candidates
 from .search import DETERMINED, Regression
 
 _MAX_FEATURES = 24
@@ -49,7 +50,7 @@ def unexplained(
     for link in links:
         regression.add(link.functions(min(_LINK_DEGREE, max(covariates.rows // 60, 2))))
 
-    basis, seconds = regression.basis, 2e-8 * covariates.rows
+    basis, seconds = regression.basis, costs.RESIDUAL_FEATURES_ROW * covariates.rows
     features = list(
         basis.workers.map(lambda own, _: _features(own, fits, shrunk, basis), variables, seconds)
     )

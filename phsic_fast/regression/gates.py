@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from ..engine.compiler import Matrix, Vector
+from ..engine.jit.compiler import Matrix, Vector
 from .axes import Axis, derived, standard
 from .basis import Basis
 from .offers import Block, State, always, surprise

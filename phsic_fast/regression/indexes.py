@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from ..engine.compiler import Matrix, Vector
+from ..engine.jit.compiler import Matrix, Vector
 from .axes import SQUASH, derived, linear_terms, polynomials, standard
 from .basis import Basis
 from .covariates import Covariates

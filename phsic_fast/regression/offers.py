@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..engine.compiler import Indices, Matrix
+from ..engine.jit.compiler import Indices, Matrix
 from .axes import Axis
 from .basis import Basis
 

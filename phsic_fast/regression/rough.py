@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import fft
 
-from ..engine.compiler import Indices, Matrix, Vector
-from ..engine.jumps import find_jumps
+from ..engine.fitting.jumps import find_jumps
+from ..engine.jit.compiler import Indices, Matrix, Vector
 from .axes import Axis, derived, standard
 from .offers import Block, Offer, Partition, State, always, squares_for, surprise
 

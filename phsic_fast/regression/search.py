@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..engine.compiler import Matrix
-from ..engine.workers import spans
+from ..engine.jit.compiler import Matrix
+from ..runtime.workers import spans
 from . import cells, rough, smooth
 from .axes import Axis, coordinates, derived
 from .bumps import bumps

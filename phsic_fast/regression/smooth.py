@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..engine.compiler import IndexMatrix, Matrix
-from ..engine.fitting import fill_products
-from ..engine.projection import dots
-from ..engine.workers import spans
+from ..engine.fitting.functions import fill_products
+from ..engine.fitting.projection import dots
+from ..engine.jit.compiler import IndexMatrix, Matrix
+from ..runtime.workers import spans
 from .axes import Axis
 from .offers import Block, State, always, surprise
 from .rough import corners

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.compiler import Flags, Indices, Matrix
-from ..engine.trees import improve_splits
+from ..engine.fitting.trees import improve_splits
+from ..engine.jit.compiler import Flags, Indices, Matrix
 from .axes import Axis
 from .offers import Block, State, squares_for
 

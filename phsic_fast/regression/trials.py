@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.compiler import Indices, Matrix, Vector
+from ..engine.jit.compiler import Indices, Matrix, Vector
 from .basis import Extension, crossed, shrinkage
 from .offers import Block, Offer, Partition, State, surprise
 

@@ -1,79 +1,136 @@
-"""Run a screen's tiles on dask.distributed.
+"""Run a screen on dask.distributed.
 
-The job travels as a worker plugin, so the scheduler sends it once to each worker, even one that
-joins or restarts later. A task then carries only its tile.
+Each block is the result of a task that carries only its own columns, and a tile's task depends on
+two blocks. So Dask places and spills them, and makes them again when a worker is lost.
 """
 
-import contextlib
-import threading
+import time
 import uuid
-from collections.abc import Callable, Generator
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator
+from functools import partial
 from typing import Any
 
-from ..engine.blas import one_blas_thread
-from ..engine.workers import Workers
-from .job import Job, Standing, TileResult
-from .tiling import Tile
+import numpy as np
+
+from ..engine.jit.compiler import Indices
+from ..inputs.groups import Groups
+from ..inputs.tables import RawTable
+from ..kernels import Kernel
+from ..runtime.blas import one_blas_thread
+from ..runtime.workers import Workers
+from ..warning import warn
+from .blocks import Block, Needs, summarise_block
+from .runner import Work
+from .table import Table
+from .tiling import Part, TilePlan, outline
+
+_MOST_BYTES = 1 << 27  # of a block's cells
+_BLOCKS_IN_MEMORY = 48  # a worker must have room for this many blocks' cells
+_RECOUNT_SECONDS = 0.5
 
 
-def count_threads(client: Any) -> int:
-    if not (hasattr(client, "nthreads") and hasattr(client, "register_plugin")):
-        raise TypeError(f"client must be a dask.distributed.Client, got {client!r}")
-    if client.status != "running":
-        raise ConnectionError("client is closed, or has lost its scheduler")
-    threads = int(sum(client.nthreads().values()))
-    if not threads:
-        raise ValueError("client has no workers; wait for some with client.wait_for_workers(1)")
-    return threads
+class Cluster:
+    def __init__(self, client: Any) -> None:
+        if not (hasattr(client, "nthreads") and hasattr(client, "submit")):
+            raise TypeError(f"client must be a dask.distributed.Client, got {client!r}")
+        if client.status != "running":
+            raise ConnectionError("client is closed, or has lost its scheduler")
+        self._client, self._name = client, uuid.uuid4().hex
+        self._blocks: dict[int, Any] = {}  # futures
+        self._submitted, self._threads, self._counted = 0, 0, -np.inf
+        workers = client.scheduler_info()["workers"].values()
+        if not workers:
+            warn("client has no workers yet, so the screen waits for some.")
+        limits = [
+            worker["memory_limit"] / _BLOCKS_IN_MEMORY
+            for worker in workers
+            if worker["memory_limit"]
+        ]
+        self.block_bytes = min([_MOST_BYTES, *limits])
+
+    @property
+    def workers(self) -> Workers:
+        if time.monotonic() > self._counted + _RECOUNT_SECONDS:
+            self._threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
+        return Workers(max(self._threads, 1))
+
+    def summarise(self, table: Table, cuts: list[Indices], needs: Needs) -> Iterator[list[Part]]:
+        def submit(number: int) -> Any:
+            own = table.raw.select(cuts[number].tolist()), table.kernel, table.groups
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                block = self._submit("block", partial(_make_block, *own, cuts[number], needs))
+            self._blocks[number] = block
+            return self._submit("outline", partial(outline, number), block)
+
+        return (parts for _, parts in self._stream(range(len(cuts)), submit, 0.0))
+
+    def run(
+        self, tiles: list[TilePlan], latest: Callable[[], Work], keep: Callable[[Any], None]
+    ) -> Generator[TilePlan, None, None]:
+        def submit(tile: TilePlan) -> Any:
+            blocks = self._blocks[tile.x_block], self._blocks[tile.y_block]
+            return self._submit("tile", partial(_run_tile, latest(), tile), *blocks)
+
+        for tile, result in self._stream(tiles, submit, 0.2):
+            keep(result)
+            yield tile
+
+    def close(self) -> None:
+        if self._client.status == "running":
+            self._client.cancel(list(self._blocks.values()))  # and all that depends on them
+
+    def _submit(self, kind: str, task: Callable[..., Any], *blocks: Any) -> Any:
+        self._submitted += 1
+        key = f"phsic_{kind}-{self._name}-{self._submitted}"
+        return self._client.submit(task, *blocks, key=key, retries=1)
+
+    def _stream(
+        self, jobs: Iterable[Any], submit: Callable[[Any], Any], growth: float
+    ) -> Iterator[tuple[Any, Any]]:
+        """Yield each job with its result, as they finish.
+
+        Few wait in line at first, so that a tile starts with a recent bar. The line grows as the
+        bar settles, which tells an adaptive cluster that there is work for more workers.
+        """
+        from distributed import as_completed
+
+        waiting, running, done = iter(jobs), dict[Any, Any](), 0
+        finished = as_completed(loop=self._client.loop)
+        while True:
+            room = 2 * self.workers.threads + int(min(growth * done, 1000)) - len(running)
+            for _, job in zip(range(room), waiting, strict=False):
+                running[future := submit(job)] = job
+                finished.add(future)
+            if not running:
+                return
+            future = next(finished)
+            yield running.pop(future), future.result()
+            done += 1
 
 
-def run_tiles(
-    client: Any, job: Job, tiles: list[Tile], standing: Callable[[], Standing]
-) -> Generator[tuple[int, TileResult], None, None]:
-    """Yield each tile's number and result, as they finish."""
-    from distributed import as_completed
+class _Cancellation:
+    """Dask cannot stop a running task, so the task looks at its own state."""
 
-    from .plugin import JobPlugin
-
-    name = f"phsic-{uuid.uuid4().hex}"
-    waiting = iter(enumerate(tiles))
-    running: dict[Any, int] = {}
-    finished = as_completed(loop=client.loop)
-
-    def submit_next() -> None:
-        for k, tile in waiting:
-            future = client.submit(_Task(name, tile, standing()), key=f"{name}-{k}")
-            running[future] = k
-            finished.add(future)
-            return
-
-    try:
-        client.register_plugin(JobPlugin(job), name=name)
-        # Few tasks wait in line, so that each starts with a recent bar.
-        for _ in range(2 * count_threads(client)):
-            submit_next()
-        for future in finished:
-            result = future.result()
-            yield running.pop(future), result
-            submit_next()
-    finally:
-        if client.status == "running":
-            client.cancel(list(running))
-            with contextlib.suppress(ValueError):  # it may never have been registered
-                client.unregister_worker_plugin(name)
-
-
-class _Task:
-    """A callable, so that Dask does not search the tile for keys or copy its sides apart."""
-
-    def __init__(self, name: str, tile: Tile, standing: Standing) -> None:
-        self.name, self.tile, self.standing = name, tile, standing
-
-    @one_blas_thread()
-    def __call__(self) -> TileResult:
+    def __init__(self) -> None:
         from distributed import get_worker
 
-        plugin = get_worker().plugins[self.name]
-        cancelled: threading.Event = plugin.cancelled
-        result: TileResult = plugin.job.run(self.tile, self.standing, Workers(1, cancelled))
-        return result
+        worker = get_worker()
+        self._task = worker.state.tasks.get(worker.get_current_task())
+
+    def is_set(self) -> bool:
+        return self._task is None or bool(self._task.state == "cancelled")
+
+
+@one_blas_thread()
+def _make_block(
+    raw: RawTable, kernel: Kernel, groups: Groups | None, positions: Indices, needs: Needs
+) -> Block:
+    columns, workers = np.arange(len(positions)), Workers(1, _Cancellation())
+    return summarise_block(Table(raw, kernel, groups), columns, positions, needs, workers)
+
+
+@one_blas_thread()
+def _run_tile(work: Work, tile: TilePlan, x: Block, y: Block) -> Any:
+    return work(tile.sides(x, y), Workers(1, _Cancellation()))

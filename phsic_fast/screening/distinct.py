@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..engine.compiler import IndexMatrix, Indices
-from ..engine.workers import Workers, spans
+from ..engine.jit.compiler import IndexMatrix, Indices
+from ..runtime.workers import Workers, spans
 from .ranks import midranks, unit_rows
 from .spearman import read_shared, spearman
 from .table import Table
@@ -52,11 +52,12 @@ class _Twins:
         step = max(1, min(1024, (1 << 22) // table.rows))
         for down in spans(len(fresh), step):
             xs = fresh[down]
-            left = unit_rows(midranks(table.read(xs)))
+            left = unit_rows(midranks(table.cells.read(xs)))
             for across in spans(len(known) - len(fresh) + down.stop, step):
                 ys = known[across]
                 alike = (
-                    abs(left @ unit_rows(midranks(table.read(ys))).T) >= TWIN_CORRELATION - 1e-12
+                    abs(left @ unit_rows(midranks(table.cells.read(ys))).T)
+                    >= TWIN_CORRELATION - 1e-12
                 )
                 i, j = np.nonzero(table.has_gaps[xs, None] | table.has_gaps[ys])
                 alike[i, j] = self._alike_with_gaps(np.column_stack([xs[i], ys[j]]))

@@ -5,23 +5,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine import summary as s
-from ..engine.blas import one_blas_thread
-from ..engine.compiler import Matrix
-from ..engine.limits import require_affordable, require_memory
-from ..engine.workers import Workers
+from ..engine.jit.compiler import Matrix
+from ..engine.planner import cross_alone, cross_tile
+from ..engine.routes.route import Tile
 from ..formulas import MEASURES, Terms
 from ..inputs.aligned import read_aligned
 from ..inputs.options import as_workers, check_choice, check_flag
 from ..kernels import Delta, Kernel
+from ..runtime.blas import one_blas_thread
+from ..runtime.limits import require_affordable, require_memory
+from ..runtime.workers import Workers
 from ..warning import warn
 from .arrange import describe_left_out
-from .crossing import cross_tile
+from .blocks import Needs
 from .gaps import Shared
-from .profile import Profile
-from .progress import Progress
+from .runner import Local, prepare_tiles, run_tiles
 from .table import Table, table_kernel
-from .tiling import Tile, partners, plan_tiles, require_affordable_gaps, tile_costs
+from .tiling import Sides, count_pairs, require_affordable_gaps
 
 
 @one_blas_thread()
@@ -70,69 +70,41 @@ def pairwise(
     split = None if other is None else shape[0]
     data = Table(first if other is None else first.beside(second), kernel)
     require_affordable_gaps(data, split, 1, workers)
-    profile = Profile(
-        data,
-        complete=False,
-        multiscale=False,
-        partners=partners(data.size, split),
-        pruning=False,
-        workers=workers,
-        progress=progress,
-    )
-    tiles = plan_tiles([profile], split, workers.threads)
-    costs = tile_costs(profile, tiles, pruning=False)
-    require_affordable(sum(costs), workers, "This matrix", "Use screen, which skips weak pairs.")
+    runner, needs = Local(workers), Needs(count_pairs(data.size, split) / data.size)
+    tiles = prepare_tiles(runner, data, split, needs, progress)
+    seconds = sum(tile.seconds for tile in tiles)
+    require_affordable(seconds, workers, "This matrix", "Use screen, which skips weak pairs.")
 
     out = np.empty(shape)
 
-    def fill(tile: Tile, workers: Workers) -> None:
-        values = (_with_gaps if tile.has_gaps else _complete)(profile, tile, measure, workers)
-        if tile.xs is tile.ys:
+    def fill(sides: Sides, workers: Workers) -> None:
+        values = (_with_gaps if sides.has_gaps else _without_gaps)(sides, measure, workers)
+        if sides.is_diagonal:
             values = np.where(np.tri(len(values), dtype=bool), values.T, values)
-        out[np.ix_(tile.xs, tile.ys - (split or 0))] = values
+        out[np.ix_(sides.x.positions, sides.y.positions - (split or 0))] = values
         if split is None:
-            out[np.ix_(tile.ys, tile.xs)] = values.T
+            out[np.ix_(sides.y.positions, sides.x.positions)] = values.T
 
-    with Progress("Measuring pairs", sum(costs), progress) as report:
-        for cost, _ in zip(costs, workers.map(fill, tiles), strict=True):
-            report.advance(cost)
+    run_tiles(runner, tiles, lambda: fill, lambda _: None, "Measuring pairs", progress)
     return pd.DataFrame(out, pd.Index(first.names), pd.Index(second.names), copy=False)
 
 
-def _complete(profile: Profile, tile: Tile, measure: str, workers: Workers) -> Matrix:
-    (group,), units = profile.groups, profile.table.units
-    if measure == "unbiased":
-        cross, diagonals = cross_tile(group, tile.xs, tile.ys, workers, with_diagonals=True)
-    else:
-        cross = diagonals = cross_tile(group, tile.xs, tile.ys, workers)
-    x, y = group.summaries[tile.xs, None], group.summaries[tile.ys]
-    values = _measure(measure, x, y, cross, diagonals, np.outer(units[tile.xs], units[tile.ys]))
-    return np.broadcast_to(values, cross.shape)
+def _without_gaps(sides: Sides, measure: str, workers: Workers) -> Matrix:
+    x, y = sides.x.batches[0][0], sides.y.batches[0][0]
+    found = cross_tile(Tile(x, y, sides.is_diagonal, measure == "unbiased"), workers)
+    terms = Terms.of(x.summaries[:, None], y.summaries, found[0], found[-1])
+    return np.broadcast_to(terms.measure(measure), found[0].shape)
 
 
-def _with_gaps(profile: Profile, tile: Tile, measure: str, workers: Workers) -> Matrix:
-    table = profile.table
-    i, j = np.nonzero(tile.mask() | np.eye(len(tile.xs), len(tile.ys), dtype=bool))
-    pairs = np.column_stack([tile.xs[i], tile.ys[j]])
-    values = np.full((len(tile.xs), len(tile.ys)), np.nan)
+def _with_gaps(sides: Sides, measure: str, workers: Workers) -> Matrix:
     if measure == "n":
-        values[i, j] = (~np.isnan(table.read(pairs[:, 0]) + table.read(pairs[:, 1]))).sum(axis=1)
-        return values
-    shared = Shared.read(table, pairs)
-    if len(shared.pairs):
-        x, y, terms = shared.terms(workers)
-        at = (
-            np.searchsorted(tile.xs, shared.pairs[:, 0]),
-            np.searchsorted(tile.ys, shared.pairs[:, 1]),
-        )
-        values[at] = _measure(measure, x, y, terms[:, 0], terms[:, 1], shared.units)
+        x, y = (1.0 - np.isnan(own.table.cells.read(own.columns)) for own in (sides.x, sides.y))
+        return np.asarray(x @ y.T)
+    wanted = sides.mask()
+    shared = Shared.read(sides, *np.nonzero(wanted | (np.eye(len(wanted), wanted.shape[1]) > 0)))
+    values = np.full(wanted.shape, np.nan)
+    if len(shared.i):
+        summaries, found = cross_alone(shared.variables(), False, workers)
+        terms = Terms.of(summaries[::2], summaries[1::2], *found.T)
+        values[shared.i, shared.j] = terms.measure(measure)
     return values
-
-
-def _measure(measure: str, x: Any, y: Any, cross: Any, diagonals: Any, units: Any) -> Any:
-    norms = x[..., s.NORM], y[..., s.NORM]
-    if measure == "strength":
-        product = norms[0] * norms[1]
-        return np.clip(cross / np.where(product > 0, product, np.inf), -1.0, 1.0)
-    terms = Terms(x[..., s.ROWS], cross, diagonals, x[..., s.TRACE], y[..., s.TRACE], *norms, units)
-    return np.maximum(terms.hsic, 0.0) if measure == "hsic" else getattr(terms, measure)

@@ -10,91 +10,71 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import quantised
-from ..engine import summary as s
-from ..engine.compiler import IndexMatrix, Indices, Matrix, Vector
-from ..engine.simd import LANES
+from ..engine import costs
+from ..engine.batch import Batch
+from ..engine.features import quantised
+from ..engine.features.factors import MAX_PRUNING_RANK
+from ..engine.jit.compiler import Indices, Matrix, Vector
+from ..engine.jit.simd import LANES
+from ..engine.planner import cross_tile, tile_seconds
+from ..engine.routes.featured import listed_squares
+from ..engine.routes.rounded import rounded_squares
+from ..engine.routes.route import Tile, identity_part
 from ..engine.variable import GAUSSIAN
-from ..engine.workers import Workers
-from .coarse import coarse_tile
-from .crossing import (
-    cross_listed,
-    cross_tile,
-    feature_listed,
-    feature_seconds,
-    identity_part,
-    tile_seconds,
-)
-from .profile import MAX_PRUNING_RANK, GroupProfile, Profile
+from ..runtime.workers import Workers
+from .crossing import Crossing
 
 TOLERANCES = (0.4 * 0.7 ** np.arange(22)).tolist()  # ‖R‖/‖A‖, each about half a rank apart
-FIRST_TOLERANCE = TOLERANCES[2]
-COARSE_MULTIPLY_SECONDS = 1.9e-11
+FIRST_TOLERANCE, TYPICAL_TOLERANCE = TOLERANCES[2:4]
 
 
 class Estimate:
     """Bounds on the statistic Σ <A₀, B₀>/n over groups, for a tile.
 
-    `lower` is a lower bound but for rounding. Both are the exact value if `is_exact`.
+    `lower` is a lower bound but for the rounding of the features. Both are exact if `is_exact`.
     """
 
-    def __init__(
-        self, profile: Profile, xs: Indices, ys: Indices, tolerance: float | None, workers: Workers
-    ) -> None:
-        self.xs, self.ys, self.workers = xs, ys, workers
-        self.pruned: list[GroupProfile] = []
+    def __init__(self, crossing: Crossing, tolerance: float | None, workers: Workers) -> None:
+        self.crossing, self._workers = crossing, workers
+        self._pruned: list[Tile] = []
         self._exact_part: Any = 0.0
-        for group in profile.groups:
-            if tolerance is not None and _pruning_pays(group, xs, ys, tolerance):
-                self.pruned.append(group)
+        for tile in crossing.tiles:
+            if tolerance is not None and _pruning_pays(tile, tolerance):
+                self._pruned.append(tile)
             else:
-                self._exact_part = (
-                    self._exact_part + cross_tile(group, xs, ys, workers) / group.rows
-                )
-        self.is_exact = not self.pruned
+                self._exact_part = self._exact_part + cross_tile(tile, workers)[0] / tile.x.rows
+        self.is_exact = not self._pruned
         self.lower: Matrix = self._exact_part
         self.upper: Matrix = self._exact_part
         if tolerance is not None:
             self.bound_at(tolerance)
 
     def bound_at(self, tolerance: float) -> None:
-        if self.pruned:
-            self.lower, self.upper = np.zeros((2, len(self.xs), len(self.ys))) + self._exact_part
-        for group in self.pruned:
-            self._add_bounds(group, tolerance)
-
-    def _add_bounds(self, group: GroupProfile, tolerance: float) -> None:
-        xs, ys = self.xs, self.ys
-        x_ranks, y_ranks = _ranks(group, xs, tolerance), _ranks(group, ys, tolerance)
-        whole = coarse_tile(group, xs, ys, x_ranks, y_ranks, self.workers)
-        self.upper += _slack(
-            group, xs[:, None], ys, x_ranks[:, None], y_ranks, whole, quantised.ERROR
-        )
-        whole -= identity_part(group, xs[:, None], ys)
-        whole /= group.rows
-        self.lower += whole
-        self.upper += whole
+        if self._pruned:
+            shape = 2, self._pruned[0].x.size, self._pruned[0].y.size
+            self.lower, self.upper = np.zeros(shape) + self._exact_part
+        for tile in self._pruned:
+            x_ranks, y_ranks = _ranks(tile.x, tolerance), _ranks(tile.y, tolerance)
+            whole = rounded_squares(tile, x_ranks, y_ranks, self._workers)
+            i, j = np.ogrid[: tile.x.size, : tile.y.size]
+            self.upper += _slack(tile, i, j, x_ranks[i], y_ranks[j], whole, quantised.ERROR)
+            whole -= identity_part(tile.x.summaries[:, None], tile.y.summaries)
+            whole /= tile.x.rows
+            self.lower += whole
+            self.upper += whole
 
     def exact(self, i: Indices, j: Indices) -> Vector:
-        """Return the exact statistic at some places in the tile."""
-        pairs = np.column_stack([self.xs[i], self.ys[j]])
-        parts = (cross_listed(group, pairs, self.workers) / group.rows for group in self.pruned)
-        return sum(parts, self._exact_at(i, j))
+        return self._exact_at(i, j) + self.crossing.exact(i, j, self._workers, self._pruned)
 
-    def refine(self, i: Indices, j: Indices, rank: int) -> None:
-        """Tighten the bounds at some places, on up to `rank` features."""
-        xs, ys = self.xs[i], self.ys[j]
-        lower, slack = self._exact_at(i, j), np.zeros(len(i))
-        for group in self.pruned:
-            whole = feature_listed(group, np.column_stack([xs, ys]), rank, self.workers)
-            slack += _slack(group, xs, ys, rank, rank, whole, 1e-10)
-            lower += (whole - identity_part(group, xs, ys)) / group.rows
+    def refine(self, i: Indices, j: Indices, tolerance: float) -> None:
+        """Tighten the bounds at some places, on a few more features than `tolerance` takes."""
+        lower, slack, rank = self._exact_at(i, j), np.zeros(len(i)), self._refining_rank(tolerance)
+        for tile in self._pruned:
+            whole = listed_squares(tile, np.column_stack([i, j]), rank, self._workers)
+            slack += _slack(tile, i, j, rank, rank, whole, 1e-10)
+            lower += (whole - identity_part(tile.x.summaries[i], tile.y.summaries[j])) / tile.x.rows
         self.lower[i, j] = np.maximum(self.lower[i, j], lower)
         self.upper[i, j] = np.minimum(self.upper[i, j], lower + slack)
-
-    def refining_rank(self, tolerance: float) -> int:
-        used = max(_ranks(group, self.xs, tolerance).mean() for group in self.pruned)
-        return min(LANES * int(1 + (used + 1.5) // LANES), MAX_PRUNING_RANK)
 
     def seconds(
         self, tolerance: float, shortfall: Matrix, i: Indices, j: Indices
@@ -104,62 +84,64 @@ class Estimate:
         `shortfall` is how far `lower` is from the bar, on the sample grid `i` × `j`.
         """
         product = refining = finishing = rows = 0.0
-        rank, slacks = self.refining_rank(tolerance), np.zeros((2, *shortfall.shape))
-        x, y = self.xs[i, None], self.ys[j]
-        for group in self.pruned:
-            x_ranks, y_ranks = _ranks(group, self.xs, tolerance), _ranks(group, self.ys, tolerance)
-            product += feature_seconds(group.rows, x_ranks, y_ranks, COARSE_MULTIPLY_SECONDS)
-            slacks[0] += _slack(group, x, y, x_ranks[i, None], y_ranks[j], 0.0, 0.0)
-            slacks[1] += _slack(group, x, y, rank, rank, 0.0, 0.0)
-            whole = (group.factors.ranks[x].mean() + 4) * (group.factors.ranks[y].mean() + 4)
-            refining += (group.rows + 100) * 7e-11 * rank * rank
-            finishing += (group.rows + 100) * 7e-11 * whole
-            rows += group.rows
+        rank, slacks = self._refining_rank(tolerance), np.zeros((2, *shortfall.shape))
+        i, variables = i[:, None], sum(self.lower.shape)
+        for tile in self._pruned:
+            x_ranks, y_ranks = _ranks(tile.x, tolerance), _ranks(tile.y, tolerance)
+            product += pruned_seconds(tile.x.rows, variables, x_ranks.sum(), y_ranks.sum())
+            slacks[0] += _slack(tile, i, j, x_ranks[i], y_ranks[j], 0.0, 0.0)
+            slacks[1] += _slack(tile, i, j, rank, rank, 0.0, 0.0)
+            whole = (tile.x.factors.ranks[i].mean() + 4) * (tile.y.factors.ranks[j].mean() + 4)
+            refining += (tile.x.rows + 100) * costs.LISTED_MULTIPLY * rank * rank
+            finishing += (tile.x.rows + 100) * costs.LISTED_MULTIPLY * whole
+            rows += tile.x.rows
         refined, finished = (slacks >= shortfall).mean(axis=(1, 2)) * self.lower.size
-        making = 6e-8 * rows * min(2 * refined, len(self.xs) + len(self.ys))
+        making = costs.LISTED_FEATURES_ROW * rows * min(2 * refined, variables)
         return product, making + refined * refining + min(finished, refined) * finishing
+
+    def _refining_rank(self, tolerance: float) -> int:
+        used = max(_ranks(tile.x, tolerance).mean() for tile in self._pruned)
+        return min(LANES * int(1 + (used + 1.5) // LANES), MAX_PRUNING_RANK)
 
     def _exact_at(self, i: Indices, j: Indices) -> Vector:
         return np.broadcast_to(self._exact_part, self.lower.shape)[i, j]
 
 
-def exact_listed(profile: Profile, pairs: IndexMatrix, workers: Workers) -> Vector:
-    parts = (cross_listed(group, pairs, workers) / group.rows for group in profile.groups)
-    return sum(parts, np.zeros(len(pairs)))
+def pruned_features(batch: Batch, tolerance: float) -> int | None:
+    """Count the features that pruning would keep, or return None if it cannot prune."""
+    can_prune = batch.form.code == GAUSSIAN and batch.factors.exist.all()
+    return int(_ranks(batch, tolerance).sum()) if can_prune else None
 
 
-def can_prune(group: GroupProfile, xs: Indices, ys: Indices) -> bool:
-    sides = np.concatenate([xs, ys])
-    return bool((group.has_features[sides] & (group.kinds[sides] == GAUSSIAN)).all())
-
-
-def pruned_seconds(group: GroupProfile, xs: Indices, ys: Indices, tolerance: float) -> float:
-    if not can_prune(group, xs, ys):
+def pruned_seconds(
+    rows: int, variables: int, x_features: int | None, y_features: int | None
+) -> float:
+    if x_features is None or y_features is None:
         return np.inf
-    ranks = _ranks(group, xs, tolerance), _ranks(group, ys, tolerance)
-    return feature_seconds(group.rows, *ranks, COARSE_MULTIPLY_SECONDS)
+    return costs.feature_tile(rows, variables, x_features * y_features, costs.ROUNDED_MULTIPLY)
 
 
-def _pruning_pays(group: GroupProfile, xs: Indices, ys: Indices, tolerance: float) -> bool:
-    exact = min(tile_seconds(group, xs, ys).values())
-    return 1.5 * pruned_seconds(group, xs, ys, tolerance) + 0.01 < exact
+def _pruning_pays(tile: Tile, tolerance: float) -> bool:
+    x, y = tile[:2]
+    features = pruned_features(x, tolerance), pruned_features(y, tolerance)
+    pruned = pruned_seconds(x.rows, x.size + y.size, *features)
+    return 1.5 * pruned + costs.PRUNED_TILE < tile_seconds(x.rows, x.shape, y.shape)
 
 
-def _ranks(group: GroupProfile, variables: Indices, tolerance: float) -> Indices:
-    tails = group.tails[variables]
+def _ranks(batch: Batch, tolerance: float) -> Indices:
+    tails = batch.factors.tails
     return np.asarray((tails[:, :-1] > tolerance * tails[:, :1]).sum(axis=1))
 
 
-def _slack(
-    group: GroupProfile, xs: Any, ys: Any, x_ranks: Any, y_ranks: Any, whole: Any, error: float
-) -> Any:
+def _slack(tile: Tile, i: Any, j: Any, x_ranks: Any, y_ranks: Any, whole: Any, error: float) -> Any:
     """Bound (<A, B> − `whole`)/n.
 
     `whole` is <Aᵣ, Bᵣ> from features that are each off by at most `error` of their length, so
     its root is off by at most (2 + `error`)·`error`·√(tr A·tr B).
     """
-    x_norm, y_norm = (np.maximum(group.tails[side, 0], 1e-150) for side in (xs, ys))
-    x_trace, y_trace = group.summaries[xs, s.TRACE], group.summaries[ys, s.TRACE]
+    x_tails, y_tails = tile.x.factors.tails, tile.y.factors.tails
+    x_norm, y_norm = np.maximum(x_tails[i, 0], 1e-150), np.maximum(y_tails[j, 0], 1e-150)
+    x_trace, y_trace = tile.x.summaries["trace"][i], tile.y.summaries["trace"][j]
     # In place, since fresh memory for a whole tile costs more than the arithmetic.
     off = (2 + error) * error * np.sqrt(x_trace) * np.sqrt(y_trace)
     slack = np.sqrt(np.broadcast_to(whole, off.shape))
@@ -171,9 +153,9 @@ def _slack(
     sine /= y_norm
     np.square(sine.clip(0, 1, out=sine), out=sine)
     np.sqrt(np.subtract(1, sine, out=sine), out=sine)
-    rest = group.tails[xs, x_ranks] / x_norm + group.tails[ys, y_ranks] / y_norm
+    rest = x_tails[i, x_ranks] / x_norm + y_tails[j, y_ranks] / y_norm
     for factor in (sine, x_norm, y_norm):
         rest *= factor
     slack += rest
-    slack /= group.rows
+    slack /= tile.x.rows
     return slack

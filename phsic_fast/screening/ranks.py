@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..engine.compiler import Matrix, Vector
+from ..engine.jit.compiler import Matrix, Vector
 
 
 def midranks(values: Matrix) -> Matrix:

@@ -1,33 +1,32 @@
 """Rank the pairs of a table by their dependence."""
 
 import threading
-from collections.abc import Iterable
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import replace
-from itertools import starmap
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from ..engine.blas import one_blas_thread
-from ..engine.limits import require_affordable, require_memory
-from ..engine.workers import Workers
 from ..inputs.options import MIN_ROWS, as_workers, check_choice, check_count, check_flag
 from ..kernels import Kernel
+from ..null.exchangeable import Exchangeable
+from ..null.score import ONE_SCALE, THREE_SCALES
+from ..runtime.blas import one_blas_thread
+from ..runtime.limits import require_affordable, require_memory
+from ..runtime.workers import Workers
 from ..warning import warn
-from . import cluster
 from .arrange import arrange, describe_left_out
+from .blocks import Needs
+from .cluster import Cluster
 from .distinct import distinct_rows
-from .job import Job, Standing, TileResult
-from .profile import Profile
-from .progress import Progress
-from .rows import Leaderboard, Rows, qvalues
+from .ranking import RANKINGS, Leaderboard, Rows, qvalues
+from .runner import Local, Runner, prepare_tiles, run_tiles
+from .search import Found, Search
 from .spearman import spearman
 from .table import Table
-from .tiling import Tile, count_pairs, partners, plan_tiles, require_affordable_gaps, tile_costs
+from .tiling import TilePlan, count_pairs, require_affordable_gaps
 
-RANKINGS = ("pvalue", "strength", "phsic", "nonmonotone")
 _BYTES_PER_ROW = 250  # at the peak, while the rows are sorted
 
 
@@ -95,7 +94,7 @@ def screen(
         check_flag("progress", progress)
     top = None if top is None else check_count("top", top)
     workers = as_workers(n_jobs).counted()
-    budget = workers if client is None else Workers(cluster.count_threads(client))
+    runner: Runner = Local(workers) if client is None else Cluster(client)
     data, split, left_out = arrange(table, other, target, groups, kernel)
 
     total = count_pairs(data.size, split)
@@ -104,36 +103,27 @@ def screen(
         f"Listing {min(top or total, total):,} pairs",
         "Pass a smaller top, which lists only the best.",
     )
-    repeats = (3 if multiscale else 1) + (by == "nonmonotone")
-    require_affordable_gaps(data, split, repeats, budget)
+    scales, by_ranks = THREE_SCALES if multiscale else ONE_SCALE, by == "nonmonotone"
+    repeats = len(scales) + by_ranks
+    require_affordable_gaps(data, split, repeats, runner.workers)
 
-    capacity = _capacity(top, distinct, data, total)
-    shared: dict[str, Any] = {
-        "partners": partners(data.size, split),
-        "pruning": capacity is not None and total > 16 * capacity,
-        "workers": workers,
-        "progress": progress,
-    }
-    profile = Profile(data, complete=True, multiscale=multiscale, **shared)
-    ranked = None
-    if by == "nonmonotone":
-        ranked = Profile(data.ranked(), complete=False, multiscale=False, **shared)
-    job = Job(profile, ranked, by, multiscale, capacity)
-    tiles = plan_tiles([profile, ranked or profile], split, budget.threads)
-    costs = tile_costs(profile, tiles, shared["pruning"])
-    require_affordable(
-        repeats * sum(costs),
-        budget,
-        f"Screening {total:,} pairs",
-        "Use fewer columns, a target, a smaller top, or a cluster.",
-    )
-
-    while True:
-        rows, skipped = _collect(job, tiles, costs, client, workers, progress)
-        listed: Any = distinct_rows(data, rows.pairs, top, workers) if distinct else slice(top)
-        if not distinct or len(listed) == top or len(rows.key) == total - skipped:
-            break
-        job = replace(job, capacity=8 * len(rows.key))
+    search = Search(by, scales, Exchangeable(), _capacity(top, distinct, data, total))
+    pruning = search.capacity is not None and total > 16 * search.capacity
+    needs = Needs(total / data.size, True, 1 + multiscale, pruning, by_ranks)
+    with closing(runner):
+        tiles = prepare_tiles(runner, data, split, needs, progress)
+        require_affordable(
+            repeats * sum(tile.seconds for tile in tiles),
+            runner.workers,
+            f"Screening {total:,} pairs",
+            "Use fewer columns, a target, a smaller top, or a cluster.",
+        )
+        while True:
+            rows, skipped = _collect(runner, search, tiles, progress)
+            listed: Any = distinct_rows(data, rows.pairs, top, workers) if distinct else slice(top)
+            if not distinct or len(listed) == top or len(rows.key) == total - skipped:
+                break
+            search = replace(search, capacity=8 * len(rows.key))
 
     result = _frame(
         data, rows.take(listed), qvalues(rows.log_pvalue, total - skipped)[listed], workers
@@ -162,37 +152,19 @@ def _capacity(top: int | None, distinct: bool, table: Table, total: int) -> int 
 
 
 def _collect(
-    job: Job,
-    tiles: list[Tile],
-    costs: list[float],
-    client: Any,
-    workers: Workers,
-    progress: bool | None,
+    runner: Runner, search: Search, tiles: list[TilePlan], progress: bool | None
 ) -> tuple[Rows, int]:
     """Run every tile; return the best rows, and how many pairs share too few rows."""
-    board, standing, skipped = Leaderboard(job.capacity), Standing(), 0
-    lock = threading.Lock()
+    board, skipped, lock = Leaderboard(search.capacity), 0, threading.Lock()
 
-    def enter(k: int, result: TileResult) -> int:
-        # On the thread that found the rows, so that its next tile starts from the new bar.
-        nonlocal standing, skipped
+    def keep(found: Found) -> None:
+        nonlocal search, skipped
         with lock:
-            board.add(result.rows)
-            standing = Standing(board.bar, result.tolerance or standing.tolerance)
-            skipped += result.skipped
-        return k
+            board.add(found.rows)
+            search = replace(search, bar=board.bar, tolerance=found.tolerance or search.tolerance)
+            skipped += found.skipped
 
-    with Progress("Testing pairs", sum(costs), progress) as report, ExitStack() as stack:
-        if client is None:
-            local = workers.map(
-                lambda k, inner: enter(k, job.run(tiles[k], standing, inner)), range(len(tiles))
-            )
-            finished: Iterable[int] = stack.enter_context(closing(local))
-        else:
-            remote = cluster.run_tiles(client, job, tiles, lambda: standing)
-            finished = starmap(enter, stack.enter_context(closing(remote)))
-        for k in finished:
-            report.advance(costs[k])
+    run_tiles(runner, tiles, lambda: search, keep, "Testing pairs", progress)
     return board.ranked(), skipped
 
 

@@ -1,11 +1,14 @@
-"""Spearman's correlation for listed pairs, each on the rows that it shares."""
+"""Spearman's correlation, for a tile and for listed pairs on the rows that each shares."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.compiler import IndexMatrix, Matrix, Vector
-from ..engine.workers import Workers, spans
-from ..inputs.options import MIN_ROWS
+from ..engine.gram.triangles import add_transposed_product
+from ..engine.jit.compiler import IndexMatrix, Matrix, Vector
+from ..engine.jit.simd import round_up
+from ..runtime.workers import Workers, spans
+from .blocks import Block
+from .gaps import keep_shared
 from .ranks import midranks, row_dots, unit_rows
 from .table import Table
 
@@ -15,12 +18,30 @@ _RANKED_CELLS = 1 << 25  # held at once
 
 def read_shared(table: Table, pairs: IndexMatrix) -> tuple[Matrix, Matrix, NDArray[np.bool_]]:
     """Return both sides with NaN in every row that the pair does not use, and the rows used."""
-    x, y = table.read(pairs[:, 0]), table.read(pairs[:, 1])
-    shared = ~(np.isnan(x) | np.isnan(y))
-    for span in table.spans:
-        shared[shared[:, span].sum(axis=1) < MIN_ROWS, span] = False
-    x[~shared] = y[~shared] = np.nan
-    return x, y, shared
+    x, y = table.cells.read(pairs[:, 0]), table.cells.read(pairs[:, 1])
+    return x, y, keep_shared(x, y, table.spans)
+
+
+def squared_correlations(x: Block, y: Block, workers: Workers) -> Matrix:
+    """Correlate, within groups, each column of one block of ranks with each of another."""
+    out, step = np.empty((len(x.columns), len(y.columns))), max(8, min(256, 2**20 // x.table.rows))
+
+    def unit_columns(block: Block, part: slice) -> Matrix:
+        ranks = block.table.cells.read(block.columns[part])
+        padded = np.zeros((block.table.rows, round_up(len(ranks)) | 8))
+        padded[:, : len(ranks)] = unit_rows(ranks * 2.0**-400, block.table.spans).T  # see `Scaling`
+        return padded
+
+    for down in spans(len(x.columns), step):
+        left = unit_columns(x, down)
+        for across in spans(len(y.columns), step):
+            workers.check()
+            right = unit_columns(y, across)
+            product = np.zeros((left.shape[1], right.shape[1]))
+            add_transposed_product(product, left, right)
+            out[down, across] = product[: down.stop - down.start, : across.stop - across.start]
+    out[x.table.is_nominal[x.columns]] = out[:, y.table.is_nominal[y.columns]] = np.nan
+    return np.square(out, out=out)
 
 
 def spearman(table: Table, pairs: IndexMatrix, groups: list[slice], workers: Workers) -> Vector:
@@ -39,7 +60,7 @@ def spearman(table: Table, pairs: IndexMatrix, groups: list[slice], workers: Wor
 
     todo = np.flatnonzero(ordered & ~gappy)
     if len(todo):
-        out[todo] = _complete(
+        out[todo] = _without_gaps(
             table, pairs if len(todo) == len(pairs) else pairs[todo], groups, workers
         )
     return out.clip(-1.0, 1.0)
@@ -57,26 +78,28 @@ def _unit_ranks(values: Matrix, groups: list[slice]) -> Matrix:
     return unit_rows(ranks)
 
 
-def _complete(table: Table, pairs: IndexMatrix, groups: list[slice], workers: Workers) -> Vector:
+def _without_gaps(
+    table: Table, pairs: IndexMatrix, groups: list[slice], workers: Workers
+) -> Vector:
     """Rank each column once; if they are too many to hold, halve the pairs by column."""
     is_used = np.zeros(table.size, bool)
     is_used[pairs] = True
     columns, local = np.flatnonzero(is_used), is_used.cumsum() - 1
     out, step = np.empty(len(pairs)), max(1, _CELLS // table.rows)
-    room = _RANKED_CELLS // (1 if isinstance(table.raw.cells, np.ndarray) else 8)
+    room = _RANKED_CELLS // (8 if table.cells.is_sparse else 1)
     if len(columns) > 2 and len(columns) * table.rows > room:
         ends = max(pairs.T, key=lambda end: len(np.unique(end)))
         distinct = np.unique(ends)
         lower = ends < distinct[len(distinct) // 2]
         out[lower], out[~lower] = (
-            _complete(table, pairs[half], groups, workers) for half in (lower, ~lower)
+            _without_gaps(table, pairs[half], groups, workers) for half in (lower, ~lower)
         )
         return out
 
     ranks = np.empty((len(columns), table.rows))
 
     def rank(span: slice, _: Workers) -> None:
-        ranks[span] = _unit_ranks(table.read(columns[span]), groups)
+        ranks[span] = _unit_ranks(table.cells.read(columns[span]), groups)
 
     def correlate(span: slice, _: Workers) -> None:
         ends = local[pairs[span]].T

@@ -1,21 +1,23 @@
-"""A table in the engine's units, read a piece at a time so that sparse stays sparse."""
+"""The columns of a screen, with their kernels and groups."""
 
+import functools
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..engine.compiler import Indices, Matrix
+from ..engine.cells import Cells
+from ..engine.jit.compiler import Indices, Matrix
+from ..engine.variable import LINEAR, Variable, centred
 from ..inputs.aligned import infinity_error
 from ..inputs.columns import NUMERIC
 from ..inputs.groups import Groups
 from ..inputs.options import check_kernel
 from ..inputs.tables import RawTable
-from ..inputs.variables import KINDS, units
-from ..kernels import Delta, Gaussian, Kernel, Precomputed
+from ..kernels import Delta, Gaussian, Kernel, Precomputed, Scaling
 from .ranks import midranks
 
-_ALL = slice(None)
+_DELTA = Delta()
 
 
 def table_kernel(kernel: Kernel | None) -> Kernel:
@@ -46,14 +48,15 @@ class Table:
     """Columns with their kernels. The rows are already in the order of their groups."""
 
     def __init__(self, raw: RawTable, kernel: Kernel, groups: Groups | None = None) -> None:
-        self.raw, self.groups = replace(raw, index=None, annotations=None), groups
+        self.raw = replace(raw, index=None, annotations=None)
+        self.kernel, self.groups = kernel, groups
         self.names, self.rows, self.size = raw.names, raw.rows, len(raw.names)
         self.spans = groups.spans if groups else [slice(0, raw.rows)]
-        kernels = [kernel if kind in NUMERIC else Delta() for kind in raw.kinds]
-        self.kinds = np.array([KINDS[type(own)] for own in kernels])
+        self.group_sizes = tuple(span.stop - span.start for span in self.spans)
+        self.kernels = [kernel if kind in NUMERIC else _DELTA for kind in raw.kinds]
         self.is_nominal = np.array([kind == "nominal" for kind in raw.kinds])
         self.has_gaps = np.empty(self.size, bool)
-        measures: list[tuple[float, float, float]] = []
+        self._scalings: list[Scaling] = []
         for batch in raw.batches():
             values = raw.dense(batch)
             peaks = np.maximum(values.max(axis=1), -values.min(axis=1))
@@ -63,34 +66,37 @@ class Table:
                 column, row = np.argwhere(np.isinf(values))[0]
                 name = f"column {raw.names[batch][column]!r}"
                 raise infinity_error(name, groups.rows[row] if groups else row)
-            measures += map(units, values, kernels[batch], peaks.tolist())
-        self._factors, self.scales, self.units = np.array(measures).T.copy()
-        self._by_row = None if isinstance(raw.cells, np.ndarray) else raw.cells.tocsc()
-        stored = raw.cells.nbytes if self._by_row is None else 1.5 * raw.cells.data.nbytes
-        self.bytes_per_row = max(stored, 1 << 25) / self.rows  # sets the room for working copies
+            columns = zip(self.kernels[batch], values, peaks.tolist(), strict=True)
+            self._scalings += [kernel.scaling(own, peak) for kernel, own, peak in columns]
+        self.cells = Cells(raw.cells, np.array([own.factor for own in self._scalings]))
 
-    def read(self, columns: Indices, rows: slice = _ALL) -> Matrix:
-        """Return a new matrix [column, row]."""
-        if self._by_row is None:
-            values = self.raw.cells[columns, rows]
-        elif len(range(self.rows)[rows]) * self.size < len(columns) * self.rows:
-            values = self._by_row[:, rows][columns].toarray()
-        else:
-            values = self.raw.cells[columns][:, rows].toarray()
-        return np.asarray(np.multiply(values, self._factors[columns, None], order="C"))
+    def variables(self, columns: Indices, values: Matrix, used: Any = None) -> list[Variable]:
+        """Give the `values` of some columns their kernels. With `used`, keep those rows of each."""
+        found = []
+        for at, column in enumerate(columns.tolist()):
+            form, data = (
+                self.kernels[column].form,
+                values[at] if used is None else values[at][used[at]],
+            )
+            is_ready = used is None or form.code != LINEAR
+            found.append(
+                Variable(form, data if is_ready else centred(data), *self._scalings[column][1:])
+            )
+        return found
 
+    @functools.cached_property
     def ranked(self) -> "Table":
-        """Return the table of mid-ranks, under the default kernels."""
+        """The table of mid-ranks, under the default kernels."""
         parts: list[Any] = []
         for batch in self.raw.batches():
             values = self.raw.dense(batch)
             ranks = midranks(values)
-            if self._by_row is None:
+            if not self.cells.is_sparse:
                 parts.append(ranks)
             else:  # a shift changes no statistic, and this one keeps the zeros
                 of_zero = np.where(values == 0, ranks, 0.0).max(axis=1, keepdims=True)
                 parts.append(type(self.raw.cells)(ranks - of_zero))
-        if self._by_row is None:
+        if not self.cells.is_sparse:
             cells: Any = np.concatenate(parts)
         else:
             from scipy import sparse

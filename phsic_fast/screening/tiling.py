@@ -1,45 +1,66 @@
-"""Cut the pairs of a table into tiles whose sides each hold one kind of column."""
+"""Cut the pairs of a table into tiles, and estimate their cost, from outlines of the blocks."""
 
+import functools
+import itertools
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine import triangles
-from ..engine.compiler import IndexMatrix, Indices
-from ..engine.limits import require_affordable
-from ..engine.workers import Workers
-from . import gaps
-from .crossing import tile_seconds
-from .profile import Profile
-from .pruning import TOLERANCES, pruned_seconds
+from ..engine import costs
+from ..engine.batch import Shape
+from ..engine.jit.compiler import IndexMatrix, Indices
+from ..engine.planner import alone_seconds, tile_seconds
+from ..engine.variable import Form
+from ..runtime.limits import require_affordable
+from ..runtime.workers import TASK_SECONDS, Workers
+from .blocks import Block
+from .pruning import TYPICAL_TOLERANCE, pruned_features, pruned_seconds
 from .table import Table
 
-_FACTOR_SIDE = 1024
-_GAP_TILE_SECONDS = 0.05
 _GAP_TILE_CELLS = 1 << 20
 
 
-class Tile(NamedTuple):
-    """All pairs of `xs` and `ys`; if `xs is ys`, those above the diagonal."""
+class Part(NamedTuple):
+    """Columns of a block that are all multiplied in the same way."""
 
+    block: int
+    chosen: Indices
+    first_position: int
+    form: Form
+    shapes: tuple[tuple[Shape, int | None], ...]  # by group, with its pruned features; none if gaps
+
+
+class TilePlan(NamedTuple):
+    """All pairs of two parts; on the diagonal, those above it."""
+
+    x_block: int
     xs: Indices
+    y_block: int
     ys: Indices
-    has_gaps: bool
+    is_diagonal: bool
+    seconds: float
+
+    def sides(self, x: Block, y: Block) -> "Sides":
+        left = x.take(self.xs)
+        return Sides(left, left if self.is_diagonal else y.take(self.ys), self.is_diagonal)
+
+
+class Sides(NamedTuple):
+    x: Block
+    y: Block
+    is_diagonal: bool
 
     @property
-    def size(self) -> int:
-        count = len(self.xs)
-        return count * (count - 1) // 2 if self.xs is self.ys else count * len(self.ys)
+    def has_gaps(self) -> bool:
+        return not (self.x.batches and self.y.batches)
 
     def mask(self) -> NDArray[np.bool_]:
-        every = np.ones((len(self.xs), len(self.ys)), bool)
-        return np.triu(every, 1) if self.xs is self.ys else every
+        every = np.ones((len(self.x.columns), len(self.y.columns)), bool)
+        return np.triu(every, 1) if self.is_diagonal else every
 
-    def pairs(self, i: Indices, j: Indices) -> IndexMatrix:
-        """Return the columns at some places of the tile, the earlier one first."""
-        x, y = self.xs[i], self.ys[j]
-        return np.column_stack([np.minimum(x, y), np.maximum(x, y)])
+    def positions(self, i: Indices, j: Indices) -> IndexMatrix:
+        return np.column_stack([self.x.positions[i], self.y.positions[j]])
 
 
 def count_pairs(size: int, split: int | None) -> int:
@@ -47,19 +68,30 @@ def count_pairs(size: int, split: int | None) -> int:
     return size * (size - 1) // 2 if split is None else split * (size - split)
 
 
-def partners(size: int, split: int | None) -> float:
-    return count_pairs(size, split) / size
+def outline(number: int, block: Block) -> list[Part]:
+    """Part a block's columns that have factors from any that would slow them down."""
+    is_factored = np.ones(len(block.columns), bool)
+    for groups in block.batches + (block.ranked.batches if block.ranked else []):
+        for batch in groups:
+            is_factored &= batch.factors.exist | (batch.factors.tails.size == 0)
+    parts = []
+    for chosen in filter(len, map(np.flatnonzero, (~is_factored, is_factored))):
+        groups = block.take(chosen).batches[0] if block.batches else []
+        shapes = tuple((own.shape, pruned_features(own, TYPICAL_TOLERANCE)) for own in groups)
+        parts.append(Part(number, chosen, int(block.positions[0]), block.form, shapes))
+    return parts
 
 
 def require_affordable_gaps(
     table: Table, split: int | None, repeats: int, workers: Workers
 ) -> None:
-    complete = ~table.has_gaps
+    whole = ~table.has_gaps
     count = count_pairs(table.size, split) - count_pairs(
-        int(complete.sum()), None if split is None else int(complete[:split].sum())
+        int(whole.sum()), None if split is None else int(whole[:split].sum())
     )
+    forms = {kernel.form for kernel in set(table.kernels)}
     require_affordable(
-        count * repeats * gaps.seconds_each(table, set(table.kinds.tolist())),
+        count * repeats * max(_pair_seconds(table.group_sizes, form, form) for form in forms),
         workers,
         f"{table.has_gaps.sum():,} columns have missing values, so {count:,} pairs each need "
         "their own rows and bandwidths. That",
@@ -67,67 +99,50 @@ def require_affordable_gaps(
     )
 
 
-def plan_tiles(profiles: list[Profile], split: int | None, threads: int) -> list[Tile]:
-    table, groups = profiles[0].table, [group for profile in profiles for group in profile.groups]
-    # Columns in one class are multiplied the same way; class −1 has gaps.
-    factored = np.ones(table.size, bool)
-    for group in groups:
-        if group.wants_factors:
-            factored &= group.has_features.reshape(-1, table.size).all(axis=0)
-    classes = np.where(table.has_gaps, -1, 2 * table.kinds + factored)
-    columns = np.arange(table.size)
-    sides = [columns] if split is None else [columns[:split], columns[split:]]
-    members = [[side[classes[side] == c] for c in np.unique(classes[side])] for side in sides]
-
-    widest = _FACTOR_SIDE if any(g.wants_factors for g in groups) else triangles.MAX_COLUMNS
-    if table.rows > 1000:  # a side's coarse features take about 12 bytes a cell
-        widest = min(widest, max(64, int(table.bytes_per_row / 16)))
-    width = min(widest, max(64, -(-table.size // max(3, int((4 * threads) ** 0.5)))))
-    each = gaps.seconds_each(table, set(table.kinds.tolist()))
-    gap_pairs = max(1, min(int(_GAP_TILE_SECONDS / each), _GAP_TILE_CELLS // table.rows))
-
+def plan_tiles(table: Table, parts: list[Part], split: int | None, pruning: bool) -> list[TilePlan]:
+    if split is None:
+        meetings = itertools.combinations_with_replacement(range(len(parts)), 2)
+    else:
+        left = sum(part.first_position < split for part in parts)
+        meetings = itertools.product(range(left), range(left, len(parts)))  # type: ignore[assignment]
     tiles = []
-    for position, xs in enumerate(members[0]):
-        for ys in members[1] if split is not None else members[0][position:]:
-            has_gaps = bool(table.has_gaps[xs[0]] or table.has_gaps[ys[0]])
-            if not has_gaps:
-                steps = width, width
-            elif xs is ys:
-                steps = (int(gap_pairs**0.5),) * 2
-            else:
-                down = min(len(xs), max(int(gap_pairs**0.5), gap_pairs // len(ys)))
-                steps = down, gap_pairs // down
-            left = np.array_split(xs, -(-len(xs) // steps[0]))
-            right = left if xs is ys else np.array_split(ys, -(-len(ys) // steps[1]))
-            tiles += [
-                Tile(a, b, has_gaps)
-                for k, a in enumerate(left)
-                for b in right[k if xs is ys else 0 :]
-            ]
+    for a, b in meetings:
+        x, y = parts[a], parts[b]
+        if x.shapes and y.shapes:
+            seconds = _tile_seconds(table, x, y, pruning) / (2 if a == b else 1)
+            tiles.append(TilePlan(x.block, x.chosen, y.block, y.chosen, a == b, seconds))
+        else:
+            tiles += _gap_tiles(table, x, y, a == b)
     # Half tiles go last, where they fill the threads' idle time.
-    return sorted(tiles, key=lambda tile: tile.xs is tile.ys)
+    return sorted(tiles, key=lambda tile: tile.is_diagonal)
 
 
-def tile_costs(profile: Profile, tiles: list[Tile], pruning: bool) -> list[float]:
-    """Estimate each tile's core-seconds, from one tile of each shape and class."""
-    table, known = profile.table, {}
+def _tile_seconds(table: Table, x: Part, y: Part, pruning: bool) -> float:
+    seconds = costs.SCREENED_TILE + costs.SCREENED_PAIR * len(x.chosen) * len(y.chosen)
+    for rows, (a, a_pruned), (b, b_pruned) in zip(
+        table.group_sizes, x.shapes, y.shapes, strict=True
+    ):
+        pruned = pruned_seconds(rows, a.size + b.size, a_pruned if pruning else None, b_pruned)
+        seconds += min(tile_seconds(rows, a, b), pruned)
+    return seconds
 
-    def cost(tile: Tile) -> float:
-        if tile.has_gaps:
-            return gaps.seconds_each(table, set(table.kinds.tolist())) * tile.size
-        seconds = 3e-8 * tile.size
-        for group in profile.groups:
-            exact = min(tile_seconds(group, tile.xs, tile.ys).values())
-            pruned = pruned_seconds(group, tile.xs, tile.ys, TOLERANCES[3]) if pruning else np.inf
-            seconds += min(exact, pruned) / (2 if tile.xs is tile.ys else 1)
-        return seconds
 
-    costs = []
-    for tile in tiles:
-        ends = [tile.xs[0], tile.ys[0]]
-        kinds = (*table.kinds[ends].tolist(), *profile.groups[0].has_features[ends].tolist())
-        shape = (len(tile.xs), len(tile.ys), tile.xs is tile.ys, tile.has_gaps, kinds)
-        if shape not in known:
-            known[shape] = cost(tile) + 1e-4
-        costs.append(known[shape])
-    return costs
+def _gap_tiles(table: Table, x: Part, y: Part, is_diagonal: bool) -> list[TilePlan]:
+    """Pairs with gaps are slow, so their tiles are small."""
+    each = _pair_seconds(table.group_sizes, x.form, y.form)
+    pairs = max(1, min(int(5 * TASK_SECONDS / each), _GAP_TILE_CELLS // table.rows))
+    down = min(len(x.chosen), max(int(pairs**0.5), 0 if is_diagonal else pairs // len(y.chosen)))
+    left = np.array_split(x.chosen, -(-len(x.chosen) // down))
+    right = left if is_diagonal else np.array_split(y.chosen, -(-len(y.chosen) // (pairs // down)))
+    tiles = []
+    for (i, xs), (j, ys) in itertools.product(enumerate(left), enumerate(right)):
+        if not (is_diagonal and j < i):
+            is_half = is_diagonal and i == j
+            seconds = each * len(xs) * len(ys) / (2 if is_half else 1)
+            tiles.append(TilePlan(x.block, xs, y.block, ys, is_half, seconds))
+    return tiles
+
+
+@functools.lru_cache(8)
+def _pair_seconds(group_sizes: tuple[int, ...], x: Form, y: Form) -> float:
+    return sum(alone_seconds(rows, x, y) for rows in group_sizes)

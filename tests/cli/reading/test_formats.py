@@ -20,7 +20,7 @@ import pytest
 from scipy import io, sparse
 
 import phsic_fast as pf
-from phsic_fast.engine import limits
+from phsic_fast.runtime import limits
 
 from .tables import assert_same_table, mixed, numbers_only, text
 
@@ -343,3 +343,14 @@ def test_a_missing_reader_gives_the_install_command(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "python_calamine", None)
     with pytest.raises(ImportError, match=re.escape('pip install ".[excel]"')):
         read(b"PK", "t.xlsx")
+
+
+def test_an_h5ad_file_is_read_quietly_and_its_duplicates_are_named(command, rng, tmp_path):
+    cells = anndata.AnnData(rng.normal(size=(30, 4)))
+    cells.var_names = ["a", "b", "twice", "twice"]
+    cells.write_h5ad(tmp_path / "cells.h5ad")
+    status, _, err = command("test", tmp_path / "cells.h5ad", "a", "b")
+    assert (status, len(err.splitlines())) == (0, 1)
+    for arguments in (("screen",), ("test", "a", "twice")):
+        status, _, err = command(arguments[0], tmp_path / "cells.h5ad", *arguments[1:])
+        assert (status, err) == (1, "phsic-fast: the file has duplicate column names: 'twice'\n")

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import io, sparse
 
-from ....engine.limits import require_file_size
 from ....extras import require_extra
+from ....runtime.limits import require_file_size
 from ..contents import Annotated, Grid
 from .errors import damage
 from .lines import read_lines

@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from ....engine.limits import require_file_size
 from ....extras import require_extra
 from ....inputs.containers import from_arrow
+from ....runtime.limits import require_file_size
 from ..contents import Grid
 from .errors import damage
 

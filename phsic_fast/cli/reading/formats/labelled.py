@@ -7,8 +7,8 @@ from typing import Any
 import arff
 import pandas as pd
 
-from ....engine.limits import require_file_size
 from ....extras import require_extra
+from ....runtime.limits import require_file_size
 from ..account import Remarks
 from ..contents import Grid
 from .errors import damage

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ....engine.limits import require_file_size
+from ....runtime.limits import require_file_size
 from .errors import damage, require_text
 
 COMPRESSED: dict[str, tuple[str, Any]] = {

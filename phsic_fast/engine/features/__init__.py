@@ -1,0 +1,1 @@
+"""Low-rank features of Gram matrices, and their products."""

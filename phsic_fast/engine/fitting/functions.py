@@ -1,0 +1,123 @@
+"""The loops of the regression on covariates. Functions are stored as [function, row]."""
+
+import math
+
+import numpy as np
+
+from ..jit.compiler import IndexMatrix, Indices, Matrix, Vector, kernel
+from ..jit.simd import EXP_BLOCK, exponentiate
+from ..jit.vectors import add_multiple, dot
+
+
+@kernel
+def fill_polynomials(points: Vector, out: Matrix) -> int:
+    """Write polynomials of rising degree, from 0, that are uncorrelated and of mean square 1.
+
+    Return how many the points support. This is Arnoldi's method, which stays stable where the
+    three-term recurrence does not (Brubeck, Nakatsukasa and Trefethen 2021).
+    """
+    m = points.size
+    for i in range(m):
+        out[0, i] = 1.0
+    for degree in range(1, len(out)):
+        new, last = out[degree], out[degree - 1]
+        for i in range(m):
+            new[i] = points[i] * last[i]
+        before = dot(new, new)
+        for lower in range(degree - 1, -1, -1):
+            add_multiple(new, -dot(new, out[lower]) / m, out[lower])
+        after = dot(new, new)
+        if not after > 1e-12 * before:
+            return degree
+        scale = math.sqrt(m / after)
+        for i in range(m):
+            new[i] *= scale
+    return len(out)
+
+
+@kernel
+def fill_products(factors: Matrix, terms: IndexMatrix, out: Matrix) -> None:
+    """Multiply the `factors` that each term lists; a negative entry lists none."""
+    for k in range(len(terms)):
+        product = out[k]
+        for i in range(product.size):
+            product[i] = 1.0
+        for place in range(terms.shape[1]):
+            if terms[k, place] >= 0:
+                factor = factors[terms[k, place]]
+                for i in range(product.size):
+                    product[i] *= factor[i]
+
+
+@kernel
+def add_cell_sums(functions: Matrix, cells: Indices, sums: Matrix) -> None:
+    for k in range(len(functions)):
+        values, totals = functions[k], sums[k]
+        for i in range(cells.size):
+            totals[np.uint64(cells[i])] += values[i]
+
+
+@kernel
+def subtract_cell_values(functions: Matrix, cells: Indices, amounts: Matrix) -> None:
+    for k in range(len(functions)):
+        values, own = functions[k], amounts[k]
+        for i in range(cells.size):
+            values[i] -= own[np.uint64(cells[i])]
+
+
+@kernel
+def eliminate(
+    gram: Matrix, along: Matrix, floors: Vector, best_first: bool, order: Indices, factor: Matrix
+) -> int:
+    """Orthogonalise functions from their Gram matrix, by Cholesky steps; return how many count.
+
+    A function is skipped once its squared length falls to its floor. `along` [target, function]
+    holds the products with the targets. Step k takes the function `order[k]`, and its row of
+    `factor` holds the new direction's products with every function, then with every target.
+    """
+    size, targets = len(gram), len(along)
+    left = np.empty(size, np.float64)
+    for j in range(size):
+        left[j] = gram[j, j]
+    for step in range(size):
+        pivot, most = -1, -1.0
+        for j in range(size):
+            if left[j] > floors[j] and (best_first or pivot < 0):
+                gain = 0.0
+                for t in range(targets):
+                    gain += along[t, j] * along[t, j] / left[j]
+                if gain > 1.000001 * most:  # the margin keeps rounding from choosing
+                    pivot, most = j, gain
+        if pivot < 0:
+            return step
+        order[step] = pivot
+        row, height = factor[step], 1 / math.sqrt(left[pivot])
+        for j in range(size):
+            row[j] = gram[pivot, j]
+        for earlier in range(step):
+            add_multiple(row[:size], -factor[earlier, pivot], factor[earlier])
+        for j in range(size):
+            row[j] *= height
+            left[j] -= row[j] * row[j]
+        left[pivot] = 0.0
+        for t in range(targets):
+            row[size + t] = along[t, pivot] * height
+            add_multiple(along[t], -row[size + t], row)
+    return size
+
+
+@kernel
+def fill_bumps(space: Matrix, centres: Matrix, rate: float, out: Matrix) -> None:
+    """Write exp(−rate·d²), for the distance d from each centre to each column of `space`."""
+    m = space.shape[1]
+    squares = np.empty(m + EXP_BLOCK, np.float64)
+    for k in range(len(centres)):
+        for i in range(squares.size):
+            squares[i] = 0.0
+        for c in range(len(space)):
+            values, own = space[c], centres[k, c]
+            for i in range(m):
+                squares[i] += (values[i] - own) * (values[i] - own)
+        exponentiate(squares, m, rate, 0.0)
+        for i in range(m):
+            out[k, i] = squares[i]

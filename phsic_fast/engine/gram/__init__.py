@@ -1,0 +1,1 @@
+"""Any kernel on any number of columns, from the entries of its Gram matrix."""

@@ -1,0 +1,92 @@
+"""Choose the cheapest route for a job, and take it."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from ..runtime.workers import Workers
+from .batch import Shape, batch_of
+from .jit.compiler import IndexMatrix, Stack, Vector
+from .jit.simd import LANES
+from .routes.expanded import Expansion, PermutedExpansion
+from .routes.featured import MAX_PERMUTED_ROWS, FeatureList, FeatureTile, PermutedFeatures
+from .routes.route import AloneRoute, Crossed, Job, Permuted, Route, Tile, narrowed_to
+from .routes.scalars import FewRows, Lines
+from .routes.whole import Direct, PermutedDirect, Stored, Triangles
+from .summaries import SUMMARY
+from .summarise import summary_seconds
+from .variable import GAUSSIAN, Form, Variable
+
+ALONE = (FewRows(), Lines(), Expansion(), Stored(), Direct())
+SHARED = (Triangles(), FeatureTile(), FeatureList(), Expansion(), FewRows())
+PERMUTED = (Lines(), PermutedFeatures(), PermutedExpansion(), PermutedDirect())
+
+R = TypeVar("R", bound=Route)
+
+
+def cheapest(routes: Sequence[R], job: Job) -> R:
+    return min(routes, key=lambda route: route.seconds(job))
+
+
+@functools.lru_cache(4096)  # a call of 50 µs has no time to plan
+def _route_alone(rows: int, x: Form, x_columns: int, y: Form, y_columns: int) -> AloneRoute:
+    return cheapest(ALONE, Job(rows, Shape(x, x_columns), Shape(y, y_columns)))
+
+
+def cross_alone(variables: list[Variable], for_pvalues: bool, workers: Workers) -> Crossed:
+    """Summarise and cross pairs that share no variable. Each pair's x is followed by its y."""
+    places: dict[AloneRoute, list[int]] = defaultdict(list)
+    for at in range(0, len(variables), 2):
+        x, y = variables[at], variables[at + 1]
+        places[_route_alone(x.rows, x.form, x.columns, y.form, y.columns)] += (at, at + 1)
+    if len(places) == 1:
+        return places.popitem()[0].cross_alone(variables, for_pvalues, workers)
+    found = Crossed(np.empty(len(variables), SUMMARY), np.empty((len(variables) // 2, 2)))
+    for route, own in places.items():
+        part = route.cross_alone([variables[at] for at in own], for_pvalues, workers)
+        found.summaries[own], found.terms[np.array(own[::2]) // 2] = part
+    return found
+
+
+def alone_seconds(rows: int, x: Form, y: Form) -> float:
+    """Estimate the time to test two scalars."""
+    crossing = _route_alone(rows, x, 1, y, 1).seconds(Job(rows, Shape(x), Shape(y)))
+    return crossing + summary_seconds(x, rows) + summary_seconds(y, rows)
+
+
+def tile_seconds(rows: int, x: Shape, y: Shape) -> float:
+    job = Job(rows, x, y, x.size * y.size)
+    return cheapest(SHARED, job).seconds(job)
+
+
+def cross_tile(tile: Tile, workers: Workers) -> Stack:
+    """Return [term, x, y]: <A₀, B₀>, and then diag A₀ · diag B₀ if the tile asks for it."""
+    job = Job(tile.x.rows, tile.x.shape, tile.y.shape, tile.x.size * tile.y.size)
+    terms = cheapest(SHARED, job).cross_tile(tile, workers)
+    terms[:, tile.x.summaries["norm"] == 0] = terms[:, :, tile.y.summaries["norm"] == 0] = 0.0
+    return terms
+
+
+def cross_listed(tile: Tile, pairs: IndexMatrix, workers: Workers) -> Vector:
+    """Return <A₀, B₀> at some places of a tile."""
+    tile, pairs = narrowed_to(tile, pairs)
+    (x, y), (i, j) = tile[:2], pairs.T
+    job = Job(x.rows, x.shape, y.shape, len(pairs))
+    if job.x.features is not None and job.y.features is not None:
+        widths = x.factors.ranks[i] + LANES // 2, y.factors.ranks[j] + LANES // 2
+        job = job._replace(listed_products=float(widths[0] @ widths[1]))
+    cross = cheapest(SHARED, job).cross_listed(tile, pairs, workers)[0]
+    return np.where((x.summaries["norm"][i] > 0) & (y.summaries["norm"][j] > 0), cross, 0.0)
+
+
+def permuted(x: Variable, y: Variable, workers: Workers) -> tuple[Permuted, float]:
+    """Return a pair's way to cross many orders of its rows, and the seconds for one order."""
+    shapes = [Shape(side.form, side.columns) for side in (x, y)]
+    if x.is_scalar(GAUSSIAN) and y.is_scalar(GAUSSIAN) and x.rows <= MAX_PERMUTED_ROWS:
+        shapes = [batch_of(side, workers).shape for side in (x, y)]
+    job = Job(x.rows, shapes[0], shapes[1])
+    route = cheapest(PERMUTED, job)
+    return route.prepare(x, y, workers), route.seconds(job)

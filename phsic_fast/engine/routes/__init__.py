@@ -1,0 +1,1 @@
+"""The exact ways to a cross term. `planner` chooses among them."""

@@ -1,0 +1,144 @@
+"""What a route is asked, and what it answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...runtime.workers import Workers
+from ..batch import Batch, Shape
+from ..jit.compiler import IndexMatrix, Matrix, Stack, Vector
+from ..summaries import SUMMARY, Summaries, Summary
+from ..variable import Variable
+
+
+class Job(NamedTuple):
+    rows: int
+    x: Shape
+    y: Shape
+    pairs: int = 1
+    listed_products: float | None = None  # Σ rank·rank, if the pairs are a list with features
+
+    def is_between_scalars(self, code: int) -> bool:
+        return all(side.form.code == code and side.columns == 1 for side in (self.x, self.y))
+
+
+class Tile(NamedTuple):
+    """Every variable of `x` with every one of `y`."""
+
+    x: Batch
+    y: Batch
+    is_symmetric: bool = False  # x and y are the same, so below the diagonal nothing need be right
+    with_diagonals: bool = False
+
+
+class Crossed(NamedTuple):
+    summaries: Summaries  # of each pair's x, then its y
+    terms: Matrix  # each pair's <A₀, B₀>, and its diag A₀ · diag B₀
+
+
+Permuted = Callable[[IndexMatrix, Workers], Vector]  # <A₀, B₀> for each order of y's rows
+
+
+class Route(ABC):
+    @abstractmethod
+    def seconds(self, job: Job) -> float:
+        """Estimate the core-seconds, which are infinite where the route does not apply."""
+
+
+class AloneRoute(Route):
+    """For pairs that share no variable."""
+
+    @abstractmethod
+    def cross_alone(
+        self, variables: list[Variable], for_pvalues: bool, workers: Workers
+    ) -> Crossed:
+        """`variables` holds each pair's x, then its y."""
+
+
+class OneByOne(AloneRoute):
+    @abstractmethod
+    def cross_one(
+        self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers
+    ) -> tuple[Summary, Summary, float, float]:
+        """Return both summaries and both terms."""
+
+    def cross_alone(
+        self, variables: list[Variable], for_pvalues: bool, workers: Workers
+    ) -> Crossed:
+        found = Crossed(np.empty(len(variables), SUMMARY), np.zeros((len(variables) // 2, 2)))
+        for at in range(0, len(variables), 2):
+            workers.check()
+            a, b, *terms = self.cross_one(variables[at], variables[at + 1], for_pvalues, workers)
+            found.summaries[at], found.summaries[at + 1] = a, b
+            if a["norm"] and b["norm"]:
+                found.terms[at // 2] = terms
+        return found
+
+
+class SharedRoute(Route):
+    """For batches. It returns <A₀, B₀>, and under that the diagonals' term if the tile asks."""
+
+    def cross_tile(self, tile: Tile, workers: Workers) -> Stack:
+        """Return [term, x, y]. A route defines this method or the next."""
+        out = np.zeros((1 + tile.with_diagonals, tile.x.size, tile.y.size))
+        i, j = np.indices(out.shape[1:]).reshape(2, -1)
+        if tile.is_symmetric:
+            i, j = np.triu_indices(tile.x.size, 0 if tile.with_diagonals else 1)
+            np.fill_diagonal(out[0], np.square(tile.x.summaries["norm"]))
+        out[:, i, j] = self.cross_listed(tile, np.column_stack([i, j]), workers)[: len(out)]
+        return out
+
+    def cross_listed(self, tile: Tile, pairs: IndexMatrix, workers: Workers) -> Matrix:
+        """Return [term, pair], for some places in the tile."""
+        return self.cross_tile(tile, workers)[:, pairs[:, 0], pairs[:, 1]]
+
+
+class PermutedRoute(Route):
+    """For one pair under many orders; `seconds` is for one order."""
+
+    @abstractmethod
+    def prepare(self, x: Variable, y: Variable, workers: Workers) -> Permuted: ...
+
+
+def identity_part(x: Any, y: Any) -> Any:
+    """Return <A, B> − <A₀, B₀>, from summaries."""
+    return x["trace"] / (x["rows"] - 1) * y["trace"]
+
+
+def in_halves(pairs: IndexMatrix, work: Callable[[IndexMatrix], Any]) -> Any:
+    """Halving along the side with more variables keeps each half's variables few."""
+    order = np.argsort(max(pairs.T, key=lambda end: len(np.unique(end))), kind="stable")
+    found = np.concatenate([work(pairs[half]) for half in np.array_split(order, 2)], axis=-1)
+    return found[..., np.argsort(order)]
+
+
+def narrowed_to(tile: Tile, pairs: IndexMatrix) -> tuple[Tile, IndexMatrix]:
+    """Keep only the variables that some pairs use."""
+    (xs, i), (ys, j) = (np.unique(side, return_inverse=True) for side in pairs.T)
+    return Tile(tile.x.take(xs), tile.y.take(ys), False, tile.with_diagonals), np.column_stack(
+        [i, j]
+    )
+
+
+def cut_evenly(sizes: Any, limit: int) -> list[slice]:
+    """Cut items into the fewest runs of about equal total size, none much over `limit`."""
+    totals = np.cumsum(sizes)
+    parts = -(-int(totals[-1]) // limit) or 1
+    inner = np.searchsorted(totals, totals[-1] * np.arange(1, parts) / parts, "right")
+    cuts = np.unique([0, *inner, len(totals)]).tolist()
+    return list(map(slice, cuts, cuts[1:]))
+
+
+def cross_in_parts(
+    tile: Tile, cuts: Callable[[Batch], list[slice]], cross: Callable[[Tile], Any]
+) -> Stack:
+    out = np.zeros((1 + tile.with_diagonals, tile.x.size, tile.y.size))
+    for down in cuts(tile.x):
+        for across in cuts(tile.y):
+            if not (tile.is_symmetric and across.start < down.start):
+                sides = tile.x.take(down), tile.y.take(across)
+                is_symmetric = tile.is_symmetric and across == down
+                out[:, down, across] = cross(Tile(*sides, is_symmetric, tile.with_diagonals))
+    return out

@@ -1,0 +1,118 @@
+"""Any kernel, from every entry of both Gram matrices."""
+
+import math
+
+import numpy as np
+
+from ...runtime.limits import require_quadratic
+from ...runtime.workers import Workers
+from .. import costs
+from ..gram import direct, stored, triangles
+from ..gram.permuted import cross_block
+from ..gram.points import TILE
+from ..gram.tiles import blocks
+from ..jit.compiler import IndexMatrix, Matrix, Stack, Vector
+from ..scalar.gaussian import summarise_scalar
+from ..summaries import Summary
+from ..summarise import summarise_centred, summarise_if_quick
+from ..variable import GAUSSIAN, Variable
+from .route import (
+    Job,
+    OneByOne,
+    Permuted,
+    PermutedRoute,
+    SharedRoute,
+    Tile,
+    cross_in_parts,
+    cut_evenly,
+)
+
+
+class Stored(OneByOne):
+    def seconds(self, job: Job) -> float:
+        applies = job.rows <= stored.MAX_ROWS and job.x.form.profile and job.y.form.profile
+        return costs.STORED_ENTRY * job.rows**2 if applies else math.inf
+
+    def cross_one(
+        self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers
+    ) -> tuple[Summary, Summary, float, float]:
+        def store(side: Variable, workers: Workers) -> stored.Triangle:
+            if not (for_pvalues and side.is_scalar(GAUSSIAN)):
+                return stored.store(side, for_pvalues, workers)
+            summary = summarise_scalar(side, True)[0]  # its nodes give the spectrum sooner
+            triangle = stored.store(side.at_scale(summary["scale"]), False, workers)
+            return triangle._replace(summary=summary)
+
+        a, b = workers.map(store, (x, y), for_pvalues * costs.STORED_SPECTRUM_ENTRY * x.rows**2)
+        diagonals = float(np.einsum("i,i", a.diagonal, b.diagonal))
+        return a.summary, b.summary, 2 * np.einsum("i,i", a.below, b.below) + diagonals, diagonals
+
+
+class Direct(OneByOne):
+    def seconds(self, job: Job) -> float:
+        return costs.DIRECT + 2 * costs.tile_entry(job.x.columns + job.y.columns) * job.rows**2
+
+    def cross_one(
+        self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers
+    ) -> tuple[Summary, Summary, float, float]:
+        seconds = require_direct(x, y, for_pvalues, workers)
+        quick = [summarise_if_quick(side, for_pvalues, workers) for side in (x, y)]
+        x, y = (
+            v if s is None else v.at_scale(s["scale"]) for v, s in zip((x, y), quick, strict=True)
+        )
+        a, b, cross = direct.centre_and_cross(x, y, workers)
+
+        def summarise(side: tuple[Summary, Variable, direct.Centred], workers: Workers) -> Summary:
+            return (
+                summarise_centred(*side[1:], for_pvalues, workers) if side[0] is None else side[0]
+            )
+
+        both_wait = quick[0] is None and quick[1] is None
+        of_x, of_y = workers.both(
+            summarise, ((quick[0], x, a), (quick[1], y, b)), both_wait * seconds
+        )
+        return of_x, of_y, cross, float((a.diagonal * b.diagonal).sum())
+
+
+def require_direct(x: Variable, y: Variable, for_pvalues: bool, workers: Workers) -> float:
+    """Refuse passes that would take too long; return the seconds of those for p-values."""
+    columns = x.columns + y.columns
+    summaries = for_pvalues * 8 * costs.subspace_entry(columns)
+    require_quadratic(x.rows, summaries + 4 * costs.tile_entry(columns), workers)
+    return summaries * x.rows**2 / 2
+
+
+class PermutedDirect(PermutedRoute):
+    def seconds(self, job: Job) -> float:
+        return costs.tile_entry(job.y.columns) * (job.rows + TILE) * job.rows / 2
+
+    def prepare(self, x: Variable, y: Variable, workers: Workers) -> Permuted:
+        require_direct(x, y, False, workers)
+        a, b, _ = direct.centre_and_cross(x, y, workers)
+        tasks = blocks(x.rows, costs.tile_entry(x.columns + y.columns))
+
+        def cross(orders: IndexMatrix, workers: Workers) -> Vector:
+            parts = workers.map(lambda at, _: cross_block(a.gram, b.gram, at, orders), tasks)
+            return sum(parts, np.einsum("pi,i->p", b.diagonal[orders], a.diagonal))
+
+        return cross
+
+
+class Triangles(SharedRoute):
+    def seconds(self, job: Job) -> float:
+        return triangles.seconds(job.rows, job.x.size, job.y.size)
+
+    def cross_tile(self, tile: Tile, workers: Workers) -> Stack:
+        def cross(part: Tile) -> list[Matrix]:
+            x = triangles.side(part.x.form, part.x.read(), part.x.summaries)
+            y = (
+                x
+                if part.is_symmetric
+                else triangles.side(part.y.form, part.y.read(), part.y.summaries)
+            )
+            terms = triangles.cross(x, y, part.is_symmetric, part.with_diagonals, workers)
+            return [term[: part.x.size, : part.y.size] for term in terms]
+
+        return cross_in_parts(
+            tile, lambda side: cut_evenly([1] * side.size, triangles.MAX_COLUMNS), cross
+        )

@@ -1,0 +1,135 @@
+"""Scalars under the Gaussian kernel: summaries, and cross terms for few rows.
+
+Their values are a matrix with one variable a row, padded at the end with NaN. A category is a
+scalar too: under a narrow enough bandwidth the Gaussian kernel is the Delta kernel.
+"""
+
+import math
+
+import numpy as np
+
+from ..jit.compiler import Flags, IndexMatrix, Indices, Matrix, Stack, Vector, helper, kernel
+from ..jit.simd import EXP_BLOCK, exponentiate
+from ..summaries import SUMMARY, Summaries, Summary
+from ..variable import Variable
+from .band import build_band, sum_entries
+from .band_spectrum import add_spectrum
+from .median import median_distance
+from .nodes import SCRATCH_SHAPE, compress
+
+
+def summarise_scalars(
+    variables: list[Variable], values: Matrix, for_pvalues: bool, with_nodes: bool = False
+) -> tuple[Summaries, Stack, Indices]:
+    """Return summaries, and if asked each variable's nodes with their number.
+
+    `values` holds the variables' data, and is overwritten.
+    """
+    values.sort()
+    count = len(values) if with_nodes else 1
+    summaries, counts = np.zeros(len(values), SUMMARY), np.empty(count, np.int64)
+    nodes = np.empty((count, 3, values.shape[1]))
+    scales = np.array([variable.scale for variable in variables])
+    by_median = np.array([variable.by_median for variable in variables])
+    _summarise(values, scales, by_median, for_pvalues, summaries, nodes, counts)
+    return summaries, nodes, counts
+
+
+def summarise_scalar(variable: Variable, for_pvalues: bool) -> tuple[Summary, Matrix]:
+    """Return a variable's summary and its nodes."""
+    summaries, nodes, counts = summarise_scalars(
+        [variable], variable.data[None].copy(), for_pvalues
+    )
+    return summaries[0], nodes[0, :, : counts[0]].copy()
+
+
+@kernel
+def _summarise(
+    ordered: Matrix,
+    scales: Vector,
+    by_median: Flags,
+    for_pvalues: bool,
+    summaries: Summaries,
+    all_nodes: Stack,
+    counts: Indices,
+) -> None:
+    before = np.empty(ordered.shape[1] + 1, np.int64)
+    scratch = np.empty(SCRATCH_SHAPE, np.float64)
+    for row in range(len(ordered)):
+        summary, nodes = summaries[row], all_nodes[row % len(counts)]
+        n = _merge_ties(ordered[row], before, summary, for_pvalues)
+        values, count = ordered[row][:n], 0
+        summary.scale, summary.unit = scales[row], 1.0
+        if n > 1:
+            if by_median[row]:
+                summary.scale /= median_distance(values, before)
+            count = compress(values, before, summary.scale, nodes, scratch)
+            band = build_band(nodes, count, summary.rows)
+            if sum_entries(band, ordered[row], summary) and for_pvalues:
+                add_spectrum(band, summary)
+        counts[row % len(counts)] = count
+
+
+@helper
+def _merge_ties(values: Vector, before: Indices, summary: Summary, for_pvalues: bool) -> int:
+    """Move the distinct values to the front, and return how many there are."""
+    n = rows = 0
+    while rows < values.size and not math.isnan(values[rows]):
+        if n == 0 or values[rows] != values[n - 1]:
+            values[n], before[n] = values[rows], rows
+            n += 1
+        rows += 1
+    before[n], summary.rows = rows, rows
+    if for_pvalues and n < rows:
+        for i in range(n):
+            if before[i + 1] - before[i] > 1:
+                summary.log_ties += math.lgamma(before[i + 1] - before[i] + 1)
+    return n
+
+
+@kernel
+def cross_terms(values: Matrix, summaries: Summaries, pairs: IndexMatrix, out: Matrix) -> None:
+    """Write <A₀, B₀> and diag A₀ · diag B₀ for pairs of variables, in O(m²) each."""
+    work = np.empty((4, values.shape[1] + EXP_BLOCK), np.float64)
+    for k in range(len(pairs)):
+        a, b = pairs[k, 0], pairs[k, 1]
+        out[k, 0], out[k, 1] = _cross_term(values[a], values[b], summaries[a], summaries[b], work)
+
+
+@helper
+def _cross_term(
+    x: Vector, y: Vector, of_x: Summary, of_y: Summary, work: Matrix
+) -> tuple[float, float]:
+    if not (of_x.norm and of_y.norm):
+        return 0.0, 0.0
+    m = int(of_x.rows)
+    k, l, k_sums, l_sums = work[0], work[1], work[2], work[3]
+    # Entries are taken about their mean, so that the one-pass formula does not cancel.
+    k_mean, l_mean = 1 - of_x.trace / (m - 1), 1 - of_y.trace / (m - 1)
+    x_scale, y_scale = of_x.scale, of_y.scale
+    products = 0.0
+    for i in range(m):
+        own_x, own_y = x[i], y[i]
+        for j in range(i):
+            dx, dy = (own_x - x[j]) * x_scale, (own_y - y[j]) * y_scale
+            k[j], l[j] = dx * dx, dy * dy
+        exponentiate(k, i, 1.0, k_mean)
+        exponentiate(l, i, 1.0, l_mean)
+        k_sum = l_sum = product = 0.0
+        for j in range(i):
+            k_sum += k[j]
+            l_sum += l[j]
+            product += k[j] * l[j]
+            k_sums[j] += k[j]
+            l_sums[j] += l[j]
+        k_sums[i], l_sums[i] = k_sum, l_sum
+        products += product
+
+    k_total = l_total = rows = 0.0
+    for i in range(m):
+        k_total += k_sums[i]
+        l_total += l_sums[i]
+        rows += k_sums[i] * l_sums[i]
+    totals = k_total * l_total / m
+    cross = 2 * products - 2 * rows / m + totals * (m - 2) / (m * (m - 1.0))
+    return cross, 4 * (rows - totals) / (m * float(m))

@@ -1,0 +1,58 @@
+"""Summarise one variable of any form, by the quickest way that it allows."""
+
+from ..runtime.limits import require_quadratic
+from ..runtime.workers import Workers
+from . import costs
+from .gram import direct, stored, subspace
+from .gram.median import median_distance
+from .gram.points import lay_out_points
+from .scalar.gaussian import summarise_scalar
+from .scalar.linear import summarise_linear
+from .summaries import Summary, call_set_norm, new_summary
+from .ties import log_ties
+from .variable import GAUSSIAN, LINEAR, Form, Variable
+
+
+def summarise(variable: Variable, for_pvalues: bool, workers: Workers) -> Summary:
+    if (summary := summarise_if_quick(variable, for_pvalues, workers)) is not None:
+        return summary
+    if variable.rows <= stored.MAX_ROWS and variable.form.profile:
+        return stored.store(variable, for_pvalues, workers).summary
+    return summarise_centred(variable, direct.centre(variable, workers), for_pvalues, workers)
+
+
+def summarise_if_quick(variable: Variable, for_pvalues: bool, workers: Workers) -> Summary | None:
+    """Return None if the summary needs a pass over the whole Gram matrix."""
+    if variable.is_scalar(GAUSSIAN):
+        return summarise_scalar(variable, for_pvalues)[0]
+    return summarise_linear(variable, for_pvalues, workers) if variable.is_scalar(LINEAR) else None
+
+
+def summarise_centred(
+    variable: Variable, centred: direct.Centred, for_pvalues: bool, workers: Workers
+) -> Summary:
+    summary = new_summary(variable.rows, centred.gram.scale, variable.unit)
+    summary["trace"] = centred.trace
+    call_set_norm(summary, centred.squared_norm)
+    if for_pvalues and summary["norm"]:
+        subspace.add_invariants(centred, summary, workers)
+        summary["log_ties"] = log_ties(variable, workers)
+    return summary
+
+
+def summary_seconds(form: Form, rows: int) -> float:
+    """Estimate the time to summarise a scalar for p-values."""
+    entries = 0 if form.code in (GAUSSIAN, LINEAR) else rows * rows / 2
+    quick = costs.SCALAR_SUMMARY + costs.SCALAR_SUMMARY_ROW * rows
+    return quick + 4 * costs.subspace_entry(1) * entries
+
+
+def with_fixed_scale(variable: Variable, workers: Workers) -> Variable:
+    """Work out a median bandwidth now, so that subsets of the rows share it."""
+    if not variable.by_median:
+        return variable
+    if variable.data.ndim == 1:
+        return variable.at_scale(summarise_scalar(variable, False)[0]["scale"])
+    require_quadratic(variable.rows, costs.tile_entry(variable.columns), workers)
+    median = median_distance(variable.data, lay_out_points(variable.data), workers)
+    return variable.at_scale(variable.scale / median)

@@ -1,1 +1,0 @@
-"""Low-rank kernel factors, and regression on them."""

@@ -1,0 +1,113 @@
+"""The statistic that a pair needs before its default p-value can be under a given level.
+
+Both fitted laws bound p from below, and ties only raise it.
+"""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine.jit.compiler import Matrix, Vector, kernel
+from ..engine.jit.simd import to_bits
+from ..engine.summaries import GroupSummaries
+from .moments import SPECTRUM_ABOVE_ROWS, moment_coefficients
+from .tails import MIN_SKEWNESS
+
+# Skewness is binned by its leading bits: eight bins for each power of two from 2⁻⁷ on.
+_BIN_SHIFT, _FIRST_BIN, _LAST_BIN = np.array([49, (1023 - 7) * 8, (1023 + 17) * 8], np.uint64)
+
+
+class _Fields(NamedTuple):
+    """Fields of summaries as arrays [group, variable], over which a loop can be vectorised."""
+
+    norm: Matrix
+    trace: Matrix
+    diagonal_squares: Matrix
+    trace_cubed: Matrix
+    entry_cubes: Matrix
+    diagonal_cubes: Matrix
+    diagonal_rows: Matrix
+    diagonal_form: Matrix
+    spectrum: Matrix  # its largest value
+
+
+def needed_statistics(xs: GroupSummaries, ys: GroupSummaries, log_level: float) -> Matrix:
+    out = np.empty((xs.shape[1], ys.shape[1]))
+    rounded = 2.0 ** (math.floor(64 * math.log2(min(-log_level, 690))) / 64)
+    fields = _Fields(*(np.atleast_3d(ys[name])[..., 0].copy() for name in _Fields._fields))
+    _needed(xs, fields, _pearson_floors(rounded), -log_level, out)
+    return out
+
+
+@functools.lru_cache(maxsize=256)
+def _pearson_floors(surprise: float) -> Vector:
+    """Return, for each bin of skewness, a z below which Pearson III gives p > exp(−surprise)."""
+    from scipy.special import gammainccinv
+
+    edges = (np.arange(_FIRST_BIN, _LAST_BIN + 1, dtype=np.uint64) << _BIN_SHIFT).view(np.float64)
+    root = 2 / np.maximum(edges, MIN_SKEWNESS)
+    z = gammainccinv(root * root, math.exp(-surprise)) / root - root
+    # While positive, that quantile rises and then falls with the skewness.
+    floors = np.minimum(z[:-1], z[1:]) * (1 - 1e-6)
+    return np.append(np.where(floors > 0.01, floors, -np.inf), -np.inf)
+
+
+@kernel
+def _needed(xs: GroupSummaries, ys: _Fields, floors: Vector, surprise: float, out: Matrix) -> None:
+    """With the largest weight of the spectrum as 1, that term alone gives
+    −log p ≤ (z·sd + 1)/2 + a log factor. It is the tighter bound far in the tail.
+    """
+    sums = np.empty((7, out.shape[1]), np.float64)
+    variance, third, floor, rows = sums[0], sums[1], sums[2], sums[3]
+    largest, squares, mean = sums[4], sums[5], sums[6]
+    for i in range(len(out)):
+        for k in range(len(sums)):
+            for j in range(out.shape[1]):
+                sums[k, j] = 0.0
+        for group in range(len(xs)):
+            a = xs[group, i]
+            if not a.norm:
+                continue
+            form, share = moment_coefficients(a), 1 / a.rows
+            own, leading, trace = (
+                a.norm * share,
+                a.spectrum[0] * share,
+                a.trace * share * share,
+            )
+            level = 1 / (a.rows - 1)
+            square = (own * own + a.trace * trace * level) * share * share
+            for j in range(out.shape[1]):
+                weight = own * ys.norm[group, j]
+                cubic = (
+                    form[2] * ys.trace_cubed[group, j]
+                    + form[3] * ys.entry_cubes[group, j]
+                    + form[4] * ys.diagonal_cubes[group, j]
+                )
+                cubic += form[5] * ys.diagonal_rows[group, j] + form[6] * ys.diagonal_form[group, j]
+                variance[j] += weight * weight * (form[0] + form[1] * ys.diagonal_squares[group, j])
+                third[j] += weight * weight * weight * cubic
+                floor[j] += weight * weight * share * share
+                rows[j] += weight * weight * share
+                largest[j] = max(largest[j], weight * leading * ys.spectrum[group, j])
+                other = ys.trace[group, j] if weight > 0 else 0.0
+                squares[j] += square * (
+                    ys.norm[group, j] * ys.norm[group, j] + other * other * level
+                )
+                mean[j] += trace * other
+        for j in range(out.shape[1]):
+            deviation = math.sqrt(max(variance[j], 0.0))
+            skewness = max(MIN_SKEWNESS, third[j] / (variance[j] * deviation))
+            z = floors[min(to_bits(skewness) >> _BIN_SHIFT, _LAST_BIN) - _FIRST_BIN]
+            if surprise > 30 and rows[j] > (SPECTRUM_ABOVE_ROWS + 0.51) * floor[j]:
+                # The exponent of a double gives a logarithm that is cheap and never too small.
+                exponent = (
+                    np.int64(to_bits(4 * surprise + 2 * mean[j] / largest[j]) >> np.uint64(52))
+                    - 1022
+                )
+                z = max(
+                    z,
+                    (2 * (surprise - 0.7 * exponent) - 1) * largest[j] / math.sqrt(2 * squares[j]),
+                )
+            out[i, j] = z * deviation if variance[j] > 1e-11 * floor[j] else math.inf

@@ -1,0 +1,55 @@
+"""The default null: any pairing of the rows within a group is as likely as any other."""
+
+import math
+
+import numpy as np
+
+from ..engine.jit.compiler import Matrix, Vector
+from ..engine.summaries import GroupSummaries
+from ..engine.variable import LINEAR
+from ..runtime.workers import Workers
+from .bounds import needed_statistics
+from .moments import fill_log_tails
+from .permutation import Permutation
+from .score import Null, Sample
+from .ties import raise_to_table_chances
+
+_ENOUGH_EXCEEDANCES = 200  # p is then known to 7%
+_WORTH_PERMUTING = math.log(1e-9), math.log(0.2)  # p matters, and permutations can reach it
+
+
+class Exchangeable(Null):
+    """The tail of laws fitted to the exact moments, raised where ties or outliers call for it."""
+
+    needs_invariants = True
+
+    def __init__(self, permutation: Permutation | None = None) -> None:
+        self._permutation = permutation or Permutation(rng=0)  # p is repeatable
+
+    def log_pvalues(self, sample: Sample, strengths: Vector, workers: Workers) -> Vector:
+        tails, ceilings = np.empty(len(strengths)), np.empty(len(strengths))
+        if fill_log_tails(sample.summaries, sample.pairs, strengths, tails, ceilings):
+            raise_to_table_chances(sample, np.flatnonzero(ceilings > tails), tails, workers)
+        is_unbounded = [form.code == LINEAR for form in sample.forms]
+        if any(is_unbounded):
+            is_wild = _has_gross_outliers(sample.summaries)[sample.pairs[:, is_unbounded]].any(
+                axis=1
+            )
+            low, high = _WORTH_PERMUTING
+            for at in np.flatnonzero(is_wild & (low < tails) & (tails < high)).tolist():
+                found, tried = self._permutation.count(sample, at, workers, _ENOUGH_EXCEEDANCES)
+                if found:  # otherwise p is below what the permutations can resolve
+                    tails[at] = max(tails[at], math.log((found + 1) / (tried + 1)))
+        return tails
+
+    def needed_statistics(self, xs: GroupSummaries, ys: GroupSummaries, log_level: float) -> Matrix:
+        return needed_statistics(xs, ys, log_level)
+
+
+def _has_gross_outliers(summaries: GroupSummaries) -> np.typing.NDArray[np.bool_]:
+    """Flag the variables in which a few rows hold much of A₀.
+
+    Under an unbounded kernel the null is then a few spikes, which no smooth law fits.
+    """
+    fair_share = 2 / np.maximum(summaries["rows"], 1)  # Σd² for normal data
+    return np.asarray((summaries["diagonal_squares"] > 0.02 + 2 * fair_share).any(axis=0))

@@ -1,0 +1,1 @@
+"""Threads, limits and progress: how work runs, whatever it computes."""

@@ -1,0 +1,70 @@
+"""Keep BLAS from starting threads of its own, which would multiply ours."""
+
+import contextlib
+import functools
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+_SMALL_CELLS = 1500  # scalars this short give BLAS nothing that it would share out
+_NO_LIMIT = contextlib.nullcontext()
+
+
+class _SharedLimit:
+    """The limit is the whole process's, so overlapping calls share one and the last lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._limit = threading.Lock(), contextlib.ExitStack()
+        self._holders: set[object] = set()
+
+    def enter(self, holder: object) -> None:
+        with self._lock:
+            if not self._holders:
+                # The controller's own `limit` takes twenty times as long.
+                for library in _libraries("scipy.linalg" in sys.modules).lib_controllers:
+                    if (threads := library.get_num_threads()) not in (1, None):
+                        self._limit.callback(library.set_num_threads, threads)
+                        library.set_num_threads(1)
+            self._holders.add(holder)
+
+    def leave(self, holder: object) -> None:
+        with self._lock:
+            self._holders.discard(holder)
+            if not self._holders:
+                self._limit.close()
+
+    def forget_other_threads(self) -> None:
+        self._lock, self._holders = threading.Lock(), set()
+        self._limit.close()
+
+
+_shared = _SharedLimit()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_shared.forget_other_threads)
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """A context manager or a decorator."""
+    holder = object()
+    try:
+        _shared.enter(holder)
+        yield
+    finally:
+        _shared.leave(holder)
+
+
+def blas_limit_for(x: Any, y: Any) -> contextlib.AbstractContextManager[None]:
+    """Spare the smallest calls the limit, which would take a good part of their time."""
+    is_small = x.size + y.size <= _SMALL_CELLS and (len(x) <= 100 or x.ndim == y.ndim == 1)
+    return _NO_LIMIT if is_small else one_blas_thread()
+
+
+@functools.cache
+def _libraries(with_scipy: bool) -> ThreadpoolController:
+    """SciPy has a BLAS of its own, which can be found only once it is loaded."""
+    return ThreadpoolController().select(user_api="blas")

@@ -1,0 +1,116 @@
+"""Threads for serial kernels: safe after a fork, from several callers, and under Ctrl-C."""
+
+import math
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from typing import NamedTuple, Protocol, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+TASK_SECONDS = 0.01  # long enough to hide the hand-over, short enough to balance and to stop
+_WORTH_THREADS_SECONDS = 1e-3
+
+
+class Signal(Protocol):
+    def is_set(self) -> bool: ...
+
+
+class Workers(NamedTuple):
+    """Permission to use up to `n_jobs` threads; a negative number counts back from all cores."""
+
+    n_jobs: int = -1
+    cancelled: Signal | None = None
+
+    @property
+    def threads(self) -> int:
+        return self.n_jobs if self.n_jobs > 0 else max(1, available_cores() + 1 + self.n_jobs)
+
+    def counted(self) -> "Workers":
+        """Count the cores once, for a call that will ask often."""
+        return self._replace(n_jobs=self.threads)
+
+    def check(self) -> None:
+        """Stop a task whose caller has stopped."""
+        if self.cancelled is not None and self.cancelled.is_set():
+            raise CancelledError
+
+    def map(
+        self, work: Callable[[T, "Workers"], R], tasks: Iterable[T], seconds: float = math.inf
+    ) -> Generator[R, None, None]:
+        """Yield `work(task, workers)` in order, so that sums never depend on the thread count.
+
+        `seconds` is a rough estimate of all the work. A task uses the `workers` it is given
+        for any work of its own, which then stops when the caller does.
+        """
+        tasks = list(tasks)
+        if len(tasks) > 1 and seconds > _WORTH_THREADS_SECONDS and self.threads > 1:
+            yield from _map_on_threads(work, tasks, self.threads)
+            return
+        for task in tasks:
+            self.check()
+            yield work(task, self)
+
+    def both(
+        self, work: Callable[[T, "Workers"], R], sides: tuple[T, T], seconds: float
+    ) -> Iterable[R]:
+        """Work on two sides at once, unless each can keep more threads busy by itself."""
+        if seconds > 2 * TASK_SECONDS and self.threads > 2:
+            return [work(side, self) for side in sides]
+        return self.map(work, sides, seconds)
+
+    def split(self, work: Callable[[slice], object], count: int, seconds_each: float) -> None:
+        """Run `work` on slices that cover `range(count)`."""
+        seconds = count * seconds_each
+        if seconds <= _WORTH_THREADS_SECONDS:
+            work(slice(0, count))
+            return
+        step = min(TASK_SECONDS / seconds_each, count / self.threads)
+        deque(self.map(lambda span, _: work(span), spans(count, math.ceil(step))), maxlen=0)
+
+
+def spans(count: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, count)) for start in range(0, count, step)]
+
+
+def _map_on_threads(
+    work: Callable[[T, Workers], R], tasks: list[T], threads: int
+) -> Generator[R, None, None]:
+    # The pool lives for one call: a pool that outlived a fork would hang the child.
+    cancelled = threading.Event()
+    inner = Workers(1, cancelled)
+    pending: deque[tuple[Future[R], T]] = deque()
+
+    def next_result() -> R:
+        # The caller works too. Left to sleep, it would see both new threads start on one core.
+        for place, (future, task) in enumerate(list(pending)):
+            if pending[0][0].done():
+                break
+            if future.cancel():
+                own: Future[R] = Future()
+                own.set_result(work(task, inner))
+                pending[place] = own, task
+        return pending.popleft()[0].result()
+
+    pool = ThreadPoolExecutor(threads - 1, thread_name_prefix="phsic")
+    try:
+        for task in tasks:
+            pending.append((pool.submit(work, task, inner), task))
+            if len(pending) > 4 * threads:  # bounds the memory of unread results
+                yield next_result()
+        while pending:
+            yield next_result()
+    finally:
+        cancelled.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def available_cores() -> int:
+    """Count the cores that this process may use; joblib sets NUMBA_NUM_THREADS in its workers."""
+    import joblib  # slow to import, and small calls never ask
+
+    limit = os.environ.get("NUMBA_NUM_THREADS", "")
+    return max(1, int(min(joblib.cpu_count(), int(limit) if limit.isdigit() else math.inf)))

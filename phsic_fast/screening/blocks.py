@@ -1,0 +1,130 @@
+"""A block is some columns of one form, summarised in each group and at each bandwidth."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine import costs
+from ..engine.batch import Batch, join, summarise_batch
+from ..engine.gram.triangles import MAX_COLUMNS
+from ..engine.jit.compiler import Indices
+from ..engine.summarise import summary_seconds, with_fixed_scale
+from ..engine.variable import GAUSSIAN, LINEAR, Form
+from ..null.score import NARROWINGS
+from ..runtime.limits import require_affordable, require_quadratic
+from ..runtime.workers import TASK_SECONDS, Workers, spans
+from .table import Table
+
+_FACTORED_WIDTH = 1024
+
+
+class Needs(NamedTuple):
+    """What the tiles will ask of a block."""
+
+    partners: float  # how many others a column meets, on average
+    for_pvalues: bool = False
+    narrowings: int = 1
+    pruning: bool = False
+    ranks: bool = False
+
+    def wants_factors(self, rows: int) -> bool:
+        by_triangles = rows * rows / 2 * (costs.TRIANGLE_ENTRY + costs.MULTIPLY * self.partners)
+        pair = costs.PRUNED_PAIR_ROW if self.pruning else costs.EXACT_PAIR_ROW
+        return by_triangles > costs.FACTORISING + rows * (
+            costs.SCALAR_SUMMARY_ROW + self.partners * pair
+        )
+
+
+@dataclass(frozen=True)
+class Block:
+    table: Table  # which may hold other columns too
+    columns: Indices  # in that table
+    positions: Indices  # in the user's
+    batches: list[list[Batch]]  # [narrowing][group]; none if the columns have gaps
+    ranked: "Block | None" = None  # of the mid-ranks
+
+    @property
+    def form(self) -> Form:
+        return self.table.kernels[int(self.columns[0])].form
+
+    def take(self, chosen: Indices) -> "Block":
+        if len(chosen) == len(self.columns):
+            return self
+        batches = [[batch.take(chosen) for batch in groups] for groups in self.batches]
+        ranked = self.ranked and self.ranked.take(chosen)
+        return Block(self.table, self.columns[chosen], self.positions[chosen], batches, ranked)
+
+    def __sizeof__(self) -> int:
+        """Dask places and spills blocks by this. It allows for the rounded features to come."""
+        recipes = sum(batch.factors.recipes.nbytes for groups in self.batches for batch in groups)
+        return (
+            2 * self.table.cells.nbytes + recipes + (self.ranked.__sizeof__() if self.ranked else 0)
+        )
+
+
+def cut_columns(
+    table: Table, split: int | None, needs: Needs, threads: int, most_bytes: float
+) -> list[Indices]:
+    """Return each block's columns. None straddles `split`, or mixes forms, or gaps with none."""
+    has_factors = any(needs.wants_factors(rows) for rows in table.group_sizes)
+    widest = _FACTORED_WIDTH if has_factors else MAX_COLUMNS
+    if table.rows > 1000:  # a block's rounded features take about 12 bytes a cell
+        widest = min(widest, max(64, table.cells.room // (16 * table.rows)))
+    width = min(widest, max(64, -(-table.size // max(3, int((4 * threads) ** 0.5)))))
+    width = max(int(min(width, most_bytes * table.size / table.cells.nbytes)), 1)
+
+    columns = np.arange(table.size)
+    codes = np.array([kernel.form.code for kernel in table.kernels])
+    traits = np.column_stack([columns >= (split or 0), ~table.has_gaps, codes])
+    classes = np.unique(traits, axis=0, return_inverse=True)[1].ravel()
+    members = (columns[classes == own] for own in range(classes.max() + 1))
+    return [cut for own in members for cut in np.array_split(own, -(-len(own) // width))]
+
+
+def require_affordable_summaries(table: Table, needs: Needs, workers: Workers) -> None:
+    for kernel in set(table.kernels):
+        count = sum(
+            own == kernel
+            for own, gaps in zip(table.kernels, table.has_gaps, strict=True)
+            if not gaps
+        )
+        if count and kernel.form.code not in (GAUSSIAN, LINEAR):
+            require_quadratic(table.rows, 4 * costs.subspace_entry(1), workers)
+            job = f"Summarising {count:,} columns under the {type(kernel).__name__} kernel"
+            seconds = count * _column_seconds(table, kernel.form, needs)
+            require_affordable(seconds, workers, job, "Use the default kernel.")
+
+
+def summarise_block(
+    table: Table, columns: Indices, positions: Indices, needs: Needs, workers: Workers
+) -> Block:
+    ranked = None
+    if needs.ranks:
+        of_ranks = Needs(needs.partners, pruning=needs.pruning)
+        ranked = summarise_block(table.ranked, columns, positions, of_ranks, workers)
+    if table.has_gaps[columns[0]]:
+        return Block(table, columns, positions, [], ranked)
+
+    def summarise(part: slice, workers: Workers) -> list[list[Batch]]:
+        whole = table.variables(columns[part], table.cells.read(columns[part]))
+        if len(table.spans) > 1:  # groups share their column's bandwidth
+            whole = [with_fixed_scale(variable, workers) for variable in whole]
+
+        def batch(narrowing: float, span: slice, rows: int) -> Batch:
+            own = [v._replace(data=v.data[span], scale=v.scale * narrowing) for v in whole]
+            place, with_factors = (table.cells, span, columns[part]), needs.wants_factors(rows)
+            return summarise_batch(own, place, needs.for_pvalues, with_factors, workers)
+
+        groups = list(zip(table.spans, table.group_sizes, strict=True))
+        return [[batch(k, *group) for group in groups] for k in NARROWINGS[: needs.narrowings]]
+
+    seconds = _column_seconds(table, table.kernels[columns[0]].form, needs)
+    step = max(1, min(int(2 * TASK_SECONDS / seconds), -(-len(columns) // 4)))
+    parts: Any = workers.map(summarise, spans(len(columns), step), seconds * len(columns))
+    batches = [list(map(join, zip(*own, strict=True))) for own in zip(*parts, strict=True)]
+    return Block(table, columns, positions, batches, ranked)
+
+
+def _column_seconds(table: Table, form: Form, needs: Needs) -> float:
+    return needs.narrowings * sum(summary_seconds(form, rows) for rows in table.group_sizes)

@@ -1,0 +1,112 @@
+"""The rows of a screen: what one needs to be listed, the best so far, and their q-values."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine.jit.compiler import IndexMatrix, Indices, Matrix, Vector
+from ..null.score import Null, chance_statistics, pooled_norms
+from .crossing import Crossing
+
+RANKINGS = ("pvalue", "strength", "phsic", "nonmonotone")
+_ROUNDING = 1e-9  # of strength, by which the bar is lowered
+
+
+class Rows(NamedTuple):
+    key: Vector  # smaller is better
+    pairs: IndexMatrix
+    n: Indices
+    phsic: Vector
+    strength: Vector
+    log_pvalue: Vector
+
+    def take(self, chosen: Indices | slice) -> "Rows":
+        return Rows(*(field[chosen] for field in self))  # type: ignore[arg-type]
+
+
+NO_ROWS = Rows(np.empty(0), np.empty((0, 2), np.int64), np.empty(0, np.int64), *np.empty((3, 0)))
+
+
+def needed_statistics(
+    by: str, bar: float, crossing: Crossing, null: Null, monotone: Matrix | None
+) -> Matrix:
+    """Return the statistic below which a pair's key cannot reach `bar`.
+
+    `monotone` holds the squared Spearman correlations, if the ranking needs them.
+    """
+    xs, ys = crossing.xs, crossing.ys
+    if bar == math.inf or (by == "pvalue" and bar >= 0):
+        return np.broadcast_to(-np.inf, (xs.shape[1], ys.shape[1]))
+    norms, rows = np.outer(pooled_norms(xs), pooled_norms(ys)), xs["rows"][:, 0].sum()
+    if by == "pvalue":
+        norms *= -_ROUNDING
+        norms += null.needed_statistics(xs, ys, bar * (1 - _ROUNDING))
+        return np.asarray(norms)
+    if by == "phsic":
+        chance, units = chance_statistics(xs, ys), np.outer(xs["unit"][0], ys["unit"][0])
+        return np.asarray(chance - bar * rows / units - _ROUNDING * (norms + chance))
+    strength = -bar if monotone is None else np.nan_to_num(monotone, nan=np.inf) - bar / rows
+    return np.asarray((strength - _ROUNDING) * np.maximum(norms, 1e-300, out=norms))
+
+
+def make_rows(
+    by: str, positions: IndexMatrix, n: Indices, scores: Matrix, excess: Vector | None
+) -> Rows:
+    """`excess` is the strength of the mid-ranks minus Spearman², if the ranking needs it."""
+    pairs = np.column_stack([np.minimum(*positions.T), np.maximum(*positions.T)])
+    phsic, strength, log_pvalue = map(_without_noise, scores)
+    if excess is not None:
+        key = np.nan_to_num(-_without_noise(n * excess), nan=np.inf)
+    else:
+        key = {"pvalue": log_pvalue, "strength": -strength, "phsic": -phsic}[by]
+    return Rows(key, pairs, n, phsic, strength, log_pvalue)
+
+
+def _without_noise(values: Vector) -> Vector:
+    """Round to 36 bits, so that equal pairs tie whichever way each was computed."""
+    bits = np.ascontiguousarray(values).view(np.int64)
+    return ((bits + (1 << 15)) & -(1 << 16)).view(np.float64)
+
+
+class Leaderboard:
+    """The best `capacity` rows so far. A row whose key is above `bar` cannot get in."""
+
+    def __init__(self, capacity: int | None, bar: float = math.inf) -> None:
+        self.capacity, self.bar = capacity, bar
+        self._parts, self._size, self._fresh = [NO_ROWS], 0, 0
+
+    def add(self, rows: Rows) -> None:
+        if self.bar < math.inf:
+            rows = rows.take(np.flatnonzero(rows.key <= self.bar))
+        self._parts.append(rows)
+        self._size += len(rows.key)
+        self._fresh += len(rows.key)
+        if self.capacity and self._size >= self.capacity and 16 * self._fresh >= self.capacity:
+            kept = self.ranked()
+            self._parts, self._size, self._fresh = [kept], self.capacity, 0
+            self.bar = float(kept.key[-1])
+
+    def unranked(self) -> Rows:
+        return Rows(*map(np.concatenate, zip(*self._parts, strict=True)))
+
+    def ranked(self) -> Rows:
+        """Return the rows best first; column positions break ties."""
+        rows = self.unranked()
+        self._parts = [rows]
+        order = np.argsort(rows.key)
+        keys = rows.key[order]
+        same = keys[1:] == keys[:-1]
+        tied = np.flatnonzero(np.append(same, False) | np.append(False, same))[: len(keys)]
+        pairs = rows.pairs[order[tied]]
+        order[tied] = order[tied][np.lexsort((pairs[:, 1], pairs[:, 0], keys[tied]))]
+        return rows.take(order[: self.capacity])
+
+
+def qvalues(log_pvalue: Vector, n_pairs: int) -> Vector:
+    """Apply Benjamini and Hochberg (1995). Unlisted pairs could only lower the result."""
+    order = np.argsort(log_pvalue, kind="stable")
+    adjusted = np.exp(log_pvalue[order]) * (n_pairs / np.arange(1, len(order) + 1))
+    out = np.empty(len(order))
+    out[order] = np.minimum.accumulate(adjusted[::-1])[::-1]
+    return np.minimum(out, 1.0)

@@ -1,0 +1,290 @@
+"""The causal models."""
+
+import tracemalloc
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+from scipy.spatial.distance import cdist
+from sklearn.ensemble import RandomForestRegressor
+
+import phsic_fast as pf
+from bench import causal as accuracy
+from bench import mechanisms
+from phsic_fast import causal, reference
+from phsic_fast.causal.anm_mm import ENCODER, Objective
+from phsic_fast.causal.curves import curve_surprises, first_guesses
+from phsic_fast.causal.kiko import pruning_bar
+from phsic_fast.causal.networks import LINEAR, LOGISTIC, RELU, TANH, Network
+from phsic_fast.causal.published_hanm import Autoencoder
+from phsic_fast.regression.gaussian_process import regress
+from phsic_fast.regression.nystrom import gaussian_features
+
+PAIR_MODELS = [
+    causal.direction,
+    causal.anm,
+    partial(causal.anm_mm, rng=0),
+    partial(causal.kiko, rng=0),
+]
+
+
+def cubic(rng, m=300):
+    x = rng.normal(size=m)
+    return x, x + x**3 / 2 + rng.uniform(-1, 1, m)
+
+
+def assert_gradient(loss, point, rng):
+    for step in rng.normal(size=(5, len(point))):
+        numeric = (loss(point + 1e-6 * step)[0] - loss(point - 1e-6 * step)[0]) / 2e-6
+        assert loss(point)[1] @ step == pytest.approx(numeric, rel=1e-4, abs=1e-6)
+
+
+@pytest.mark.parametrize(("m", "columns"), [(200, 1), (200, 2), (2048, 1), (2049, 1), (3000, 2)])
+def test_features_reproduce_the_kernel(rng, m, columns):
+    points = rng.normal(size=(m, columns))
+    features = gaussian_features(points / 2, 1e-10, 200)[:200]
+    expected = np.exp(-cdist(points[:200], points[:200], "sqeuclidean") / 4)
+    np.testing.assert_allclose(features @ features.T, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_regression_reaches_the_exact_processs_optimum(rng, weighted):
+    x = rng.normal(size=80).round(1)
+    y = 3 + np.sin(2 * x) + 0.3 * rng.normal(size=80)
+    weights = rng.uniform(0.5, 2, 80) if weighted else np.ones(80)
+
+    def exact(parameters):
+        length, signal, noise = np.exp(parameters[1:])
+        k = signal * np.exp(-(np.subtract.outer(x, x) ** 2) / (2 * length**2))
+        return k, k + np.diag(noise / weights), y - parameters[0]
+
+    def surprise(parameters):
+        _, covariance, centred = exact(parameters)
+        return -stats.multivariate_normal.logpdf(centred, cov=covariance)
+
+    best = optimize.minimize(surprise, [3, 0, 0, -2], method="L-BFGS-B")
+    k, covariance, centred = exact(best.x)
+    fit = regress(x, y, weights)
+    assert -1e-4 < fit.surprise - best.fun < 0.2
+    np.testing.assert_allclose(
+        fit.mean, best.x[0] + k @ np.linalg.solve(covariance, centred), atol=0.05
+    )
+
+
+@pytest.mark.parametrize("activations", [(RELU, TANH), (TANH, LINEAR), (LOGISTIC, LINEAR)])
+def test_network_gradients(rng, activations):
+    network = Network([3, 5, 2], activations)
+    loss = partial(
+        network.squared_error, inputs=rng.normal(size=(9, 3)), targets=rng.normal(size=(9, 2))
+    )
+    assert_gradient(loss, rng.normal(size=network.size), rng)
+
+
+def test_hanm_gradient(rng):
+    model = Autoencoder(rng.normal(size=(20, 3)), rng.normal(size=20))
+    weights = model.first_weights(rng)
+    loss = partial(model.loss, draws=rng.normal(size=20))
+    assert_gradient(loss, weights + 0.1 * rng.normal(size=len(weights)), rng)
+
+
+@pytest.mark.parametrize("score", ["phsic", "hsic"])
+def test_mixture_loss_and_gradient(rng, score):
+    x, y = (stats.zscore(side) for side in cubic(rng, 40))
+    weights, logs = 0.5 * rng.normal(size=ENCODER.size), 0.5 * rng.normal(size=5)
+    objective, point = Objective(x, y, score), np.r_[weights, logs]
+    assert_gradient(objective, point, rng)
+
+    theta = ENCODER.forward(weights, np.c_[x, y])[-1][:, 0]
+    a_x, x_rate, a_theta, theta_rate, beta = np.exp(logs)
+    exponent = (
+        x_rate * np.subtract.outer(x, x) ** 2 + theta_rate * np.subtract.outer(theta, theta) ** 2
+    )
+    c = a_x * a_theta * np.exp(-exponent) + (1 / beta + 0.01) * np.eye(40)
+    grams = reference.gram(x), reference.gram(stats.zscore(theta), pf.Gaussian(1))
+    penalty = np.log(reference.measures(*grams)[score] + (score == "phsic") / 40)
+    fit = np.linalg.slogdet(c)[1] + y @ np.linalg.solve(c, y)
+    expected = (fit + theta @ theta + logs @ logs) / 2 + weights @ weights + 10 * penalty
+    assert objective(point)[0] == pytest.approx(expected, rel=1e-7)
+
+
+def test_a_straight_curve_is_factor_analysis(rng):
+    columns = stats.zscore(rng.normal(size=(500, 1)) + 0.7 * rng.normal(size=(500, 3)))
+    saturated = -stats.multivariate_normal.logpdf(columns, cov=np.corrcoef(columns.T)).mean()
+    penalty = 3 * np.log(500) / 1000
+    assert curve_surprises(columns, first_guesses(columns)).mean() == pytest.approx(
+        saturated + penalty, abs=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"score": score} for score in ("phsic", "hsic", "shsic", "pvalue", "entropy", "gauss", "fn")]
+    + [
+        {"score": lambda cause, residual: pf.dependence(cause, residual).strength},
+        {"split": True},
+        {"regressor": RandomForestRegressor(10, min_samples_leaf=10)},
+    ],
+)
+def test_anm_finds_the_cause_and_is_symmetric(rng, options):
+    x, y = cubic(rng)
+    found = causal.anm(x, y, **options)
+    assert found.direction == "x->y"
+    assert found.evidence == found.score_yx - found.score_xy
+    assert causal.anm(y, x, **options).evidence == -found.evidence
+
+
+@pytest.mark.parametrize("model", [causal.direction, causal.anm, partial(causal.anm, split=True)])
+@pytest.mark.parametrize("seed", range(12))
+def test_units_offsets_and_order_change_nothing(model, seed):
+    x, y = mechanisms.measured_pair(seed)
+    order = np.random.default_rng(seed).permutation(len(x))
+    found = model(x, y)
+    moved = model((x * 3.7e80 + 1e82)[order], (y / 7e9 - 1e-8)[order])
+    assert moved.evidence == pytest.approx(found.evidence, rel=1e-5, abs=1e-8)
+    assert moved.direction == found.direction
+    assert model(y, x).evidence == -found.evidence
+
+
+@pytest.mark.parametrize("score", ["phsic", "hsic"])
+@pytest.mark.parametrize("flaw", ["none", "scale", "ties", "outliers"])
+def test_direction_copes(rng, score, flaw):
+    x = rng.normal(size=500)
+    y = np.tanh(2 * x) + 0.2 * rng.normal(size=500) * (np.exp(x / 2) if flaw == "scale" else 1)
+    if flaw == "ties":
+        x, y = (3 * x).round(), (5 * y).round()
+    if flaw == "outliers":
+        x[:3], y[3:8] = 1e4, -1e6
+    assert causal.direction(x, y, score=score).direction == "x->y"
+    assert causal.direction(y, x, score=score).direction == "y->x"
+
+
+@pytest.mark.parametrize("model", PAIR_MODELS)
+def test_what_cannot_be_told_is_undecided(rng, model):
+    x, noise = rng.normal(size=(2, 300))
+    for y, reason in [
+        (noise, "no dependence"),
+        (x + noise, "straight line fits both ways"),
+        (2 * x + 1, "exact linear"),
+        (1.0 * (x + noise > 0), "distinct values"),
+    ]:
+        found = model(x, y)
+        assert found.direction == "undecided"
+        assert reason in found.reason
+        assert np.isfinite(found.evidence)
+
+
+@pytest.mark.parametrize(
+    "model", [*PAIR_MODELS, causal.hanm, lambda x, y: causal.kiko_graph({"x": x, "y": y})]
+)
+def test_unusable_data_gets_an_error(rng, model):
+    x, y = cubic(rng, 30)
+    for a, b, message in [
+        (np.r_[np.nan, x[1:]], y, "has missing values"),
+        (np.r_[np.inf, x[1:]], y, "infinite"),
+        (["a", "b"] * 15, y, "holds categories"),
+        (x, 0 * y + 0.1, "is constant"),
+        (x[:8], y[:8], "at least 12"),
+        (x, y[1:], "same length"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model(a, b)
+
+
+def test_mixture_finds_the_mechanisms():
+    right, rand = np.mean([accuracy.mixture(seed) for seed in range(10)], axis=0)
+    assert right >= 0.9
+    assert rand >= 0.65
+
+
+@pytest.mark.parametrize("score", ["phsic", "hsic"])
+def test_a_seed_repeats_a_result(rng, score):
+    x, y = cubic(rng, 60)
+    for model in (causal.anm_mm, causal.kiko, partial(causal.hanm, method="published")):
+        first, again, other = (model(x, y, score=score, rng=seed).evidence for seed in (1, 1, 2))
+        assert first == again != other
+
+
+def test_kiko_orders_and_prunes_the_diamond(rng):
+    assert sum(map(accuracy.orders_diamond, range(20))) >= 17
+    graph = causal.kiko_graph(
+        mechanisms.diamond(rng, 500), variant="tanh-linear", hidden="zeroed", rng=0
+    )
+    assert graph.edges
+    assert all(graph.order.index(a) < graph.order.index(b) for a, b in graph.edges)
+    assert pruning_bar(np.array([9, -0.1, 0.0, 0.15, 8])) == 8
+    assert pruning_bar(np.array([1.0, 2, 3])) == 1
+
+
+@pytest.mark.parametrize("link", ["linear", "sin", "exp"])
+def test_hanm_passes_the_swap_control_that_the_published_one_fails(link):
+    right, fooled = np.mean([accuracy.many_causes(link, "symmetric", seed) for seed in range(5)], 0)
+    assert right >= 0.7
+    assert fooled == 0
+    assert np.mean([accuracy.many_causes(link, "published", seed)[1] for seed in range(10)]) > 0.5
+
+
+def test_hanm_on_separate_causes_and_on_noise(rng):
+    causes, noise = (
+        pd.DataFrame(rng.normal(size=(300, 3)), columns=list("abc")),
+        rng.normal(size=300),
+    )
+    found = causal.hanm(
+        causes * [1, 1e6, 1e-6], causes.a**2 + np.sin(2 * causes.b) + causes.c + noise / 3
+    )
+    assert (found.causes, found.direction) == (list("abc"), ["x->y"] * 3)
+    assert causal.hanm(causes, noise).direction == ["undecided"] * 3
+    few = causal.hanm(causes[:30], (causes.a**2 + causes.b)[:30])
+    assert few.direction == ["undecided"] * 3
+    assert "100 rows" in few.reason
+
+
+@pytest.mark.parametrize("model", [causal.direction, causal.anm, partial(causal.kiko, rng=0)])
+def test_many_rows_are_all_used_in_little_memory(rng, model):
+    model(*cubic(rng, 3000))
+    tracemalloc.start()
+    found, peak = model(*cubic(rng, 15_000)), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found.n == 15_000
+    assert peak < 0.1 * 8 * 15_000**2
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_orient_adds_direction_to_a_screen(rng, n_jobs):
+    x, y = cubic(rng)
+    table = pd.DataFrame({"y": y, "x": np.r_[np.nan, x[1:]], "big": y > 1})
+    pairs = pf.screen(table)
+    found = causal.orient(table, pairs, n_jobs=n_jobs)
+    pd.testing.assert_frame_equal(found[pairs.columns], pairs)
+    rows = found.set_index(["x", "y"])
+    assert rows.direction["y", "x"] == "y->x"
+    assert rows.evidence["y", "x"] == causal.direction(y[1:], x[1:]).evidence
+    assert "categories" in rows.reason["y", "big"]
+    with pytest.raises(ValueError, match="Did you mean 'big'"):
+        causal.orient(table, [("x", "bigg")])
+
+
+def test_hanm_on_real_causes_decides_only_where_its_model_fits(data, rng):
+    concrete = pd.read_csv(data / "uci/concrete.csv")[::2]
+    assert "y->x" not in causal.hanm(concrete.iloc[::2, :6], concrete.strength[::2]).direction
+    causes = stats.zscore(concrete[["cement", "water", "age"]].to_numpy())
+    effect = causes[:, 0] ** 2 + causes[:, 1] ** 2 + causes[:, 2] + rng.normal(size=len(causes)) / 3
+    assert causal.hanm(causes, effect).direction == ["x->y"] * 3
+
+
+def test_accuracy_on_public_suites(data):
+    assert accuracy.on_suite(causal.direction, "LS", map).accuracy >= 95
+    assert abs(accuracy.on_suite(partial(causal.anm, score="hsic"), "SIM", map).accuracy - 77) <= 5
+
+
+@pytest.mark.parametrize("model", ["direction", "anm", "anm-mm", "kiko"])
+def test_the_command_names_the_columns(command, rng, tmp_path, model):
+    dose, response = mechanisms.two_mechanisms(rng, 100)[:2] if model == "anm-mm" else cubic(rng)
+    pd.DataFrame({"dose": dose, "$response": response}).to_csv(tmp_path / "t.csv", index=False)
+    arguments = "$response", "dose", "--model", model, "--plot", tmp_path / "fit.svg"
+    status, out, _ = command("cause", tmp_path / "t.csv", *arguments)
+    assert status == 0
+    assert "dose causes $response" in out
+    assert "assumes" in out
+    assert (tmp_path / "fit.svg").stat().st_size

@@ -1,0 +1,223 @@
+"""The commands, their output files and their pictures."""
+
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import phsic_fast as pf
+from phsic_fast import datasets, plots
+
+from ..helpers import run_python
+
+HOSTILE = ["=1+1", "+a", "-b", "@c", "\x1b[31mred", "$\\frac{$", "[bold]x"]
+
+
+@pytest.fixture
+def table():
+    table = datasets.demo(80).iloc[:, :12].round(4)
+    return table.assign(site=np.where(table.noise_1 > 0, "north", "south"), same=1)
+
+
+@pytest.fixture
+def file(table, tmp_path):
+    table.to_csv(tmp_path / "table.csv", index=False)
+    return tmp_path / "table.csv"
+
+
+@pytest.fixture
+def terminal(capsys, monkeypatch):
+    monkeypatch.setattr(type(sys.stdout), "isatty", lambda _: True)
+
+
+def parsed(text, **options):
+    return pd.read_csv(io.StringIO(text), float_precision="round_trip", **options)
+
+
+def test_demo_finds_the_planted_pairs(command):
+    status, out, _ = command("demo")
+    assert status == 0
+    assert "PHSIC finds 5 pairs" in out
+    curved = out[out.index("most non-monotone") :]
+    assert "parabola_x" in curved
+    assert "line_x" not in curved
+    assert "Plain HSIC invents" in out
+
+
+@pytest.mark.filterwarnings("default:Left out")
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ([], {}),
+        (["--top", 3, "--target", "wave_y"], {"top": 3, "target": "wave_y"}),
+        (["--top", "all", "--by", "nonmonotone"], {"top": None, "by": "nonmonotone"}),
+        (
+            ["--groups", "site", "--multiscale", "--distinct"],
+            {"groups": "site", "multiscale": True, "distinct": True},
+        ),
+    ],
+)
+def test_piped_screen_is_the_librarys_csv(command, file, table, flags, options):
+    status, out, err = command("screen", file, *flags)
+    expected = pf.screen(table.drop(columns="same"), **options)
+    assert status == 0
+    pd.testing.assert_frame_equal(parsed(out), expected, check_dtype=False)
+    assert "Read 80 rows and 14 columns: 13 numeric, 1 categorical ('site'); 0 missing" in err
+    assert "'same' (constant)" in err
+
+
+def test_a_terminal_gets_two_tables(command, file, terminal):
+    _, out, _ = command("screen", file)
+    strongest, curved = out.split("most non-monotone")
+    assert strongest.splitlines()[3].startswith("line_x")
+    assert "parabola_x" in curved
+    assert "line_x" not in curved
+
+
+def test_test_command(command, file, table):
+    status, out, _ = command("test", file, "wave_x", "wave_y", "--method", "permutation")
+    assert status == 0
+    assert parsed(out).phsic[0] == pytest.approx(pf.phsic(table.wave_x, table.wave_y))
+    assert parsed(out).pvalue[0] == 1e-4
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".parquet", ".json"])
+def test_output_files_keep_every_digit(command, file, tmp_path, suffix):
+    path = tmp_path / f"out{suffix}"
+    expected = parsed(command("screen", file)[1])
+    assert command("screen", file, "-o", path)[:2] == (0, "")
+    if suffix == ".parquet":
+        found = pd.read_parquet(path)
+    elif suffix == ".json":
+        found = pd.DataFrame(json.loads(path.read_text(), parse_constant=pytest.fail))
+    else:
+        found = parsed(path.read_text(), sep="\t" if suffix == ".tsv" else ",")
+    pd.testing.assert_frame_equal(found, expected, check_exact=True, check_dtype=False)
+
+
+def test_an_interrupted_write_leaves_the_old_file(command, file, tmp_path, monkeypatch):
+    def write_half(self, path, **_):
+        path.write_text("x,y")
+        raise KeyboardInterrupt
+
+    (tmp_path / "out.csv").write_text("precious")
+    monkeypatch.setattr(pd.DataFrame, "to_csv", write_half)
+    assert command("screen", file, "-o", tmp_path / "out.csv")[0] == 130
+    assert (tmp_path / "out.csv").read_text() == "precious"
+    assert {path.name for path in tmp_path.iterdir()} == {"out.csv", "table.csv"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("screen absent.csv", "does not exist"),
+        ("screen table.csv --target wav_x", "Did you mean 'wave_x'?"),
+        ("test table.csv wave_x wav_y", "Did you mean 'wave_y'?"),
+        ("screen table.csv --top 0", "--top must be"),
+        ("screen table.csv --by size", "--by"),
+        ("screen table.csv --bogus", "--bogus"),
+        ("screen table.csv --encoding klingon", "no known text encoding"),
+        ("screen table.csv -o table.csv", "never overwritten"),
+        ("screen table.csv -o link.csv", "never overwritten"),
+        ("screen table.csv -o out.txt", "must end in one of"),
+        ("screen table.csv -o absent/out.csv", "cannot write"),
+        ("screen table.csv --plot absent/out.png", "cannot write"),
+        ("screen table.csv --columns same,site", "two usable columns"),
+    ],
+)
+def test_errors_are_one_line(command, file, monkeypatch, arguments, message):
+    monkeypatch.chdir(file.parent)
+    (file.parent / "link.csv").symlink_to(file)
+    before = file.read_bytes()
+    status, out, err = command(*arguments.split())
+    assert status != 0
+    assert not out
+    assert len(err.splitlines()) == 1
+    assert message in err
+    assert file.read_bytes() == before
+
+
+@pytest.fixture
+def hostile(table, tmp_path):
+    named = table.iloc[:, :7].set_axis(HOSTILE, axis=1).assign(kind=["$^$", "_b"] * 40)
+    named.to_csv(tmp_path / "names.csv", index=False)
+    return tmp_path / "names.csv"
+
+
+def test_names_are_no_formulas(command, hostile, tmp_path):
+    found = parsed(command("screen", hostile)[1])
+    assert {*found.x} == {"'=1+1", "'+a", "'-b", "'@c", "\\x1b[31mred", "$\\frac{$", "[bold]x"}
+    command("screen", hostile, "-o", tmp_path / "out.json")
+    assert {row["x"] for row in json.loads((tmp_path / "out.json").read_text())} == set(HOSTILE)
+
+
+def test_names_do_nothing_in_a_terminal(command, hostile, terminal):
+    _, out, err = command("screen", hostile, "--categorical", HOSTILE[4])
+    assert "\x1b" not in out + err
+    assert "\\x1b[31mred" in out
+
+
+@pytest.mark.parametrize("kind", ["pairs", "heatmap", "qq"])
+def test_pictures_take_any_names(command, hostile, tmp_path, kind):
+    path = tmp_path / "picture.png"
+    assert (
+        command("screen", hostile, "--groups", "kind", "--plot", path, "--plot-kind", kind)[0] == 0
+    )
+    assert path.read_bytes().startswith(b"\x89PNG")
+
+
+def test_panels_show_the_top_pairs_by_group(table):
+    table = table.drop(columns="same")
+    figure = plots.pairs(table, pf.screen(table), top=5, groups="site")
+    assert len(figure.axes) == 5
+    panels = {axes.get_ylabel(): axes for axes in figure.axes}
+    categories, line = panels["site"], panels["line_y"]
+    assert [label.get_text() for label in categories.get_yticklabels()] == ["north", "south"]
+    np.testing.assert_array_equal(line.collections[0].get_offsets(), table[["line_x", "line_y"]])
+    assert len(np.unique(line.collections[0].get_facecolors(), axis=0)) == 2
+
+
+def test_heatmap_puts_related_columns_side_by_side(table):
+    shuffled = table.iloc[:, [0, 2, 10, 11, 1, 3]]
+    axes = plots.heatmap(pf.pairwise(shuffled)).axes[0]
+    order = [label.get_text() for label in axes.get_xticklabels()]
+    assert abs(order.index("line_x") - order.index("line_y")) == 1
+
+
+def test_qq_follows_the_line_for_noise(rng):
+    noise = rng.normal(size=(100, 80))
+    expected, observed = plots.qq(pf.screen(noise, top=500)).axes[0].collections[0].get_offsets().T
+    assert np.abs(observed - expected)[20:].max() < 0.2
+    with pytest.raises(ValueError, match="smallest p-values"):
+        plots.qq(pf.screen(noise, top=500, by="nonmonotone"))
+
+
+def test_standard_input_and_a_closed_pipe(rng):
+    table = pd.DataFrame(rng.normal(size=(20, 200))).add_prefix("v")
+    with subprocess.Popen(
+        [sys.executable, "-m", "phsic_fast", "screen", "-", "--top", "all"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        process.stdin.write(table.to_csv(index=False))
+        process.stdin.close()
+        assert process.stdout.readline().startswith("x,y,n,")
+        process.stdout.close()
+        assert process.stderr.read().splitlines()[-1] == "Tested 19,900 pair(s)."
+
+
+def test_help_loads_no_numba():
+    out = run_python("""
+        import sys
+        from phsic_fast.cli.main import main
+        main(["--help"]), main(["screen", "--help"])
+        print("loaded:", {"numba", "numpy", "pandas"} & set(sys.modules))
+    """)
+    assert "--transpose" in out
+    assert "loaded: set()" in out

@@ -1,0 +1,138 @@
+"""The compiler and its cache, on any machine."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import phsic_fast as pf
+from phsic_fast.engine.jit.cache import COMPILED_FOLDERS
+
+from ...helpers import run_python
+
+# One small kernel with a helper, so that each process compiles for only a moment.
+TAIL = """
+from phsic_fast.null.gamma import log_gamma_pvalue
+print(log_gamma_pvalue(3.0, 1.0, 1.0))
+"""
+
+
+def cached_in(folder, **more):
+    return {"env": os.environ | {"NUMBA_CACHE_DIR": str(folder)} | more}
+
+
+@pytest.mark.parametrize(
+    ("suffix", "damage"),
+    [
+        ("nbc", lambda data: data[: len(data) // 2]),
+        ("nbi", lambda data: b""),
+        ("nbc", lambda data: data[:1000] + bytes(1000) + data[2000:]),
+    ],
+    ids=["cut to half", "emptied", "overwritten"],
+)
+def test_a_damaged_cache_is_mended(tmp_path, suffix, damage):
+    run_python(TAIL, **cached_in(tmp_path))
+    (path,) = tmp_path.rglob(f"*.{suffix}")
+    path.write_bytes(damage(path.read_bytes()))
+    assert float(run_python(TAIL, **cached_in(tmp_path))) == pytest.approx(-3)
+    said = run_python(TAIL, **cached_in(tmp_path, NUMBA_DEBUG_CACHE="1"))
+    assert "data loaded" in said
+    assert "data saved" not in said
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
+def test_a_cache_that_cannot_be_written(tmp_path):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))"
+    for _ in range(2):
+        assert float(run_python(limit + TAIL, **cached_in(tmp_path))) == pytest.approx(-3)
+    assert not list(tmp_path.rglob("*.nbc"))
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["numba.__version__ = '9.0.0'", "del numba.core.codegen.CPUCodeLibrary._optimize_functions"],
+    ids=["another release", "a private method gone"],
+)
+def test_shortcuts_are_dropped_where_they_are_not_known_to_work(change):
+    code = "from phsic_fast.engine.jit.compiler import SHORTCUTS; print(SHORTCUTS.helper)"
+    assert run_python(f"import numba; {change}; {code}") == "{}\n"
+
+
+def test_the_plain_compiler_gives_the_same_answers():
+    calls = """
+import numpy as np, phsic_fast as pf
+table = np.random.default_rng(0).normal(size=(300, 40))
+print(pf.independence_test(*table.T[:2]).pvalue, pf.phsic(table[:, :2], table[:, 1:4]))
+print(*pf.screen(table, top=3).pvalue, pf.conditional_test(*table.T[:3]).pvalue)
+"""
+    plain = run_python(
+        "import numba; numba.__version__ = '9.0.0'" + calls, env=os.environ | {"PHSIC_CACHE": "0"}
+    )
+    np.testing.assert_allclose(
+        *(np.array(said.split(), float) for said in (plain, run_python(calls))), rtol=1e-7
+    )
+
+
+def test_a_disabled_compiler_is_named_in_one_line():
+    done = subprocess.run(
+        [sys.executable, "-m", "phsic_fast", "demo"],
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1"},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1].endswith("unset NUMBA_DISABLE_JIT")
+    assert "Traceback" not in done.stderr
+
+
+def test_an_install_with_nowhere_to_cache(tmp_path):
+    copy = tmp_path / "phsic_fast"
+    shutil.copytree(Path(pf.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__"))
+    # A file in each folder's place blocks even the superuser.
+    for package in copy.rglob("__init__.py"):
+        package.with_name("__pycache__").touch()
+    blocked = str(copy / "py.typed" / "cache")
+    places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked)
+    code = "import phsic_fast as pf; print(pf.__file__, pf.phsic(range(9), range(9)))"
+    found = run_python(code, cwd=tmp_path, env=os.environ | places).rsplit(maxsplit=1)
+    assert Path(found[0]).parent.samefile(copy)
+    assert float(found[1]) == pf.phsic(range(9), range(9))
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_the_cache_stamp_covers_all_compiled_code():
+    compiled = re.compile(r"^@(kernel|helper|allocating_helper)$", re.MULTILINE)
+    sources = Path(pf.__file__).parent.rglob("*.py")
+    found = [path for path in sources if compiled.search(path.read_text("utf-8"))]
+    assert len(found) > 20
+    assert [path for path in found if not set(COMPILED_FOLDERS) & set(path.parents)] == []
+
+
+def test_no_kernel_leaves_its_arrays():
+    checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "PHSIC_CACHE": "0"}
+    code = """
+        import numpy as np, phsic_fast as pf
+        from phsic_fast.engine.fitting.functions import fill_products
+        rng = np.random.default_rng(0)
+        for m in (7, 65, 331, 700):
+            x, y = rng.standard_cauchy((2, m, 3)).round(1)
+            for a, b in ((x[:, 0], y[:, 0]), (x, y)):
+                pf.independence_test(a, b)
+                pf.independence_test(a, b, method="permutation", n_resamples=5)
+        for m, columns in ((9, 70), (400, 500)):
+            table = rng.normal(size=(m, columns)).round(1)
+            table[0, 0] = np.nan
+            pf.screen(table, top=3)
+        pf.conditional_test(*table.T[1:3], table[:, 3:6])
+        try:
+            fill_products(np.ones((1, 4)), np.array([[5]]), np.ones((1, 4)))
+        except IndexError:
+            print("bounds were checked")
+    """
+    assert run_python(code, env=checked) == "bounds were checked\n"

@@ -1,0 +1,142 @@
+"""The default p-value, the gamma law and the permutation test."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+import phsic_fast as pf
+from phsic_fast import reference
+
+from ..helpers import KINDS, assert_same, parabola
+
+KERNELS = [pf.Gaussian(), pf.Laplace(), pf.Linear(), pf.Delta()]
+
+
+def weak_pair(rng, m, columns, kernel):
+    x = rng.normal(size=(m, columns))
+    y = x[:, 0] + np.abs(x[:, 0]) + math.sqrt(m) / 4 * rng.normal(size=m)
+    return (x.round() if isinstance(kernel, pf.Delta) else x), y
+
+
+@pytest.mark.parametrize("m", [8, 40, 41, 150, 450])
+@pytest.mark.parametrize("kind", KINDS)
+def test_default_for_scalars_matches_the_reference(rng, m, kind):
+    x = KINDS[kind](rng, m)
+    for y in (np.argsort(np.argsort(x)) / m + rng.normal(size=m), KINDS["tied"](rng, m)):
+        expected = reference.default_log_pvalue([(reference.gram(x), reference.gram(y))])
+        found = pf.independence_test(x, y)
+        assert found.log_pvalue == pytest.approx(expected, rel=1e-8 if m <= 40 else 2e-3, abs=1e-8)
+        assert found.pvalue == pytest.approx(math.exp(found.log_pvalue))
+        assert found.statistic == pytest.approx(pf.phsic(x, y))
+
+
+@pytest.mark.parametrize("m", [20, 64, 65, 320, 321, 600])
+@pytest.mark.parametrize("columns", [1, 3, 20])
+@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
+def test_default_for_other_kernels_matches_the_reference(rng, m, columns, kernel):
+    x, y = weak_pair(rng, m, min(columns, 3) if kernel == pf.Delta() else columns, kernel)
+    k = reference.gram(x, kernel)
+    expected = reference.default_log_pvalue([(k, reference.gram(y))])
+    found = pf.independence_test(x, y, kernel_x=kernel).log_pvalue
+    if kernel == pf.Linear() and m <= 65:  # where one large row can call for permutations
+        assert expected - 1e-2 < found < expected + 1
+        return
+    assert found == pytest.approx(expected, rel=1e-2, abs=1e-3)
+    order = rng.permutation(m)
+    moved = pf.independence_test(x[order], y[order], kernel_x=kernel).log_pvalue
+    assert moved == pytest.approx(found, rel=1e-2, abs=1e-4)
+    given = pf.independence_test(k, y, kernel_x=pf.Precomputed()).log_pvalue
+    assert given == pytest.approx(expected, rel=1e-2, abs=1e-3)
+
+
+@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
+def test_gamma_is_the_papers_law(rng, kernel):
+    x, y = weak_pair(rng, 80, 2, kernel)
+    expected = reference.gamma_pvalue(reference.gram(x, kernel), reference.gram(y))
+    found = pf.independence_test(x, y, method="gamma", kernel_x=kernel)
+    assert found.pvalue == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("method", ["auto", "gamma"])
+def test_log_pvalue_is_finite_and_ordered_past_underflow(rng, method):
+    x = rng.normal(size=100_000)
+    results = [
+        pf.independence_test(x[:m], x[:m], method=method) for m in (1000, 2000, 10_000, 100_000)
+    ]
+    logs = [result.log_pvalue for result in results]
+    assert results[-1].pvalue == 0
+    assert all(-math.inf < later < earlier for earlier, later in itertools.pairwise(logs))
+
+
+@pytest.mark.parametrize("columns", [1, 2])
+@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
+def test_few_rows_are_enumerated_exactly(rng, kernel, columns):
+    x, y = weak_pair(rng, 7, columns, kernel)
+    for a, b, of_a, of_b in [(x, y, kernel, None), (y, x, None, kernel), (x, x, kernel, kernel)]:
+        k, l = reference.gram(a, of_a), reference.gram(b, of_b)
+        every = reference.permuted_cross(k, l, itertools.permutations(range(7)))
+        found = pf.independence_test(a, b, method="permutation", kernel_x=of_a, kernel_y=of_b)
+        assert found.pvalue == pytest.approx((every >= every[0] - 1e-9).mean())
+
+
+def test_permutation_is_seeded_and_never_zero(rng):
+    x, y = rng.normal(size=(2, 200))
+    before = np.random.get_state()[1].copy()
+    runs = [pf.independence_test(x, y, method="permutation", rng=5, n_jobs=n) for n in (1, 2)]
+    assert runs[0] == runs[1]
+    assert runs[0] != pf.independence_test(x, y, method="permutation", rng=6)
+    assert runs[0].pvalue == pytest.approx(pf.independence_test(x, y).pvalue, abs=0.05)
+    assert pf.independence_test(x, x, method="permutation", n_resamples=100).pvalue == 1 / 101
+    assert (np.random.get_state()[1] == before).all()
+
+
+def test_linear_with_gross_outliers_permutes(rng):
+    x, y = rng.normal(size=(2, 100))
+    x[0], y[0] = 1e3, 1e3
+    found = pf.independence_test(x, y, kernel_x=pf.Linear(), kernel_y=pf.Linear())
+    assert 0.005 < found.pvalue < 0.02  # the outliers meet in one pairing of a hundred
+
+
+@pytest.mark.parametrize("sizes", [(10, 20, 30), (60, 90), (420, 7)])
+def test_groups_match_the_reference(rng, sizes):
+    labels = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    x = rng.normal(size=len(labels)) + labels
+    y = np.cos(x) + 2 * rng.normal(size=len(labels)) - labels
+    k, l = reference.gram(x), reference.gram(y)
+    blocks = [np.ix_(labels == g, labels == g) for g in range(len(sizes))]
+    found = pf.independence_test(x, y, groups=labels)
+    expected = reference.default_log_pvalue([(k[at], l[at]) for at in blocks])
+    assert found.log_pvalue == pytest.approx(expected, rel=2e-3, abs=1e-5)
+    phsics = [reference.measures(k[at], l[at])["phsic"] for at in blocks]
+    assert found.statistic == pytest.approx(np.average(phsics, weights=sizes))
+
+
+@pytest.mark.parametrize("method", ["auto", "gamma", "permutation"])
+def test_groups_remove_what_they_explain(rng, method):
+    labels = np.repeat(["a", "b", "c"], 50)
+    x, y = rng.normal(size=(2, 150)) + 3 * (labels == "a")
+    assert pf.independence_test(x, y, method=method, rng=0).pvalue < 1e-3
+    assert pf.independence_test(x, y, method=method, rng=0, groups=labels).pvalue > 0.01
+
+
+def test_rows_of_missing_or_tiny_groups_are_dropped_and_counted(rng):
+    x, y = parabola(rng, 50)
+    labels = ["a"] * 45 + ["b"] * 3 + [None] * 2
+    with pytest.warns(UserWarning, match="Left out 5 row"):
+        found = pf.independence_test(x, y, groups=labels)
+    assert_same(found, pf.independence_test(x[:45], y[:45]))
+
+
+def test_multiscale_reports_the_best_of_three_scales(rng):
+    x = rng.uniform(size=120)
+    y = np.sin(25 * x) + 0.3 * rng.normal(size=120)
+    narrow = pf.independence_test(x, y, kernel_x=pf.Gaussian(reference.median_distance(x) / 4))
+    for found in (
+        pf.independence_test(x, y, multiscale=True),
+        pf.independence_test(y, x, multiscale=True),
+    ):
+        assert found.pvalue == pytest.approx(3 * narrow.pvalue, rel=1e-6)
+        assert found.strength == pytest.approx(narrow.strength)
+    assert narrow.pvalue < 1e-6 < pf.independence_test(x, y).pvalue

@@ -1,0 +1,174 @@
+"""Screens on a real cluster of worker processes."""
+
+import contextlib
+import itertools
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+import phsic_fast as pf
+from phsic_fast.kernels import Radial
+from phsic_fast.runtime.progress import Progress
+from phsic_fast.screening.cluster import Cluster
+
+from ..helpers import mixed_table
+
+OPTIONS = {"host": "127.0.0.1", "n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+
+
+@pytest.fixture(scope="module")
+def client():
+    with LocalCluster(**OPTIONS) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def table():
+    return mixed_table(np.random.default_rng(0), 300, 400)
+
+
+def on_progress(monkeypatch, label, action):
+    """Act once, when the first piece of a stage is done."""
+    ticks, original = itertools.count(), Progress.advance
+
+    def advance(self, amount):
+        original(self, amount)
+        if self.label == label and not next(ticks):
+            action()
+
+    monkeypatch.setattr(Progress, "advance", advance)
+
+
+def is_soon_empty(client):
+    def count(dask_scheduler):
+        return sum(key.startswith("phsic") for key in dask_scheduler.tasks)
+
+    for _ in range(300):
+        held = client.run(lambda dask_worker: len(dask_worker.state.tasks)).values()
+        if not client.run_on_scheduler(count) and not any(held):
+            return True
+        time.sleep(0.1)
+    return False
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"top": None}, {"by": "nonmonotone", "groups": np.arange(300) % 2, "distinct": True}],
+)
+def test_equals_the_local_screen(client, table, options):
+    gappy = table.copy()
+    gappy[:9, 0] = np.nan
+    expected = pf.screen(gappy, **options)
+    pd.testing.assert_frame_equal(pf.screen(gappy, client=client, **options), expected, rtol=1e-8)
+
+
+def test_a_users_own_kernel_goes_to_the_workers(client, table):
+    class Cauchy(Radial):
+        profile = staticmethod(lambda distance: 1 / (1 + distance * distance))
+
+    options = {"kernel": Cauchy(), "top": 20}
+    expected = pf.screen(table[:60, :90], **options)
+    pd.testing.assert_frame_equal(pf.screen(table[:60, :90], client=client, **options), expected)
+
+
+@pytest.mark.parametrize("stage", ["sending", "Summarising columns", "Testing pairs", "closing"])
+def test_survives_a_worker_killed_at_any_stage(client, table, monkeypatch, stage):
+    expected, before = pf.screen(table), set(client.run(os.getpid).values())
+    victims = [min(before)]
+
+    def kill():
+        while victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    on_progress(monkeypatch, stage, kill)
+    if name := {"sending": "_submit", "closing": "close"}.get(stage):
+        original = getattr(Cluster, name)
+        monkeypatch.setattr(Cluster, name, lambda *arguments: kill() or original(*arguments))
+    pd.testing.assert_frame_equal(pf.screen(table, client=client), expected, rtol=1e-8)
+    assert not victims
+    for _ in range(600):  # until the scheduler has the worker that replaces it
+        with contextlib.suppress(OSError):
+            after = set(client.run(os.getpid).values())
+            if len(after) == 2 and after != before:
+                return
+        time.sleep(0.1)
+    pytest.fail("the worker was not replaced")
+
+
+def test_no_task_carries_more_than_a_block(client, table, monkeypatch):
+    sizes, original = [], client.submit
+
+    def submit(task, *blocks, **options):
+        sizes.append(len(cloudpickle.dumps(task)))
+        return original(task, *blocks, **options)
+
+    monkeypatch.setattr(client, "submit", submit)
+    monkeypatch.setattr("phsic_fast.screening.cluster._MOST_BYTES", 100_000)
+    found = pf.screen(table, client=client)
+    assert sum(sizes) > table.nbytes > 8 * max(sizes)
+    pd.testing.assert_frame_equal(found, pf.screen(table), rtol=1e-8)
+
+
+def test_an_interrupt_leaves_nothing_running(client, table, monkeypatch):
+    on_progress(monkeypatch, "Testing pairs", lambda: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        pf.screen(table, client=client, top=None)
+    assert is_soon_empty(client)
+
+
+def test_a_killed_client_leaves_nothing_behind(client):
+    code = f"""
+import os, signal, numpy as np, phsic_fast as pf
+from distributed import Client
+from phsic_fast.screening import screen
+screen._collect = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+pf.screen(np.random.default_rng(0).normal(size=(99, 300)), client=Client({client.scheduler.address!r}))
+"""
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == -signal.SIGKILL
+    assert is_soon_empty(client)
+
+
+def test_an_adaptive_cluster_starts_from_no_workers(table):
+    with LocalCluster(**OPTIONS | {"n_workers": 0}) as cluster, Client(cluster) as client:
+        cluster.adapt(minimum=0, maximum=1, interval="100ms")
+        with pytest.warns(UserWarning, match="no workers yet"):
+            found = pf.screen(table, client=client)
+    pd.testing.assert_frame_equal(found, pf.screen(table), rtol=1e-8)
+
+
+def test_a_table_larger_than_a_workers_memory(rng, tmp_path):
+    table = rng.standard_normal((40_000, 2200))
+    table[:, 7] += table[:, 0] ** 2
+    options = {"n_workers": 1, "memory_limit": 0.95 * table.nbytes, "local_directory": tmp_path}
+    with LocalCluster(**OPTIONS | options) as cluster, Client(cluster) as client:
+        before = client.run(os.getpid)
+        found = pf.screen(table, target=0, top=1, client=client)
+        assert client.run(os.getpid) == before
+    assert (found.x[0], found.attrs["n_pairs"]) == (7, 2199)
+
+
+def test_the_command_line_uses_a_scheduler(client, command, table, tmp_path):
+    np.save(tmp_path / "table.npy", table[:, :20])
+    local = command("screen", tmp_path / "table.npy")
+    assert (
+        command("screen", tmp_path / "table.npy", "--scheduler", client.scheduler.address) == local
+    )
+
+
+def test_an_unreachable_scheduler_gets_one_line(command, table, tmp_path, monkeypatch):
+    monkeypatch.setattr("phsic_fast.cli.screen._CONNECT_SECONDS", 0.5)
+    np.save(tmp_path / "table.npy", table)
+    with socket.socket() as silent:  # bound but not listening, so nothing else can answer
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        status, _, err = command("screen", tmp_path / "table.npy", "--scheduler", address)
+    assert (status, err) == (1, f"phsic-fast: cannot reach a Dask scheduler at '{address}'\n")
