@@ -22,7 +22,7 @@ from phsic_fast.inputs.variables import prepare_pair
 from phsic_fast.null.moments import fill_log_tails
 from phsic_fast.runtime.workers import Workers
 
-from .pages import publish, table
+from .pages import exit_if_any, publish, table
 from .parallel import spread
 from .samples import Array
 
@@ -109,7 +109,7 @@ def _powers(setting: tuple[str, int]) -> tuple[float, float]:
 
 
 def main() -> None:
-    lines, passed = [], True
+    lines, missed = [], []
     all_ratios = np.reshape(spread(_ratios, product(KINDS, ROWS)), (len(KINDS), len(ROWS), -1))
     all_powers = np.reshape(spread(_powers, product(KINDS, POWER_ROWS)), (len(KINDS), -1, 2))
     for kind, own_ratios, own_powers in zip(KINDS, all_ratios, all_powers, strict=True):
@@ -119,12 +119,11 @@ def main() -> None:
         print(kind, ratios.round(2).T, losses.round(3).to_dict(), sep="\n", file=sys.stderr)
         worst = [f"{ratios[level].max():.2f} (m = {ratios[level].idxmax():,})" for level in LIMITS]
         lines.append([kind, *worst, f"{100 * losses.max():.1f} (m = {losses.idxmax()})"])
-        passed &= (ratios.max() <= list(LIMITS.values())).all() and losses.max() <= MAX_POWER_LOSS
-    limits = ["Target, at most", *LIMITS.values(), f"{100 * MAX_POWER_LOSS:g}"]
+        if (ratios.max() > list(LIMITS.values())).any() or losses.max() > MAX_POWER_LOSS:
+            missed.append(f"{kind}: against the ratios {LIMITS}, and a loss of {MAX_POWER_LOSS}")
     header = ["Data", *(f"At {level:g}" for level in LIMITS), "Points of power lost"]
-    publish("choosing.md", "calibration", table(header, [*lines, limits]))
-    if not passed:
-        sys.exit("A target was missed.")
+    publish("choosing.md", "calibration", table(header, lines))
+    exit_if_any(missed)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 python -m bench.causal
 """
 
-import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from scipy import special, stats
 from phsic_fast import causal
 
 from . import mechanisms, samples
-from .pages import publish, table
+from .pages import exit_if_any, publish, table
 from .parallel import spread
 from .samples import Array, KnownPair
 
@@ -142,13 +141,15 @@ def main() -> None:
             (f"`hanm`, {link}: right, k = 3, m = 200", right, 70),
             (f"`hanm`, {link}: false after the swap", fooled, -15),
         ]
-    rows = [
-        (what, f"{value:.1f}", f"at {'least' if bar > 0 else 'most'} {abs(bar)}")
-        for what, value, bar in checks
-    ]
-    publish("causal.md", "targets", table(["What", "%", "Target"], rows))
-    if any(value < bar if bar > 0 else value > -bar for _, value, bar in checks):
-        sys.exit("A target was missed.")
+    rows = [(what, f"{value:.1f}") for what, value, _ in checks]
+    publish("causal.md", "checks", table(["What", "%"], rows))
+    exit_if_any(
+        [
+            f"{what}: {value:.1f}, against {abs(bar)}"
+            for what, value, bar in checks
+            if (value < bar if bar > 0 else value > -bar)
+        ]
+    )
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 python -m bench.discovery
 """
 
-import sys
 import warnings
 from itertools import combinations
 from typing import Any
@@ -15,7 +14,7 @@ from scipy import optimize
 import phsic_fast as pf
 
 from . import samples
-from .pages import publish, table
+from .pages import exit_if_any, publish, table
 from .samples import Array
 
 
@@ -124,16 +123,21 @@ def main() -> None:
             false_discoveries(cells, 50, groups=kinds),
         ),
     ]
-    rows = [(name, count, f"at least {least}" if least else "") for name, count, least in found]
-    rows += [
-        (f"False pairs a screen: {name}", f"{mean:.2f}", "under 0.3") for name, mean in invented
-    ]
-    publish("screening.md", "discovery", table(["What", "Count", "Target"], rows))
-    if (
-        any(count < (least or 0) for _, count, least in found)
-        or max(mean for _, mean in invented) >= 0.3
-    ):
-        sys.exit("A target was missed.")
+    rows = [(name, f"{count}") for name, count, _ in found]
+    rows += [(f"False pairs a screen: {name}", f"{mean:.2f}") for name, mean in invented]
+    publish("screening.md", "discovery", table(["What", "Count"], rows))
+    exit_if_any(
+        [
+            f"{name}: {count}, against {least}"
+            for name, count, least in found
+            if count < (least or 0)
+        ]
+        + [
+            f"False pairs, {name}: {mean:.2f}, against 0.3"
+            for name, mean in invented
+            if mean >= 0.3
+        ]
+    )
 
 
 if __name__ == "__main__":

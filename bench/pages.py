@@ -1,6 +1,7 @@
 """Put generated tables into the docs."""
 
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -10,6 +11,11 @@ DOCS = Path(__file__).parent.parent / "docs"
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def exit_if_any(missed: Sequence[str]) -> None:
+    if missed:
+        sys.exit("\n".join(["These targets were missed:", *missed]))
 
 
 def publish(page: str, name: str, text: str) -> None:

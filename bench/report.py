@@ -33,27 +33,19 @@ def _rounded(value: float) -> str:
 
 
 def _speed_row(found: dict[str, Any]) -> list[str]:
-    row = [found["label"], duration(found["seconds"]), "", "", ""]
+    row = [found["label"], duration(found["seconds"]), "", ""]
     if found["baselines"]:
         name, seconds = min(found["baselines"].items(), key=lambda item: item[1])
-        ratio, faster, within = seconds / found["seconds"], found["faster"], found["within"]
+        ratio = seconds / found["seconds"]
         row[2] = f"{name}: {duration(seconds)}"
         row[3] = (
             f"{_rounded(ratio)} × faster" if ratio >= 1 else f"{_rounded(1 / ratio)} × the time"
         )
-        row[4] = f"{faster:g} × faster" if faster else f"within {within:g} ×" if within else ""
-        if ratio < (faster or 0) or (within and 1 / ratio > within):
-            row[4] += ", **missed**"
     return row
 
 
 def _limit_row(found: dict[str, Any]) -> list[str]:
-    missed = ", **missed**" if found["value"] > found["most"] else ""
-    return [
-        found["label"],
-        f"{_rounded(found['value'])} {found['unit']}",
-        f"{found['most']:,} {found['unit']}{missed}",
-    ]
+    return [found["label"], f"{_rounded(found['value'])} {found['unit']}"]
 
 
 def _draw(results: list[dict[str, Any]]) -> None:
@@ -103,11 +95,9 @@ def main() -> None:
     for section in ("pairs", "screens", "models", "resources"):
         own = [run["extra_info"] for run in runs if f"test_{section}.py" in run["fullname"]]
         rows = [_speed_row(found) for found in own if found.get("label") and "seconds" in found]
-        publish(
-            "performance.md", section, table(["Job", "Ours", "Against", "Ratio", "Target"], rows)
-        )
+        publish("performance.md", section, table(["Job", "Ours", "Against", "Ratio"], rows))
     limits = [_limit_row(run["extra_info"]) for run in runs if "value" in run["extra_info"]]
-    publish("performance.md", "limits", table(["What", "Measured", "At most"], limits))
+    publish("performance.md", "limits", table(["What", "Measured"], limits))
     _draw([run["extra_info"] for run in runs])
     sys.exit(status)
 

@@ -1,6 +1,8 @@
 """All pairs of a table."""
 
+import os
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -96,6 +98,21 @@ def test_dask(compare: Compare) -> None:
         )
         local = {"two local threads": screen(table, n_jobs=2)}
         compare("1,000 × 26,000 on two one-thread Dask workers", ours, local, within=1.3)
+
+
+def test_dask_with_less_memory_than_the_table(compare: Compare, tmp_path: Path) -> None:
+    from distributed import Client, LocalCluster
+
+    table = samples.noise_table(10_000, 15_000)
+    options = {"n_workers": 1, "memory_limit": 1e9, "local_directory": tmp_path}
+    with (
+        LocalCluster(host="127.0.0.1", dashboard_address=None, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        worker = client.run(os.getpid)
+        ours = Call(partial(pf.screen, table, target=0, client=client), warm_up=None)
+        compare("One target against 10,000 × 15,000 (1.2 GB), on a Dask worker of 1 GB", ours, {})
+        assert client.run(os.getpid) == worker
 
 
 def test_the_pruning_product(compare: Compare) -> None:

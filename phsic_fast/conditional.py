@@ -124,7 +124,7 @@ class Given:
 def _varying_columns(table: RawTable, name: str) -> tuple[Matrix, list[bool]]:
     """Return the columns that vary, with their longer tails upward, and which are categories."""
     columns, is_category = [], []
-    for label, kind, values in zip(table.names, table.kinds, table.dense(slice(None)), strict=True):
+    for label, kind, values in zip(table.names, table.kinds, table.by_column(), strict=True):
         if values.min() == values.max():
             continue
         is_category.append(kind not in NUMERIC)

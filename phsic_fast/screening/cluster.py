@@ -21,9 +21,9 @@ from ..runtime.blas import one_blas_thread
 from ..runtime.workers import Workers
 from ..warning import warn
 from .blocks import Block, Needs, summarise_block
-from .runner import Work
+from .runner import Outlines, Work
 from .table import Table
-from .tiling import Part, TilePlan, outline
+from .tiling import TilePlan, outline
 
 _MOST_BYTES = 1 << 27  # of a block's cells
 _BLOCKS_IN_MEMORY = 48  # a worker must have room for this many blocks' cells
@@ -55,12 +55,12 @@ class Cluster:
             self._threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
         return Workers(max(self._threads, 1))
 
-    def summarise(self, table: Table, cuts: list[Indices], needs: Needs) -> Iterator[list[Part]]:
+    def summarise(self, table: Table, cuts: list[Indices], needs: Needs) -> Outlines:
         def submit(number: int) -> Any:
-            own = table.raw.select(cuts[number].tolist()), table.kernel, table.groups
+            parcel = [(table.raw.select(cuts[number].tolist()), table.kernel, table.groups)]
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
-                block = self._submit("block", partial(_make_block, *own, cuts[number], needs))
+                block = self._submit("block", partial(_make_block, parcel, cuts[number], needs))
             self._blocks[number] = block
             return self._submit("outline", partial(outline, number), block)
 
@@ -125,10 +125,16 @@ class _Cancellation:
 
 @one_blas_thread()
 def _make_block(
-    raw: RawTable, kernel: Kernel, groups: Groups | None, positions: Indices, needs: Needs
+    parcel: list[tuple[RawTable, Kernel, Groups | None]], positions: Indices, needs: Needs
 ) -> Block:
-    columns, workers = np.arange(len(positions)), Workers(1, _Cancellation())
-    return summarise_block(Table(raw, kernel, groups), columns, positions, needs, workers)
+    from distributed import get_worker
+
+    # A worker keeps a finished task and can spill only its result, so the task gives up its cells.
+    # The scheduler has a copy to run again, unless both share this very object in one process.
+    table = Table(*(parcel[0] if get_worker().address.startswith("inproc") else parcel.pop()))
+    return summarise_block(
+        table, np.arange(table.size), positions, needs, Workers(1, _Cancellation())
+    )
 
 
 @one_blas_thread()

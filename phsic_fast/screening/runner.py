@@ -1,7 +1,7 @@
 """A runner holds the blocks of a table and works on its tiles; `Local` does so on threads."""
 
 import math
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from typing import Any, Protocol
 
@@ -13,6 +13,7 @@ from .table import Table
 from .tiling import Part, Sides, TilePlan, outline, plan_tiles
 
 Work = Callable[[Sides, Workers], Any]
+Outlines = Generator[list[Part], None, None]
 
 
 class Runner(Protocol):
@@ -23,7 +24,7 @@ class Runner(Protocol):
     @property
     def block_bytes(self) -> float: ...
 
-    def summarise(self, table: Table, cuts: list[Indices], needs: Needs) -> Iterator[list[Part]]:
+    def summarise(self, table: Table, cuts: list[Indices], needs: Needs) -> Outlines:
         """Make and keep a block of each cut, and yield their outlines in any order."""
 
     def run(
@@ -39,23 +40,25 @@ class Local:
 
     def __init__(self, workers: Workers) -> None:
         self.workers = workers
-        self._blocks: list[Block] = []
+        self._blocks: dict[int, Block] = {}
 
-    def summarise(self, table: Table, cuts: list[Indices], needs: Needs) -> Iterator[list[Part]]:
-        for number, cut in enumerate(cuts):
-            self._blocks.append(summarise_block(table, cut, cut, needs, self.workers))
-            yield outline(number, self._blocks[-1])
+    def summarise(self, table: Table, cuts: list[Indices], needs: Needs) -> Outlines:
+        def make(number: int, workers: Workers) -> list[Part]:
+            self._blocks[number] = summarise_block(
+                table, cuts[number], cuts[number], needs, workers
+            )
+            return outline(number, self._blocks[number])
+
+        # A few blocks would not keep the threads busy, so then each is shared out in turn.
+        seconds = math.inf if len(cuts) > 16 * self.workers.threads else 0.0
+        return self.workers.map(make, range(len(cuts)), seconds)
 
     def run(
         self, tiles: list[TilePlan], latest: Callable[[], Work], keep: Callable[[Any], None]
     ) -> Generator[TilePlan, None, None]:
         def run_one(tile: TilePlan, workers: Workers) -> TilePlan:
-            # The result is kept on this thread, so that its next tile can learn from it.
-            keep(
-                latest()(
-                    tile.sides(self._blocks[tile.x_block], self._blocks[tile.y_block]), workers
-                )
-            )
+            sides = tile.sides(self._blocks[tile.x_block], self._blocks[tile.y_block])
+            keep(latest()(sides, workers))  # on this thread, so that its next tile learns from it
             return tile
 
         return self.workers.map(run_one, tiles)
@@ -70,8 +73,11 @@ def prepare_tiles(
     require_affordable_summaries(table, needs, runner.workers)
     cuts = cut_columns(table, split, needs, runner.workers.threads, runner.block_bytes)
     parts: list[Part] = []
-    with Progress("Summarising columns", table.size, progress) as report:
-        for found in runner.summarise(table, cuts, needs):
+    with (
+        Progress("Summarising columns", table.size, progress) as report,
+        closing(runner.summarise(table, cuts, needs)) as outlines,
+    ):
+        for found in outlines:
             parts += found
             report.advance(len(cuts[found[0].block]))
     return plan_tiles(table, sorted(parts, key=lambda part: part.block), split, needs.pruning)

@@ -10,6 +10,7 @@ import sys
 import time
 
 import cloudpickle
+import dask
 import numpy as np
 import pandas as pd
 import pytest
@@ -131,7 +132,8 @@ import os, signal, numpy as np, phsic_fast as pf
 from distributed import Client
 from phsic_fast.screening import screen
 screen._collect = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
-pf.screen(np.random.default_rng(0).normal(size=(99, 300)), client=Client({client.scheduler.address!r}))
+table = np.random.default_rng(0).normal(size=(99, 300))
+pf.screen(table, client=Client({client.scheduler.address!r}))
 """
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == -signal.SIGKILL
     assert is_soon_empty(client)
@@ -145,15 +147,21 @@ def test_an_adaptive_cluster_starts_from_no_workers(table):
     pd.testing.assert_frame_equal(found, pf.screen(table), rtol=1e-8)
 
 
-def test_a_table_larger_than_a_workers_memory(rng, tmp_path):
-    table = rng.standard_normal((40_000, 2200))
-    table[:, 7] += table[:, 0] ** 2
-    options = {"n_workers": 1, "memory_limit": 0.95 * table.nbytes, "local_directory": tmp_path}
-    with LocalCluster(**OPTIONS | options) as cluster, Client(cluster) as client:
-        before = client.run(os.getpid)
-        found = pf.screen(table, target=0, top=1, client=client)
-        assert client.run(os.getpid) == before
-    assert (found.x[0], found.attrs["n_pairs"]) == (7, 2199)
+def test_a_worker_can_spill_all_of_the_table(table, tmp_path, monkeypatch):
+    def in_memory(dask_worker):
+        tasks = (cloudpickle.dumps(task.run_spec) for task in dask_worker.state.tasks.values())
+        return sum(map(len, tasks)) + dask_worker.data.fast.total_weight
+
+    held, options = [], {"n_workers": 1, "local_directory": tmp_path}
+    on_progress(monkeypatch, "Testing pairs", lambda: held.extend(client.run(in_memory).values()))
+    with (
+        dask.config.set({"distributed.worker.memory.target": 1e-7}),
+        LocalCluster(**OPTIONS | options) as cluster,
+        Client(cluster) as client,
+    ):
+        found = pf.screen(table, client=client)
+    assert held[0] < table.nbytes / 10
+    pd.testing.assert_frame_equal(found, pf.screen(table), rtol=1e-8)
 
 
 def test_the_command_line_uses_a_scheduler(client, command, table, tmp_path):
