@@ -6,11 +6,11 @@ from . import costs
 from .gram import direct, stored, subspace
 from .gram.median import median_distance
 from .gram.points import lay_out_points
-from .scalar.gaussian import summarise_scalar
+from .scalar.gaussian import summarise_scalar, summarise_scalars
 from .scalar.linear import summarise_linear
 from .summaries import Summary, call_set_norm, new_summary
 from .ties import log_ties
-from .variable import GAUSSIAN, LINEAR, Form, Variable
+from .variable import GAUSSIAN, LINEAR, Form, Variable, padded
 
 
 def summarise(variable: Variable, for_pvalues: bool, workers: Workers) -> Summary:
@@ -47,12 +47,16 @@ def summary_seconds(form: Form, rows: int) -> float:
     return quick + 4 * costs.subspace_entry(1) * entries
 
 
-def with_fixed_scale(variable: Variable, workers: Workers) -> Variable:
-    """Work out a median bandwidth now, so that subsets of the rows share it."""
-    if not variable.by_median:
-        return variable
-    if variable.data.ndim == 1:
-        return variable.at_scale(summarise_scalar(variable, False)[0]["scale"])
-    require_quadratic(variable.rows, costs.tile_entry(variable.columns), workers)
-    median = median_distance(variable.data, lay_out_points(variable.data), workers)
-    return variable.at_scale(variable.scale / median)
+def with_fixed_scales(variables: list[Variable], workers: Workers) -> list[Variable]:
+    """Work out median bandwidths now, so that subsets of the rows share them."""
+    scalars = [own for own in variables if own.by_median and own.data.ndim == 1]
+    values = padded([own.data for own in scalars]) if scalars else None
+    scales = iter(() if values is None else summarise_scalars(scalars, values, False)[0]["scale"])
+
+    def scale(own: Variable) -> float:
+        if own.data.ndim == 1:
+            return float(next(scales))
+        require_quadratic(own.rows, costs.tile_entry(own.columns), workers)
+        return own.scale / median_distance(own.data, lay_out_points(own.data), workers)
+
+    return [own.at_scale(scale(own)) if own.by_median else own for own in variables]

@@ -41,7 +41,8 @@ class Variable(NamedTuple):
         if self.order is not None:
             return self._replace(order=self.order[rows])
         data = self.data[rows]
-        return self._replace(data=centred(data) if self.form.code == LINEAR and len(data) else data)
+        is_centred = self.form.code == LINEAR and len(data)
+        return Variable(self.form, centred(data) if is_centred else data, *self[2:])
 
     def at_scale(self, scale: float) -> "Variable":
         return self._replace(scale=float(scale), by_median=False)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..engine.jit.compiler import Flags, Indices
 from ..engine.planner import cross_alone
 from ..engine.routes.scalars import adjacent_pairs
-from ..engine.summarise import with_fixed_scale
+from ..engine.summarise import with_fixed_scales
 from ..engine.variable import GAUSSIAN, Variable
 from ..runtime.workers import Workers
 from .score import NARROWINGS, Sample, Scales
@@ -21,12 +21,9 @@ def samples_alone(
 ) -> list[Sample]:
     """`variables` holds each pair's x, then its y, and `groups` each pair's rows in each group."""
     count, forms = len(variables), (variables[0].form, variables[1].form)
-    if groups or scales[1:]:
-        # Groups share their variable's bandwidth, and scales need not each seek a slow median.
-        variables = [
-            own if own.is_scalar(GAUSSIAN) and not groups else with_fixed_scale(own, workers)
-            for own in variables
-        ]
+    # Groups share their variable's bandwidth, and scales need not each seek a slow median.
+    if groups or (scales[1:] and not all(own.is_scalar(GAUSSIAN) for own in variables[:2])):
+        variables = with_fixed_scales(variables, workers)
     if groups:
         by_group = zip(*groups, strict=True)
         variables = [v.take(rows[at // 2]) for rows in by_group for at, v in enumerate(variables)]

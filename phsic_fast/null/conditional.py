@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.fitting.functions import fill_products
-from ..engine.fitting.projection import gram
 from ..engine.jit.compiler import IndexMatrix, Matrix, Vector
 from ..regression.basis import shrinkage
 from ..regression.features import Unexplained
+from ..regression.loops.functions import fill_products
+from ..regression.loops.projection import gram
 from ..regression.search import Regression
 from ..runtime.workers import spans
 from .edges import Edges

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.fitting.functions import fill_polynomials
 from ..engine.jit.compiler import Flags, Indices, Matrix, Vector
+from .loops.functions import fill_polynomials
 
 SQUASH = 2.5  # standard deviations; polynomials of a bounded coordinate do not chase far rows
 _LONG_TAILS = 5  # of kurtosis

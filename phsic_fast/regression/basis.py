@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from ..engine.fitting.functions import add_cell_sums, eliminate, subtract_cell_values
-from ..engine.fitting.projection import dots, gram, subtract_mixtures
 from ..engine.jit.compiler import Indices, Matrix, Vector
 from ..runtime.workers import Workers, spans
+from .loops.functions import add_cell_sums, eliminate, subtract_cell_values
+from .loops.projection import dots, gram, subtract_mixtures
 
 _NEW_SHARE = 1e-9
 _SPARE_ROWS = 256

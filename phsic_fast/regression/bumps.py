@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ..engine.fitting.functions import fill_bumps
 from ..engine.jit.compiler import Matrix
+from .loops.functions import fill_bumps
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _WIDTH = 2.1  # in gaps between centres

@@ -4,13 +4,13 @@ import functools
 
 import numpy as np
 
-from ..engine.fitting.projection import gram
 from ..engine.jit.compiler import Matrix
 from ..runtime.limits import require_memory
 from ..runtime.workers import Workers
 from .axes import Axis, linear_terms, uncorrelated
 from .basis import Basis, crossed
 from .cells import discrete
+from .loops.projection import gram
 
 _ROWS_A_CELL = 20  # with this many, all the cells cost too little to be worth a search
 

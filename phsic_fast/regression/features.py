@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine import costs
-from ..engine.fitting.projection import dots, gram
 from ..engine.jit.compiler import Matrix, Vector
 from ..runtime.workers import Workers
 from .axes import Axis, derived, standard
 from .basis import Basis, shrinkage
 from .covariates import Covariates
+from .loops.projection import dots, gram
 from .nystrom import Recipe, factorise, median_bandwidth, pivot_candidates
 from .search import DETERMINED, Regression
 

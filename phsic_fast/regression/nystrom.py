@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.lapack import dtrtri
 
-from ..engine.features.cholesky import pivoted_cholesky
-from ..engine.fitting.functions import fill_bumps
-from ..engine.summarise import with_fixed_scale
+from ..engine.summarise import with_fixed_scales
 from ..engine.variable import Variable
 from ..kernels import Gaussian
 from ..runtime.workers import Workers, spans
+from .loops.cholesky import pivoted_cholesky
+from .loops.functions import fill_bumps
 
 Array = NDArray[np.float64]
 
@@ -65,9 +65,5 @@ def median_bandwidth(points: Array) -> float:
     """Return the median positive distance: exact for a scalar, and otherwise from 1,000 rows."""
     if points.ndim == 2:
         points = points[:, 0] if points.shape[1] == 1 else points[:: -(-len(points) // 1000)]
-    return (
-        1
-        / with_fixed_scale(
-            Variable(Gaussian.form, np.array(points, order="C"), by_median=True), Workers(1)
-        ).scale
-    )
+    variable = Variable(Gaussian.form, np.array(points, order="C"), by_median=True)
+    return 1 / with_fixed_scales([variable], Workers(1))[0].scale

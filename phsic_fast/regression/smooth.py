@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..engine.fitting.functions import fill_products
-from ..engine.fitting.projection import dots
 from ..engine.jit.compiler import IndexMatrix, Matrix
 from ..runtime.workers import spans
 from .axes import Axis
+from .loops.functions import fill_products
+from .loops.projection import dots
 from .offers import Block, State, always, surprise
 from .rough import corners
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.fitting.trees import improve_splits
 from ..engine.jit.compiler import Flags, Indices, Matrix
 from .axes import Axis
+from .loops.trees import improve_splits
 from .offers import Block, State, squares_for
 
 _DEPTH, _ROOTS = 4, 6

@@ -9,7 +9,7 @@ from ..engine import costs
 from ..engine.batch import Batch, join, summarise_batch
 from ..engine.gram.triangles import MAX_COLUMNS
 from ..engine.jit.compiler import Indices
-from ..engine.summarise import summary_seconds, with_fixed_scale
+from ..engine.summarise import summary_seconds, with_fixed_scales
 from ..engine.variable import GAUSSIAN, LINEAR, Form
 from ..null.score import NARROWINGS
 from ..runtime.limits import require_affordable, require_quadratic
@@ -31,9 +31,8 @@ class Needs(NamedTuple):
     def wants_factors(self, rows: int) -> bool:
         by_triangles = rows * rows / 2 * (costs.TRIANGLE_ENTRY + costs.MULTIPLY * self.partners)
         pair = costs.PRUNED_PAIR_ROW if self.pruning else costs.EXACT_PAIR_ROW
-        return by_triangles > costs.FACTORISING + rows * (
-            costs.SCALAR_SUMMARY_ROW + self.partners * pair
-        )
+        by_factors = costs.FACTORISING + rows * (costs.SCALAR_SUMMARY_ROW + self.partners * pair)
+        return by_factors < by_triangles
 
 
 @dataclass(frozen=True)
@@ -58,9 +57,8 @@ class Block:
     def __sizeof__(self) -> int:
         """Dask places and spills blocks by this. It allows for the rounded features to come."""
         recipes = sum(batch.factors.recipes.nbytes for groups in self.batches for batch in groups)
-        return (
-            2 * self.table.cells.nbytes + recipes + (self.ranked.__sizeof__() if self.ranked else 0)
-        )
+        ranked = self.ranked.__sizeof__() if self.ranked else 0
+        return 2 * self.table.cells.nbytes + recipes + ranked
 
 
 def cut_columns(
@@ -72,7 +70,7 @@ def cut_columns(
     if table.rows > 1000:  # a block's rounded features take about 12 bytes a cell
         widest = min(widest, max(64, table.cells.room // (16 * table.rows)))
     width = min(widest, max(64, -(-table.size // max(3, int((4 * threads) ** 0.5)))))
-    width = max(int(min(width, most_bytes * table.size / table.cells.nbytes)), 1)
+    width = max(int(min(width, most_bytes * table.size / max(table.cells.nbytes, 1))), 1)
 
     columns = np.arange(table.size)
     codes = np.array([kernel.form.code for kernel in table.kernels])
@@ -83,17 +81,13 @@ def cut_columns(
 
 
 def require_affordable_summaries(table: Table, needs: Needs, workers: Workers) -> None:
-    for kernel in set(table.kernels):
-        count = sum(
-            own == kernel
-            for own, gaps in zip(table.kernels, table.has_gaps, strict=True)
-            if not gaps
-        )
-        if count and kernel.form.code not in (GAUSSIAN, LINEAR):
-            require_quadratic(table.rows, 4 * costs.subspace_entry(1), workers)
-            job = f"Summarising {count:,} columns under the {type(kernel).__name__} kernel"
-            seconds = count * _column_seconds(table, kernel.form, needs)
-            require_affordable(seconds, workers, job, "Use the default kernel.")
+    kernel = table.kernel
+    if kernel.form.code not in (GAUSSIAN, LINEAR):
+        count = int((np.array([own is kernel for own in table.kernels]) & ~table.has_gaps).sum())
+        require_quadratic(table.rows * (count > 0), 4 * costs.subspace_entry(1), workers)
+        job = f"Summarising {count:,} columns under the {type(kernel).__name__} kernel"
+        seconds = count * _column_seconds(table, kernel.form, needs)
+        require_affordable(seconds, workers, job, "Use the default kernel.")
 
 
 def summarise_block(
@@ -109,7 +103,7 @@ def summarise_block(
     def summarise(part: slice, workers: Workers) -> list[list[Batch]]:
         whole = table.variables(columns[part], table.cells.read(columns[part]))
         if len(table.spans) > 1:  # groups share their column's bandwidth
-            whole = [with_fixed_scale(variable, workers) for variable in whole]
+            whole = with_fixed_scales(whole, workers)
 
         def batch(narrowing: float, span: slice, rows: int) -> Batch:
             own = [v._replace(data=v.data[span], scale=v.scale * narrowing) for v in whole]

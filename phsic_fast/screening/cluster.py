@@ -42,12 +42,8 @@ class Cluster:
         workers = client.scheduler_info()["workers"].values()
         if not workers:
             warn("client has no workers yet, so the screen waits for some.")
-        limits = [
-            worker["memory_limit"] / _BLOCKS_IN_MEMORY
-            for worker in workers
-            if worker["memory_limit"]
-        ]
-        self.block_bytes = min([_MOST_BYTES, *limits])
+        limits = filter(None, (worker["memory_limit"] for worker in workers))
+        self.block_bytes = min([_MOST_BYTES, *(limit / _BLOCKS_IN_MEMORY for limit in limits)])
 
     @property
     def workers(self) -> Workers:
@@ -132,9 +128,8 @@ def _make_block(
     # A worker keeps a finished task and can spill only its result, so the task gives up its cells.
     # The scheduler has a copy to run again, unless both share this very object in one process.
     table = Table(*(parcel[0] if get_worker().address.startswith("inproc") else parcel.pop()))
-    return summarise_block(
-        table, np.arange(table.size), positions, needs, Workers(1, _Cancellation())
-    )
+    workers = Workers(1, _Cancellation())
+    return summarise_block(table, np.arange(table.size), positions, needs, workers)
 
 
 @one_blas_thread()

@@ -44,11 +44,12 @@ class Local:
 
     def summarise(self, table: Table, cuts: list[Indices], needs: Needs) -> Outlines:
         def make(number: int, workers: Workers) -> list[Part]:
-            self._blocks[number] = summarise_block(
-                table, cuts[number], cuts[number], needs, workers
-            )
-            return outline(number, self._blocks[number])
+            cut = cuts[number]
+            block = self._blocks[number] = summarise_block(table, cut, cut, needs, workers)
+            return outline(number, block)
 
+        if needs.ranks:
+            _ = table.ranked  # once, rather than on each thread
         # A few blocks would not keep the threads busy, so then each is shared out in turn.
         seconds = math.inf if len(cuts) > 16 * self.workers.threads else 0.0
         return self.workers.map(make, range(len(cuts)), seconds)
@@ -92,9 +93,6 @@ def run_tiles(
     progress: bool | None,
 ) -> None:
     seconds = sum(tile.seconds for tile in tiles)
-    with (
-        Progress(label, seconds, progress) as report,
-        closing(runner.run(tiles, latest, keep)) as run,
-    ):
+    with Progress(label, seconds, progress) as bar, closing(runner.run(tiles, latest, keep)) as run:
         for tile in run:
-            report.advance(tile.seconds)
+            bar.advance(tile.seconds)

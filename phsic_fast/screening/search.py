@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.jit.compiler import Indices, Matrix, Vector
-from ..null.score import ONE_SCALE, Null, Sample, Scales, pool, score
+from ..engine.jit.compiler import Matrix
+from ..null.score import ONE_SCALE, Null, Scales, pool, score
 from ..runtime.workers import Workers, spans
 from .crossing import Crossing
 from .gaps import Shared
@@ -51,11 +51,8 @@ class Search:
 
     def _pruned(self, sides: Sides, workers: Workers) -> Found:
         """Finish only the pairs that can reach the leaderboard."""
-        board, is_open, (x, y, is_diagonal) = (
-            Leaderboard(self.capacity, self.bar),
-            sides.mask(),
-            sides,
-        )
+        x, y, is_diagonal = sides
+        board, is_open = Leaderboard(self.capacity, self.bar), sides.mask()
         scored = deciding = [Crossing(x, y, scale, is_diagonal) for scale in self.scales]
         monotone = None
         if x.ranked and y.ranked:
@@ -76,27 +73,11 @@ class Search:
             if monotone is not None:
                 excess = pool(deciding[0].sample(i, j, statistics[0]))[1] - monotone[i, j]
                 statistics = [crossing.exact(i, j, workers) for crossing in scored]
-            self._finish(sides, scored, (i, j), statistics, excess, board, workers)
+            for span in spans(len(i), max(_FINISHED_AT_ONCE // len(x.table.spans), 1024)):
+                workers.check()
+                at = i[span], j[span]
+                samples = [c.sample(*at, s[span]) for c, s in zip(scored, statistics, strict=True)]
+                scores, n = score(samples, self.null, workers), np.full(len(at[0]), x.table.rows)
+                own_excess = None if excess is None else excess[span]
+                board.add(make_rows(self.by, sides.positions(*at), n, scores, own_excess))
         return Found(board.unranked(), 0, sieve.best_tolerance)
-
-    def _finish(
-        self,
-        sides: Sides,
-        crossings: list[Crossing],
-        places: tuple[Indices, Indices],
-        statistics: list[Vector],
-        excess: Vector | None,
-        board: Leaderboard,
-        workers: Workers,
-    ) -> None:
-        table = sides.x.table
-        for span in spans(len(places[0]), max(_FINISHED_AT_ONCE // len(table.spans), 1024)):
-            workers.check()
-            i, j = places[0][span], places[1][span]
-            samples: list[Sample] = [
-                crossing.sample(i, j, own[span])
-                for crossing, own in zip(crossings, statistics, strict=True)
-            ]
-            scores, n = score(samples, self.null, workers), np.full(len(i), table.rows)
-            own_excess = None if excess is None else excess[span]
-            board.add(make_rows(self.by, sides.positions(i, j), n, scores, own_excess))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..engine.cells import Cells
 from ..engine.jit.compiler import Indices, Matrix
-from ..engine.variable import LINEAR, Variable, centred
+from ..engine.variable import Variable
 from ..inputs.aligned import infinity_error
 from ..inputs.columns import NUMERIC
 from ..inputs.groups import Groups
@@ -74,14 +74,8 @@ class Table:
         """Give the `values` of some columns their kernels. With `used`, keep those rows of each."""
         found = []
         for at, column in enumerate(columns.tolist()):
-            form, data = (
-                self.kernels[column].form,
-                values[at] if used is None else values[at][used[at]],
-            )
-            is_ready = used is None or form.code != LINEAR
-            found.append(
-                Variable(form, data if is_ready else centred(data), *self._scalings[column][1:])
-            )
+            variable = Variable(self.kernels[column].form, values[at], *self._scalings[column][1:])
+            found.append(variable if used is None else variable.take(used[at]))
         return found
 
     @functools.cached_property

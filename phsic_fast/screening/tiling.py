@@ -119,9 +119,8 @@ def plan_tiles(table: Table, parts: list[Part], split: int | None, pruning: bool
 
 def _tile_seconds(table: Table, x: Part, y: Part, pruning: bool) -> float:
     seconds = costs.SCREENED_TILE + costs.SCREENED_PAIR * len(x.chosen) * len(y.chosen)
-    for rows, (a, a_pruned), (b, b_pruned) in zip(
-        table.group_sizes, x.shapes, y.shapes, strict=True
-    ):
+    groups = zip(table.group_sizes, x.shapes, y.shapes, strict=True)
+    for rows, (a, a_pruned), (b, b_pruned) in groups:
         pruned = pruned_seconds(rows, a.size + b.size, a_pruned if pruning else None, b_pruned)
         seconds += min(tile_seconds(rows, a, b), pruned)
     return seconds

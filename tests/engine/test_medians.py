@@ -7,7 +7,7 @@ import phsic_fast as pf
 from phsic_fast import reference
 from phsic_fast.engine.gram import median as distances
 from phsic_fast.engine.gram import points
-from phsic_fast.engine.summarise import with_fixed_scale
+from phsic_fast.engine.summarise import with_fixed_scales
 from phsic_fast.engine.variable import Variable
 from phsic_fast.runtime.workers import Workers
 
@@ -15,7 +15,8 @@ from ..helpers import KINDS
 
 
 def engine_median(values):
-    return 1 / with_fixed_scale(Variable(pf.Gaussian.form, values, by_median=True), Workers()).scale
+    variable = Variable(pf.Gaussian.form, values, by_median=True)
+    return 1 / with_fixed_scales([variable], Workers())[0].scale
 
 
 @pytest.mark.parametrize("m", [10, 11, 100, 4095, 4096])

@@ -13,7 +13,7 @@ from phsic_fast.engine import planner
 from phsic_fast.engine.batch import Shape, batch_of, summarise_batch
 from phsic_fast.engine.cells import Cells
 from phsic_fast.engine.routes.route import Job, Tile
-from phsic_fast.engine.summarise import with_fixed_scale
+from phsic_fast.engine.summarise import with_fixed_scales
 from phsic_fast.inputs.variables import to_variable
 from phsic_fast.runtime.workers import Workers
 
@@ -119,7 +119,7 @@ def test_routes_for_batches(route, data, rng, kind, m, is_symmetric):
 @given(data=st.data(), rng=rngs, kind=kinds, m=rows)
 def test_routes_for_permutations(route, data, rng, kind, m):
     (x, a), (y, b) = (draw(rng, kind, m, *side) for side in data.draw(sides_for(route, SIDES)))
-    x, y = (with_fixed_scale(side, WORKERS) for side in (x, y))
+    x, y = with_fixed_scales([x, y], WORKERS)
     needs_features = isinstance(route, planner.PermutedFeatures)
     if needs_features and None in (batch_of(side, WORKERS).shape.features for side in (x, y)):
         return

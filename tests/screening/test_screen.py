@@ -259,3 +259,7 @@ def test_progress_is_silent_off_a_terminal_unless_forced(rng, capsys):
     out, err = capsys.readouterr()
     assert not out
     assert "Testing pairs: 100%, 00:00 left" in err
+
+
+def test_a_sparse_table_of_zeros_measures_zero():
+    assert not pf.pairwise(sparse.csr_array((20, 3))).to_numpy().any()

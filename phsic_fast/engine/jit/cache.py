@@ -11,7 +11,8 @@ from typing import Any
 import numba
 from llvmlite import binding
 
-COMPILED_FOLDERS = [Path(__file__).parents[2] / name for name in ("engine", "null")]
+_PACKAGE = Path(__file__).parents[2]
+COMPILED_FOLDERS = [_PACKAGE / name for name in ("engine", "null", "regression/loops")]
 
 
 @functools.cache

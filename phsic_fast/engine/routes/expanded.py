@@ -9,7 +9,7 @@ from ...runtime.workers import Workers
 from .. import costs
 from ..batch import Batch, batch_of
 from ..gram.direct import centre_and_cross
-from ..jit.compiler import IndexMatrix, Matrix, Vector
+from ..jit.compiler import IndexMatrix, Indices, Matrix
 from ..scalar import expansion
 from ..scalar.gaussian import summarise_scalar
 from ..summaries import Summary
@@ -61,13 +61,8 @@ class Expansion(OneByOne, SharedRoute):
                 in_halves(pairs, lambda half: self.cross_listed(*narrowed_to(tile, half), workers))
             )
 
-        def lay_out_all(batch: Batch) -> list[_LaidOut]:
-            return list(
-                workers.map(lambda at, _: _lay_out_one(batch.take([at])), range(batch.size))
-            )
-
-        xs = lay_out_all(tile.x)
-        ys = xs if tile.is_symmetric else lay_out_all(tile.y)
+        xs = _lay_out_all(tile.x, workers)
+        ys = xs if tile.is_symmetric else _lay_out_all(tile.y, workers)
         terms = workers.map(lambda pair, own: _cross(xs[pair[0]], ys[pair[1]], own), pairs)
         return np.reshape(list(terms), (-1, 2)).T
 
@@ -79,24 +74,21 @@ class PermutedExpansion(PermutedRoute):
 
     def prepare(self, x: Variable, y: Variable, workers: Workers) -> Permuted:
         a, b = (_lay_out(side, *summarise_scalar(side, False)) for side in (x, y))
-        assert b.axis
 
-        def cross(orders: IndexMatrix, workers: Workers, axis: expansion.Axis = b.axis) -> Vector:
-            moved = (
-                _LaidOut(
-                    b.variable.take(order), b.summary, axis._replace(places=axis.places[order])
-                )
-                for order in orders
-            )
-            return np.array([_cross(a, own, workers)[0] for own in moved])
+        def moved(order: Indices) -> _LaidOut:
+            axis = b.axis and b.axis._replace(places=b.axis.places[order])
+            return _LaidOut(b.variable.take(order), b.summary, axis)
 
-        return cross
+        return lambda orders, own: np.array([_cross(a, moved(order), own)[0] for order in orders])
 
 
-def _lay_out_one(batch: Batch) -> _LaidOut:
-    (variable,), (nodes,) = batch.variables(), batch.nodes
-    nodes = summarise_scalar(variable, False)[1] if nodes is None else nodes
-    return _lay_out(variable, batch.summaries[0], nodes)
+def _lay_out_all(batch: Batch, workers: Workers) -> list[_LaidOut]:
+    def lay_out(at: int, _: Workers) -> _LaidOut:
+        (variable,), nodes = batch.take([at]).variables(), batch.nodes[at]
+        nodes = summarise_scalar(variable, False)[1] if nodes is None else nodes
+        return _lay_out(variable, batch.summaries[at], nodes)
+
+    return list(workers.map(lay_out, range(batch.size)))
 
 
 def _lay_out(variable: Variable, summary: Summary, nodes: Matrix) -> _LaidOut:

@@ -117,9 +117,8 @@ def in_halves(pairs: IndexMatrix, work: Callable[[IndexMatrix], Any]) -> Any:
 def narrowed_to(tile: Tile, pairs: IndexMatrix) -> tuple[Tile, IndexMatrix]:
     """Keep only the variables that some pairs use."""
     (xs, i), (ys, j) = (np.unique(side, return_inverse=True) for side in pairs.T)
-    return Tile(tile.x.take(xs), tile.y.take(ys), False, tile.with_diagonals), np.column_stack(
-        [i, j]
-    )
+    narrowed = Tile(tile.x.take(xs), tile.y.take(ys), False, tile.with_diagonals)
+    return narrowed, np.column_stack([i, j])
 
 
 def cut_evenly(sizes: Any, limit: int) -> list[slice]:

@@ -39,10 +39,8 @@ class FewRows(AloneRoute, SharedRoute):
     def cross_alone(
         self, variables: list[Variable], for_pvalues: bool, workers: Workers
     ) -> Crossed:
-        values, pairs = (
-            padded([variable.data for variable in variables]),
-            adjacent_pairs(len(variables)),
-        )
+        values = padded([variable.data for variable in variables])
+        pairs = adjacent_pairs(len(variables))
         summaries = summarise_scalars(variables, values.copy(), for_pvalues)[0]
         terms = np.empty(pairs.shape)
         cross_terms(values, summaries, pairs, terms)

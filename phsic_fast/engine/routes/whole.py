@@ -57,20 +57,17 @@ class Direct(OneByOne):
     ) -> tuple[Summary, Summary, float, float]:
         seconds = require_direct(x, y, for_pvalues, workers)
         quick = [summarise_if_quick(side, for_pvalues, workers) for side in (x, y)]
-        x, y = (
+        sides = [
             v if s is None else v.at_scale(s["scale"]) for v, s in zip((x, y), quick, strict=True)
-        )
-        a, b, cross = direct.centre_and_cross(x, y, workers)
+        ]
+        a, b, cross = direct.centre_and_cross(sides[0], sides[1], workers)
 
-        def summarise(side: tuple[Summary, Variable, direct.Centred], workers: Workers) -> Summary:
-            return (
-                summarise_centred(*side[1:], for_pvalues, workers) if side[0] is None else side[0]
-            )
+        def summarise(side: int, workers: Workers) -> Summary:
+            if quick[side] is not None:
+                return quick[side]
+            return summarise_centred(sides[side], (a, b)[side], for_pvalues, workers)
 
-        both_wait = quick[0] is None and quick[1] is None
-        of_x, of_y = workers.both(
-            summarise, ((quick[0], x, a), (quick[1], y, b)), both_wait * seconds
-        )
+        of_x, of_y = workers.both(summarise, (0, 1), seconds * all(own is None for own in quick))
         return of_x, of_y, cross, float((a.diagonal * b.diagonal).sum())
 
 
@@ -104,12 +101,9 @@ class Triangles(SharedRoute):
 
     def cross_tile(self, tile: Tile, workers: Workers) -> Stack:
         def cross(part: Tile) -> list[Matrix]:
-            x = triangles.side(part.x.form, part.x.read(), part.x.summaries)
-            y = (
-                x
-                if part.is_symmetric
-                else triangles.side(part.y.form, part.y.read(), part.y.summaries)
-            )
+            x = y = triangles.side(part.x.form, part.x.read(), part.x.summaries)
+            if not part.is_symmetric:
+                y = triangles.side(part.y.form, part.y.read(), part.y.summaries)
             terms = triangles.cross(x, y, part.is_symmetric, part.with_diagonals, workers)
             return [term[: part.x.size, : part.y.size] for term in terms]
 

@@ -118,7 +118,7 @@ def test_no_kernel_leaves_its_arrays():
     checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "PHSIC_CACHE": "0"}
     code = """
         import numpy as np, phsic_fast as pf
-        from phsic_fast.engine.fitting.functions import fill_products
+        from phsic_fast.regression.loops.functions import fill_products
         rng = np.random.default_rng(0)
         for m in (7, 65, 331, 700):
             x, y = rng.standard_cauchy((2, m, 3)).round(1)

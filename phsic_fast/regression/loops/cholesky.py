@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ..jit.compiler import Indices, Matrix, kernel
-from ..jit.simd import EXP_BLOCK, exponentiate
-from ..jit.vectors import add_multiple
+from ...engine.jit.compiler import Indices, Matrix, kernel
+from ...engine.jit.simd import EXP_BLOCK, exponentiate
+from ...engine.jit.vectors import add_multiple
 
 
 @kernel

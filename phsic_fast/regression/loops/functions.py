@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ..jit.compiler import IndexMatrix, Indices, Matrix, Vector, kernel
-from ..jit.simd import EXP_BLOCK, exponentiate
-from ..jit.vectors import add_multiple, dot
+from ...engine.jit.compiler import IndexMatrix, Indices, Matrix, Vector, kernel
+from ...engine.jit.simd import EXP_BLOCK, exponentiate
+from ...engine.jit.vectors import add_multiple, dot
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..jit.compiler import Flags, Indices, Matrix, Vector, helper, kernel
+from ...engine.jit.compiler import Flags, Indices, Matrix, Vector, helper, kernel
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..jit.compiler import Flags, Indices, Matrix, Vector, kernel
+from ...engine.jit.compiler import Flags, Indices, Matrix, Vector, kernel
 
 _LEAST_ROWS = 3  # of a leaf
 

@@ -5,9 +5,9 @@ Many builds of BLAS spend longer repacking such thin matrices than multiplying t
 
 import numpy as np
 
+from ...engine import costs
+from ...engine.jit.compiler import Matrix, kernel
 from ...runtime.workers import Workers, spans
-from .. import costs
-from ..jit.compiler import Matrix, kernel
 
 _STRETCH = 1024  # rows of the data, of which a block of functions stays in cache
 _TASK_ROWS = 16 * _STRETCH
