@@ -10,7 +10,7 @@ from .cells import Cells
 from .features.factors import Factors, factorise, no_factors
 from .jit.compiler import Indices, Matrix
 from .scalar.gaussian import summarise_scalars
-from .summaries import SUMMARY, Summaries
+from .summaries import SUMMARY, Summaries, joined
 from .summarise import summarise
 from .variable import GAUSSIAN, LINEAR, Form, Variable, centres, padded
 
@@ -95,7 +95,8 @@ def summarise_batch(
     else:
         if form.code == LINEAR:
             offsets[:] = [centres(variable.data) for variable in variables]
-            variables = [variable.take(slice(None)) for variable in variables]
+            moves = zip(variables, offsets.tolist(), strict=True)
+            variables = [own._replace(data=own.data - a - b) for own, (a, b) in moves]
         summaries = np.array([summarise(own, for_pvalues, workers) for own in variables], SUMMARY)
     return Batch(form, *place, summaries, offsets, kept, factors)
 
@@ -107,6 +108,11 @@ def batch_of(variable: Variable, workers: Workers) -> Batch:
 
 
 def join(batches: Sequence[Batch]) -> Batch:
-    names = "columns", "summaries", "centres", "nodes"
-    arrays: Any = {name: np.concatenate([getattr(own, name) for own in batches]) for name in names}
-    return batches[0]._replace(factors=Factors.join([own.factors for own in batches]), **arrays)
+    *_, columns, summaries, offsets, nodes, factors = zip(*batches, strict=True)
+    return batches[0]._replace(
+        columns=np.concatenate(columns),
+        summaries=joined(summaries),
+        centres=np.concatenate(offsets),
+        nodes=np.concatenate(nodes),
+        factors=Factors.join(factors),
+    )

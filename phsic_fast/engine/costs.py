@@ -7,8 +7,9 @@ ENTRY for each entry of a Gram matrix that is visited.
 # A Gaussian scalar
 SCALAR_SUMMARY, SCALAR_SUMMARY_ROW = 4e-5, 1e-7
 SCALAR_ENTRY = 1.6e-9
-LAY_OUT, LAY_OUT_ROW, SORT_ROW = 5e-5, 1e-8, 6e-8
-EXPANSION, EXPANSION_ROW = 1.5e-4, 3.5e-8
+LAY_OUT, LAY_OUT_ROW, SORT_ROW = 1e-4, 1e-8, 6e-8
+EXPANSION, EXPANSION_ROW = 2.6e-4, 3.5e-8
+LONG_TAILED_EXPANSION = 5e-4  # as in screens, where short tails have features
 MOMENTS_CELL, MOMENTS_ROW = 1e-7, 2e-8
 
 # Features; a MULTIPLY is for one row of two features

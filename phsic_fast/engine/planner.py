@@ -11,7 +11,7 @@ from ..runtime.workers import Workers
 from .batch import Shape, batch_of
 from .jit.compiler import IndexMatrix, Stack, Vector
 from .jit.simd import LANES
-from .routes.expanded import Expansion, PermutedExpansion
+from .routes.expanded import Expansion, PermutedExpansion, SharedExpansion
 from .routes.featured import MAX_PERMUTED_ROWS, FeatureList, FeatureTile, PermutedFeatures
 from .routes.route import AloneRoute, Crossed, Job, Permuted, Route, Tile, narrowed_to
 from .routes.scalars import FewRows, Lines
@@ -21,7 +21,7 @@ from .summarise import summary_seconds
 from .variable import GAUSSIAN, Form, Variable
 
 ALONE = (FewRows(), Lines(), Expansion(), Stored(), Direct())
-SHARED = (Triangles(), FeatureTile(), FeatureList(), Expansion(), FewRows())
+SHARED = (Triangles(), FeatureTile(), FeatureList(), SharedExpansion(), FewRows())
 PERMUTED = (Lines(), PermutedFeatures(), PermutedExpansion(), PermutedDirect())
 
 R = TypeVar("R", bound=Route)

@@ -1,6 +1,7 @@
 """A summary is a record of all that measures and p-values need from one variable."""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numba
@@ -40,6 +41,10 @@ _RECORD = numba.from_dtype(SUMMARY)
 Summary = Annotated[Any, _RECORD]
 Summaries = Annotated[NDArray[Any], numba.types.Array(_RECORD, 1, "C")]
 GroupSummaries = Annotated[NDArray[Any], numba.types.Array(_RECORD, 2, "C")]  # [group, variable]
+
+
+def joined(parts: Sequence[Summaries]) -> Summaries:
+    return np.concatenate(parts, dtype=SUMMARY)  # NumPy is slow to find a type for records
 
 
 def new_summary(rows: int, scale: float, unit: float = 1.0) -> Summary:

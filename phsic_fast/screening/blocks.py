@@ -10,7 +10,7 @@ from ..engine.batch import Batch, join, summarise_batch
 from ..engine.gram.triangles import MAX_COLUMNS
 from ..engine.jit.compiler import Indices
 from ..engine.summarise import summary_seconds, with_fixed_scales
-from ..engine.variable import GAUSSIAN, LINEAR, Form
+from ..engine.variable import GAUSSIAN, LINEAR, Form, Variable
 from ..null.score import NARROWINGS
 from ..runtime.limits import require_affordable, require_quadratic
 from ..runtime.workers import TASK_SECONDS, Workers, spans
@@ -106,7 +106,7 @@ def summarise_block(
             whole = with_fixed_scales(whole, workers)
 
         def batch(narrowing: float, span: slice, rows: int) -> Batch:
-            own = [v._replace(data=v.data[span], scale=v.scale * narrowing) for v in whole]
+            own = [Variable(v.form, v.data[span], v.scale * narrowing, *v[3:]) for v in whole]
             place, with_factors = (table.cells, span, columns[part]), needs.wants_factors(rows)
             return summarise_batch(own, place, needs.for_pvalues, with_factors, workers)
 
@@ -114,7 +114,9 @@ def summarise_block(
         return [[batch(k, *group) for group in groups] for k in NARROWINGS[: needs.narrowings]]
 
     seconds = _column_seconds(table, table.kernels[columns[0]].form, needs)
-    step = max(1, min(int(2 * TASK_SECONDS / seconds), -(-len(columns) // 4)))
+    # Each group costs a call, so with many groups a task must take more columns.
+    most = int(2 * TASK_SECONDS * min(len(table.spans), 10) / seconds)
+    step = max(1, min(most, -(-len(columns) // 4)))
     parts: Any = workers.map(summarise, spans(len(columns), step), seconds * len(columns))
     batches = [list(map(join, zip(*own, strict=True))) for own in zip(*parts, strict=True)]
     return Block(table, columns, positions, batches, ranked)

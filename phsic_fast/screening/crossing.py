@@ -5,6 +5,7 @@ import numpy as np
 from ..engine.jit.compiler import Indices, Vector
 from ..engine.planner import cross_listed
 from ..engine.routes.route import Tile
+from ..engine.summaries import joined
 from ..engine.variable import Variable
 from ..null.score import Sample
 from ..runtime.workers import Workers
@@ -16,9 +17,8 @@ class Crossing:
         self._blocks, self.size = (x, y), len(x.columns)
         groups = zip(x.batches[scale[0]], y.batches[scale[1]], strict=True)
         self.tiles = [Tile(a, b, is_diagonal and scale[0] == scale[1]) for a, b in groups]
-        self._summaries = np.array(
-            [np.concatenate([t.x.summaries, t.y.summaries]) for t in self.tiles]
-        )
+        sides = [side.summaries for tile in self.tiles for side in (tile.x, tile.y)]
+        self._summaries = joined(sides).reshape(len(self.tiles), -1)
         self.xs, self.ys = (own.copy() for own in np.hsplit(self._summaries, [self.size]))
 
     def exact(

@@ -37,13 +37,10 @@ class _LaidOut(NamedTuple):
     axis: expansion.Axis | None  # None if the variable is constant
 
 
-class Expansion(OneByOne, SharedRoute):
+class Expansion(OneByOne):
     def seconds(self, job: Job) -> float:
-        if not job.is_between_scalars(GAUSSIAN):
-            return math.inf
-        for_row = costs.LAY_OUT_ROW + (0 if job.x.has_nodes else costs.SORT_ROW)
-        laying_out = (job.x.size + job.y.size) * (costs.LAY_OUT + job.rows * for_row)
-        return job.pairs * (costs.EXPANSION + costs.EXPANSION_ROW * job.rows) + laying_out
+        seconds = costs.EXPANSION + costs.EXPANSION_ROW * job.rows
+        return seconds if job.is_between_scalars(GAUSSIAN) else math.inf
 
     def cross_one(
         self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers
@@ -54,6 +51,14 @@ class Expansion(OneByOne, SharedRoute):
             costs.SCALAR_SUMMARY_ROW * x.rows,
         )
         return a.summary, b.summary, *_cross(a, b, workers)
+
+
+class SharedExpansion(SharedRoute):
+    def seconds(self, job: Job) -> float:
+        for_row = costs.LAY_OUT_ROW + (0 if job.x.has_nodes else costs.SORT_ROW)
+        seconds = (job.x.size + job.y.size) * (costs.LAY_OUT + job.rows * for_row)
+        seconds += job.pairs * (costs.LONG_TAILED_EXPANSION + costs.EXPANSION_ROW * job.rows)
+        return seconds if job.is_between_scalars(GAUSSIAN) else math.inf
 
     def cross_listed(self, tile: Tile, pairs: IndexMatrix, workers: Workers) -> Matrix:
         if len(pairs) > 1 and (tile.x.size + tile.y.size) * tile.x.rows > _CELLS:

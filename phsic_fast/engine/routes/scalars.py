@@ -10,7 +10,7 @@ from .. import costs
 from ..jit.compiler import IndexMatrix, Matrix
 from ..scalar.gaussian import cross_terms, summarise_scalars
 from ..scalar.linear import linear_diagonal, summarise_linear
-from ..summaries import Summary
+from ..summaries import Summary, joined
 from ..variable import GAUSSIAN, LINEAR, Variable, padded
 from .route import (
     AloneRoute,
@@ -48,7 +48,7 @@ class FewRows(AloneRoute, SharedRoute):
 
     def cross_listed(self, tile: Tile, pairs: IndexMatrix, workers: Workers) -> Matrix:
         values = np.concatenate([tile.x.read(), tile.y.read()])
-        summaries = np.concatenate([tile.x.summaries, tile.y.summaries])
+        summaries = joined([tile.x.summaries, tile.y.summaries])
         places, terms = pairs + np.array([0, tile.x.size]), np.empty(pairs.shape)
         workers.split(
             lambda span: cross_terms(values, summaries, places[span], terms[span]),
