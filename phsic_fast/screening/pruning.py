@@ -1,10 +1,4 @@
-"""Cheap low-rank estimates of a tile's statistics, with proven bounds on their error.
-
-Write A = Aᵣ + R and B = Bᵣ + S, where Aᵣ and Bᵣ keep the leading eigenvalues. All four are
-positive semidefinite, so <Aᵣ, Bᵣ> is at most <A, B>, and the rest is <A, S> + <R, Bᵣ>. Since S
-is orthogonal to Bᵣ, it meets only the part of A that is orthogonal to Bᵣ too; likewise R. By
-Cauchy–Schwarz the rest is at most (‖A‖‖S‖ + ‖R‖‖B‖)·√(1 − c²), with c = <Aᵣ, Bᵣ>/(‖A‖‖B‖).
-"""
+"""Cheap low-rank estimates of a tile's statistics, with proven bounds on their error."""
 
 from typing import Any
 
@@ -14,6 +8,7 @@ from ..engine import costs
 from ..engine.batch import Batch
 from ..engine.features import quantised
 from ..engine.features.factors import MAX_PRUNING_RANK
+from ..engine.features.slack import slack, truncated
 from ..engine.jit.compiler import Indices, Matrix, Vector
 from ..engine.jit.simd import LANES
 from ..engine.planner import cross_tile, tile_seconds
@@ -50,31 +45,36 @@ class Estimate:
             self.bound_at(tolerance)
 
     def bound_at(self, tolerance: float) -> None:
-        if self._pruned:
-            shape = 2, self._pruned[0].x.size, self._pruned[0].y.size
-            self.lower, self.upper = np.zeros(shape) + self._exact_part
+        self.lower = self.upper = self._exact_part
         for tile in self._pruned:
             x_ranks, y_ranks = _ranks(tile.x, tolerance), _ranks(tile.y, tolerance)
-            whole = rounded_squares(tile, x_ranks, y_ranks, self._workers)
-            i, j = np.ogrid[: tile.x.size, : tile.y.size]
-            self.upper += _slack(tile, i, j, x_ranks[i], y_ranks[j], whole, quantised.ERROR)
-            whole -= identity_part(tile.x.summaries[:, None], tile.y.summaries)
-            whole /= tile.x.rows
-            self.lower += whole
-            self.upper += whole
+            x = truncated(tile.x, np.arange(tile.x.size), x_ranks)
+            y = truncated(tile.y, np.arange(tile.y.size), y_ranks)
+            # In place, since fresh memory for a whole tile costs more than the arithmetic.
+            lower = rounded_squares(tile, x_ranks, y_ranks, self._workers)
+            upper = slack(x, y, lower, quantised.ERROR)
+            lower -= identity_part(tile.x.summaries[:, None], tile.y.summaries)
+            upper += lower
+            for bound, so_far in ((lower, self.lower), (upper, self.upper)):
+                bound /= tile.x.rows
+                bound += so_far
+            self.lower, self.upper = lower, upper
 
     def exact(self, i: Indices, j: Indices) -> Vector:
         return self._exact_at(i, j) + self.crossing.exact(i, j, self._workers, self._pruned)
 
     def refine(self, i: Indices, j: Indices, tolerance: float) -> None:
         """Tighten the bounds at some places, on a few more features than `tolerance` takes."""
-        lower, slack, rank = self._exact_at(i, j), np.zeros(len(i)), self._refining_rank(tolerance)
+        lower, width, rank = self._exact_at(i, j), np.zeros(len(i)), self._refining_rank(tolerance)
         for tile in self._pruned:
-            whole = listed_squares(tile, np.column_stack([i, j]), rank, self._workers)
-            slack += _slack(tile, i, j, rank, rank, whole, 1e-10)
-            lower += (whole - identity_part(tile.x.summaries[i], tile.y.summaries[j])) / tile.x.rows
+            (x, y), whole = (
+                tile[:2],
+                listed_squares(tile, np.column_stack([i, j]), rank, self._workers),
+            )
+            width += slack(truncated(x, i, rank), truncated(y, j, rank), whole, 1e-10) / x.rows
+            lower += (whole - identity_part(x.summaries[i], y.summaries[j])) / x.rows
         self.lower[i, j] = np.maximum(self.lower[i, j], lower)
-        self.upper[i, j] = np.minimum(self.upper[i, j], lower + slack)
+        self.upper[i, j] = np.minimum(self.upper[i, j], lower + width)
 
     def seconds(
         self, tolerance: float, shortfall: Matrix, i: Indices, j: Indices
@@ -85,12 +85,13 @@ class Estimate:
         """
         product = refining = finishing = rows = 0.0
         rank, slacks = self._refining_rank(tolerance), np.zeros((2, *shortfall.shape))
-        i, variables = i[:, None], sum(self.lower.shape)
+        variables, nothing = sum(self.lower.shape), np.zeros(shortfall.shape)
         for tile in self._pruned:
             x_ranks, y_ranks = _ranks(tile.x, tolerance), _ranks(tile.y, tolerance)
             product += pruned_seconds(tile.x.rows, variables, x_ranks.sum(), y_ranks.sum())
-            slacks[0] += _slack(tile, i, j, x_ranks[i], y_ranks[j], 0.0, 0.0)
-            slacks[1] += _slack(tile, i, j, rank, rank, 0.0, 0.0)
+            for own, ranks in zip(slacks, ((x_ranks[i], y_ranks[j]), (rank, rank)), strict=True):
+                x, y = map(truncated, tile[:2], (i, j), ranks)
+                own += slack(x, y, nothing, 0.0) / tile.x.rows
             whole = (tile.x.factors.ranks[i].mean() + 4) * (tile.y.factors.ranks[j].mean() + 4)
             refining += (tile.x.rows + 100) * costs.LISTED_MULTIPLY * rank * rank
             finishing += (tile.x.rows + 100) * costs.LISTED_MULTIPLY * whole
@@ -131,31 +132,3 @@ def _pruning_pays(tile: Tile, tolerance: float) -> bool:
 def _ranks(batch: Batch, tolerance: float) -> Indices:
     tails = batch.factors.tails
     return np.asarray((tails[:, :-1] > tolerance * tails[:, :1]).sum(axis=1))
-
-
-def _slack(tile: Tile, i: Any, j: Any, x_ranks: Any, y_ranks: Any, whole: Any, error: float) -> Any:
-    """Bound (<A, B> − `whole`)/n.
-
-    `whole` is <Aᵣ, Bᵣ> from features that are each off by at most `error` of their length, so
-    its root is off by at most (2 + `error`)·`error`·√(tr A·tr B).
-    """
-    x_tails, y_tails = tile.x.factors.tails, tile.y.factors.tails
-    x_norm, y_norm = np.maximum(x_tails[i, 0], 1e-150), np.maximum(y_tails[j, 0], 1e-150)
-    x_trace, y_trace = tile.x.summaries["trace"][i], tile.y.summaries["trace"][j]
-    # In place, since fresh memory for a whole tile costs more than the arithmetic.
-    off = (2 + error) * error * np.sqrt(x_trace) * np.sqrt(y_trace)
-    slack = np.sqrt(np.broadcast_to(whole, off.shape))
-    slack *= 2
-    slack += off
-    slack *= off
-    sine = np.subtract(whole, slack, out=off)
-    sine /= x_norm
-    sine /= y_norm
-    np.square(sine.clip(0, 1, out=sine), out=sine)
-    np.sqrt(np.subtract(1, sine, out=sine), out=sine)
-    rest = x_tails[i, x_ranks] / x_norm + y_tails[j, y_ranks] / y_norm
-    for factor in (sine, x_norm, y_norm):
-        rest *= factor
-    slack += rest
-    slack /= tile.x.rows
-    return slack

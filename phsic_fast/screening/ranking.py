@@ -38,11 +38,12 @@ def needed_statistics(
     xs, ys = crossing.xs, crossing.ys
     if bar == math.inf or (by == "pvalue" and bar >= 0):
         return np.broadcast_to(-np.inf, (xs.shape[1], ys.shape[1]))
-    norms, rows = np.outer(pooled_norms(xs), pooled_norms(ys)), xs["rows"][:, 0].sum()
+    x_norms, y_norms = pooled_norms(xs), pooled_norms(ys)
     if by == "pvalue":
-        norms *= -_ROUNDING
-        norms += null.needed_statistics(xs, ys, bar * (1 - _ROUNDING))
-        return np.asarray(norms)
+        needed = null.needed_statistics(xs, ys, bar * (1 - _ROUNDING))
+        needed -= _ROUNDING * y_norms.max() * x_norms[:, None]  # with no second whole tile
+        return needed
+    norms, rows = np.outer(x_norms, y_norms), xs["rows"][:, 0].sum()
     if by == "phsic":
         chance, units = chance_statistics(xs, ys), np.outer(xs["unit"][0], ys["unit"][0])
         return np.asarray(chance - bar * rows / units - _ROUNDING * (norms + chance))
