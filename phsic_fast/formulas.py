@@ -28,9 +28,14 @@ class Terms(NamedTuple):
     @classmethod
     def of_pair(cls, summaries: Any, x: int, y: int, cross: float, diagonals: float) -> "Terms":
         """Take two of some summaries, as floats."""
-        rows, units, traces, norms = (summaries[f].item for f in ("rows", "unit", "trace", "norm"))
+        units, traces, norms = (
+            summaries["unit"].item,
+            summaries["trace"].item,
+            summaries["norm"].item,
+        )
+        rows = int(summaries["rows"].item(x))
         unit = units(x) * units(y) if traces(x) and traces(y) else 0.0
-        return cls(int(rows(x)), cross, diagonals, traces(x), traces(y), norms(x), norms(y), unit)
+        return cls(rows, cross, diagonals, traces(x), traces(y), norms(x), norms(y), unit)
 
     def measure(self, name: str) -> Any:
         return np.maximum(self.hsic, 0.0) if name == "hsic" else getattr(self, name)

@@ -32,4 +32,5 @@ class Cells:
             values = self._by_row[:, rows][columns].toarray()
         else:
             values = self._stored[columns][:, rows].toarray()
-        return np.asarray(np.multiply(values, self._factors[columns, None], order="C"))
+        values = np.ascontiguousarray(values)  # already a copy, so it is scaled in place
+        return np.asarray(np.multiply(values, self._factors[columns, None], out=values))

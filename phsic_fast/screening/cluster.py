@@ -69,7 +69,7 @@ class Cluster:
             blocks = self._blocks[tile.x_block], self._blocks[tile.y_block]
             return self._submit("tile", partial(_run_tile, latest(), tile), *blocks)
 
-        for tile, result in self._stream(tiles, submit, 0.2):
+        for tile, result in self._stream(tiles, submit, 0.1):
             keep(result)
             yield tile
 

@@ -90,9 +90,11 @@ def listed_squares(tile: Tile, pairs: IndexMatrix, max_rank: int | None, workers
     left, right = map(_Layout, (tile.x, tile.y), ranks, widths)
     starts = left.starts // LANES, right.starts // LANES
     products, squares = np.zeros(cells), np.empty(len(pairs))
-    for rows in spans(tile.x.rows, _DEPTH):
+    a = b = None
+    for rows in spans(tile.x.rows, _DEPTH // 4):
         workers.check()
-        add_pair_products(left.panels(rows), right.panels(rows), *starts, pairs, products, squares)
+        a, b = left.panels(rows, a), right.panels(rows, b)
+        add_pair_products(a, b, *starts, pairs, products, squares)
     return squares
 
 
@@ -104,10 +106,13 @@ class _Layout:
         self.starts = np.concatenate([[0], (ranks if widths is None else widths).cumsum()])
         self.width = round_up(int(self.starts[-1]))
 
-    def panels(self, rows: slice | None = None) -> Stack:
-        """Return [panel, sample, lane]."""
+    def panels(self, rows: slice | None = None, spent: Stack | None = None) -> Stack:
+        """Return [panel, sample, lane]. Fresh memory is slow, so `spent` panels are used again."""
         values = self.batch.read(rows)
-        panels = aligned_zeros((self.width // LANES, values.shape[1], LANES))
+        if spent is None or spent.shape[1] < values.shape[1]:
+            spent = aligned_zeros((self.width // LANES, values.shape[1], LANES))
+        panels = spent
+        panels[:, values.shape[1] :] = 0.0
         if self.batch.form.code == LINEAR:
             panel, lane = np.divmod(self.starts[:-1], LANES)
             panels[panel, :, lane] = values
