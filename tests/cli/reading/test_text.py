@@ -205,6 +205,12 @@ def test_spaces_that_agree_by_chance_do_not_separate(read):
         assert_same_table(read(text(table, sep=sep)), table)
 
 
+@pytest.mark.parametrize("other", ", ")
+def test_two_separators_that_fit_alike_are_asked_about(read, other):
+    with pytest.raises(ValueError, match="could be the separator; pass --sep"):
+        read("y|z place\nDrama|War north\nAction|Comedy south\n".replace(" ", other))
+
+
 def test_a_header_of_several_rows(read):
     table = numbers_only()
     content = "a,b,c\nHow old?,How tall?,How far?\nq1,q2,q3\n" + text(table, header=False)

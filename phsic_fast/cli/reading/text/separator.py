@@ -28,8 +28,9 @@ def choose_separator(lines: list[str]) -> str:
     # Text is full of spaces, so they must do better than tie.
     if spaces and spaces.share >= best.share and spaces > best._replace(share=best.share + 0.15):
         return " "
-    if fits[1:] and fits[1][0] == best:
-        raise ValueError(f"both {sep!r} and {fits[1][1]!r} could be the separator; pass --sep")
+    rivals = [other for fit, other in fits[1:] if fit == best]
+    if rivals := rivals or [" "] * (spaces == best and sep in ";|"):
+        raise ValueError(f"both {sep!r} and {rivals[0]!r} could be the separator; pass --sep")
     return sep
 
 
