@@ -61,7 +61,9 @@ def _wide_pvalues(rows: int, variables: int, rng: np.random.Generator) -> Array:
     summaries, flat = [], np.empty((variables, len(weights)), np.float32)
     for row in flat:
         x = rng.normal(size=(rows, 10))
-        summaries.append(summarise(prepare_pair(x, x, None, None, "raise")[0], True, Workers()))
+        summaries.append(
+            summarise(prepare_pair(x, x, None, None, "raise", Workers())[0], True, Workers())
+        )
         entries = reference.trace_free(reference.centre(reference.gram(x)))[upper] * weights
         row[:] = entries / np.linalg.norm(entries)
     pairs = np.column_stack(np.triu_indices(variables, 1))

@@ -83,15 +83,15 @@ def independence_test(
     null = _null(method, resamples, None if rng is None else as_generator(rng))
     workers, spans = as_workers(n_jobs), None
     if groups is None:
-        a, b = prepare_pair(x, y, kernel_x, kernel_y, nan_policy)
+        a, b = prepare_pair(x, y, kernel_x, kernel_y, nan_policy, workers)
     else:
-        a, b, split = prepare_groups(x, y, groups, kernel_x, kernel_y, nan_policy)
-        spans = [split.spans]
+        a, b, split = prepare_groups(x, y, groups, kernel_x, kernel_y, nan_policy, workers)
+        spans = split.spans
         if split.dropped:
             warn(split.note)
     scales = THREE_SCALES if multiscale else ONE_SCALE
     with blas_limit_for(a.data, b.data):
-        samples = samples_alone([a, b], spans, scales, null.needs_invariants, workers)
+        samples = samples_alone(a, b, spans, scales, null.needs_invariants, workers)
         (phsic,), (strength,), (log_pvalue,) = score(samples, null, workers).tolist()
     return IndependenceResult(phsic, null.pvalue(log_pvalue), log_pvalue, strength, a.rows)
 

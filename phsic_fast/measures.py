@@ -72,7 +72,8 @@ def dependence(
         By default `Gaussian()` for numbers, dates and ordered categoricals, and `Delta()` for
         text, booleans and other categoricals.
     nan_policy : {"raise", "omit"}, default "raise"
-        "omit" drops each row with a missing value, before bandwidths are chosen.
+        "omit" drops each row with a missing value. Each variable keeps the bandwidth of all its own
+        values, as in a screen.
     n_jobs : int, optional
         The most threads to use; by default one for each core.
     """
@@ -212,7 +213,7 @@ def _terms(
     n_jobs: int | None,
 ) -> Terms:
     workers = as_workers(n_jobs)
-    a, b = prepare_pair(x, y, kernel_x, kernel_y, nan_policy)
+    a, b = prepare_pair(x, y, kernel_x, kernel_y, nan_policy, workers)
     with blas_limit_for(a.data, b.data):
         summaries, terms = cross_alone([a, b], False, workers)
     return Terms.of_pair(summaries, 0, 1, terms.item(0), terms.item(1))

@@ -24,6 +24,14 @@ KINDS = {
     "offset": lambda rng, m: 1e9 + rng.normal(size=m),
 }
 
+# Each says which cells of a table are missing.
+GAPS = {
+    "few": lambda rng, t: rng.random(t.shape) < 0.02,
+    "many": lambda rng, t: rng.random(t.shape) < rng.uniform(0, 0.7, t.shape[1]),
+    "together": lambda rng, t: rng.random(t.shape) < rng.random((len(t), 1)) ** 2,
+    "low": lambda rng, t: t < np.quantile(t, 0.3, axis=0),
+    "by another": lambda rng, t: np.roll(t > np.quantile(t, 0.6, axis=0), 6, axis=1),
+}
 
 kinds = st.sampled_from(list(KINDS))
 rngs = st.integers(0, 2**32).map(np.random.default_rng)

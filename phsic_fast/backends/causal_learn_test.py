@@ -51,9 +51,10 @@ class PhsicTest(CIT_Base):  # type: ignore[misc]
                 f"a test needs at least {MIN_ROWS} complete rows, and {_name(xs + ys + zs)} "
                 f"have {len(rows)}"
             )
-        x, y = self._part(xs, rows), self._part(ys, rows)
         if not zs:
-            return independence_test(x, y, n_jobs=self._workers.n_jobs).pvalue
+            x, y = self._table.select(xs), self._table.select(ys)
+            return independence_test(x, y, nan_policy="omit", n_jobs=self._workers.n_jobs).pvalue
+        x, y = self._part(xs, rows), self._part(ys, rows)
         key = tuple(zs), np.packbits(complete).tobytes()
         given = self._prepared.pop(key, None) or Given(self._part(zs, rows), self._workers)
         self._prepared[key] = given

@@ -47,7 +47,8 @@ def gamma_test(
         kernels.append(Gaussian(math.sqrt(2) * width))
     # On fewer rows, a thread would only queue behind those that the host's BLAS leaves spinning.
     workers = Workers(1 if m < 1500 else -1)
-    a, b, cross = centre_and_cross(*prepare_pair(x, y, kernels[0], kernels[1], "raise"), workers)
+    pair = prepare_pair(x, y, kernels[0], kernels[1], "raise", workers)
+    a, b, cross = centre_and_cross(*pair, workers)
     terms = Terms(m, cross, 0.0, a.trace, b.trace, 0.0, 0.0, 1.0)
     squares = sum_squared_products(a, b, workers) / (m * (m - 1))
     scale = 2 * (m - 4) * (m - 5) / math.perm(m, 4) * squares / terms.null_mean

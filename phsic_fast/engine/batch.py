@@ -1,7 +1,7 @@
 """Scalars of one form on the same rows, summarised once for all the pairs that they are in."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -9,12 +9,12 @@ from ..runtime.workers import Workers
 from .cells import Cells
 from .features.factors import Factors, factorise, no_factors
 from .jit.compiler import Indices, Matrix
-from .scalar.gaussian import summarise_scalars
-from .summaries import SUMMARY, Summaries, joined
-from .summarise import summarise
-from .variable import GAUSSIAN, LINEAR, Form, Variable, centres, padded
+from .scalar.gaussian import MEASURES, Scalars, summarise_scalars
+from .summaries import SUMMARY, Summaries, joined, new_summary
+from .summarise import summarise, with_fixed_scales
+from .variable import GAUSSIAN, LINEAR, Form, Variable, centres
 
-_ROWS_A_NODE = 60  # a column this long for its nodes is slow to sort again, so they are kept
+Factoring = Literal["exact", "rough"] | None  # rough factors serve pruning alone
 
 
 class Shape(NamedTuple):
@@ -24,11 +24,15 @@ class Shape(NamedTuple):
     columns: int = 1  # of each variable
     size: int = 1  # in variables
     features: int | None = None  # of them all, if each has its own
-    has_nodes: bool = False
+    nodes: float = 60.0  # of a Gaussian scalar, on average; long tails have more
 
 
 class Batch(NamedTuple):
-    """Each field from `columns` on has an item for each variable."""
+    """Each field from `columns` on has an item for each variable.
+
+    A variable with gaps is summarised on its own rows: for pruning if it is Gaussian, and otherwise
+    only for its bandwidth.
+    """
 
     form: Form
     cells: Cells
@@ -36,7 +40,6 @@ class Batch(NamedTuple):
     columns: Indices
     summaries: Summaries
     centres: Matrix  # subtracted in turn, under the Linear kernel
-    nodes: Any  # a matrix, or None
     factors: Factors
 
     @property
@@ -51,14 +54,13 @@ class Batch(NamedTuple):
     def shape(self) -> Shape:
         ranks = self.factors.ranks
         features = int(ranks.sum()) if self.factors.exist.all() else None
-        return Shape(self.form, 1, self.size, features, self.nodes[0] is not None)
+        return Shape(self.form, 1, self.size, features, float(self.summaries["nodes"].mean()))
 
     def take(self, chosen: Any) -> "Batch":
         return self._replace(
             columns=self.columns[chosen],
             summaries=self.summaries[chosen],
             centres=self.centres[chosen],
-            nodes=self.nodes[chosen],
             factors=self.factors.take(chosen),
         )
 
@@ -78,41 +80,41 @@ def summarise_batch(
     variables: list[Variable],
     place: tuple[Cells, slice, Indices],
     for_pvalues: bool,
-    with_factors: bool,
+    factoring: Factoring,
     workers: Workers,
+    has_gaps: bool = False,
 ) -> Batch:
     """`place` says where the variables' values can be read again; they are not yet centred."""
-    form, count, rows = variables[0].form, len(variables), variables[0].rows
-    offsets, kept = np.zeros((count, 2)), np.full(count, None)
-    factors = no_factors(count, is_linear=form.code == LINEAR)
+    form, count = variables[0].form, len(variables)
+    offsets, factors = np.zeros((count, 2)), no_factors(count, is_linear=form.code == LINEAR)
     if form.code == GAUSSIAN:
-        values = padded([variable.data for variable in variables])
-        summaries, nodes, counts = summarise_scalars(variables, values, for_pvalues, with_factors)
-        if with_factors:
-            factors = factorise(nodes, counts, summaries)
-            for at in np.flatnonzero(_ROWS_A_NODE * counts < rows):
-                kept[at] = nodes[at, :, : counts[at]].copy()
+        depth = MEASURES + (for_pvalues and not has_gaps)
+        found = summarise_scalars(Scalars.of(variables), depth, factoring is not None)
+        summaries = found.summaries
+        factors = factorise(found, factoring == "exact") if factoring else factors
+    elif has_gaps:
+        variables = with_fixed_scales(variables, workers)
+        summaries = np.array([new_summary(v.rows, v.scale, v.unit) for v in variables], SUMMARY)
     else:
         if form.code == LINEAR:
             offsets[:] = [centres(variable.data) for variable in variables]
             moves = zip(variables, offsets.tolist(), strict=True)
             variables = [own._replace(data=own.data - a - b) for own, (a, b) in moves]
         summaries = np.array([summarise(own, for_pvalues, workers) for own in variables], SUMMARY)
-    return Batch(form, *place, summaries, offsets, kept, factors)
+    return Batch(form, *place, summaries, offsets, factors)
 
 
 def batch_of(variable: Variable, workers: Workers) -> Batch:
     """Return a batch of one Gaussian scalar, with its factor."""
     place = Cells(variable.data[None], np.ones(1)), slice(0, variable.rows), np.zeros(1, np.int64)
-    return summarise_batch([variable], place, False, True, workers)
+    return summarise_batch([variable], place, False, "exact", workers)
 
 
 def join(batches: Sequence[Batch]) -> Batch:
-    *_, columns, summaries, offsets, nodes, factors = zip(*batches, strict=True)
+    *_, columns, summaries, offsets, factors = zip(*batches, strict=True)
     return batches[0]._replace(
         columns=np.concatenate(columns),
         summaries=joined(summaries),
         centres=np.concatenate(offsets),
-        nodes=np.concatenate(nodes),
         factors=Factors.join(factors),
     )

@@ -4,20 +4,29 @@ Only their ratios choose a route. A name that ends in ROW is for each row, and o
 ENTRY for each entry of a Gram matrix that is visited.
 """
 
+from typing import Any
+
+import numpy as np
+
 # A Gaussian scalar
-SCALAR_SUMMARY, SCALAR_SUMMARY_ROW = 4e-5, 1e-7
+SCALAR_SUMMARY_NODE, SCALAR_SUMMARY_ROW = 1e-6, 8e-8
 SCALAR_ENTRY = 1.6e-9
-LAY_OUT, LAY_OUT_ROW, SORT_ROW = 1e-4, 1e-8, 6e-8
-EXPANSION, EXPANSION_ROW = 2.6e-4, 3.5e-8
-LONG_TAILED_EXPANSION = 5e-4  # as in screens, where short tails have features
+LAY_OUT, LAY_OUT_ROW = 1e-5, 4e-8
+EXPANSION, EXPANSION_CELL, EXPANSION_ROW = 6e-5, 1.2e-6, 3.5e-8
+HALF_EXPANSION_STEP = 7.5e-10
 MOMENTS_CELL, MOMENTS_ROW = 1e-7, 2e-8
 
 # Features; a MULTIPLY is for one row of two features
-FACTORISING = 2e-4
-FEATURES_ROW, LISTED_FEATURES_ROW = 4e-8, 5e-8
-MULTIPLY, LISTED_MULTIPLY, ROUNDED_MULTIPLY = 5.5e-11, 6.5e-11, 1.9e-11
-PRUNED_PAIR_ROW, EXACT_PAIR_ROW = 1.5e-9, 2.2e-8  # at typical ranks
+FACTORISING, ROUGH_FACTORISING = 1.3e-4, 4e-5
+FEATURES_ROW = 6e-8
+MULTIPLY, STAIRCASE_MULTIPLY = 5.5e-11, 3e-11
+EXACT_PAIR_ROW = 1.8e-8  # at typical ranks
+GAPPY_PRODUCT = 1e-8  # for two features of a pair with gaps, whatever the rows
 LINEAR_ROW = 2e-9
+
+# Sketches; a STEP is one row or one entry of a band, for one feature
+SKETCH, SKETCH_ROW, PANEL_ROW, SWEEP_STEP = 3e-5, 5e-8, 1e-8, 6.5e-11
+OVERLAP, OVERLAP_GAP, OVERLAP_ROW = 3e-7, 2e-9, 6e-8
 
 # Any Gram matrix
 TRIANGLE_ENTRY = 1.3e-9
@@ -32,7 +41,7 @@ PERMUTED_MULTIPLY = 5e-11
 PERMUTED_EXPANSION, PERMUTED_EXPANSION_ROW = 4e-4, 6e-8
 
 # A screen
-SCREENED_TILE, SCREENED_PAIR, PRUNED_TILE = 1e-4, 3e-8, 0.01
+SCREENED_TILE, SCREENED_PAIR, FINISHED_PAIR, PRUNED_TILE = 1e-4, 3e-8, 4e-6, 0.005
 
 # The regression on covariates
 PROJECTION_MULTIPLY, RESIDUAL_FEATURES_ROW = 5e-11, 2e-8
@@ -47,5 +56,24 @@ def subspace_entry(columns: int) -> float:
     return tile_entry(columns) + SUBSPACE_ENTRY
 
 
-def feature_tile(rows: int, variables: int, products: float, multiply: float) -> float:
-    return rows * FEATURES_ROW * variables + (rows + 30) * multiply * products
+def scalar_summary(rows: int, nodes: float) -> float:
+    return SCALAR_SUMMARY_ROW * rows + SCALAR_SUMMARY_NODE * min(nodes, rows)
+
+
+# These three also take arrays of nodes.
+def expanded_pair(rows: int, x_nodes: Any, y_nodes: Any) -> Any:
+    return EXPANSION_ROW * rows + EXPANSION_CELL * np.minimum(rows, 5 + x_nodes * y_nodes / 110)
+
+
+def half_pair(rows: int, expanded_nodes: Any, featured_nodes: Any) -> Any:
+    rank = 3 + 0.4 * featured_nodes
+    return HALF_EXPANSION_STEP * rank * (rows + 5 * expanded_nodes)
+
+
+def featuring(rows: int, nodes: Any) -> Any:
+    return (FACTORISING + FEATURES_ROW * rows) * (nodes / 60) ** 2.5
+
+
+def sweep_steps(rows: float, nodes: float) -> float:
+    """Guess the steps of a sketch that is not yet made."""
+    return rows + 100 + 8 * min(nodes, rows / 2)

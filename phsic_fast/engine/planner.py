@@ -8,20 +8,22 @@ from typing import TypeVar
 import numpy as np
 
 from ..runtime.workers import Workers
+from . import costs
 from .batch import Shape, batch_of
 from .jit.compiler import IndexMatrix, Stack, Vector
-from .jit.simd import LANES
-from .routes.expanded import Expansion, PermutedExpansion, SharedExpansion
-from .routes.featured import MAX_PERMUTED_ROWS, FeatureList, FeatureTile, PermutedFeatures
+from .routes.expanded import Expansion, LongExpansion, PermutedExpansion, SharedExpansion
+from .routes.featured import MAX_PERMUTED_ROWS, FeatureTile, PermutedFeatures
 from .routes.route import AloneRoute, Crossed, Job, Permuted, Route, Tile, narrowed_to
 from .routes.scalars import FewRows, Lines
 from .routes.whole import Direct, PermutedDirect, Stored, Triangles
+from .scalar.gaussian import Scalars
 from .summaries import SUMMARY
 from .summarise import summary_seconds
 from .variable import GAUSSIAN, Form, Variable
 
-ALONE = (FewRows(), Lines(), Expansion(), Stored(), Direct())
-SHARED = (Triangles(), FeatureTile(), FeatureList(), SharedExpansion(), FewRows())
+SCALARS = (FewRows(), Expansion())
+ALONE = (*SCALARS, LongExpansion(), Lines(), Stored(), Direct())
+SHARED = (Triangles(), FeatureTile(), SharedExpansion(), FewRows())
 PERMUTED = (Lines(), PermutedFeatures(), PermutedExpansion(), PermutedDirect())
 
 R = TypeVar("R", bound=Route)
@@ -51,6 +53,13 @@ def cross_alone(variables: list[Variable], for_pvalues: bool, workers: Workers) 
     return found
 
 
+def cross_scalars(scalars: Scalars, rows: int, for_pvalues: bool, workers: Workers) -> Crossed:
+    """Do the same for Gaussian scalars that have about that many `rows`."""
+    shape = Shape(Form(GAUSSIAN))
+    job = Job(rows, shape._replace(size=len(scalars.values) - 1), shape, len(scalars.values) // 2)
+    return cheapest(SCALARS, job).cross_scalars(scalars, for_pvalues, workers)
+
+
 def alone_seconds(rows: int, x: Form, y: Form) -> float:
     """Estimate the time to test two scalars."""
     crossing = _route_alone(rows, x, 1, y, 1).seconds(Job(rows, Shape(x), Shape(y)))
@@ -60,6 +69,15 @@ def alone_seconds(rows: int, x: Form, y: Form) -> float:
 def tile_seconds(rows: int, x: Shape, y: Shape) -> float:
     job = Job(rows, x, y, x.size * y.size)
     return cheapest(SHARED, job).seconds(job)
+
+
+def listed_seconds(rows: int, x: Shape, y: Shape) -> float:
+    """Estimate what one more pair adds to a list."""
+    job = Job(rows, x._replace(size=0), y._replace(size=0))
+    if not job.is_between_scalars(GAUSSIAN):
+        return costs.STORED_ENTRY * rows * rows
+    expanded = costs.expanded_pair(rows, x.nodes, y.nodes) + costs.LAY_OUT_ROW * rows / 2
+    return float(min(FewRows().seconds(job), expanded))
 
 
 def cross_tile(tile: Tile, workers: Workers) -> Stack:
@@ -75,9 +93,6 @@ def cross_listed(tile: Tile, pairs: IndexMatrix, workers: Workers) -> Vector:
     tile, pairs = narrowed_to(tile, pairs)
     (x, y), (i, j) = tile[:2], pairs.T
     job = Job(x.rows, x.shape, y.shape, len(pairs))
-    if job.x.features is not None and job.y.features is not None:
-        widths = x.factors.ranks[i] + LANES // 2, y.factors.ranks[j] + LANES // 2
-        job = job._replace(listed_products=float(widths[0] @ widths[1]))
     cross = cheapest(SHARED, job).cross_listed(tile, pairs, workers)[0]
     return np.where((x.summaries["norm"][i] > 0) & (y.summaries["norm"][j] > 0), cross, 0.0)
 

@@ -20,6 +20,7 @@ SUMMARY = np.dtype(
         ("unit", float),  # see `Variable`
         ("trace", float),  # tr A
         ("norm", float),  # ‖A₀‖; zero when every pairing scores the same
+        ("nodes", float),  # of a Gaussian scalar, for estimates of cost
         # The rest serve p-values alone, and are zero unless those were asked for.
         ("log_ties", float),  # log Πaᵢ!, over the groups of equal values
         # Invariants of the permutation null, for A₀ scaled to unit norm.
@@ -51,6 +52,12 @@ def new_summary(rows: int, scale: float, unit: float = 1.0) -> Summary:
     summary = np.zeros(1, SUMMARY)[0]
     summary["rows"], summary["scale"], summary["unit"] = rows, scale, unit
     return summary
+
+
+def whole_norms(summaries: Summaries) -> Any:
+    """Return ‖A‖."""
+    level = summaries["trace"] / np.sqrt((summaries["rows"] - 1).clip(1))
+    return np.hypot(summaries["norm"], level)
 
 
 @helper

@@ -6,11 +6,11 @@ from . import costs
 from .gram import direct, stored, subspace
 from .gram.median import median_distance
 from .gram.points import lay_out_points
-from .scalar.gaussian import summarise_scalar, summarise_scalars
+from .scalar.gaussian import NODES, Scalars, summarise_scalar, summarise_scalars
 from .scalar.linear import summarise_linear
 from .summaries import Summary, call_set_norm, new_summary
 from .ties import log_ties
-from .variable import GAUSSIAN, LINEAR, Form, Variable, padded
+from .variable import GAUSSIAN, LINEAR, Form, Variable
 
 
 def summarise(variable: Variable, for_pvalues: bool, workers: Workers) -> Summary:
@@ -24,7 +24,7 @@ def summarise(variable: Variable, for_pvalues: bool, workers: Workers) -> Summar
 def summarise_if_quick(variable: Variable, for_pvalues: bool, workers: Workers) -> Summary | None:
     """Return None if the summary needs a pass over the whole Gram matrix."""
     if variable.is_scalar(GAUSSIAN):
-        return summarise_scalar(variable, for_pvalues)[0]
+        return summarise_scalar(variable, for_pvalues).summaries[0]
     return summarise_linear(variable, for_pvalues, workers) if variable.is_scalar(LINEAR) else None
 
 
@@ -40,18 +40,16 @@ def summarise_centred(
     return summary
 
 
-def summary_seconds(form: Form, rows: int) -> float:
+def summary_seconds(form: Form, rows: int, nodes: float = 60) -> float:
     """Estimate the time to summarise a scalar for p-values."""
     entries = 0 if form.code in (GAUSSIAN, LINEAR) else rows * rows / 2
-    quick = costs.SCALAR_SUMMARY + costs.SCALAR_SUMMARY_ROW * rows
-    return quick + 4 * costs.subspace_entry(1) * entries
+    return costs.scalar_summary(rows, nodes) + 4 * costs.subspace_entry(1) * entries
 
 
 def with_fixed_scales(variables: list[Variable], workers: Workers) -> list[Variable]:
     """Work out median bandwidths now, so that subsets of the rows share them."""
     scalars = [own for own in variables if own.by_median and own.data.ndim == 1]
-    values = padded([own.data for own in scalars]) if scalars else None
-    scales = iter(() if values is None else summarise_scalars(scalars, values, False)[0]["scale"])
+    scales = iter(scalars and summarise_scalars(Scalars.of(scalars), NODES).summaries["scale"])
 
     def scale(own: Variable) -> float:
         if own.data.ndim == 1:

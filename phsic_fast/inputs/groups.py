@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ..engine.variable import Variable
 from ..kernels import Kernel
+from ..runtime.workers import Workers
 from .aligned import NAN_POLICIES, HasRows, check_aligned, complete_rows
 from .options import MIN_ROWS, check_choice
 from .tables import RawTable, may_be_name, read_table
@@ -33,7 +34,13 @@ class Groups(NamedTuple):
 
 
 def prepare_groups(
-    x: Any, y: Any, groups: Any, kernel_x: Kernel | None, kernel_y: Kernel | None, nan_policy: str
+    x: Any,
+    y: Any,
+    groups: Any,
+    kernel_x: Kernel | None,
+    kernel_y: Kernel | None,
+    nan_policy: str,
+    workers: Workers,
 ) -> tuple[Variable, Variable, Groups]:
     """Prepare a pair with its rows in the order of their groups."""
     check_choice("nan_policy", nan_policy, NAN_POLICIES)
@@ -42,7 +49,8 @@ def prepare_groups(
     labels = read_groups(groups, sides)
     rows = complete_rows(sides, nan_policy)
     split = require_some(split_rows(labels[rows]))
-    return a.prepared(rows[split.rows]), b.prepared(rows[split.rows]), split
+    used = rows[split.rows], split_rows(labels).rows, workers
+    return a.prepared(*used), b.prepared(*used), split
 
 
 def read_groups(groups: Any, others: Mapping[str, HasRows]) -> NDArray[np.float64]:

@@ -51,7 +51,11 @@ class RawTable:
     def take_rows(self, rows: Positions) -> "RawTable":
         if len(rows) == self.rows and (np.diff(rows) == 1).all():
             return self
-        return replace(self, cells=self.cells[:, rows])
+        # Plain indexing would leave each column strided.
+        is_dense = isinstance(self.cells, np.ndarray)
+        return replace(
+            self, cells=self.cells.take(rows, axis=1) if is_dense else self.cells[:, rows]
+        )
 
     def beside(self, other: "RawTable") -> "RawTable":
         parts = [self.cells, other.cells]
@@ -125,8 +129,7 @@ def _read(data: Any, name: str, labels: bool | Collection[Hashable], lenient: bo
     names = list(data.columns) if is_frame else list(range(data.shape[1]))
     dtypes = set(data.dtypes) if is_frame else {data.dtype}
     if all(isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in dtypes):
-        cells = np.ascontiguousarray(np.asarray(data).T, np.float64)
-        return RawTable(names, ["number"] * len(names), cells, index)
+        return RawTable(names, ["number"] * len(names), _transposed(np.asarray(data)), index)
     table = RawTable(names, [], np.empty(data.shape[::-1]), index)
     for position, (label, part) in enumerate(data.items() if is_frame else enumerate(data.T)):
         plain = is_frame and isinstance(part.dtype, np.dtype) and part.dtype.kind in "fiub"
@@ -142,6 +145,15 @@ def _read(data: Any, name: str, labels: bool | Collection[Hashable], lenient: bo
             table.cells[position], kind, table.unusable[label] = np.nan, "nominal", error.reason
         table.kinds.append(kind)
     return table
+
+
+def _transposed(data: NDArray[Any]) -> Floats:
+    if data.flags.f_contiguous or data.shape[1] < 64:
+        return np.ascontiguousarray(data.T, np.float64)
+    cells = np.empty(data.shape[::-1])
+    for top in range(0, len(data), 32):  # a whole column at a time would miss the cache
+        cells[:, top : top + 32] = data[top : top + 32].T
+    return cells
 
 
 def _read_mapping(

@@ -4,18 +4,20 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..engine.summarise import with_fixed_scales
 from ..engine.ties import row_labels
 from ..engine.variable import LINEAR, Floats, Variable, centred
 from ..kernels import Delta, Gaussian, Kernel, Precomputed, Radial
+from ..runtime.blas import one_blas_thread
+from ..runtime.workers import Workers
 from . import rounding
 from .aligned import NAN_POLICIES, check_aligned, complete_rows
 from .columns import NUMERIC, as_floats, check_levels
 from .containers import as_array_or_pandas, pandas_index
 from .options import check_choice, check_kernel
 from .precomputed import precomputed_variable, read_gram
-from .tables import read_table
+from .tables import Positions, read_table
 
 _GAUSSIAN, _DELTA, _FLOAT = Gaussian(), Delta(), np.dtype(np.float64)
 
@@ -45,7 +47,18 @@ class Side(NamedTuple):
     def describe(self, column: int, argument: str) -> str:
         return argument
 
-    def prepared(self, rows: NDArray[np.int64]) -> Variable:
+    def prepared(self, rows: Positions, eligible: Positions, workers: Workers) -> Variable:
+        """Keep some `rows`. The bandwidth is that of all `eligible` rows that have a value."""
+        own = eligible[~np.isnan(self.by_column()).any(axis=0)[eligible]]
+        by_median = isinstance(self.kernel, Radial) and self.kernel.bandwidth == "median"
+        if len(own) == len(rows) or not by_median:
+            return self._on(rows)
+        places = np.empty(self.rows, np.int64)
+        places[own] = np.arange(len(own))
+        with one_blas_thread():
+            return with_fixed_scales([self._on(own)], workers)[0].take(places[rows])
+
+    def _on(self, rows: Positions) -> Variable:
         if isinstance(self.kernel, Precomputed):
             return precomputed_variable(self.values, rows)
         kept = Side(self.values[rows], self.kernel)
@@ -55,7 +68,12 @@ class Side(NamedTuple):
 
 
 def prepare_pair(
-    x: Any, y: Any, kernel_x: Kernel | None, kernel_y: Kernel | None, nan_policy: str
+    x: Any,
+    y: Any,
+    kernel_x: Kernel | None,
+    kernel_y: Kernel | None,
+    nan_policy: str,
+    workers: Workers,
 ) -> tuple[Variable, Variable]:
     check_choice("nan_policy", nan_policy, NAN_POLICIES)
     a, b = read_variable(x, "x", kernel_x), read_variable(y, "y", kernel_y)
@@ -64,8 +82,8 @@ def prepare_pair(
     a_peak, b_peak = a.peak, b.peak
     if a_peak < math.inf and b_peak < math.inf and not (a.categories or b.categories):
         return to_variable(a.values, a.kernel, a_peak), to_variable(b.values, b.kernel, b_peak)
-    rows = complete_rows(sides, nan_policy)
-    return a.prepared(rows), b.prepared(rows)
+    rows, every = complete_rows(sides, nan_policy), np.arange(a.rows)
+    return a.prepared(rows, every, workers), b.prepared(rows, every, workers)
 
 
 def read_variable(data: Any, name: str, kernel: Kernel | None) -> Side:

@@ -1,10 +1,8 @@
-"""Samples of pairs that share no variable: a single test, or pairs with gaps."""
+"""The samples of a single test."""
 
-from collections.abc import Sequence
-
-from ..engine.jit.compiler import Flags, Indices
+from ..engine.jit.compiler import Indices
 from ..engine.planner import cross_alone
-from ..engine.routes.scalars import adjacent_pairs
+from ..engine.routes.route import adjacent_pairs
 from ..engine.summarise import with_fixed_scales
 from ..engine.variable import GAUSSIAN, Variable
 from ..runtime.workers import Workers
@@ -12,24 +10,22 @@ from .score import NARROWINGS, Sample, Scales
 
 
 def samples_alone(
-    variables: list[Variable],
-    groups: Sequence[Sequence[slice]] | None,
+    x: Variable,
+    y: Variable,
+    groups: list[slice] | None,
     scales: Scales,
     for_pvalues: bool,
     workers: Workers,
-    is_swapped: Flags | None = None,
 ) -> list[Sample]:
-    """`variables` holds each pair's x, then its y, and `groups` each pair's rows in each group."""
-    count, forms = len(variables), (variables[0].form, variables[1].form)
+    variables, forms = [x, y], (x.form, y.form)
     # Groups share their variable's bandwidth, and scales need not each seek a slow median.
-    if groups or (scales[1:] and not all(own.is_scalar(GAUSSIAN) for own in variables[:2])):
+    if groups or (scales[1:] and not (x.is_scalar(GAUSSIAN) and y.is_scalar(GAUSSIAN))):
         variables = with_fixed_scales(variables, workers)
     if groups:
-        by_group = zip(*groups, strict=True)
-        variables = [v.take(rows[at // 2]) for rows in by_group for at, v in enumerate(variables)]
+        variables = [own.take(rows) for rows in groups for own in variables]
 
     def read(group: int, chosen: Indices) -> list[Variable]:
-        return [variables[group * count + at] for at in chosen]
+        return [variables[2 * group + at] for at in chosen]
 
     samples = []
     for scale in scales:
@@ -40,11 +36,7 @@ def samples_alone(
                 v._replace(scale=v.scale * k) for v, k in zip(variables, times, strict=True)
             ]
         summaries, terms = cross_alone(narrowed, for_pvalues, workers)
-        rows = summaries["rows"][::2]
-        if groups:
-            statistics = (terms[:, 0] / rows.clip(1)).reshape(-1, count // 2).sum(axis=0)
-        else:
-            statistics = terms[:, 0] / rows
-        grouped = summaries.reshape(-1, count)
-        samples.append(Sample(grouped, adjacent_pairs(count), statistics, forms, read, is_swapped))
+        statistics = terms[:, 0] / summaries["rows"][::2]
+        statistics = statistics.sum(keepdims=True) if groups else statistics
+        samples.append(Sample(summaries.reshape(-1, 2), adjacent_pairs(2), statistics, forms, read))
     return samples

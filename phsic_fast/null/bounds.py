@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.jit.compiler import Matrix, Vector, kernel
+from ..engine.jit.compiler import Matrix, Vector, helper, kernel
 from ..engine.jit.simd import to_bits
 from ..engine.summaries import GroupSummaries
 from .moments import SPECTRUM_ABOVE_ROWS, moment_coefficients
@@ -35,15 +35,18 @@ class _Fields(NamedTuple):
 
 def needed_statistics(xs: GroupSummaries, ys: GroupSummaries, log_level: float) -> Matrix:
     out = np.empty((xs.shape[1], ys.shape[1]))
-    rounded = 2.0 ** (math.floor(64 * math.log2(min(-log_level, 690))) / 64)
     fields = _Fields(*(np.atleast_3d(ys[name])[..., 0].copy() for name in _Fields._fields))
-    _needed(xs, fields, _pearson_floors(rounded), -log_level, out)
+    _needed(xs, fields, pearson_floors(-log_level), -log_level, out)
     return out
+
+
+def pearson_floors(surprise: float) -> Vector:
+    """Return, for each bin of skewness, a z below which Pearson III gives p > exp(−surprise)."""
+    return _pearson_floors(2.0 ** (math.floor(64 * math.log2(min(surprise, 690))) / 64))
 
 
 @functools.lru_cache(maxsize=256)
 def _pearson_floors(surprise: float) -> Vector:
-    """Return, for each bin of skewness, a z below which Pearson III gives p > exp(−surprise)."""
     from scipy.special import gammainccinv
 
     edges = (np.arange(_FIRST_BIN, _LAST_BIN + 1, dtype=np.uint64) << _BIN_SHIFT).view(np.float64)
@@ -54,11 +57,25 @@ def _pearson_floors(surprise: float) -> Vector:
     return np.append(np.where(floors > 0.01, floors, -np.inf), -np.inf)
 
 
+@helper
+def pearson_floor(floors: Vector, skewness: float) -> float:
+    bits = to_bits(max(MIN_SKEWNESS, skewness))
+    return float(floors[min(bits >> _BIN_SHIFT, _LAST_BIN) - _FIRST_BIN])
+
+
+@helper
+def far_statistic(surprise: float, largest: float, mean: float) -> float:
+    """Return how far above its mean the spectrum's law must be, for a surprise over 30.
+
+    With its largest weight as 1, that term alone gives −log p ≤ (distance + 1)/2 + a log factor.
+    """
+    # The exponent of a double gives a logarithm that is cheap and never too small.
+    exponent = np.int64(to_bits(4 * surprise + 2 * mean / largest) >> np.uint64(52)) - 1022
+    return float((2 * (surprise - 0.7 * exponent) - 1) * largest)
+
+
 @kernel
 def _needed(xs: GroupSummaries, ys: _Fields, floors: Vector, surprise: float, out: Matrix) -> None:
-    """With the largest weight of the spectrum as 1, that term alone gives
-    −log p ≤ (z·sd + 1)/2 + a log factor. It is the tighter bound far in the tail.
-    """
     sums = np.empty((7, out.shape[1]), np.float64)
     variance, third, floor, rows = sums[0], sums[1], sums[2], sums[3]
     largest, squares, mean = sums[4], sums[5], sums[6]
@@ -98,16 +115,7 @@ def _needed(xs: GroupSummaries, ys: _Fields, floors: Vector, surprise: float, ou
                 mean[j] += trace * other
         for j in range(out.shape[1]):
             deviation = math.sqrt(max(variance[j], 0.0))
-            skewness = max(MIN_SKEWNESS, third[j] / (variance[j] * deviation))
-            z = floors[min(to_bits(skewness) >> _BIN_SHIFT, _LAST_BIN) - _FIRST_BIN]
+            z = pearson_floor(floors, third[j] / (variance[j] * deviation))
             if surprise > 30 and rows[j] > (SPECTRUM_ABOVE_ROWS + 0.51) * floor[j]:
-                # The exponent of a double gives a logarithm that is cheap and never too small.
-                exponent = (
-                    np.int64(to_bits(4 * surprise + 2 * mean[j] / largest[j]) >> np.uint64(52))
-                    - 1022
-                )
-                z = max(
-                    z,
-                    (2 * (surprise - 0.7 * exponent) - 1) * largest[j] / math.sqrt(2 * squares[j]),
-                )
-            out[i, j] = z * deviation if variance[j] > 1e-11 * floor[j] else math.inf
+                z = max(z, far_statistic(surprise, largest[j], mean[j]) / math.sqrt(2 * squares[j]))
+            out[i, j] = (z - 1e-5) * deviation if variance[j] > 1e-11 * floor[j] else math.inf

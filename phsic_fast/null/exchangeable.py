@@ -8,7 +8,7 @@ from ..engine.jit.compiler import Matrix, Vector
 from ..engine.summaries import GroupSummaries
 from ..engine.variable import LINEAR
 from ..runtime.workers import Workers
-from .bounds import needed_statistics
+from . import bounds, gap_bounds
 from .moments import fill_log_tails
 from .permutation import Permutation
 from .score import Null, Sample
@@ -43,7 +43,10 @@ class Exchangeable(Null):
         return tails
 
     def needed_statistics(self, xs: GroupSummaries, ys: GroupSummaries, log_level: float) -> Matrix:
-        return needed_statistics(xs, ys, log_level)
+        return bounds.needed_statistics(xs, ys, log_level)
+
+    def needed_with_gaps(self, laws: gap_bounds.Laws, log_level: float) -> Matrix:
+        return gap_bounds.needed_statistics(laws, log_level)
 
 
 def _has_gross_outliers(summaries: GroupSummaries) -> np.typing.NDArray[np.bool_]:

@@ -5,6 +5,7 @@ plain test has one group.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,23 @@ def moment_coefficients(a: Summary) -> tuple[float, float, float, float, float, 
     t, e, u = share * a.trace_cubed, share * a.entry_cubes, share * a.diagonal_cubes
     r, f = share * a.diagonal_rows, share * a.diagonal_form
 
-    # A symmetric matrix, with an entry for each two of those five.
+    (tt, te, tu, tr, tf), (_, ee, eu, er, ef), (_, _, uu, ur, uf), (_, _, _, rr, rf), last = (
+        third_moment_form(n)
+    )
+    return (
+        2 * (n - 1) * (n * (n - 3) - diagonal) / ((n + 1) * falling),
+        n * diagonal / falling,
+        tt * t + te * e + tu * u + tr * r + tf * f,
+        te * t + ee * e + eu * u + er * r + ef * f,
+        tu * t + eu * e + uu * u + ur * r + uf * f,
+        tr * t + er * e + ur * u + rr * r + rf * f,
+        tf * t + ef * e + uf * u + rf * r + last[4] * f,
+    )
+
+
+@helper
+def third_moment_form(n: float) -> Any:
+    """Return a symmetric matrix, with an entry for each two invariants of third order."""
     tt, te, tf = 8 * (n * (n * (n - 9) + 26) - 22), -24 * n * (n - 5) - 128, -24 * n * (n - 5) - 192
     tu, tr = 16 * n * (n - 1) * (n - 2), (n - 2) * tf
     ee, ef = 4 * (n * (n * (n * (n - 8) + 19) - 4) - 16), 24 * (n * (n - 1) - 4)
@@ -40,13 +57,11 @@ def moment_coefficients(a: Summary) -> tuple[float, float, float, float, float, 
     rr, rf = 12 * (n * (n * (n * (n - 1) - 8) + 36) - 48), 24 * (n * (n * (n - 2) - 3) + 12)
     ff, uf = 6 * (n * (n * (n * (n - 8) + 21) - 6) - 24), 1.5 * eu
     return (
-        2 * (n - 1) * (n * (n - 3) - diagonal) / ((n + 1) * falling),
-        n * diagonal / falling,
-        tt * t + te * e + tu * u + tr * r + tf * f,
-        te * t + ee * e + eu * u + er * r + ef * f,
-        tu * t + eu * e + uu * u + ur * r + uf * f,
-        tr * t + er * e + ur * u + rr * r + rf * f,
-        tf * t + ef * e + uf * u + rf * r + ff * f,
+        (tt, te, tu, tr, tf),
+        (te, ee, eu, er, ef),
+        (tu, eu, uu, ur, uf),
+        (tr, er, ur, rr, rf),
+        (tf, ef, uf, rf, ff),
     )
 
 

@@ -50,6 +50,10 @@ class Null(ABC):
         """Bound from below the statistic at which each pair reaches a level, for pruning."""
         return np.full((xs.shape[1], ys.shape[1]), -np.inf)
 
+    def needed_with_gaps(self, laws: Any, log_level: float) -> Matrix:
+        """Do the same from the records of `gap_bounds`."""
+        return np.full(laws.shape, -np.inf)
+
 
 def score(samples: list[Sample], null: Null, workers: Workers) -> Matrix:
     """Return PHSIC, strength and log p [those, pair], at the scale with the smallest p."""

@@ -57,10 +57,12 @@ def arrange(table: Any, other: Any, target: Any, groups: Any, kernel: Kernel | N
         return raw.select([c for c in range(len(raw.names)) if c not in reasons])
 
     if second is None:
-        return Arranged(Table(usable(first, "table", 2), kernel, split), None, left_out)
+        return Arranged(
+            Table(usable(first, "table", 2), kernel, split).without_blank_rows(), None, left_out
+        )
     first = usable(first, "table", 1)
     both = first.beside(usable(second, name, 1))
-    return Arranged(Table(both, kernel, split), len(first.names), left_out)
+    return Arranged(Table(both, kernel, split).without_blank_rows(), len(first.names), left_out)
 
 
 def read_screened(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine import costs
-from ..engine.batch import Batch, join, summarise_batch
+from ..engine.batch import Batch, Factoring, join, summarise_batch
 from ..engine.gram.triangles import MAX_COLUMNS
 from ..engine.jit.compiler import Indices
 from ..engine.summarise import summary_seconds, with_fixed_scales
@@ -16,7 +16,7 @@ from ..runtime.limits import require_affordable, require_quadratic
 from ..runtime.workers import TASK_SECONDS, Workers, spans
 from .table import Table
 
-_FACTORED_WIDTH = 1024
+_FACTORED_WIDTH, _GAPPY_WIDTH = 1024, 704  # a pair with gaps takes 300 bytes in its tile
 
 
 class Needs(NamedTuple):
@@ -27,12 +27,25 @@ class Needs(NamedTuple):
     narrowings: int = 1
     pruning: bool = False
     ranks: bool = False
+    listed: float = 0.0  # pairs to finish for each column, when pruning
+    gaps: bool = False  # whether features will serve pairs with gaps
 
-    def wants_factors(self, rows: int) -> bool:
+    def factoring(self, rows: int) -> Factoring:
+        expanded = costs.expanded_pair(rows, 60, 60)
         by_triangles = rows * rows / 2 * (costs.TRIANGLE_ENTRY + costs.MULTIPLY * self.partners)
-        pair = costs.PRUNED_PAIR_ROW if self.pruning else costs.EXACT_PAIR_ROW
-        by_factors = costs.FACTORISING + rows * (costs.SCALAR_SUMMARY_ROW + self.partners * pair)
-        return by_factors < by_triangles
+        without = min(
+            by_triangles, self.partners * costs.half_pair(rows, 60, 60) + rows * costs.LAY_OUT_ROW
+        )
+        if self.gaps:
+            without = self.partners * (expanded + 2 * costs.scalar_summary(rows, 60))
+        exactly = costs.FACTORISING + 2 * rows * costs.FEATURES_ROW
+        if not self.pruning:
+            return (
+                "exact" if exactly + self.partners * rows * costs.EXACT_PAIR_ROW < without else None
+            )
+        sweeps = 6 * self.partners * costs.SWEEP_STEP * costs.sweep_steps(rows, 60)
+        making = costs.ROUGH_FACTORISING + costs.SKETCH + rows * costs.SKETCH_ROW
+        return "rough" if making + sweeps < without else None
 
 
 @dataclass(frozen=True)
@@ -40,12 +53,16 @@ class Block:
     table: Table  # which may hold other columns too
     columns: Indices  # in that table
     positions: Indices  # in the user's
-    batches: list[list[Batch]]  # [narrowing][group]; none if the columns have gaps
+    batches: list[list[Batch]]  # [narrowing][group]
     ranked: "Block | None" = None  # of the mid-ranks
 
     @property
     def form(self) -> Form:
         return self.table.kernels[int(self.columns[0])].form
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool(self.table.has_gaps[self.columns[0]])
 
     def take(self, chosen: Indices) -> "Block":
         if len(chosen) == len(self.columns):
@@ -55,7 +72,7 @@ class Block:
         return Block(self.table, self.columns[chosen], self.positions[chosen], batches, ranked)
 
     def __sizeof__(self) -> int:
-        """Dask places and spills blocks by this. It allows for the rounded features to come."""
+        """Dask places and spills blocks by this. It allows for the sketches to come."""
         recipes = sum(batch.factors.recipes.nbytes for groups in self.batches for batch in groups)
         ranked = self.ranked.__sizeof__() if self.ranked else 0
         return 2 * self.table.cells.nbytes + recipes + ranked
@@ -65,9 +82,9 @@ def cut_columns(
     table: Table, split: int | None, needs: Needs, threads: int, most_bytes: float
 ) -> list[Indices]:
     """Return each block's columns. None straddles `split`, or mixes forms, or gaps with none."""
-    has_factors = any(needs.wants_factors(rows) for rows in table.group_sizes)
-    widest = _FACTORED_WIDTH if has_factors else MAX_COLUMNS
-    if table.rows > 1000:  # a block's rounded features take about 12 bytes a cell
+    has_factors = any(needs.factoring(rows) for rows in table.group_sizes)
+    widest = MAX_COLUMNS if not has_factors else _GAPPY_WIDTH if needs.gaps else _FACTORED_WIDTH
+    if table.rows > 1000:  # a block's sketches take about 12 bytes a cell
         widest = min(widest, max(64, table.cells.room // (16 * table.rows)))
     width = min(widest, max(64, -(-table.size // max(3, int((4 * threads) ** 0.5)))))
     width = max(int(min(width, most_bytes * table.size / max(table.cells.nbytes, 1))), 1)
@@ -95,20 +112,19 @@ def summarise_block(
 ) -> Block:
     ranked = None
     if needs.ranks:
-        of_ranks = Needs(needs.partners, pruning=needs.pruning)
+        of_ranks = needs._replace(for_pvalues=False, narrowings=1, ranks=False)
         ranked = summarise_block(table.ranked, columns, positions, of_ranks, workers)
-    if table.has_gaps[columns[0]]:
-        return Block(table, columns, positions, [], ranked)
+    has_gaps = bool(table.has_gaps[columns[0]])
 
     def summarise(part: slice, workers: Workers) -> list[list[Batch]]:
-        whole = table.variables(columns[part], table.cells.read(columns[part]))
-        if len(table.spans) > 1:  # groups share their column's bandwidth
+        whole = table.variables(columns[part])
+        if len(table.spans) * needs.narrowings > 1:  # all share their column's bandwidth
             whole = with_fixed_scales(whole, workers)
 
         def batch(narrowing: float, span: slice, rows: int) -> Batch:
             own = [Variable(v.form, v.data[span], v.scale * narrowing, *v[3:]) for v in whole]
-            place, with_factors = (table.cells, span, columns[part]), needs.wants_factors(rows)
-            return summarise_batch(own, place, needs.for_pvalues, with_factors, workers)
+            place, factoring = (table.cells, span, columns[part]), needs.factoring(rows)
+            return summarise_batch(own, place, needs.for_pvalues, factoring, workers, has_gaps)
 
         groups = list(zip(table.spans, table.group_sizes, strict=True))
         return [[batch(k, *group) for group in groups] for k in NARROWINGS[: needs.narrowings]]

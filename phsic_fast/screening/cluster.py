@@ -21,7 +21,7 @@ from ..runtime.blas import one_blas_thread
 from ..runtime.workers import Workers
 from ..warning import warn
 from .blocks import Block, Needs, summarise_block
-from .runner import Outlines, Work
+from .runner import Keep, Outlines, Work
 from .table import Table
 from .tiling import TilePlan, outline
 
@@ -63,14 +63,14 @@ class Cluster:
         return (parts for _, parts in self._stream(range(len(cuts)), submit, 0.0))
 
     def run(
-        self, tiles: list[TilePlan], latest: Callable[[], Work], keep: Callable[[Any], None]
+        self, tiles: list[TilePlan], latest: Callable[[], Work], keep: Keep
     ) -> Generator[TilePlan, None, None]:
         def submit(tile: TilePlan) -> Any:
             blocks = self._blocks[tile.x_block], self._blocks[tile.y_block]
             return self._submit("tile", partial(_run_tile, latest(), tile), *blocks)
 
         for tile, result in self._stream(tiles, submit, 0.1):
-            keep(result)
+            keep(tile, result)
             yield tile
 
     def close(self) -> None:

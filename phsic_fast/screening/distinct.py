@@ -4,12 +4,13 @@ import numpy as np
 
 from ..engine.jit.compiler import IndexMatrix, Indices
 from ..runtime.workers import Workers, spans
-from .ranks import midranks, unit_rows
+from .ranks import correlations, midranks
 from .spearman import read_shared, spearman
 from .table import Table
 
 TWIN_CORRELATION = 0.9
 TWIN_ROWS = 50
+_WORTH_RANKING_AGAIN = 0.7  # on the shared rows, given the correlation of each side's own ranks
 
 
 def distinct_rows(table: Table, pairs: IndexMatrix, top: int | None, workers: Workers) -> Indices:
@@ -52,14 +53,13 @@ class _Twins:
         step = max(1, min(1024, (1 << 22) // table.rows))
         for down in spans(len(fresh), step):
             xs = fresh[down]
-            left = unit_rows(midranks(table.cells.read(xs)))
+            left = midranks(table.cells.read(xs))
             for across in spans(len(known) - len(fresh) + down.stop, step):
                 ys = known[across]
-                alike = (
-                    abs(left @ unit_rows(midranks(table.cells.read(ys))).T)
-                    >= TWIN_CORRELATION - 1e-12
-                )
-                i, j = np.nonzero(table.has_gaps[xs, None] | table.has_gaps[ys])
+                likeness = abs(correlations(left, midranks(table.cells.read(ys)), [slice(None)]))
+                alike = likeness >= TWIN_CORRELATION - 1e-12
+                has_gaps = table.has_gaps[xs, None] | table.has_gaps[ys]
+                i, j = np.nonzero(has_gaps & (likeness >= _WORTH_RANKING_AGAIN))
                 alike[i, j] = self._alike_with_gaps(np.column_stack([xs[i], ys[j]]))
                 for x, y in zip(
                     *(

@@ -1,67 +1,73 @@
-"""Pairs with missing values. Each has its own rows and bandwidths, so they share no summary."""
+"""A tile with missing values. Each pair is centred and summarised on the rows that it shares."""
 
-from typing import NamedTuple
+import functools
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..engine.jit.compiler import Indices, Matrix, Vector
+from ..engine import costs
+from ..engine.jit.compiler import Indices, Matrix, Stack
+from ..engine.routes.route import Tile, adjacent_pairs
+from ..engine.shared_rows import cross_shared, shared_seconds, shared_variables
+from ..engine.sketch.overlap import overlaps
+from ..engine.summaries import joined
 from ..engine.variable import Variable
-from ..inputs.options import MIN_ROWS
-from ..null.alone import samples_alone
-from ..null.score import ONE_SCALE, Sample, Scales, pool
+from ..null.gap_bounds import LAW, add_group
+from ..null.score import Null, Sample
 from ..runtime.workers import Workers
-from .ranks import midranks, row_dots, unit_rows
-from .tiling import Sides
+from .crossing import Crossing, Limits
 
 
-def keep_shared(x: Matrix, y: Matrix, groups: list[slice]) -> NDArray[np.bool_]:
-    """Blank, in both sides of each pair, the rows that it does not use; return the others."""
-    used = ~(np.isnan(x) | np.isnan(y))
-    for span in groups:
-        used[used[:, span].sum(axis=1) < MIN_ROWS, span] = False
-    x[~used] = y[~used] = np.nan
-    return used
+class Gappy(Crossing):
+    has_gaps = True
+
+    def limits(self) -> Limits:
+        return _BoundedLimits(self.shape)
+
+    def pair_seconds(self, tiles: list[Tile]) -> float:
+        return costs.FINISHED_PAIR + sum(
+            shared_seconds(t.x.rows, t.x.shape, t.y.shape) for t in tiles
+        )
+
+    def finish(
+        self, i: Indices, j: Indices, for_pvalues: bool, workers: Workers, known: Any = None
+    ) -> Sample:
+        pairs, statistics, parts = np.column_stack([i, j]), np.zeros(len(i)), []
+        for tile in self.tiles:
+            summaries, terms = cross_shared(tile, pairs, for_pvalues, workers)
+            statistics += terms[:, 0] / summaries["rows"][::2].clip(1)
+            parts.append(summaries)
+
+        def read(group: int, chosen: Indices) -> list[Variable]:
+            needed, places = np.unique(chosen // 2, return_inverse=True)
+            variables = shared_variables(self.tiles[group], pairs[needed])
+            return [variables[at] for at in 2 * places + chosen % 2]
+
+        grouped, forms = joined(parts).reshape(len(parts), -1), (self.x.form, self.y.form)
+        is_swapped = self.is_swapped(i, j)
+        return Sample(grouped, adjacent_pairs(2 * len(i)), statistics, forms, read, is_swapped)
 
 
-class Shared(NamedTuple):
-    """The pairs of a tile that share enough rows; every other row of theirs is NaN."""
+class _BoundedLimits(Limits):
+    are_exact = False
 
-    sides: Sides
-    i: Indices
-    j: Indices
-    x: Matrix
-    y: Matrix
-    used: NDArray[np.bool_]
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self._laws = np.zeros(shape, LAW)
+        self.rows = self._laws["rows"]
 
-    @classmethod
-    def read(cls, sides: Sides, i: Indices, j: Indices) -> "Shared":
-        x, y = (own.table.cells.read(own.columns)[at] for own, at in ((sides.x, i), (sides.y, j)))
-        used = keep_shared(x, y, sides.x.table.spans)
-        enough = used.any(axis=1)
-        return cls(sides, i[enough], j[enough], x[enough], y[enough], used[enough])
+    @functools.cached_property
+    def norms(self) -> Matrix:
+        return np.asarray(np.sqrt(self._laws["x_norm"] * self._laws["y_norm"]).clip(1e-300))
 
-    def variables(self) -> list[Variable]:
-        """Return each pair's x, then its y, on their shared rows."""
-        xs = self.sides.x.table.variables(self.sides.x.columns[self.i], self.x, self.used)
-        ys = self.sides.y.table.variables(self.sides.y.columns[self.j], self.y, self.used)
-        return [variable for pair in zip(xs, ys, strict=True) for variable in pair]
+    def chance(self) -> Matrix:
+        return self._laws["chance"]
 
-    def samples(self, scales: Scales, for_pvalues: bool, workers: Workers) -> list[Sample]:
-        groups, starts = None, [span.start for span in self.sides.x.table.spans]
-        if starts[1:]:
-            ends = np.add.reduceat(self.used, starts, axis=1, dtype=int).cumsum(axis=1).tolist()
-            groups = [list(map(slice, [0, *own], own)) for own in ends]
-        is_swapped = np.greater(*self.sides.positions(self.i, self.j).T)
-        return samples_alone(self.variables(), groups, scales, for_pvalues, workers, is_swapped)
+    def needed(self, null: Null, log_level: float) -> Matrix:
+        return null.needed_with_gaps(self._laws, log_level)
 
-    def excess(self, workers: Workers) -> Vector:
-        """Return the strength of the mid-ranks minus the squared Spearman correlation."""
-        x, y = self.sides.x.ranked, self.sides.y.ranked
-        assert x
-        assert y
-        ranks = self._replace(sides=Sides(x, y, False), x=midranks(self.x), y=midranks(self.y))
-        strength = pool(*ranks.samples(ONE_SCALE, False, workers))[1]
-        correlation = row_dots(*(unit_rows(own, x.table.spans) for own in (ranks.x, ranks.y)))
-        is_nominal = x.table.is_nominal[x.columns[self.i]] | y.table.is_nominal[y.columns[self.j]]
-        return np.where(is_nominal, np.nan, strength - correlation**2)
+    def add_group(self, tile: Tile, workers: Workers) -> Stack:
+        xs = overlaps(tile.x, tile.y, workers)
+        ys = xs if tile.is_symmetric else overlaps(tile.y, tile.x, workers)
+        terms = np.zeros((3, *xs.shape))
+        add_group(xs, ys, self._laws, terms)
+        return terms

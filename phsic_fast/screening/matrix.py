@@ -6,22 +6,24 @@ import numpy as np
 import pandas as pd
 
 from ..engine.jit.compiler import Matrix
-from ..engine.planner import cross_alone, cross_tile
+from ..engine.planner import cross_tile
 from ..engine.routes.route import Tile
+from ..engine.shared_rows import cross_shared_tile
 from ..formulas import MEASURES, Terms
 from ..inputs.aligned import read_aligned
-from ..inputs.options import as_workers, check_choice, check_flag
+from ..inputs.options import MIN_ROWS, as_workers, check_choice, check_flag
 from ..kernels import Delta, Kernel
 from ..runtime.blas import one_blas_thread
-from ..runtime.limits import require_affordable, require_memory
+from ..runtime.limits import require_memory
 from ..runtime.workers import Workers
 from ..warning import warn
 from .arrange import describe_left_out
 from .blocks import Needs
-from .gaps import Shared
 from .runner import Local, prepare_tiles, run_tiles
 from .table import Table, table_kernel
-from .tiling import Sides, count_pairs, require_affordable_gaps
+from .tiling import Sides, count_pairs
+
+_TOLERANCE = 5e-11  # a matrix has no ties to break
 
 
 @one_blas_thread()
@@ -68,43 +70,36 @@ def pairwise(
         "Use screen, which lists only the best pairs.",
     )
     split = None if other is None else shape[0]
-    data = Table(first if other is None else first.beside(second), kernel)
-    require_affordable_gaps(data, split, 1, workers)
-    runner, needs = Local(workers), Needs(count_pairs(data.size, split) / data.size)
-    tiles = prepare_tiles(runner, data, split, needs, progress)
-    seconds = sum(tile.seconds for tile in tiles)
-    require_affordable(seconds, workers, "This matrix", "Use screen, which skips weak pairs.")
+    data = Table(first if other is None else first.beside(second), kernel).without_blank_rows()
+    partners = count_pairs(data.size, split) / data.size
+    runner, needs = Local(workers), Needs(partners, gaps=data.has_gaps.any())
+    remedy = "Use screen, which skips weak pairs."
+    tiles = prepare_tiles(runner, data, split, needs, progress, "This matrix", remedy)
 
     out = np.empty(shape)
 
     def fill(sides: Sides, workers: Workers) -> None:
-        values = (_with_gaps if sides.has_gaps else _without_gaps)(sides, measure, workers)
+        values = _measure(sides, measure, workers)
         if sides.is_diagonal:
             values = np.where(np.tri(len(values), dtype=bool), values.T, values)
         out[np.ix_(sides.x.positions, sides.y.positions - (split or 0))] = values
         if split is None:
             out[np.ix_(sides.y.positions, sides.x.positions)] = values.T
 
-    run_tiles(runner, tiles, lambda: fill, lambda _: None, "Measuring pairs", progress)
+    run_tiles(runner, tiles, lambda: fill, lambda *_: None, "Measuring pairs", progress)
     return pd.DataFrame(out, pd.Index(first.names), pd.Index(second.names), copy=False)
 
 
-def _without_gaps(sides: Sides, measure: str, workers: Workers) -> Matrix:
+def _measure(sides: Sides, measure: str, workers: Workers) -> Matrix:
     x, y = sides.x.batches[0][0], sides.y.batches[0][0]
-    found = cross_tile(Tile(x, y, sides.is_diagonal, measure == "unbiased"), workers)
-    terms = Terms.of(x.summaries[:, None], y.summaries, found[0], found[-1])
-    return np.broadcast_to(terms.measure(measure), found[0].shape)
-
-
-def _with_gaps(sides: Sides, measure: str, workers: Workers) -> Matrix:
+    tile = Tile(x, y, sides.is_diagonal, measure == "unbiased", _TOLERANCE)
+    if not sides.has_gaps:
+        found = cross_tile(tile, workers)
+        terms = Terms.of(x.summaries[:, None], y.summaries, found[0], found[-1])
+        return np.broadcast_to(terms.measure(measure), found[0].shape)
     if measure == "n":
-        x, y = (1.0 - np.isnan(own.table.cells.read(own.columns)) for own in (sides.x, sides.y))
-        return np.asarray(x @ y.T)
-    wanted = sides.mask()
-    shared = Shared.read(sides, *np.nonzero(wanted | (np.eye(len(wanted), wanted.shape[1]) > 0)))
-    values = np.full(wanted.shape, np.nan)
-    if len(shared.i):
-        summaries, found = cross_alone(shared.variables(), False, workers)
-        terms = Terms.of(summaries[::2], summaries[1::2], *found.T)
-        values[shared.i, shared.j] = terms.measure(measure)
-    return values
+        return np.asarray((1.0 - np.isnan(x.read())) @ (1.0 - np.isnan(y.read())).T)
+    n, *rest = cross_shared_tile(tile, workers)
+    units = np.outer(x.summaries["unit"], y.summaries["unit"])
+    values = Terms(n.clip(MIN_ROWS), *rest, units).measure(measure)  # type: ignore[call-arg]
+    return np.where(n > 0, values, np.nan)

@@ -1,134 +1,193 @@
-"""Cheap low-rank estimates of a tile's statistics, with proven bounds on their error."""
+"""Cheap estimates of a tile's statistics, with proven bounds, made no finer than they need be."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..engine import costs
-from ..engine.batch import Batch
-from ..engine.features import quantised
-from ..engine.features.factors import MAX_PRUNING_RANK
-from ..engine.features.slack import slack, truncated
-from ..engine.jit.compiler import Indices, Matrix, Vector
-from ..engine.jit.simd import LANES
+from ..engine.batch import Batch, Shape
+from ..engine.jit.compiler import Indices, Matrix
 from ..engine.planner import cross_tile, tile_seconds
-from ..engine.routes.featured import listed_squares
-from ..engine.routes.rounded import rounded_squares
-from ..engine.routes.route import Tile, identity_part
-from ..engine.variable import GAUSSIAN
+from ..engine.routes.route import Tile
+from ..engine.routes.sketched import Side, add_bounds, leading_products, ranks_at, sketched
+from ..null.score import Sample
 from ..runtime.workers import Workers
-from .crossing import Crossing
+from .crossing import Crossing, Limits
 
-TOLERANCES = (0.4 * 0.7 ** np.arange(22)).tolist()  # ‖R‖/‖A‖, each about half a rank apart
-FIRST_TOLERANCE, TYPICAL_TOLERANCE = TOLERANCES[2:4]
+TOLERANCES = np.append(np.inf, 0.8 * 0.75 ** np.arange(26))  # of ‖R‖/‖A‖; the first keeps nothing
+TYPICAL_TOLERANCE = 0.15
+_SAMPLE_SIDE = 48
+_STRONG, _COARSE_SLACK = 0.15, 0.06  # strengths: where coarse sketches do, and what they cost
+_CELLS_A_SURVIVOR = 30  # in the columns that are refined
+_NEAR_MISSES = (1.0, 0.8), (1.2, 0.15), (1.5, 0.03)  # how much more slack, and the weight
 
-
-class Estimate:
-    """Bounds on the statistic Σ <A₀, B₀>/n over groups, for a tile.
-
-    `lower` is a lower bound but for the rounding of the features. Both are exact if `is_exact`.
-    """
-
-    def __init__(self, crossing: Crossing, tolerance: float | None, workers: Workers) -> None:
-        self.crossing, self._workers = crossing, workers
-        self._pruned: list[Tile] = []
-        self._exact_part: Any = 0.0
-        for tile in crossing.tiles:
-            if tolerance is not None and _pruning_pays(tile, tolerance):
-                self._pruned.append(tile)
-            else:
-                self._exact_part = self._exact_part + cross_tile(tile, workers)[0] / tile.x.rows
-        self.is_exact = not self._pruned
-        self.lower: Matrix = self._exact_part
-        self.upper: Matrix = self._exact_part
-        if tolerance is not None:
-            self.bound_at(tolerance)
-
-    def bound_at(self, tolerance: float) -> None:
-        self.lower = self.upper = self._exact_part
-        for tile in self._pruned:
-            x_ranks, y_ranks = _ranks(tile.x, tolerance), _ranks(tile.y, tolerance)
-            x = truncated(tile.x, np.arange(tile.x.size), x_ranks)
-            y = truncated(tile.y, np.arange(tile.y.size), y_ranks)
-            # In place, since fresh memory for a whole tile costs more than the arithmetic.
-            lower = rounded_squares(tile, x_ranks, y_ranks, self._workers)
-            upper = slack(x, y, lower, quantised.ERROR)
-            lower -= identity_part(tile.x.summaries[:, None], tile.y.summaries)
-            upper += lower
-            for bound, so_far in ((lower, self.lower), (upper, self.upper)):
-                bound /= tile.x.rows
-                bound += so_far
-            self.lower, self.upper = lower, upper
-
-    def exact(self, i: Indices, j: Indices) -> Vector:
-        return self._exact_at(i, j) + self.crossing.exact(i, j, self._workers, self._pruned)
-
-    def refine(self, i: Indices, j: Indices, tolerance: float) -> None:
-        """Tighten the bounds at some places, on a few more features than `tolerance` takes."""
-        lower, width, rank = self._exact_at(i, j), np.zeros(len(i)), self._refining_rank(tolerance)
-        for tile in self._pruned:
-            (x, y), whole = (
-                tile[:2],
-                listed_squares(tile, np.column_stack([i, j]), rank, self._workers),
-            )
-            width += slack(truncated(x, i, rank), truncated(y, j, rank), whole, 1e-10) / x.rows
-            lower += (whole - identity_part(x.summaries[i], y.summaries[j])) / x.rows
-        self.lower[i, j] = np.maximum(self.lower[i, j], lower)
-        self.upper[i, j] = np.minimum(self.upper[i, j], lower + width)
-
-    def seconds(
-        self, tolerance: float, shortfall: Matrix, i: Indices, j: Indices
-    ) -> tuple[float, float]:
-        """Predict the cost of this tile's product at `tolerance`, and of following it up.
-
-        `shortfall` is how far `lower` is from the bar, on the sample grid `i` × `j`.
-        """
-        product = refining = finishing = rows = 0.0
-        rank, slacks = self._refining_rank(tolerance), np.zeros((2, *shortfall.shape))
-        variables, nothing = sum(self.lower.shape), np.zeros(shortfall.shape)
-        for tile in self._pruned:
-            x_ranks, y_ranks = _ranks(tile.x, tolerance), _ranks(tile.y, tolerance)
-            product += pruned_seconds(tile.x.rows, variables, x_ranks.sum(), y_ranks.sum())
-            for own, ranks in zip(slacks, ((x_ranks[i], y_ranks[j]), (rank, rank)), strict=True):
-                x, y = map(truncated, tile[:2], (i, j), ranks)
-                own += slack(x, y, nothing, 0.0) / tile.x.rows
-            whole = (tile.x.factors.ranks[i].mean() + 4) * (tile.y.factors.ranks[j].mean() + 4)
-            refining += (tile.x.rows + 100) * costs.LISTED_MULTIPLY * rank * rank
-            finishing += (tile.x.rows + 100) * costs.LISTED_MULTIPLY * whole
-            rows += tile.x.rows
-        refined, finished = (slacks >= shortfall).mean(axis=(1, 2)) * self.lower.size
-        making = costs.LISTED_FEATURES_ROW * rows * min(2 * refined, variables)
-        return product, making + refined * refining + min(finished, refined) * finishing
-
-    def _refining_rank(self, tolerance: float) -> int:
-        used = max(_ranks(tile.x, tolerance).mean() for tile in self._pruned)
-        return min(LANES * int(1 + (used + 1.5) // LANES), MAX_PRUNING_RANK)
-
-    def _exact_at(self, i: Indices, j: Indices) -> Vector:
-        return np.broadcast_to(self._exact_part, self.lower.shape)[i, j]
+Sides = list[tuple[Side, Side]]  # in each group that is pruned
 
 
-def pruned_features(batch: Batch, tolerance: float) -> int | None:
-    """Count the features that pruning would keep, or return None if it cannot prune."""
-    can_prune = batch.form.code == GAUSSIAN and batch.factors.exist.all()
-    return int(_ranks(batch, tolerance).sum()) if can_prune else None
+class Estimate(NamedTuple):
+    """The statistic Σ <A₀, B₀>/n over groups, for a tile."""
+
+    crossing: Crossing
+    limits: Limits
+    guess: Matrix
+    upper: Matrix
+    exact_part: Any  # of the groups that are not among those `left`
+    left: list[Tile]
+    coarse: Sides  # of those, if a finer look may pay
+
+    def refine(self, i: Indices, j: Indices, workers: Workers) -> None:
+        """Tighten the bounds on the columns that hold most of some pairs."""
+        if not self.coarse or not len(i):
+            return
+        worth = self.crossing.pair_seconds(self.left) / _refining_seconds(
+            self.crossing, self.coarse
+        )
+        down, across = np.bincount(i), np.bincount(j)
+        xs = np.flatnonzero(down * worth > np.count_nonzero(across))
+        ys = np.flatnonzero(across * worth > np.count_nonzero(down))
+        if len(i) * worth > 2 * (len(xs) + _SAMPLE_SIDE) * (len(ys) + _SAMPLE_SIDE) and len(
+            xs
+        ) * len(ys):
+            at, sides = np.ix_(xs, ys), [(x.take(xs), y.take(ys)) for x, y in self.coarse]
+            known, tolerances = _at(self.exact_part, self.crossing, at), (TYPICAL_TOLERANCE,) * 2
+            finer = bound(self.crossing.take(xs, ys), sides, False, tolerances, known, workers)
+            self.guess[at], self.upper[at] = finer.guess, np.minimum(self.upper[at], finer.upper)
+
+    def finish(self, i: Indices, j: Indices, for_pvalues: bool, workers: Workers) -> Sample:
+        known = _at(self.exact_part, self.crossing, (i, j)), self.left
+        return self.crossing.finish(i, j, for_pvalues, workers, known)
+
+
+# Given a sample of the tile and its place, guess the statistics that its pairs will need.
+Aim = Callable[[Estimate, tuple[Indices, Indices]], Matrix]
+
+
+def estimate(crossing: Crossing, aim: Aim | None, workers: Workers) -> Estimate | None:
+    """With no `aim`, nothing is pruned. Return None if pairs must go one by one."""
+    pays = [aim is not None and _pruning_pays(tile, crossing) for tile in crossing.tiles]
+    if crossing.has_gaps and not all(pays):
+        return None
+    exact_part: Any = 0.0
+    for tile, is_pruned in zip(crossing.tiles, pays, strict=True):
+        if not is_pruned:
+            exact_part = exact_part + cross_tile(tile, workers)[0] / tile.x.rows
+    left = [tile for tile, is_pruned in zip(crossing.tiles, pays, strict=True) if is_pruned]
+    if aim is None or not left:
+        return Estimate(crossing, crossing.limits(), exact_part, exact_part, exact_part, [], [])
+
+    fine = (2 / crossing.x.table.rows) ** 0.5
+    is_coarse, tolerances = False, (fine, fine)
+    if crossing.shape[0] * crossing.shape[1] > 4 * _SAMPLE_SIDE**2:
+        i, j = _sample_places(crossing)
+        few = [Tile(tile.x.take(i), tile.y.take(j)) for tile in left]
+        sides, known = _sides(few, False, workers), _at(exact_part, crossing, np.ix_(i, j))
+        sample = bound(crossing.take(i, j), sides, False, tolerances, known, workers)
+        needed, seconds = aim(sample, (i, j)), crossing.pair_seconds(left)
+        room = needed - sample.upper + _slacks(sides, [fine], [fine])[0]
+        if is_coarse := bool(np.mean(needed > _STRONG * sample.limits.norms) > 0.99):
+            # Strong pairs gather in few columns, where `refine` sifts them cheaply.
+            room -= _COARSE_SLACK * sample.limits.norms
+            seconds = min(seconds, _CELLS_A_SURVIVOR * _refining_seconds(crossing, sides))
+        tolerances = _cheapest(sides, room, seconds)
+    sides = _sides(left, is_coarse, workers)
+    found = bound(crossing, sides, left[0].is_symmetric, tolerances, exact_part, workers)
+    return found._replace(left=left, coarse=sides if is_coarse else [])
+
+
+def _sides(tiles: list[Tile], is_coarse: bool, workers: Workers) -> Sides:
+    return [(sketched(t.x, is_coarse, workers), sketched(t.y, is_coarse, workers)) for t in tiles]
+
+
+def _at(values: Any, crossing: Crossing, places: Any) -> Any:
+    return np.broadcast_to(values, crossing.shape)[places]
+
+
+def _refining_seconds(crossing: Crossing, sides: Sides) -> float:
+    """Estimate the time for one cell of the tile."""
+    ranks = [[ranks_at(own.batch, TYPICAL_TOLERANCE).mean() for own in pair] for pair in sides]
+    steps = sum(
+        a * y.steps(0.0) + b * x.steps(a) for (x, y), (a, b) in zip(sides, ranks, strict=True)
+    )
+    return float(costs.SWEEP_STEP * steps + crossing.has_gaps * len(sides) * 2 * costs.OVERLAP)
+
+
+def bound(
+    crossing: Crossing,
+    sides: Sides,
+    is_symmetric: bool,
+    tolerances: tuple[float, float],
+    exact_part: Any,
+    workers: Workers,
+) -> Estimate:
+    limits, bounds = crossing.limits(), np.empty((2, *crossing.shape))
+    bounds[:] = exact_part
+    for x, y in sides:
+        ranks = ranks_at(x.batch, tolerances[0]), ranks_at(y.batch, tolerances[1])
+        gaps = limits.add_group(Tile(x.batch, y.batch, is_symmetric), workers)
+        add_bounds(x, y, ranks, leading_products(x, y, *ranks, is_symmetric, workers), gaps, bounds)
+    return Estimate(crossing, limits, bounds[0], bounds[1], exact_part, [], [])
+
+
+def _sample_places(crossing: Crossing) -> tuple[Indices, Indices]:
+    """Spread the sample evenly. On the diagonal, its two sides share no column."""
+    down = min(crossing.shape[0], max(_SAMPLE_SIDE, _SAMPLE_SIDE**2 // crossing.shape[1]))
+    across = min(crossing.shape[1], _SAMPLE_SIDE**2 // down)
+    i = np.arange(down) * crossing.shape[0] // down
+    return i, ((np.arange(across) + 0.5) * crossing.shape[1] / across).astype(np.int64)
+
+
+def _slacks(sides: Sides, x_tolerances: Any, y_tolerances: Any) -> Any:
+    """Return Σ ‖R‖‖S‖/n as [tolerance, x, y]."""
+    xs = [x.rests(ranks_at(x.batch, x_tolerances)) / x.batch.rows for x, _ in sides]
+    ys = [y.rests(ranks_at(y.batch, y_tolerances)) for _, y in sides]
+    return np.stack(xs, axis=2) @ np.stack(ys, axis=1)
+
+
+def _cheapest(sides: Sides, room: Matrix, pair_seconds: float) -> tuple[float, float]:
+    """Weigh more features against more pairs to finish. `room` is the slack that each allows."""
+    nothing = np.full(len(TOLERANCES), np.inf)
+    x_tolerances = np.concatenate([TOLERANCES, TOLERANCES[1:], TOLERANCES, nothing])
+    y_tolerances = np.concatenate([TOLERANCES, TOLERANCES[:-1], nothing, TOLERANCES])
+    slacks = _slacks(sides, x_tolerances, y_tolerances)
+    # Near misses stand for the pairs that are too rare for the sample.
+    chances = sum(weight * (factor * slacks >= room) for factor, weight in _NEAR_MISSES)
+    seconds = pair_seconds * np.mean(chances, axis=(1, 2))
+    for x, y in sides:
+        x_ranks, y_ranks = (
+            ranks_at(own.batch, at).mean(axis=1)
+            for own, at in ((x, x_tolerances), (y, y_tolerances))
+        )
+        seconds += costs.SWEEP_STEP * (x_ranks * y.steps(0.0) + y_ranks * x.steps(x_ranks))
+    best = int(seconds.argmin())
+    return float(x_tolerances[best]), float(y_tolerances[best])
+
+
+def pruning_rank(batch: Batch) -> float | None:
+    """Guess how many features of each variable pruning will keep; None if it cannot prune."""
+    return float(ranks_at(batch, TYPICAL_TOLERANCE).mean()) if batch.factors.tails.size else None
 
 
 def pruned_seconds(
-    rows: int, variables: int, x_features: int | None, y_features: int | None
+    rows: int, x: Shape, y: Shape, ranks: tuple[float | None, float | None], has_gaps: bool
 ) -> float:
-    if x_features is None or y_features is None:
+    if ranks[0] is None or ranks[1] is None:
         return np.inf
-    return costs.feature_tile(rows, variables, x_features * y_features, costs.ROUNDED_MULTIPLY)
+    steps = ranks[0] * costs.sweep_steps(rows, y.nodes) + ranks[1] * costs.sweep_steps(
+        rows, x.nodes
+    )
+    each = costs.SWEEP_STEP * steps + has_gaps * (costs.OVERLAP + costs.OVERLAP_GAP * rows / 10)
+    making = (x.size + y.size) * rows * (costs.PANEL_ROW + has_gaps * costs.OVERLAP_ROW)
+    return costs.PRUNED_TILE + making + x.size * y.size * each
 
 
-def _pruning_pays(tile: Tile, tolerance: float) -> bool:
+def _pruning_pays(tile: Tile, crossing: Crossing) -> bool:
     x, y = tile[:2]
-    features = pruned_features(x, tolerance), pruned_features(y, tolerance)
-    pruned = pruned_seconds(x.rows, x.size + y.size, *features)
-    return 1.5 * pruned + costs.PRUNED_TILE < tile_seconds(x.rows, x.shape, y.shape)
-
-
-def _ranks(batch: Batch, tolerance: float) -> Indices:
-    tails = batch.factors.tails
-    return np.asarray((tails[:, :-1] > tolerance * tails[:, :1]).sum(axis=1))
+    ranks = pruning_rank(x), pruning_rank(y)
+    pruned = pruned_seconds(x.rows, x.shape, y.shape, ranks, crossing.has_gaps)
+    if crossing.has_gaps:  # all groups or none
+        return (
+            pruned < np.inf
+            and x.size * y.size * crossing.pair_seconds([tile]) > costs.PRUNED_TILE / 20
+        )
+    return 1.5 * pruned < tile_seconds(x.rows, x.shape, y.shape)

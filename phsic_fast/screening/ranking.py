@@ -1,13 +1,13 @@
 """The rows of a screen: what one needs to be listed, the best so far, and their q-values."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..engine.jit.compiler import IndexMatrix, Indices, Matrix, Vector
-from ..null.score import Null, chance_statistics, pooled_norms
-from .crossing import Crossing
+from ..null.score import Null
+from .crossing import Crossing, Limits
 
 RANKINGS = ("pvalue", "strength", "phsic", "nonmonotone")
 _ROUNDING = 1e-9  # of strength, by which the bar is lowered
@@ -29,26 +29,26 @@ NO_ROWS = Rows(np.empty(0), np.empty((0, 2), np.int64), np.empty(0, np.int64), *
 
 
 def needed_statistics(
-    by: str, bar: float, crossing: Crossing, null: Null, monotone: Matrix | None
+    by: str, bar: float, crossing: Crossing, limits: Limits, null: Null, monotone: Matrix | None
 ) -> Matrix:
     """Return the statistic below which a pair's key cannot reach `bar`.
 
     `monotone` holds the squared Spearman correlations, if the ranking needs them.
     """
-    xs, ys = crossing.xs, crossing.ys
     if bar == math.inf or (by == "pvalue" and bar >= 0):
-        return np.broadcast_to(-np.inf, (xs.shape[1], ys.shape[1]))
-    x_norms, y_norms = pooled_norms(xs), pooled_norms(ys)
+        return np.broadcast_to(-np.inf, crossing.shape)
     if by == "pvalue":
-        needed = null.needed_statistics(xs, ys, bar * (1 - _ROUNDING))
-        needed -= _ROUNDING * y_norms.max() * x_norms[:, None]  # with no second whole tile
-        return needed
-    norms, rows = np.outer(x_norms, y_norms), xs["rows"][:, 0].sum()
+        return limits.needed(null, bar * (1 - _ROUNDING))
     if by == "phsic":
-        chance, units = chance_statistics(xs, ys), np.outer(xs["unit"][0], ys["unit"][0])
-        return np.asarray(chance - bar * rows / units - _ROUNDING * (norms + chance))
-    strength = -bar if monotone is None else np.nan_to_num(monotone, nan=np.inf) - bar / rows
-    return np.asarray((strength - _ROUNDING) * np.maximum(norms, 1e-300, out=norms))
+        chance, excess = limits.chance(), bar * limits.rows / crossing.units()
+        return np.asarray(chance - excess - _ROUNDING * (limits.norms + chance))
+    strength: Any = -bar - _ROUNDING
+    if monotone is not None:
+        strength = (
+            np.nan_to_num(monotone, nan=np.inf) - bar / np.maximum(limits.rows, 1) - _ROUNDING
+        )
+    # A pair whose norms are only bounded may yet be constant, with a strength of 0.
+    return np.where(limits.are_exact | (strength > 0), strength * limits.norms, -np.inf)
 
 
 def make_rows(
@@ -83,10 +83,17 @@ class Leaderboard:
         self._parts.append(rows)
         self._size += len(rows.key)
         self._fresh += len(rows.key)
-        if self.capacity and self._size >= self.capacity and 16 * self._fresh >= self.capacity:
-            kept = self.ranked()
-            self._parts, self._size, self._fresh = [kept], self.capacity, 0
-            self.bar = float(kept.key[-1])
+        if self.capacity and 16 * self._fresh >= self.capacity:
+            self.raise_bar()
+
+    def raise_bar(self) -> None:
+        """Drop the rows that are beaten, if there are enough to fill the board."""
+        if self.capacity and self._size >= self.capacity:
+            rows = self.unranked()
+            self.bar = float(np.partition(rows.key, self.capacity - 1)[self.capacity - 1])
+            kept = np.flatnonzero(rows.key <= self.bar)
+            rows = self.ranked() if len(kept) > 2 * self.capacity else rows.take(kept)
+            self._parts, self._size, self._fresh = [rows], len(rows.key), 0
 
     def unranked(self) -> Rows:
         return Rows(*map(np.concatenate, zip(*self._parts, strict=True)))

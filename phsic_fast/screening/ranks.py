@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..engine.jit.compiler import Matrix, Vector
+from ..inputs.options import MIN_ROWS
 
 
 def midranks(values: Matrix) -> Matrix:
@@ -35,6 +36,25 @@ def unit_rows(values: Matrix, spans: list[slice] | None = None) -> Matrix:
     lengths = np.sqrt(row_dots(rows, rows))
     rows /= np.where(lengths > 0, lengths, np.inf)[:, None]
     return rows
+
+
+def correlations(x: Matrix, y: Matrix, groups: list[slice]) -> Matrix:
+    """Correlate each row of x with each of y within groups, where both have a value."""
+    a, b = unit_rows(x, groups), unit_rows(y, groups)
+    has_x, has_y = ~np.isnan(x), ~np.isnan(y)
+    if has_x.all() and has_y.all():
+        return np.asarray(a @ b.T)
+    products, x_squares, y_squares = np.zeros((3, len(x), len(y)))
+    for rows in groups:
+        own_a, own_b, u, v = a[:, rows], b[:, rows], 1.0 * has_x[:, rows], 1.0 * has_y[:, rows]
+        n, x_sums, y_sums = (u @ v.T).clip(1), own_a @ v.T, u @ own_b.T
+        products += (own_a @ own_b.T - x_sums * y_sums / n) * (n >= MIN_ROWS)
+        x_squares += (np.square(own_a) @ v.T - x_sums**2 / n) * (n >= MIN_ROWS)
+        y_squares += (u @ np.square(own_b).T - y_sums**2 / n) * (n >= MIN_ROWS)
+    varies = np.minimum(x_squares, y_squares) > 1e-13
+    return np.asarray(products / np.sqrt(np.where(varies, x_squares * y_squares, np.inf))).clip(
+        -1, 1
+    )
 
 
 def row_dots(a: Matrix, b: Matrix) -> Vector:

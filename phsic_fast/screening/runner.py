@@ -6,13 +6,15 @@ from contextlib import closing
 from typing import Any, Protocol
 
 from ..engine.jit.compiler import Indices
+from ..runtime.limits import require_affordable
 from ..runtime.progress import Progress
 from ..runtime.workers import Workers
 from .blocks import Block, Needs, cut_columns, require_affordable_summaries, summarise_block
 from .table import Table
-from .tiling import Part, Sides, TilePlan, outline, plan_tiles
+from .tiling import Part, Sides, TilePlan, divided, outline, plan_tiles
 
 Work = Callable[[Sides, Workers], Any]
+Keep = Callable[[TilePlan, Any], None]
 Outlines = Generator[list[Part], None, None]
 
 
@@ -28,7 +30,7 @@ class Runner(Protocol):
         """Make and keep a block of each cut, and yield their outlines in any order."""
 
     def run(
-        self, tiles: list[TilePlan], latest: Callable[[], Work], keep: Callable[[Any], None]
+        self, tiles: list[TilePlan], latest: Callable[[], Work], keep: Keep
     ) -> Generator[TilePlan, None, None]:
         """Do the `latest` work on each tile, `keep` its result, and yield the tile."""
 
@@ -55,11 +57,11 @@ class Local:
         return self.workers.map(make, range(len(cuts)), seconds)
 
     def run(
-        self, tiles: list[TilePlan], latest: Callable[[], Work], keep: Callable[[Any], None]
+        self, tiles: list[TilePlan], latest: Callable[[], Work], keep: Keep
     ) -> Generator[TilePlan, None, None]:
         def run_one(tile: TilePlan, workers: Workers) -> TilePlan:
             sides = tile.sides(self._blocks[tile.x_block], self._blocks[tile.y_block])
-            keep(latest()(sides, workers))  # on this thread, so that its next tile learns from it
+            keep(tile, latest()(sides, workers))  # on this thread, so that its next tile learns
             return tile
 
         return self.workers.map(run_one, tiles)
@@ -69,8 +71,15 @@ class Local:
 
 
 def prepare_tiles(
-    runner: Runner, table: Table, split: int | None, needs: Needs, progress: bool | None
+    runner: Runner,
+    table: Table,
+    split: int | None,
+    needs: Needs,
+    progress: bool | None,
+    job: str,
+    remedy: str,
 ) -> list[TilePlan]:
+    """Summarise the columns and plan the tiles, or refuse a `job` that would take too long."""
     require_affordable_summaries(table, needs, runner.workers)
     cuts = cut_columns(table, split, needs, runner.workers.threads, runner.block_bytes)
     parts: list[Part] = []
@@ -81,14 +90,19 @@ def prepare_tiles(
         for found in outlines:
             parts += found
             report.advance(len(cuts[found[0].block]))
-    return plan_tiles(table, sorted(parts, key=lambda part: part.block), split, needs.pruning)
+    tiles = plan_tiles(table, sorted(parts, key=lambda part: part.block), split, needs)
+    seconds = sum(tile.seconds for tile in tiles) + sum(part.seconds(table) for part in parts)
+    if any(tile.is_divisible for tile in tiles):
+        remedy = f"Its pairs with missing values are computed one by one. {remedy}"
+    require_affordable(seconds, runner.workers, job, remedy)
+    return [piece for tile in tiles for piece in divided(tile)]
 
 
 def run_tiles(
     runner: Runner,
     tiles: list[TilePlan],
     latest: Callable[[], Work],
-    keep: Callable[[Any], None],
+    keep: Keep,
     label: str,
     progress: bool | None,
 ) -> None:

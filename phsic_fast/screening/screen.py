@@ -13,7 +13,7 @@ from ..kernels import Kernel
 from ..null.exchangeable import Exchangeable
 from ..null.score import ONE_SCALE, THREE_SCALES
 from ..runtime.blas import one_blas_thread
-from ..runtime.limits import require_affordable, require_memory
+from ..runtime.limits import require_memory
 from ..runtime.workers import Workers
 from ..warning import warn
 from .arrange import arrange, describe_left_out
@@ -25,7 +25,7 @@ from .runner import Local, Runner, prepare_tiles, run_tiles
 from .search import Found, Search
 from .spearman import spearman
 from .table import Table
-from .tiling import TilePlan, count_pairs, require_affordable_gaps
+from .tiling import TilePlan, count_pairs
 
 _BYTES_PER_ROW = 250  # at the peak, while the rows are sorted
 
@@ -104,20 +104,15 @@ def screen(
         "Pass a smaller top, which lists only the best.",
     )
     scales, by_ranks = THREE_SCALES if multiscale else ONE_SCALE, by == "nonmonotone"
-    repeats = len(scales) + by_ranks
-    require_affordable_gaps(data, split, repeats, runner.workers)
-
-    search = Search(by, scales, Exchangeable(), _capacity(top, distinct, data, total))
-    pruning = search.capacity is not None and total > 16 * search.capacity
-    needs = Needs(total / data.size, True, 1 + multiscale, pruning, by_ranks)
+    capacity = _capacity(top, distinct, total)
+    search, partners = Search(by, scales, Exchangeable(), capacity, total), total / data.size
+    needs = Needs(partners, True, 1 + multiscale, ranks=by_ranks)
+    if capacity is not None and total > 8 * capacity:
+        needs = needs._replace(pruning=True, listed=capacity / data.size, gaps=data.has_gaps.any())
     with closing(runner):
-        tiles = prepare_tiles(runner, data, split, needs, progress)
-        require_affordable(
-            repeats * sum(tile.seconds for tile in tiles),
-            runner.workers,
-            f"Screening {total:,} pairs",
-            "Use fewer columns, a target, a smaller top, or a cluster.",
-        )
+        job = f"Screening {total:,} pairs"
+        remedy = "Use fewer columns, a target, a smaller top, or a cluster."
+        tiles = prepare_tiles(runner, data, split, needs, progress, job, remedy)
         while True:
             rows, skipped = _collect(runner, search, tiles, progress)
             listed: Any = distinct_rows(data, rows.pairs, top, workers) if distinct else slice(top)
@@ -141,14 +136,9 @@ def screen(
     return result
 
 
-def _capacity(top: int | None, distinct: bool, table: Table, total: int) -> int | None:
+def _capacity(top: int | None, distinct: bool, total: int) -> int | None:
     """Return how many rows to rank, or None for all."""
-    if top is None or top >= total:
-        return None
-    if not distinct:
-        return top
-    # Pairs with gaps are all finished anyway, so keeping them is cheaper than a second round.
-    return max(10 * top, min(total, 10**6) if table.has_gaps.mean() > 0.25 else 0)
+    return None if top is None or top >= total else top * (10 if distinct else 1)
 
 
 def _collect(
@@ -156,15 +146,22 @@ def _collect(
 ) -> tuple[Rows, int]:
     """Run every tile; return the best rows, and how many pairs share too few rows."""
     board, skipped, lock = Leaderboard(search.capacity), 0, threading.Lock()
+    unsettled: list[tuple[float, TilePlan]] = []
 
-    def keep(found: Found) -> None:
+    def keep(tile: TilePlan, found: Found) -> None:
         nonlocal search, skipped
         with lock:
             board.add(found.rows)
-            search = replace(search, bar=board.bar, tolerance=found.tolerance or search.tolerance)
-            skipped += found.skipped
+            search = replace(search, bar=board.bar)
+            skipped += found.skipped if tile.finished is None else 0
+            if found.reached < board.bar:
+                unsettled.append((found.reached, tile._replace(finished=found.finished)))
 
     run_tiles(runner, tiles, lambda: search, keep, "Testing pairs", progress)
+    board.raise_bar()
+    search = replace(search, bar=board.bar)
+    if rich := [tile for reached, tile in unsettled if reached < board.bar]:
+        run_tiles(runner, rich, lambda: search, keep, "Testing more pairs", progress)
     return board.ranked(), skipped
 
 

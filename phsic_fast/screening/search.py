@@ -2,18 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.jit.compiler import Matrix
-from ..null.score import ONE_SCALE, Null, Scales, pool, score
+from ..engine.jit.compiler import Indices, Matrix
+from ..null.score import ONE_SCALE, Null, Sample, Scales, pool, score
 from ..runtime.workers import Workers, spans
-from .crossing import Crossing
-from .gaps import Shared
-from .pruning import FIRST_TOLERANCE, Estimate
-from .ranking import NO_ROWS, Leaderboard, Rows, make_rows, needed_statistics
-from .sieve import Sieve
+from .crossing import Complete
+from .gaps import Gappy
+from .pruning import estimate
+from .ranking import Leaderboard, Rows, make_rows
+from .sieve import Goal, candidates
 from .spearman import squared_correlations
 from .tiling import Sides
 
@@ -22,8 +23,9 @@ _FINISHED_AT_ONCE = 1 << 16
 
 class Found(NamedTuple):
     rows: Rows
-    skipped: int = 0  # pairs that share too few rows
-    tolerance: float | None = None  # that would have been cheapest
+    skipped: int  # pairs that share too few rows
+    reached: float = math.inf  # every pair up to this key is in `rows`, or was beaten already
+    finished: Indices | None = None  # the places of the pairs that need not be seen again
 
 
 @dataclass(frozen=True)
@@ -32,52 +34,66 @@ class Search:
     scales: Scales
     null: Null
     capacity: int | None  # how many rows to rank; None for all
-    # What the tiles so far have taught: the key to beat, and how coarse pruning may be.
-    bar: float = math.inf
-    tolerance: float = FIRST_TOLERANCE
+    pairs: int  # in all tiles
+    bar: float = math.inf  # the key to beat, as the tiles so far have taught
 
     def __call__(self, sides: Sides, workers: Workers) -> Found:
-        return self._with_gaps(sides, workers) if sides.has_gaps else self._pruned(sides, workers)
-
-    def _with_gaps(self, sides: Sides, workers: Workers) -> Found:
-        i, j = np.nonzero(sides.mask())
-        shared = Shared.read(sides, i, j)
-        if not len(shared.i):
-            return Found(NO_ROWS, len(i))
-        excess = shared.excess(workers) if sides.x.ranked else None
-        scores = score(shared.samples(self.scales, True, workers), self.null, workers)
-        positions, n = sides.positions(shared.i, shared.j), shared.used.sum(axis=1)
-        return Found(make_rows(self.by, positions, n, scores, excess), len(i) - len(n))
-
-    def _pruned(self, sides: Sides, workers: Workers) -> Found:
         """Finish only the pairs that can reach the leaderboard."""
-        x, y, is_diagonal = sides
-        board, is_open = Leaderboard(self.capacity, self.bar), sides.mask()
-        scored = deciding = [Crossing(x, y, scale, is_diagonal) for scale in self.scales]
-        monotone = None
+        x, y, is_open = sides.x, sides.y, sides.mask()
+        kind = Gappy if sides.has_gaps else Complete
+        scored = deciding = [kind(x, y, scale, sides.is_diagonal) for scale in self.scales]
+        monotone: Matrix | None = None
         if x.ranked and y.ranked:
-            deciding = [Crossing(x.ranked, y.ranked, ONE_SCALE[0], is_diagonal)]
+            deciding = [kind(x.ranked, y.ranked, ONE_SCALE[0], sides.is_diagonal)]
             monotone = squared_correlations(x.ranked, y.ranked, workers)
-        prunes = self.capacity and (self.bar < math.inf or is_open.sum() > 4 * self.capacity)
-        tolerance = self.tolerance if prunes else None
-        estimates = [Estimate(crossing, tolerance, workers) for crossing in deciding]
+        goal, count = Goal(self.by, self.null, len(deciding), monotone), int(is_open.sum())
+        quota = self._quota(count) if sides.finished is None else self.capacity
+        aim = None
+        if quota and (self.bar < math.inf or count > 4 * quota):
+            aim = partial(goal.aim, self.bar, quota / max(count, 1))
+        estimates = list(filter(None, (estimate(crossing, aim, workers) for crossing in deciding)))
+        if estimates:
+            is_open &= estimates[0].limits.rows > 0
+        skipped = count - int(is_open.sum())
 
-        def needed() -> list[Matrix]:
-            is_corrected = self.by == "pvalue" and board.bar < 0  # for the choice of scale
-            bar = board.bar - math.log(len(deciding)) * is_corrected
-            return [needed_statistics(self.by, bar, own, self.null, monotone) for own in deciding]
-
-        sieve = Sieve(estimates, is_open, tolerance, monotone)
-        for i, j in sieve.candidates(board, needed):
-            statistics, excess = [estimate.exact(i, j) for estimate in estimates], None
-            if monotone is not None:
-                excess = pool(deciding[0].sample(i, j, statistics[0]))[1] - monotone[i, j]
-                statistics = [crossing.exact(i, j, workers) for crossing in scored]
-            for span in spans(len(i), max(_FINISHED_AT_ONCE // len(x.table.spans), 1024)):
+        board, kept, finished = (
+            Leaderboard(quota, self.bar),
+            Leaderboard(self.capacity, self.bar),
+            [],
+        )
+        step = max(_FINISHED_AT_ONCE // len(x.table.spans) // (1 + 7 * sides.has_gaps), 256)
+        batches = candidates(estimates, goal, is_open, board, workers)
+        for places in batches if estimates else [np.flatnonzero(is_open)]:
+            finished.append(places)
+            for span in spans(len(places), step):
                 workers.check()
-                at = i[span], j[span]
-                samples = [c.sample(*at, s[span]) for c, s in zip(scored, statistics, strict=True)]
-                scores, n = score(samples, self.null, workers), np.full(len(at[0]), x.table.rows)
-                own_excess = None if excess is None else excess[span]
-                board.add(make_rows(self.by, sides.positions(*at), n, scores, own_excess))
-        return Found(board.unranked(), 0, sieve.best_tolerance)
+                i, j = np.divmod(places[span], is_open.shape[1])
+                samples = [
+                    own.finish(i, j, monotone is None, workers) for own in estimates or deciding
+                ]
+                excess = None
+                if monotone is not None:
+                    excess = pool(samples[0])[1] - monotone[i, j]
+                    samples = [crossing.finish(i, j, True, workers) for crossing in scored]
+                scores, n = score(samples, self.null, workers), _rows(samples[0])
+                found = make_rows(self.by, sides.positions(i, j), n, scores, excess)
+                if not n.all():
+                    found, skipped = found.take(np.flatnonzero(n)), skipped + int((n == 0).sum())
+                kept.add(found)
+                if quota and quota != self.capacity:
+                    board.add(found)
+                board.bar = min(board.bar, kept.bar)
+        if board.bar == kept.bar or not (estimates and is_open.any()):
+            return Found(kept.unranked(), skipped)
+        return Found(kept.unranked(), skipped, board.bar, np.concatenate(finished))
+
+    def _quota(self, count: int) -> int | None:
+        """A tile first ranks little more than its share of the list, which is seldom too few."""
+        if self.capacity is None:
+            return None
+        share = self.capacity * count / self.pairs
+        return min(self.capacity, int(share + 11 * math.sqrt(share) + 32))
+
+
+def _rows(sample: Sample) -> Indices:
+    return np.asarray(sample.summaries["rows"].sum(axis=0)[sample.pairs[:, 0]], np.int64)

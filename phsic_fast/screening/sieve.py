@@ -1,98 +1,113 @@
-"""Decide which pairs of a tile to finish next, and how finely to bound the others."""
+"""Decide which pairs of a tile to finish next."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.jit.compiler import Indices, Matrix, Vector
-from ..null.score import pooled_norms
-from .pruning import TOLERANCES, Estimate
-from .ranking import Leaderboard
+from ..engine.jit.compiler import Indices, Matrix
+from ..null.score import Null
+from ..runtime.workers import Workers
+from .pruning import Estimate
+from .ranking import Leaderboard, needed_statistics
 
-_SAMPLE_SIDE = 64
+_RECHECKED_SHARE = 1e-3  # of a tile: fewer pairs are sooner finished than bounded again
 
 
-class Sieve:
-    """It has an estimate for each scale. A place is a flat index into the tile."""
+class Goal(NamedTuple):
+    """What a pair must do to be listed."""
 
-    def __init__(
-        self,
-        estimates: list[Estimate],
-        is_open: NDArray[np.bool_],
-        tolerance: float | None,
-        monotone: Matrix | None,
-    ) -> None:
-        self._estimates, self._is_open, self._monotone = estimates, is_open, monotone
-        self._tolerance = tolerance or 0.0
-        self.best_tolerance: float | None = None  # known once there is a bar
+    by: str
+    null: Null
+    scales: int
+    monotone: Matrix | None  # the squared Spearman correlations, if the ranking needs them
 
-    def candidates(
-        self, board: Leaderboard, needed_now: Callable[[], list[Matrix]]
-    ) -> Iterator[tuple[Indices, Indices]]:
-        """Yield batches of pairs, for the caller to add to `board`, until none can reach it."""
-        batch = max(board.capacity, 256) if board.capacity else self._is_open.size
-        planned = refined = all(estimate.is_exact for estimate in self._estimates)
-        while True:
-            bar, needed = board.bar, needed_now()
-            if not planned and bar < math.inf:
-                planned, self.best_tolerance = True, self._plan(needed)
-            places = self._reaching(needed)
-            if planned and not refined and len(places) > 2 * batch:
-                refined = True
-                self._refine(places, needed)
-                places = self._reaching(needed)
+    def needed(self, estimate: Estimate, bar: float) -> Matrix:
+        is_corrected = self.by == "pvalue" and bar < 0  # for the choice of scale
+        bar -= math.log(self.scales) * is_corrected
+        return needed_statistics(
+            self.by, bar, estimate.crossing, estimate.limits, self.null, self.monotone
+        )
+
+    def promise(
+        self, estimate: Estimate, needed: Matrix | None, places: Indices | None = None
+    ) -> Any:
+        """Guess which pairs will rank best, by their strength beyond what they need."""
+
+        def at(values: Any) -> Any:
+            return values if places is None else values[np.divmod(places, values.shape[1])]
+
+        limits, excess = estimate.limits, at(estimate.guess)
+        with np.errstate(all="ignore"):  # where a pair shares nothing
+            if needed is not None:
+                excess = excess - np.nan_to_num(at(needed), neginf=0.0)
+            promise = excess / at(limits.norms)
+            if self.monotone is not None and needed is None:
+                promise -= np.nan_to_num(at(self.monotone), nan=2.0)
+            is_by_evidence = self.by in ("pvalue", "nonmonotone") and not limits.are_exact
+            return promise * at(limits.rows) if is_by_evidence else promise
+
+    def aim(
+        self, bar: float, share: float, sample: Estimate, at: tuple[Indices, Indices]
+    ) -> Matrix:
+        """Guess what a sample will need, once the best `share` of its tile has set the bar."""
+        goal = self._replace(monotone=None if self.monotone is None else self.monotone[np.ix_(*at)])
+        with np.errstate(all="ignore"):  # where a pair shares nothing
+            promise = goal.promise(sample, None)
+            slope = (
+                goal.promise(sample._replace(guess=sample.guess + sample.limits.norms), None)
+                - promise
+            )
+            threshold = np.quantile(promise, max(1 - share, 0.0))
+            guessed = sample.guess + (threshold - promise) / slope * sample.limits.norms
+        return np.fmax(np.nan_to_num(guessed, nan=np.inf), goal.needed(sample, bar))
+
+
+def candidates(
+    estimates: list[Estimate],
+    goal: Goal,
+    is_open: NDArray[np.bool_],
+    board: Leaderboard,
+    workers: Workers,
+) -> Iterator[Indices]:
+    """Yield places in the tile, for the caller to add to `board`, until none can reach it.
+
+    There is an estimate for each scale. The places are cleared in `is_open`.
+    """
+    batch, is_refined = board.capacity or is_open.size, False
+    while True:
+        bar = board.bar
+        needed = [goal.needed(own, bar) for own in estimates]
+        reaches = [own.upper >= least for own, least in zip(estimates, needed, strict=True)]
+        places = np.flatnonzero(np.logical_or.reduce(reaches) & is_open)
+        if bar < math.inf and not is_refined:
+            is_refined, reaches = True, [own.ravel()[places] for own in reaches]
+            for own, least, reach in zip(estimates, needed, reaches, strict=True):
+                at = np.divmod(places[reach], is_open.shape[1])
+                own.refine(*at, workers)
+                reach[reach] = own.upper[at] >= least[at]
+            places = places[np.logical_or.reduce(reaches)]
+        if len(places) > 1.5 * batch:
             # Finishing the likeliest pairs first raises the bar for the others.
-            while len(places) and board.bar == bar:
-                if len(places) > 1.5 * batch:
-                    order = np.argpartition(-self._promise(places, needed, bar), batch)
-                    now, places, batch = places[order[:batch]], places[order[batch:]], 2 * batch
-                else:
-                    now, places = places, places[:0]
-                self._is_open.ravel()[now] = False
-                yield self._pairs(np.sort(now))
-            if not len(places):
-                return
-
-    def _pairs(self, places: Indices) -> tuple[Indices, Indices]:
-        return np.divmod(places, self._is_open.shape[1])
-
-    def _reaching(self, needed: list[Matrix]) -> Indices:
-        reaches = [own.upper >= bar for own, bar in zip(self._estimates, needed, strict=True)]
-        return np.flatnonzero(np.logical_or.reduce(reaches) & self._is_open)
-
-    def _promise(self, places: Indices, needed: list[Matrix], bar: float) -> Vector:
-        """Guess which places will rank best."""
-        (i, j), guesses = self._pairs(places), []
-        for estimate, own in zip(self._estimates, needed, strict=True):
-            norms = pooled_norms(estimate.crossing.xs)[i] * pooled_norms(estimate.crossing.ys)[j]
-            guess = (estimate.lower[i, j] - np.nan_to_num(own[i, j], neginf=0.0)) / (norms + 1e-300)
-            if self._monotone is not None and bar == math.inf:
-                guess -= np.nan_to_num(self._monotone[i, j], nan=2.0)
-            guesses.append(guess)
-        return np.asarray(np.max(guesses, axis=0))
-
-    def _plan(self, needed: list[Matrix]) -> float:
-        """Return the cheapest tolerance for such a tile, and redo this one at it if that pays."""
-        i, j = (np.arange(0, size, -(-size // _SAMPLE_SIDE)) for size in self._is_open.shape)
-        grid, seconds = np.ix_(i, j), np.zeros((len(TOLERANCES), 2))
-        for estimate, bar in zip(self._estimates, needed, strict=True):
-            if not estimate.is_exact:
-                shortfall = np.where(self._is_open[grid], bar[grid] - estimate.lower[grid], np.inf)
-                seconds += [
-                    estimate.seconds(tolerance, shortfall, i, j) for tolerance in TOLERANCES
-                ]
-        best = int(seconds.sum(axis=1).argmin())
-        if seconds[best].sum() < seconds[TOLERANCES.index(self._tolerance), 1]:
-            self._tolerance = TOLERANCES[best]
-            for estimate in self._estimates:
-                estimate.bound_at(self._tolerance)
-        return float(TOLERANCES[best])
-
-    def _refine(self, places: Indices, needed: list[Matrix]) -> None:
-        i, j = self._pairs(places)
-        for estimate, bar in zip(self._estimates, needed, strict=True):
-            doubtful = np.flatnonzero(estimate.upper[i, j] >= bar[i, j])
-            if len(doubtful) and not estimate.is_exact:
-                estimate.refine(i[doubtful], j[doubtful], self._tolerance)
+            at = places if 8 * len(places) < is_open.size else None
+            promises = [
+                goal.promise(own, least if bar < math.inf else None, at)
+                for own, least in zip(estimates, needed, strict=True)
+            ]
+            promise = np.max(
+                [own if at is places else own.ravel()[places] for own in promises], axis=0
+            )
+        while len(places):
+            is_now = np.ones(len(places), bool)
+            if len(places) > 1.5 * batch:
+                is_now[np.argpartition(-promise, batch)[batch:]] = False
+                promise, batch = promise[~is_now], 2 * batch
+            is_open.ravel()[places[is_now]] = False
+            yield places[is_now]
+            places = places[~is_now]
+            if board.bar != bar and len(places) > _RECHECKED_SHARE * is_open.size:
+                break
+        else:
+            return

@@ -3,13 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.gram.triangles import add_transposed_product
 from ..engine.jit.compiler import IndexMatrix, Matrix, Vector
-from ..engine.jit.simd import round_up
+from ..inputs.options import MIN_ROWS
 from ..runtime.workers import Workers, spans
 from .blocks import Block
-from .gaps import keep_shared
-from .ranks import midranks, row_dots, unit_rows
+from .ranks import correlations, midranks, row_dots, unit_rows
 from .table import Table
 
 _CELLS = 1 << 17  # gathered at once
@@ -19,27 +17,23 @@ _RANKED_CELLS = 1 << 25  # held at once
 def read_shared(table: Table, pairs: IndexMatrix) -> tuple[Matrix, Matrix, NDArray[np.bool_]]:
     """Return both sides with NaN in every row that the pair does not use, and the rows used."""
     x, y = table.cells.read(pairs[:, 0]), table.cells.read(pairs[:, 1])
-    return x, y, keep_shared(x, y, table.spans)
+    used = ~(np.isnan(x) | np.isnan(y))
+    for span in table.spans:
+        used[used[:, span].sum(axis=1) < MIN_ROWS, span] = False
+    x[~used] = y[~used] = np.nan
+    return x, y, used
 
 
 def squared_correlations(x: Block, y: Block, workers: Workers) -> Matrix:
     """Correlate, within groups, each column of one block of ranks with each of another."""
-    out, step = np.empty((len(x.columns), len(y.columns))), max(8, min(256, 2**20 // x.table.rows))
-
-    def unit_columns(block: Block, part: slice) -> Matrix:
-        ranks = block.table.cells.read(block.columns[part])
-        padded = np.zeros((block.table.rows, round_up(len(ranks)) | 8))
-        padded[:, : len(ranks)] = unit_rows(ranks * 2.0**-400, block.table.spans).T  # see `Scaling`
-        return padded
-
+    out, step = np.empty((len(x.columns), len(y.columns))), max(8, 2**20 // x.table.rows)
     for down in spans(len(x.columns), step):
-        left = unit_columns(x, down)
+        left = x.table.cells.read(x.columns[down])
         for across in spans(len(y.columns), step):
             workers.check()
-            right = unit_columns(y, across)
-            product = np.zeros((left.shape[1], right.shape[1]))
-            add_transposed_product(product, left, right)
-            out[down, across] = product[: down.stop - down.start, : across.stop - across.start]
+            out[down, across] = correlations(
+                left, y.table.cells.read(y.columns[across]), x.table.spans
+            )
     out[x.table.is_nominal[x.columns]] = out[:, y.table.is_nominal[y.columns]] = np.nan
     return np.square(out, out=out)
 

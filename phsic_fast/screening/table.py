@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..engine.cells import Cells
-from ..engine.jit.compiler import Indices, Matrix
+from ..engine.jit.compiler import Indices
 from ..engine.variable import Variable
 from ..inputs.aligned import infinity_error
 from ..inputs.columns import NUMERIC
 from ..inputs.groups import Groups
-from ..inputs.options import check_kernel
+from ..inputs.options import MIN_ROWS, check_kernel
 from ..inputs.tables import RawTable
 from ..kernels import Delta, Gaussian, Kernel, Precomputed, Scaling
 from .ranks import midranks
@@ -70,13 +70,26 @@ class Table:
             self._scalings += [kernel.scaling(own, peak) for kernel, own, peak in columns]
         self.cells = Cells(raw.cells, np.array([own.factor for own in self._scalings]))
 
-    def variables(self, columns: Indices, values: Matrix, used: Any = None) -> list[Variable]:
-        """Give the `values` of some columns their kernels. With `used`, keep those rows of each."""
-        found = []
-        for at, column in enumerate(columns.tolist()):
-            variable = Variable(self.kernels[column].form, values[at], *self._scalings[column][1:])
-            found.append(variable if used is None else variable.take(used[at]))
-        return found
+    def variables(self, columns: Indices) -> list[Variable]:
+        fields = zip(columns.tolist(), self.cells.read(columns), strict=True)
+        return [Variable(self.kernels[c].form, own, *self._scalings[c][1:]) for c, own in fields]
+
+    def without_blank_rows(self) -> "Table":
+        """Drop the rows that no column has, so that they do not count as gaps."""
+        if not self.has_gaps.all():
+            return self
+        is_kept = np.zeros(self.rows, bool)
+        for batch in self.raw.batches():
+            is_kept |= ~np.isnan(self.raw.dense(batch)).all(axis=0)
+            if is_kept.all():
+                return self
+        bounds = np.append(0, is_kept.cumsum())[[0, *(span.stop for span in self.spans)]]
+        if np.diff(bounds).min() < MIN_ROWS:
+            return self
+        groups = self.groups and Groups(
+            self.groups.rows[is_kept], bounds.tolist(), self.groups.dropped
+        )
+        return Table(self.raw.take_rows(np.flatnonzero(is_kept)), self.kernel, groups)
 
     @functools.cached_property
     def ranked(self) -> "Table":

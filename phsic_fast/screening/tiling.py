@@ -1,6 +1,5 @@
 """Cut the pairs of a table into tiles, and estimate their cost, from outlines of the blocks."""
 
-import functools
 import itertools
 from typing import NamedTuple
 
@@ -10,15 +9,15 @@ from numpy.typing import NDArray
 from ..engine import costs
 from ..engine.batch import Shape
 from ..engine.jit.compiler import IndexMatrix, Indices
-from ..engine.planner import alone_seconds, tile_seconds
-from ..engine.variable import Form
-from ..runtime.limits import require_affordable
-from ..runtime.workers import TASK_SECONDS, Workers
-from .blocks import Block
-from .pruning import TYPICAL_TOLERANCE, pruned_features, pruned_seconds
+from ..engine.planner import listed_seconds, tile_seconds
+from ..engine.shared_rows import shared_seconds, shared_tile_seconds
+from ..engine.summarise import summary_seconds
+from ..null.score import ONE_SCALE, THREE_SCALES
+from .blocks import Block, Needs
+from .pruning import pruned_seconds, pruning_rank
 from .table import Table
 
-_GAP_TILE_CELLS = 1 << 20
+_SLOW_SECONDS = 0.5
 
 
 class Part(NamedTuple):
@@ -27,8 +26,17 @@ class Part(NamedTuple):
     block: int
     chosen: Indices
     first_position: int
-    form: Form
-    shapes: tuple[tuple[Shape, int | None], ...]  # by group, with its pruned features; none if gaps
+    has_gaps: bool
+    shapes: list[list[tuple[Shape, float | None]]]  # [narrowing][group], with its `pruning_rank`
+
+    def seconds(self, table: Table) -> float:
+        """Estimate what summarising them took."""
+        return len(self.chosen) * sum(
+            summary_seconds(shape.form, rows, shape.nodes)
+            + (rank is not None) * (costs.FACTORISING + costs.SKETCH_ROW * rows)
+            for groups in self.shapes
+            for rows, (shape, rank) in zip(table.group_sizes, groups, strict=True)
+        )
 
 
 class TilePlan(NamedTuple):
@@ -40,23 +48,29 @@ class TilePlan(NamedTuple):
     ys: Indices
     is_diagonal: bool
     seconds: float
+    is_divisible: bool = False
+    finished: Indices | None = None  # the places that an earlier visit dealt with
 
     def sides(self, x: Block, y: Block) -> "Sides":
         left = x.take(self.xs)
-        return Sides(left, left if self.is_diagonal else y.take(self.ys), self.is_diagonal)
+        right = left if self.is_diagonal else y.take(self.ys)
+        return Sides(left, right, self.is_diagonal, self.finished)
 
 
 class Sides(NamedTuple):
     x: Block
     y: Block
     is_diagonal: bool
+    finished: Indices | None = None
 
     @property
     def has_gaps(self) -> bool:
-        return not (self.x.batches and self.y.batches)
+        return self.x.has_gaps or self.y.has_gaps
 
     def mask(self) -> NDArray[np.bool_]:
         every = np.ones((len(self.x.columns), len(self.y.columns)), bool)
+        if self.finished is not None:
+            every.ravel()[self.finished] = False
         return np.triu(every, 1) if self.is_diagonal else every
 
     def positions(self, i: Indices, j: Indices) -> IndexMatrix:
@@ -69,37 +83,20 @@ def count_pairs(size: int, split: int | None) -> int:
 
 
 def outline(number: int, block: Block) -> list[Part]:
-    """Part a block's columns that have factors from any that would slow them down."""
+    """Part a block's columns that have exact factors from any that would slow them down."""
     is_factored = np.ones(len(block.columns), bool)
     for groups in block.batches + (block.ranked.batches if block.ranked else []):
         for batch in groups:
-            is_factored &= batch.factors.exist | (batch.factors.tails.size == 0)
+            is_factored &= batch.factors.exist | ~batch.factors.exist.any()
     parts = []
     for chosen in filter(len, map(np.flatnonzero, (~is_factored, is_factored))):
-        groups = block.take(chosen).batches[0] if block.batches else []
-        shapes = tuple((own.shape, pruned_features(own, TYPICAL_TOLERANCE)) for own in groups)
-        parts.append(Part(number, chosen, int(block.positions[0]), block.form, shapes))
+        batches = block.take(chosen).batches
+        shapes = [[(own.shape, pruning_rank(own)) for own in groups] for groups in batches]
+        parts.append(Part(number, chosen, int(block.positions[0]), block.has_gaps, shapes))
     return parts
 
 
-def require_affordable_gaps(
-    table: Table, split: int | None, repeats: int, workers: Workers
-) -> None:
-    whole = ~table.has_gaps
-    count = count_pairs(table.size, split) - count_pairs(
-        int(whole.sum()), None if split is None else int(whole[:split].sum())
-    )
-    forms = {kernel.form for kernel in set(table.kernels)}
-    require_affordable(
-        count * repeats * max(_pair_seconds(table.group_sizes, form, form) for form in forms),
-        workers,
-        f"{table.has_gaps.sum():,} columns have missing values, so {count:,} pairs each need "
-        "their own rows and bandwidths. That",
-        "Drop or fill in the incomplete rows or columns, or screen against a target.",
-    )
-
-
-def plan_tiles(table: Table, parts: list[Part], split: int | None, pruning: bool) -> list[TilePlan]:
+def plan_tiles(table: Table, parts: list[Part], split: int | None, needs: Needs) -> list[TilePlan]:
     if split is None:
         meetings = itertools.combinations_with_replacement(range(len(parts)), 2)
     else:
@@ -108,40 +105,52 @@ def plan_tiles(table: Table, parts: list[Part], split: int | None, pruning: bool
     tiles = []
     for a, b in meetings:
         x, y = parts[a], parts[b]
-        if x.shapes and y.shapes:
-            seconds = _tile_seconds(table, x, y, pruning) / (2 if a == b else 1)
-            tiles.append(TilePlan(x.block, x.chosen, y.block, y.chosen, a == b, seconds))
-        else:
-            tiles += _gap_tiles(table, x, y, a == b)
+        seconds, is_divisible = _tile_seconds(table, x, y, needs)
+        seconds /= 2 if a == b else 1
+        tiles.append(TilePlan(x.block, x.chosen, y.block, y.chosen, a == b, seconds, is_divisible))
     # Half tiles go last, where they fill the threads' idle time.
     return sorted(tiles, key=lambda tile: tile.is_diagonal)
 
 
-def _tile_seconds(table: Table, x: Part, y: Part, pruning: bool) -> float:
-    seconds = costs.SCREENED_TILE + costs.SCREENED_PAIR * len(x.chosen) * len(y.chosen)
-    groups = zip(table.group_sizes, x.shapes, y.shapes, strict=True)
-    for rows, (a, a_pruned), (b, b_pruned) in groups:
-        pruned = pruned_seconds(rows, a.size + b.size, a_pruned if pruning else None, b_pruned)
-        seconds += min(tile_seconds(rows, a, b), pruned)
-    return seconds
+def _tile_seconds(table: Table, x: Part, y: Part, needs: Needs) -> tuple[float, bool]:
+    """Also say whether the tile's pairs are finished one by one, so that it may be cut up."""
+    count, has_gaps = len(x.chosen) * len(y.chosen), x.has_gaps or y.has_gaps
+    share = min(1.5 * needs.listed / needs.partners, 1.0) if needs.pruning else 1.0
+    seconds, is_divisible = 0.0, False
+    for i, j in [*(THREE_SCALES if needs.narrowings > 1 else ONE_SCALE), *ONE_SCALE * needs.ranks]:
+        scoring = needs.for_pvalues * share * costs.FINISHED_PAIR * len(table.spans)
+        seconds += costs.SCREENED_TILE + count * (costs.SCREENED_PAIR + scoring)
+        for rows, (a, a_rank), (b, b_rank) in zip(
+            table.group_sizes, x.shapes[i], y.shapes[j], strict=True
+        ):
+            each = (shared_seconds if has_gaps else listed_seconds)(rows, a, b)
+            pruned = pruned_seconds(
+                rows, a, b, (a_rank if needs.pruning else None, b_rank), has_gaps
+            )
+            if has_gaps:
+                whole = count * each if needs.for_pvalues else shared_tile_seconds(rows, a, b)
+                is_divisible |= whole == count * each and pruned == np.inf
+            else:
+                whole = tile_seconds(rows, a, b)
+            seconds += min(whole, pruned + share * count * each)
+    return seconds, is_divisible
 
 
-def _gap_tiles(table: Table, x: Part, y: Part, is_diagonal: bool) -> list[TilePlan]:
-    """Pairs with gaps are slow, so their tiles are small."""
-    each = _pair_seconds(table.group_sizes, x.form, y.form)
-    pairs = max(1, min(int(5 * TASK_SECONDS / each), _GAP_TILE_CELLS // table.rows))
-    down = min(len(x.chosen), max(int(pairs**0.5), 0 if is_diagonal else pairs // len(y.chosen)))
-    left = np.array_split(x.chosen, -(-len(x.chosen) // down))
-    right = left if is_diagonal else np.array_split(y.chosen, -(-len(y.chosen) // (pairs // down)))
+def divided(tile: TilePlan) -> list[TilePlan]:
+    """Cut a slow tile into pieces that threads can share and a progress bar can count."""
+    if not tile.is_divisible or tile.seconds <= _SLOW_SECONDS:
+        return [tile]
+    each = tile.seconds * (1 + tile.is_diagonal) / (len(tile.xs) * len(tile.ys))
+    pairs = max(1, int(_SLOW_SECONDS / each))
+    down = min(len(tile.xs), max(int(pairs**0.5), 0 if tile.is_diagonal else pairs // len(tile.ys)))
+    left = np.array_split(tile.xs, -(-len(tile.xs) // down))
+    right = (
+        left if tile.is_diagonal else np.array_split(tile.ys, -(-len(tile.ys) // (pairs // down)))
+    )
     tiles = []
     for (i, xs), (j, ys) in itertools.product(enumerate(left), enumerate(right)):
-        if not (is_diagonal and j < i):
-            is_half = is_diagonal and i == j
-            seconds = each * len(xs) * len(ys) / (2 if is_half else 1)
-            tiles.append(TilePlan(x.block, xs, y.block, ys, is_half, seconds))
+        if not (tile.is_diagonal and j < i):
+            is_half = tile.is_diagonal and i == j
+            seconds = each * len(xs) * len(ys) / (1 + is_half)
+            tiles.append(tile._replace(xs=xs, ys=ys, is_diagonal=is_half, seconds=seconds))
     return tiles
-
-
-@functools.lru_cache(8)
-def _pair_seconds(group_sizes: tuple[int, ...], x: Form, y: Form) -> float:
-    return sum(alone_seconds(rows, x, y) for rows in group_sizes)

@@ -104,7 +104,7 @@ def test_random_shapes_kinds_and_kernels(seed):
 
 
 def test_the_expansion_in_several_strips_and_batches(rng, monkeypatch):
-    monkeypatch.setattr(expansion, "_STRIP_BLOCKS", 16)
+    monkeypatch.setattr(expansion, "STRIP_BLOCKS", 16)
     monkeypatch.setattr(expansion, "_BATCH_CELLS", 7)
     monkeypatch.setattr(expansion, "_CELL_ROWS", 20)
     x = rng.standard_cauchy(1200)

@@ -44,13 +44,7 @@ def sides_for(route, sides):
         return Shape(kernel.form, columns, features=9 if (kernel, columns) in SIDES[:2] else None)
 
     pairs = [(x, y) for x in sides for y in sides]
-    jobs = (Job(100, shape(*x), shape(*y), listed_products=81) for x, y in pairs)
-    costs = [
-        route.seconds(job)
-        if job.x.features and job.y.features
-        else route.seconds(job._replace(listed_products=None))
-        for job in jobs
-    ]
+    costs = [route.seconds(Job(100, shape(*x), shape(*y))) for x, y in pairs]
     return st.sampled_from(
         [pair for pair, cost in zip(pairs, costs, strict=True) if cost < math.inf]
     )
@@ -95,16 +89,11 @@ def test_routes_for_batches(route, data, rng, kind, m, is_symmetric):
         variables, matrices = zip(*(draw(rng, kind, m, *side) for _ in range(3)), strict=True)
         cells = Cells(np.array([variable.data for variable in variables]), np.ones(3))
         place = cells, slice(0, m), np.arange(3)
-        return summarise_batch(list(variables), place, False, True, WORKERS), matrices
+        return summarise_batch(list(variables), place, False, "exact", WORKERS), matrices
 
     sides = data.draw(sides_for(route, SIDES[:4]))
     (x, a), (y, b) = [batch(sides[0])] * 2 if is_symmetric else map(batch, sides)
-    if (
-        route.seconds(
-            Job(m, x.shape, y.shape, listed_products=x.shape.features and y.shape.features)
-        )
-        == math.inf
-    ):
+    if route.seconds(Job(m, x.shape, y.shape)) == math.inf:
         return  # the rank is too high for features
     pairs = np.column_stack(np.triu_indices(3))
     tile = Tile(x, y, is_symmetric, with_diagonals=True)

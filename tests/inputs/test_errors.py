@@ -117,9 +117,9 @@ def test_hours_of_work_are_refused_with_the_way_round(rng):
     with pytest.raises(ValueError, match="limit of 500,000 rows"):
         pf.screen(x, kernel=pf.Laplace())
     table = rng.normal(size=(100, 30_000))
-    table[0] = np.nan
-    with pytest.raises(ValueError, match=r"missing values.*hours.*Drop or fill in"):
-        pf.screen(table, n_jobs=2)
+    table[rng.random(table.shape) < 0.01] = np.nan
+    with pytest.raises(ValueError, match=r"hours.*missing values are computed one by one"):
+        pf.screen(table, kernel=pf.Laplace(), n_jobs=2)
 
 
 def test_results_too_large_for_memory_are_refused(rng):

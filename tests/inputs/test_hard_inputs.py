@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 import phsic_fast as pf
+from phsic_fast import reference
 
 from ..helpers import assert_same, parabola
 
@@ -151,11 +152,14 @@ def test_dates_count_as_numbers(rng):
         assert_same(pf.independence_test(column, y), pf.independence_test(days, y))
 
 
-def test_omit_drops_rows_before_choosing_bandwidths(rng):
+def test_omit_keeps_the_bandwidth_of_each_variables_own_rows(rng):
     x, y = parabola(rng, 80)
     x[:5], y[3:10] = np.nan, np.nan
-    expected = pf.independence_test(x[10:], y[10:])
-    assert pf.independence_test(x, y, nan_policy="omit") == expected
+    kernels = [pf.Gaussian(reference.median_distance(own[~np.isnan(own)])) for own in (x, y)]
+    expected = pf.independence_test(x, y, nan_policy="omit")
+    assert_same(
+        expected, pf.independence_test(x[10:], y[10:], kernel_x=kernels[0], kernel_y=kernels[1])
+    )
     assert (
         pf.independence_test(np.ma.masked_invalid(x), pd.array(y, "Float64"), nan_policy="omit")
         == expected

@@ -192,7 +192,9 @@ def test_a_variable_may_mix_numbers_and_categories(rng, frame):
     assert T(mixed, frame.z).pvalue > 0.01
     assert pf.conditional_test(mixed, frame.y, None) == T(mixed, frame.y)
     gappy = mixed.assign(cut=mixed.cut.mask(mixed.index == 0))
-    assert_same(T(gappy, frame.y, nan_policy="omit"), T(mixed[1:], frame.y[1:]))
+    assert_same(
+        T(gappy, frame.y.mask(frame.index == 0), nan_policy="omit"), T(mixed[1:], frame.y[1:])
+    )
     assert T(mixed, frame.y, groups=np.arange(120) % 2).pvalue < 1e-4
     with pytest.raises(ValueError, match="300 categories, and the limit is 200"):
         T({"a": rng.random(300), "b": [f"c{k}" for k in range(300)]}, rng.random(300))

@@ -3,38 +3,78 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import phsic_fast as pf
-from phsic_fast.engine.features import quantised
 from phsic_fast.null.exchangeable import Exchangeable
-from phsic_fast.null.score import pooled_norms
+from phsic_fast.null.score import pool
 from phsic_fast.runtime.workers import Workers
 from phsic_fast.screening import pruning
 from phsic_fast.screening.arrange import arrange
 from phsic_fast.screening.blocks import Needs, summarise_block
-from phsic_fast.screening.crossing import Crossing
+from phsic_fast.screening.crossing import Complete
+from phsic_fast.screening.gaps import Gappy
 
-from ..helpers import mixed_table
+from ..helpers import GAPS, mixed_table, rngs
+
+WORKERS = Workers()
 
 
-def block_of(table, groups=None):
-    data = arrange(table, None, None, groups, None).table
-    columns, needs = np.arange(data.size), Needs(1.0, for_pvalues=True, pruning=True)
-    return summarise_block(data, columns, columns, needs, Workers())
+class Rough(Needs):
+    def factoring(self, rows):
+        return "rough"
+
+
+def crossing_of(table, groups=None, kernel=None):
+    """Pair every column with every other, itself included."""
+    data = arrange(table, None, None, groups, kernel).table
+    columns, needs = np.arange(data.size), Rough(1.0, for_pvalues=True, pruning=True)
+    block = summarise_block(data, columns, columns, needs, WORKERS)
+    return (Gappy if data.has_gaps.any() else Complete)(block, block, (0, 0), False)
+
+
+def bounds_of(crossing, tolerances, is_coarse=False):
+    sides = [
+        [pruning.sketched(own, is_coarse, WORKERS) for own in tile[:2]] for tile in crossing.tiles
+    ]
+    return pruning.bound(crossing, sides, False, tolerances, 0.0, WORKERS)
+
+
+def every_pair(crossing):
+    return crossing.finish(*np.indices(crossing.shape).reshape(2, -1), True, WORKERS)
 
 
 @pytest.fixture
 def pruned_products(monkeypatch):
     """Prune wherever it is possible, however small the table, and count the products."""
 
-    def can_prune(tile, tolerance):
-        return None not in (pruning.pruned_features(side, tolerance) for side in tile[:2])
+    def can_prune(tile, crossing):
+        return None not in map(pruning.pruning_rank, tile[:2])
 
-    calls, original = [], pruning.rounded_squares
-    monkeypatch.setattr(Needs, "wants_factors", lambda needs, _: needs.pruning)
+    calls, original = [], pruning.leading_products
+    monkeypatch.setattr(Needs, "factoring", lambda needs, _: "rough" if needs.pruning else None)
     monkeypatch.setattr(pruning, "_pruning_pays", can_prune)
-    monkeypatch.setattr(pruning, "rounded_squares", lambda *a: calls.append(1) or original(*a))
+    monkeypatch.setattr(pruning, "_SAMPLE_SIDE", 12)
+    monkeypatch.setattr(pruning, "leading_products", lambda *a: calls.append(1) or original(*a))
     return calls
+
+
+def assert_pruned_equals_exhaustive(*tables, top=20, **options):
+    found = pf.screen(*tables, top=top, **options)
+    expected = pf.screen(*tables, top=None, **options)[:top]
+    assert found.attrs == expected.attrs
+    assert (found.pop("qvalue") >= expected.pop("qvalue") * (1 - 1e-9)).all()
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-7)
+
+
+@pytest.fixture
+def finished(monkeypatch):
+    counts, original = [], pruning.Estimate.finish
+    monkeypatch.setattr(
+        pruning.Estimate, "finish", lambda e, i, *a: counts.append(len(i)) or original(e, i, *a)
+    )
+    return counts
 
 
 @pytest.mark.parametrize("by", ["pvalue", "strength", "phsic", "nonmonotone"])
@@ -45,58 +85,88 @@ def test_pruned_equals_exhaustive(rng, pruned_products, by, option):
     choices = {"groups": rng.choice(2, 150), "multiscale": True, "distinct": True}
     options = {name: value for name, value in choices.items() if option in (name, "all")}
     tables = (table.iloc[:, :60], table.iloc[:, 60:]) if option == "other" else (table,)
-    found = pf.screen(*tables, by=by, top=20, **options)
+    assert_pruned_equals_exhaustive(*tables, by=by, **options)
     assert pruned_products
-    expected = pf.screen(*tables, by=by, top=None, **options)[:20]
-    assert (found.pop("qvalue") >= expected.pop("qvalue") * (1 - 1e-9)).all()
-    pd.testing.assert_frame_equal(found, expected, rtol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore:(Left out|Skipped)")
+@pytest.mark.parametrize("by", ["pvalue", "strength", "phsic", "nonmonotone"])
+@pytest.mark.parametrize("gaps", GAPS)
+@pytest.mark.parametrize("options", [{}, {"groups": np.arange(160) // 70, "multiscale": True}])
+def test_pruned_equals_exhaustive_with_gaps(rng, pruned_products, by, gaps, options):
+    table = mixed_table(rng, 160, 44)
+    table[GAPS[gaps](rng, table)] = np.nan
+    assert_pruned_equals_exhaustive(table, top=8, by=by, **options)
+    assert pruned_products
 
 
 @pytest.mark.parametrize("m", [23, 500])
 def test_pruned_equals_exhaustive_on_independent_columns(rng, m):
-    table = rng.normal(size=(m, 600))
-    found, expected = pf.screen(table, top=100), pf.screen(table, top=None)[:100]
-    pd.testing.assert_frame_equal(found.iloc[:, :-1], expected.iloc[:, :-1], rtol=1e-7)
+    assert_pruned_equals_exhaustive(rng.normal(size=(m, 600)), top=100)
 
 
-def test_skewed_independent_columns_are_pruned_too(rng, monkeypatch):
-    finished, original = [], pruning.Estimate.exact
-    monkeypatch.setattr(
-        pruning.Estimate,
-        "exact",
-        lambda self, i, j: finished.append(len(i)) or original(self, i, j),
+def test_a_tile_that_holds_most_of_the_list_is_visited_again(rng, capsys):
+    table = rng.normal(size=(60, 400))
+    table[:, :60] += rng.normal(size=(60, 1))
+    assert_pruned_equals_exhaustive(table, top=1000, progress=True)
+    assert "Testing more pairs" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kind", ["skewed", "heavy", "few gaps", "many gaps"])
+def test_awkward_independent_columns_are_pruned_too(rng, finished, kind):
+    table = rng.normal(size=(1000, 300))
+    table = {"skewed": np.exp(table), "heavy": table / rng.normal(size=table.shape)}.get(
+        kind, table
     )
-    found = pf.screen(rng.lognormal(size=(1000, 500)), top=10)
+    table[rng.random(table.shape) < {"few gaps": 0.01, "many gaps": 0.3}.get(kind, 0)] = np.nan
+    found = pf.screen(table, top=10)
     assert 10 <= sum(finished) < 0.05 * found.attrs["n_pairs"]
 
 
-@pytest.mark.parametrize("tolerance", pruning.TOLERANCES[::4])
-def test_estimates_bracket_the_exact_statistic(rng, pruned_products, tolerance):
-    block = block_of(mixed_table(rng, 300, 40))
-    crossing = Crossing(block.take(np.arange(25)), block.take(np.arange(15, 40)), (0, 0), False)
-    exact = pruning.Estimate(crossing, None, Workers()).lower
-    estimate = pruning.Estimate(crossing, tolerance, Workers())
-    assert not estimate.is_exact
-    # Rounding moves ‖FᵀG‖ by at most 2·ERROR·√(tr A·tr B), and it is at most that root itself.
-    rounding = 4.1 * quantised.ERROR * np.outer(crossing.xs["trace"], crossing.ys["trace"]) / 300
-    widths = []
-    for _ in range(2):
-        assert (estimate.lower - rounding <= exact).all()
-        assert (exact <= estimate.upper).all()
-        widths.append((estimate.upper - estimate.lower).mean())
-        estimate.refine(*np.divmod(np.arange(625), 25), tolerance)
-    assert widths[1] < widths[0] < 3 * tolerance * exact.max() + 2 * rounding.mean()
+@pytest.mark.filterwarnings("ignore:Left out")
+@settings(max_examples=60)
+@given(
+    rng=rngs,
+    m=st.sampled_from([12, 45, 300, 2500]),
+    gaps=st.sampled_from([None, *GAPS]),
+    grouped=st.booleans(),
+    is_coarse=st.booleans(),
+    kernel=st.sampled_from([None, None, pf.Gaussian(0.05), pf.Gaussian(300.0), pf.Delta()]),
+    tolerances=st.tuples(*[st.sampled_from([np.inf, 0.5, 0.1, 1e-3])] * 2),
+)
+def test_the_bounds_of_a_tile_hold(rng, m, gaps, grouped, is_coarse, kernel, tolerances):
+    m = m if kernel is None else min(m, 300)
+    table = mixed_table(rng, m, 18)
+    if gaps:
+        table[GAPS[gaps](rng, table)] = table[rng.integers(m, size=18), np.arange(18)] = np.nan
+    crossing = crossing_of(table, np.arange(m) % 2 if grouped else None, kernel)
+    estimate, sample = bounds_of(crossing, tolerances, is_coarse), every_pair(crossing)
+    x, y = (sample.summaries[:, side] for side in sample.pairs.T)
+    norms = np.sqrt(np.prod([(own["norm"] ** 2 / own["rows"].clip(1)).sum(0) for own in (x, y)], 0))
+    assert (sample.statistics <= estimate.upper.ravel() + 1e-9 * norms)[norms > 0].all()
+    assert (estimate.limits.norms.ravel() <= norms * (1 + 1e-9) + 1e-140).all()
+    assert (np.ravel(estimate.limits.rows) == x["rows"].sum(axis=0)).all()
 
-
-@pytest.mark.parametrize("m", [12, 60, 2000])
-@pytest.mark.parametrize("grouped", [False, True])
-def test_no_pair_under_the_needed_statistic_reaches_the_level(rng, m, grouped):
-    block = block_of(mixed_table(rng, m, 36), np.arange(m) % 2 if grouped else None)
-    crossing, null = Crossing(block, block, (0, 0), False), Exchangeable()
-    norms = pooled_norms(crossing.xs)
+    null = Exchangeable()
     for level in (-0.5, -3.0, -12.0, -31.0, -100.0, -800.0, -5000.0):
-        needed = null.needed_statistics(crossing.xs, crossing.ys, level)
-        i, j = np.nonzero(np.isfinite(needed))
-        assert len(i) or level > -3
-        sample, strengths = crossing.sample(i, j, needed[i, j]), needed[i, j] / norms[i] / norms[j]
-        assert (null.log_pvalues(sample, strengths, Workers()) >= level).all()
+        needed = estimate.limits.needed(null, level).ravel()
+        at = np.flatnonzero(np.isfinite(needed) & (norms > 0))
+        own = sample._replace(pairs=sample.pairs[at], statistics=needed[at])
+        assert (null.log_pvalues(own, needed[at] / norms[at], WORKERS) >= level).all()
+
+
+@pytest.mark.parametrize("m", [60, 2000])
+@pytest.mark.parametrize("gaps", [0.0, 0.01, 0.3])
+def test_the_bounds_of_a_tile_are_close(rng, m, gaps):
+    table = rng.normal(size=(m, 12))
+    table[:, 6:] += table[:, :6]
+    table[rng.random(table.shape) < gaps] = np.nan
+    table[np.arange(12), np.arange(12)] = np.nan if gaps else 0.0
+    crossing = crossing_of(table)
+    estimate, sample = bounds_of(crossing, (0.03, 0.03)), every_pair(crossing)
+    norms = (sample.statistics / pool(sample)[1]).reshape(12, 12)
+    excess = (estimate.upper - sample.statistics.reshape(12, 12)) / norms
+    assert np.median(excess * estimate.limits.rows) < 3  # twice the spread that chance has
+    needed = estimate.limits.needed(Exchangeable(), -10.0).ravel()
+    reached = Exchangeable().log_pvalues(sample, needed / norms.ravel(), WORKERS)
+    assert np.median(reached) < (-7 if m > 60 else -3)

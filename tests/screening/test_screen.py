@@ -201,9 +201,9 @@ def test_nonmonotone_is_rank_strength_minus_squared_spearman(rng, gaps):
     table = untidy(rng, 120, gaps=gaps).drop(columns=["text", "flag"])
     scores = []
     for row in pf.screen(table, by="nonmonotone").itertuples():
-        ranks = table[[row.x, row.y]].dropna().rank()
-        strength = pf.dependence(ranks[row.x], ranks[row.y]).strength
-        scores.append(row.n * (strength - row.spearman**2))
+        x, y = table[row.x].rank(), table[row.y].rank()
+        strength = pf.dependence(x, y, nan_policy="omit").strength
+        scores.append(row.n * (strength - x.corr(y) ** 2))
     assert len(scores) == 28
     assert (np.diff(scores) < 1e-8).all()
 

@@ -21,7 +21,10 @@ R = TypeVar("R")
 Vector = Annotated[NDArray[np.float64], types.Array(types.float64, 1, "C")]
 Matrix = Annotated[NDArray[np.float64], types.Array(types.float64, 2, "C")]
 Stack = Annotated[NDArray[np.float64], types.Array(types.float64, 3, "C")]
-ShortStack = Annotated[NDArray[np.int16], types.Array(types.int16, 3, "C")]
+SingleVector = Annotated[NDArray[np.float32], types.Array(types.float32, 1, "C")]
+SingleMatrix = Annotated[NDArray[np.float32], types.Array(types.float32, 2, "C")]
+ShortMatrix = Annotated[NDArray[np.int16], types.Array(types.int16, 2, "C")]
+ShortIndices = Annotated[NDArray[np.uint16], types.Array(types.uint16, 1, "C")]
 FrozenMatrix = Annotated[NDArray[np.float64], types.Array(types.float64, 2, "C", readonly=True)]
 Flags = Annotated[NDArray[np.bool_], types.Array(types.boolean, 1, "C")]
 Indices = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C")]
@@ -69,8 +72,13 @@ def helper(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def allocating_helper(function: Callable[P, R]) -> Callable[P, R]:
-    """Mark a function that kernels call and that creates arrays."""
+    """Mark a function that kernels call and that creates or returns arrays."""
     return _internal(function, SHORTCUTS.with_allocation)
+
+
+def as_helper(compiled: Callable[P, R]) -> Callable[P, R]:
+    """Let kernels call a kernel."""
+    return allocating_helper(compiled.__wrapped__)  # type: ignore[attr-defined]
 
 
 def frozen(matrix: Matrix) -> FrozenMatrix:

@@ -1,5 +1,6 @@
 """What a route is asked, and what it answers."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from ...runtime.workers import Workers
 from ..batch import Batch, Shape
 from ..jit.compiler import IndexMatrix, Matrix, Stack, Vector
+from ..scalar.gaussian import Scalars
 from ..summaries import SUMMARY, Summaries, Summary
 from ..variable import Variable
 
@@ -18,7 +20,6 @@ class Job(NamedTuple):
     x: Shape
     y: Shape
     pairs: int = 1
-    listed_products: float | None = None  # Σ rank·rank, if the pairs are a list with features
 
     def is_between_scalars(self, code: int) -> bool:
         return all(side.form.code == code and side.columns == 1 for side in (self.x, self.y))
@@ -31,6 +32,7 @@ class Tile(NamedTuple):
     y: Batch
     is_symmetric: bool = False  # x and y are the same, so below the diagonal nothing need be right
     with_diagonals: bool = False
+    tolerance: float = 1e-13  # of ‖A₀‖‖B₀‖, for each term; by default equal pairs tie
 
 
 class Crossed(NamedTuple):
@@ -55,6 +57,18 @@ class AloneRoute(Route):
         self, variables: list[Variable], for_pvalues: bool, workers: Workers
     ) -> Crossed:
         """`variables` holds each pair's x, then its y."""
+
+
+class ScalarsRoute(AloneRoute):
+    """For Gaussian scalars, all in one call."""
+
+    @abstractmethod
+    def cross_scalars(self, scalars: Scalars, for_pvalues: bool, workers: Workers) -> Crossed: ...
+
+    def cross_alone(
+        self, variables: list[Variable], for_pvalues: bool, workers: Workers
+    ) -> Crossed:
+        return self.cross_scalars(Scalars.of(variables), for_pvalues, workers)
 
 
 class OneByOne(AloneRoute):
@@ -102,9 +116,15 @@ class PermutedRoute(Route):
     def prepare(self, x: Variable, y: Variable, workers: Workers) -> Permuted: ...
 
 
+@functools.lru_cache(16)
+def adjacent_pairs(count: int) -> IndexMatrix:
+    """Pair variable 0 with 1, 2 with 3, and so on."""
+    return np.arange(count).reshape(-1, 2)
+
+
 def identity_part(x: Any, y: Any) -> Any:
     """Return <A, B> − <A₀, B₀>, from summaries."""
-    return x["trace"] / (x["rows"] - 1) * y["trace"]
+    return x["trace"] / np.maximum(x["rows"] - 1, 1) * y["trace"]
 
 
 def in_halves(pairs: IndexMatrix, work: Callable[[IndexMatrix], Any]) -> Any:
@@ -117,7 +137,7 @@ def in_halves(pairs: IndexMatrix, work: Callable[[IndexMatrix], Any]) -> Any:
 def narrowed_to(tile: Tile, pairs: IndexMatrix) -> tuple[Tile, IndexMatrix]:
     """Keep only the variables that some pairs use."""
     (xs, i), (ys, j) = (np.unique(side, return_inverse=True) for side in pairs.T)
-    narrowed = Tile(tile.x.take(xs), tile.y.take(ys), False, tile.with_diagonals)
+    narrowed = tile._replace(x=tile.x.take(xs), y=tile.y.take(ys), is_symmetric=False)
     return narrowed, np.column_stack([i, j])
 
 

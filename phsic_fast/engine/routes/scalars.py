@@ -1,6 +1,5 @@
 """Gaussian scalars on few rows, entry by entry; and Linear scalars, in closed form."""
 
-import functools
 import math
 
 import numpy as np
@@ -8,42 +7,34 @@ import numpy as np
 from ...runtime.workers import Workers
 from .. import costs
 from ..jit.compiler import IndexMatrix, Matrix
-from ..scalar.gaussian import cross_terms, summarise_scalars
+from ..scalar.gaussian import MEASURES, Scalars, cross_terms, summarise_scalars
 from ..scalar.linear import linear_diagonal, summarise_linear
 from ..summaries import Summary, joined
-from ..variable import GAUSSIAN, LINEAR, Variable, padded
+from ..variable import GAUSSIAN, LINEAR, Variable
 from .route import (
-    AloneRoute,
     Crossed,
     Job,
     OneByOne,
     Permuted,
     PermutedRoute,
+    ScalarsRoute,
     SharedRoute,
     Tile,
+    adjacent_pairs,
     identity_part,
 )
 
 
-@functools.lru_cache(16)
-def adjacent_pairs(count: int) -> IndexMatrix:
-    """Pair variable 0 with 1, 2 with 3, and so on."""
-    return np.arange(count).reshape(-1, 2)
-
-
-class FewRows(AloneRoute, SharedRoute):
+class FewRows(ScalarsRoute, SharedRoute):
     def seconds(self, job: Job) -> float:
         applies = job.is_between_scalars(GAUSSIAN) or not job.rows
         return costs.SCALAR_ENTRY * job.rows**2 * job.pairs if applies else math.inf
 
-    def cross_alone(
-        self, variables: list[Variable], for_pvalues: bool, workers: Workers
-    ) -> Crossed:
-        values = padded([variable.data for variable in variables])
-        pairs = adjacent_pairs(len(variables))
-        summaries = summarise_scalars(variables, values.copy(), for_pvalues)[0]
+    def cross_scalars(self, scalars: Scalars, for_pvalues: bool, workers: Workers) -> Crossed:
+        summaries = summarise_scalars(scalars, MEASURES + for_pvalues).summaries
+        pairs = adjacent_pairs(len(summaries))
         terms = np.empty(pairs.shape)
-        cross_terms(values, summaries, pairs, terms)
+        cross_terms(scalars.values, summaries, pairs, terms)
         return Crossed(summaries, terms)
 
     def cross_listed(self, tile: Tile, pairs: IndexMatrix, workers: Workers) -> Matrix:

@@ -39,7 +39,7 @@ class Stored(OneByOne):
         def store(side: Variable, workers: Workers) -> stored.Triangle:
             if not (for_pvalues and side.is_scalar(GAUSSIAN)):
                 return stored.store(side, for_pvalues, workers)
-            summary = summarise_scalar(side, True)[0]  # its nodes give the spectrum sooner
+            summary = summarise_scalar(side, True).summaries[0]  # nodes give the spectrum sooner
             triangle = stored.store(side.at_scale(summary["scale"]), False, workers)
             return triangle._replace(summary=summary)
 

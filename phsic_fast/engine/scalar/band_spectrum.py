@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from ..jit.compiler import Matrix, Vector, allocating_helper, helper
+from ..jit.simd import LANES, set_product
 from ..jit.tridiagonal import diagonalise
 from ..jit.vectors import add_multiple, dot
 from ..summaries import LEADING, Summary, normalise
@@ -66,18 +67,40 @@ def _multiply_projected(band: Band, work: Matrix, vector: Vector, out: Vector) -
     return along
 
 
-@helper
+@allocating_helper
+def _band_cubed(band: Band, diagonal: Vector) -> float:
+    """Return tr S³. With L below the diagonal, it needs <L, LLᵀ>, in panels of LANES rows."""
+    n, count = diagonal.size, (diagonal.size + LANES - 1) // LANES
+    zeros, size = np.empty(count, np.int64), 0  # where each panel's column 0 would be
+    for panel in range(count):
+        first = band.first[panel * LANES] // LANES * LANES
+        zeros[panel], size = size - first, size + (panel + 1) * LANES - first
+    panels, shared = np.zeros((size, LANES), np.float64), np.empty((LANES, LANES), np.float64)
+    total = 0.0
+    for i in range(n):
+        own, first = diagonal[i], band.first[i]
+        row, others = band.entries[band.start[i] :], diagonal[first:i]
+        column = panels[zeros[i // LANES] + first :, i % LANES]
+        total += own * own * own
+        for j in range(others.size):
+            column[j] = row[j]
+            total += 3 * row[j] * row[j] * (own + others[j])
+    for down in range(count):
+        first = band.first[down * LANES]
+        for across in range(first // LANES, down + 1):
+            a, b = panels[zeros[across] + first :], panels[zeros[down] + first :]
+            set_product(shared, a.T, b, (across + 1) * LANES - first)
+            block = panels[zeros[down] + across * LANES :]
+            for j in range(LANES):
+                for i in range(LANES):
+                    total += 6 * shared[j, i] * block[j, i]
+    return total
+
+
+@allocating_helper
 def _trace_cubed(band: Band, work: Matrix) -> float:
     diagonal, g, once, twice = work[_DIAGONAL], work[_G], work[_ONCE], work[_TWICE]
-    total = 0.0
-    for i in range(g.size):
-        first, row = band.first[i], band.entries[band.start[i] :]
-        total += diagonal[i] * diagonal[i] * diagonal[i]
-        for j in range(first, i):
-            entry = row[j - first]
-            shared = dot(row[: j - first], band.entries[band.start[j] + first - band.first[j] :])
-            total += 3 * entry * (2 * shared + entry * (diagonal[i] + diagonal[j]))
-
+    total = _band_cubed(band, diagonal)
     along = _multiply_projected(band, work, work[_Q], once)
     _multiply_projected(band, work, once, twice)
     total -= along * along * along + 3 * along * dot(once, once) + 3 * dot(once, twice)

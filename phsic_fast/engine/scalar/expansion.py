@@ -1,54 +1,35 @@
 """The cross term of two Gaussian scalars in O(m), exact to rounding.
 
-It is kin to the fast Gauss transform (Greengard and Strain 1991).
-A Gaussian is the convolution of two narrower ones, and the trapezoid rule makes that K = ΦΦᵀ,
-where each row of Φ has 32 features on a grid of four points a box. Then <A, B> = ‖M‖², with
-M = ΦᵀΨ − abᵀ/m and a, b the column sums. Inside a box every feature is a polynomial, so the rows
-in one cell of the (x, y) plane enter only through 16 × 16 moments. M is never stored: a sweep
-along y keeps eight of its block rows, and only the blocks that some cell touches.
+It is kin to the fast Gauss transform (Greengard and Strain 1991). With the features of `boxes`,
+<A, B> = ‖M‖², where M = ΦᵀΨ − abᵀ/m and a, b are the column sums. The rows in one cell of the
+(x, y) plane enter only through 16 × 16 moments. M is never stored: a sweep along y keeps eight of
+its block rows, and only the blocks that some cell touches.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ...runtime.workers import Workers, spans
 from .. import costs
-from ..jit.compiler import IndexMatrix, Matrix, Stack, Vector, helper, kernel
-from ..jit.simd import add_product, set_product
-from ..jit.vectors import add_multiple
-from .nodes import BOX_WIDTH, ORIGIN, POSITION, WEIGHT, median_node
+from ..jit.compiler import (
+    IndexMatrix,
+    Matrix,
+    Stack,
+    Vector,
+    allocating_helper,
+    as_helper,
+    helper,
+    kernel,
+)
+from ..jit.simd import LANES, add_product, set_product
+from .boxes import BLOCK, FEATURES, POLYNOMIALS, TERMS, WINDOW, Axes, Axis, axis_of
 
-_TERMS = 16
-_BLOCK = 4  # features in a block; box b reaches blocks b to b + 7
-_WINDOW = 8
-_FEATURES = _BLOCK * _WINDOW
+STRIP_BLOCKS = 4096  # bounds the memory of the sweep
 _CELL_ROWS = 8192  # a fuller cell is listed in pieces, to share it between threads
+_FEW_ROWS = LANES // 2  # a cell of so few is quicker without moments
 _BATCH_CELLS = 2048
-_STRIP_BLOCKS = 4096  # bounds the memory of the sweep
-_SQUARES, _DIAGONALS, _UNTOUCHED, _SWEPT, _CURSOR = 0, 1, 2, 3, 5  # _SWEPT has two limbs
-
-
-def _feature_polynomials() -> Matrix:
-    points = 0.5 * np.cos(np.pi * (np.arange(_TERMS) + 0.5) / _TERMS)
-    grid = (np.arange(_FEATURES) - (_FEATURES - 1) / 2) / _BLOCK
-    height = math.sqrt(2 * BOX_WIDTH / _BLOCK / math.sqrt(math.pi))
-    features = height * np.exp(-2 * (BOX_WIDTH * (points[:, None] - grid)) ** 2)
-    coefficients = np.linalg.solve(np.vander(2 * points, increasing=True), features)
-    return np.ascontiguousarray(coefficients * 2.0 ** np.arange(_TERMS)[:, None])
-
-
-_POLYNOMIALS = _feature_polynomials()
-
-
-class Axis(NamedTuple):
-    """A scalar laid out in boxes, with the gaps between its runs closed up."""
-
-    places: Vector  # of the rows, in boxes
-    first_box: int
-    sums: Vector  # of each feature over the rows
-    masses: Matrix  # of each block: its squared sums, in two limbs so that totals are exact
+_SQUARES, _DIAGONALS, _UNTOUCHED, _UNSWEPT, _CURSOR = 0, 1, 2, 3, 5  # _UNSWEPT has two limbs
 
 
 class _Sweep(NamedTuple):
@@ -61,69 +42,58 @@ class _Sweep(NamedTuple):
     mass: Vector
 
 
-def lay_out(values: Vector, scale: float, nodes: Matrix) -> Axis:
-    places = np.empty(len(values))
-    sums, first_box = _place(values, scale, nodes, _POLYNOMIALS, places)
-    masses = np.empty((2, len(sums) // _BLOCK))
-    mass = np.square(sums).reshape(-1, _BLOCK).sum(axis=1)
-    coarse = 2.0 ** (2 * len(values).bit_length() + 1)  # more than the total mass
-    masses[0] = (mass + coarse) - coarse
-    masses[1] = mass - masses[0]
-    return Axis(places, first_box, sums, masses)
-
-
 def centred_cross(x: Axis, y: Axis, workers: Workers) -> tuple[float, float]:
-    """Return <A, B> and diag A₀ · diag B₀."""
+    """Return <A, B> and diag A₀ · diag B₀ of one long pair, in steps that threads can share."""
     if len(x.sums) > len(y.sums):
         x, y = y, x
-    m, x_blocks, y_blocks = len(x.places), x.masses.shape[1], y.masses.shape[1]
-    keys = [(1, x_blocks)] if x_blocks * y_blocks <= max(m, 4096) else [(1, 0), (0, 1)]
-    for x_step, y_step in keys:
-        u, v = np.empty(m), np.empty(m)
-        _sort_into_cells(x, y, x_step, y_step, u, v)
-        x, y = x._replace(places=u), y._replace(places=v)
-    cells = np.empty((m, 4), np.int64)
-    cells = cells[: _list_cells(x, y, cells)]
+    m, x_blocks = len(x.places), len(x.masses)
+    moved, cells = np.empty((4, m)), np.empty((m, 4), np.int64)
+    cells = cells[: _gather_cells(x, y, moved, cells)]
+    x, y = x._replace(places=moved[0]), y._replace(places=moved[1])
 
-    strips = spans(x_blocks, _STRIP_BLOCKS)
+    strips = spans(x_blocks, STRIP_BLOCKS)
     by_x = np.argsort(cells[:, 2]) if len(strips) > 1 else None
     x_boxes = cells[by_x, 2] if by_x is not None else None
 
     def sweep(strip: slice, workers: Workers) -> Vector:
         reaching = cells
         if by_x is not None and x_boxes is not None:
-            low, high = np.searchsorted(x_boxes, [strip.start - _WINDOW + 1, strip.stop])
+            low, high = np.searchsorted(x_boxes, [strip.start - WINDOW + 1, strip.stop])
             reaching = cells[np.sort(by_x[low:high])]
         return _sweep_strip(x, y, reaching, strip, y_mass, workers)
 
-    y_mass = y.masses.sum(axis=1)
-    squares, diagonals, untouched = sum(workers.map(sweep, strips), np.zeros(3)).tolist()
-    return squares + untouched / m**2, 4 * (diagonals - untouched / m) / m**2
+    y_mass = y.masses.sum(axis=0)
+    whole, diagonals = sum(workers.map(sweep, strips), np.zeros(2)).tolist()
+    return whole, diagonals
+
+
+def _terms(state: _Sweep, m: float) -> tuple[float, float]:
+    totals, mass = state.totals, state.mass[0] + state.mass[1]
+    untouched = (totals[_UNTOUCHED] + (totals[_UNSWEPT] + totals[_UNSWEPT + 1]) * mass) / m
+    return totals[_SQUARES] + untouched / m, 4 * (totals[_DIAGONALS] - untouched) / m / m
 
 
 def _sweep_strip(
     x: Axis, y: Axis, cells: IndexMatrix, strip: slice, y_mass: Vector, workers: Workers
 ) -> Vector:
-    width = strip.stop - strip.start + 2 * _WINDOW
+    width = strip.stop - strip.start + 2 * WINDOW
     state = _Sweep(
-        np.zeros((_FEATURES, _BLOCK * width)),
-        np.zeros((_WINDOW, width), np.int64),
-        np.zeros((_WINDOW, width), np.int64),
-        np.zeros(_CURSOR + 1),
+        np.zeros((FEATURES, BLOCK * width)),
+        np.zeros((WINDOW, width), np.int64),
+        np.zeros((WINDOW, width), np.int64),
+        np.array([0.0, 0.0, 0.0, *y_mass, 0.0]),
         strip.start,
         strip.stop,
-        x.masses[:, strip].sum(axis=1),
+        x.masses[strip].sum(axis=0),
     )
     for batch in spans(len(cells), _BATCH_CELLS):
         moments = _moments(x, y, cells[batch], workers)
-        _spread(x, y, cells[batch], moments, _POLYNOMIALS, state, batch.stop == len(cells))
-    totals = state.totals
-    totals[_UNTOUCHED] += (y_mass - totals[_SWEPT:_CURSOR]).sum() * state.mass.sum()
-    return totals[:_SWEPT]
+        _spread(x, y, cells[batch], moments, POLYNOMIALS, state, batch.stop == len(cells))
+    return np.array(_terms(state, len(x.places)))
 
 
 def _moments(x: Axis, y: Axis, cells: IndexMatrix, workers: Workers) -> Stack:
-    moments = np.zeros((len(cells), _TERMS, _TERMS))
+    moments = np.empty((len(cells), TERMS, TERMS))
     rows = min(len(x.places), len(cells) * _CELL_ROWS)
     workers.split(
         lambda span: _add_moments(x.places, y.places, cells[span], moments[span]),
@@ -133,65 +103,27 @@ def _moments(x: Axis, y: Axis, cells: IndexMatrix, workers: Workers) -> Stack:
     return moments
 
 
-@kernel
-def _place(
-    values: Vector, scale: float, nodes: Matrix, polynomials: Matrix, places: Vector
-) -> tuple[Vector, int]:
-    n = nodes.shape[1]
-    origins, positions, weights = nodes[ORIGIN], nodes[POSITION], nodes[WEIGHT]
-    bases = np.empty(n, np.int64)
-    bases[0] = 0
-    for i in range(1, n):
-        bases[i] = bases[i - 1]
-        if origins[i] != origins[i - 1]:
-            bases[i] += int(positions[i - 1] / BOX_WIDTH) + _WINDOW + 2
-    # Places count from the run of the median, where most rows are and digits matter most.
-    main = median_node(weights, float(values.size))
-    zero, after = bases[main], main
-    while after < n and origins[after] == origins[main]:
-        after += 1
-    main_start, main_stop = origins[main], origins[after] if after < n else math.inf
-
-    for row in range(values.size):
-        value, low = values[row], main
-        if not main_start <= value < main_stop:
-            low, high = 0, n - 1
-            while low < high:
-                middle = (low + high + 1) // 2
-                low, high = (middle, high) if origins[middle] <= value else (low, middle - 1)
-        places[row] = (bases[low] - zero) + _in_boxes((value - origins[low]) * scale)
-
-    blocks = bases[n - 1] + int(positions[n - 1] / BOX_WIDTH) + _WINDOW + 2
-    sums, powers = np.zeros(_BLOCK * blocks, np.float64), np.zeros(_TERMS, np.float64)
-    for i in range(n):
-        place = (bases[i] - zero) + _in_boxes(positions[i])
-        box, power = np.rint(place), weights[i]
-        for k in range(_TERMS):
-            powers[k] += power
-            power *= place - box
-        if i + 1 == n or np.rint((bases[i + 1] - zero) + _in_boxes(positions[i + 1])) != box:
-            for k in range(_TERMS):
-                add_multiple(
-                    sums[_BLOCK * (int(box) + zero) :][:_FEATURES], powers[k], polynomials[k]
-                )
-                powers[k] = 0.0
-    return sums, -zero
-
-
-@helper
-def _in_boxes(position: float) -> float:
-    return position * (1 / BOX_WIDTH)
-
-
 @helper
 def _box(axis: Axis, row: int) -> int:
     return int(np.rint(axis.places[row])) - axis.first_box
 
 
 @kernel
+def _gather_cells(x: Axis, y: Axis, moved: Matrix, cells: IndexMatrix) -> int:
+    """Put both sides' places in the first rows of `moved`, cell after cell, and list the cells."""
+    m, x_blocks = x.places.size, len(x.masses)
+    at_once = x_blocks * len(y.masses) <= max(m, 4096)
+    for step in range(1 if at_once else 0, 2):
+        u, v = moved[2 - 2 * step][:m], moved[3 - 2 * step][:m]
+        _sort_into_cells(x, y, 1 if at_once else 1 - step, x_blocks if at_once else step, u, v)
+        x, y = Axis(u, x.first_box, x.sums, x.masses), Axis(v, y.first_box, y.sums, y.masses)
+    return _list_cells(x, y, cells)
+
+
+@allocating_helper
 def _sort_into_cells(x: Axis, y: Axis, x_step: int, y_step: int, u: Vector, v: Vector) -> None:
     """Copy the places, in a stable order of `x_step`·(x box) + `y_step`·(y box)."""
-    ends = np.zeros(x_step * x.masses.shape[1] + y_step * y.masses.shape[1], np.int64)
+    ends = np.zeros(x_step * len(x.masses) + y_step * len(y.masses), np.int64)
     keys = np.empty(u.size, np.uint32)
     for row in range(u.size):
         keys[row] = x_step * _box(x, row) + y_step * _box(y, row)
@@ -206,7 +138,7 @@ def _sort_into_cells(x: Axis, y: Axis, x_step: int, y_step: int, u: Vector, v: V
         ends[key], u[at], v[at] = at + np.uint64(1), x.places[row], y.places[row]
 
 
-@kernel
+@helper
 def _list_cells(x: Axis, y: Axis, cells: IndexMatrix) -> int:
     """Write the first row, last row + 1, x box and y box of each cell; return their number."""
     count = start = 0
@@ -232,24 +164,29 @@ def _list_cells(x: Axis, y: Axis, cells: IndexMatrix) -> int:
 def _add_moments(u: Vector, v: Vector, cells: IndexMatrix, moments: Stack) -> None:
     chunk = 96
     u_powers, v_powers = (
-        np.empty((chunk, _TERMS), np.float64),
-        np.empty((_TERMS, chunk), np.float64),
+        np.empty((chunk, TERMS), np.float64),
+        np.empty((TERMS, chunk), np.float64),
     )
     for cell in range(len(cells)):
+        if cells[cell, 1] - cells[cell, 0] <= _FEW_ROWS:
+            continue
         for start in range(cells[cell, 0], cells[cell, 1], chunk):
             n = min(chunk, cells[cell, 1] - start)
             us, vs, fractions = u[start:], v[start:], v_powers[1]
             for row in range(n):
                 v_powers[0, row], fractions[row] = 1.0, vs[row] - np.rint(vs[row])
-            for k in range(2, _TERMS):
+            for k in range(2, TERMS):
                 for row in range(n):
                     v_powers[k, row] = v_powers[k - 1, row] * fractions[row]
             for row in range(n):
                 fraction, power = us[row] - np.rint(us[row]), 1.0
-                for k in range(_TERMS):
+                for k in range(TERMS):
                     u_powers[row, k] = power
                     power *= fraction
-            add_product(moments[cell], v_powers, u_powers, n)
+            if start == cells[cell, 0]:
+                set_product(moments[cell], v_powers, u_powers, n)
+            else:
+                add_product(moments[cell], v_powers, u_powers, n)
 
 
 @kernel
@@ -264,26 +201,37 @@ def _spread(
 ) -> None:
     """Add each cell's part of ΦᵀΨ to the window, closing the block rows that it leaves behind."""
     half, part = (
-        np.empty((_TERMS, _FEATURES), np.float64),
-        np.empty((_FEATURES, _FEATURES), np.float64),
+        np.empty((TERMS, FEATURES), np.float64),
+        np.empty((FEATURES, FEATURES), np.float64),
     )
-    cursor = int(state.totals[_CURSOR])
+    cursor, powers = int(state.totals[_CURSOR]), np.ones((TERMS, LANES), np.float64)
     for cell in range(len(cells) + last):
-        y_box = cells[cell, 3] if cell < len(cells) else cursor + _WINDOW
-        for y_block in range(cursor, min(y_box, cursor + _WINDOW)):
+        y_box = cells[cell, 3] if cell < len(cells) else cursor + WINDOW
+        for y_block in range(cursor, min(y_box, cursor + WINDOW)):
             _close_row(x, y, y_block, state)
         cursor = y_box
         if cell == len(cells):
             break
-        set_product(half, moments[cell], polynomials, _TERMS)
-        set_product(part, polynomials.T, half, _TERMS)
-        left = cells[cell, 2] - state.start + _WINDOW
-        for row in range(_FEATURES):
-            line = state.window[(_BLOCK * y_box + row) % _FEATURES][_BLOCK * left :]
-            for column in range(_FEATURES):
+        first, rows = cells[cell, 0], cells[cell, 1] - cells[cell, 0]
+        if rows > _FEW_ROWS:
+            set_product(half, moments[cell], polynomials, TERMS)
+            set_product(part, polynomials.T, half, TERMS)
+        else:
+            for row in range(rows):
+                u, v = x.places[first + row], y.places[first + row]
+                powers[1, row], powers[1, _FEW_ROWS + row] = u - np.rint(u), v - np.rint(v)
+            for k in range(2, TERMS):
+                for lane in range(LANES):
+                    powers[k, lane] = powers[k - 1, lane] * powers[1, lane]
+            set_product(half[:LANES], powers.T, polynomials, TERMS)
+            set_product(part, half[_FEW_ROWS:].T, half, rows)
+        left = cells[cell, 2] - state.start + WINDOW
+        for row in range(FEATURES):
+            line = state.window[(BLOCK * y_box + row) % FEATURES][BLOCK * left :]
+            for column in range(FEATURES):
                 line[column] += part[row, column]
-        for slot in range(_WINDOW):
-            for block in range(left, left + _WINDOW):
+        for slot in range(WINDOW):
+            for block in range(left, left + WINDOW):
                 if not state.is_touched[slot, block]:
                     state.is_touched[slot, block] = 1
                     state.touched[slot, 0] += 1
@@ -294,21 +242,21 @@ def _spread(
 @helper
 def _close_row(x: Axis, y: Axis, y_block: int, state: _Sweep) -> None:
     """Add a finished block row of M to the totals. Where no cell reached, M is just −abᵀ/m."""
-    slot, share = y_block % _WINDOW, 1 / x.places.size
+    slot, share = y_block % WINDOW, 1 / x.places.size
     coarse, fine, squares, diagonals = state.mass[0], state.mass[1], 0.0, 0.0
     for k in range(state.touched[slot, 0]):
         block = state.touched[slot, k + 1]
-        x_block = block - _WINDOW + state.start
+        x_block = block - WINDOW + state.start
         state.is_touched[slot, block] = 0
         owned = state.start <= x_block < state.stop
         if owned:
-            coarse -= x.masses[0, x_block]
-            fine -= x.masses[1, x_block]
-        for row in range(_BLOCK):
-            line = state.window[_BLOCK * slot + row][_BLOCK * block :]
-            for column in range(_BLOCK):
+            coarse -= x.masses[x_block, 0]
+            fine -= x.masses[x_block, 1]
+        for row in range(BLOCK):
+            line = state.window[BLOCK * slot + row][BLOCK * block :]
+            for column in range(BLOCK):
                 if owned:
-                    outer = y.sums[_BLOCK * y_block + row] * x.sums[_BLOCK * x_block + column]
+                    outer = y.sums[BLOCK * y_block + row] * x.sums[BLOCK * x_block + column]
                     entry = line[column] - outer * share
                     squares += entry * entry
                     diagonals += entry * outer
@@ -317,6 +265,47 @@ def _close_row(x: Axis, y: Axis, y_block: int, state: _Sweep) -> None:
     totals = state.totals
     totals[_SQUARES] += squares
     totals[_DIAGONALS] += diagonals
-    totals[_UNTOUCHED] += (y.masses[0, y_block] + y.masses[1, y_block]) * (coarse + fine)
-    totals[_SWEPT] += y.masses[0, y_block]
-    totals[_SWEPT + 1] += y.masses[1, y_block]
+    totals[_UNTOUCHED] += (y.masses[y_block, 0] + y.masses[y_block, 1]) * (coarse + fine)
+    totals[_UNSWEPT] -= y.masses[y_block, 0]
+    totals[_UNSWEPT + 1] -= y.masses[y_block, 1]
+
+
+_inner_axis, _inner_terms = allocating_helper(axis_of), helper(_terms)
+_inner_gather = as_helper(_gather_cells)
+_inner_moments, _inner_spread = as_helper(_add_moments), as_helper(_spread)
+
+
+@kernel
+def cross_pairs(axes: Axes, pairs: IndexMatrix, polynomials: Matrix, out: Matrix) -> None:
+    """Write what `centred_cross` returns, for short pairs in which one side is one strip."""
+    longest, width = axes.places.shape[1], 0
+    for k in range(len(pairs)):
+        a, b = _inner_axis(axes, pairs[k, 0]), _inner_axis(axes, pairs[k, 1])
+        width = max(width, min(len(a.masses), len(b.masses)) + 2 * WINDOW)
+    moved, cells = np.empty((4, longest), np.float64), np.empty((longest, 4), np.int64)
+    moments, mass = np.empty((64, TERMS, TERMS), np.float64), np.empty(2, np.float64)
+    window = np.zeros((FEATURES, BLOCK * width), np.float64)  # a sweep leaves these three clear
+    is_touched, touched = np.zeros((WINDOW, width), np.int64), np.zeros((WINDOW, width), np.int64)
+    for k in range(len(pairs)):
+        a, b = _inner_axis(axes, pairs[k, 0]), _inner_axis(axes, pairs[k, 1])
+        a, b = (b, a) if len(a.masses) > len(b.masses) else (a, b)
+        m, count = a.places.size, _inner_gather(a, b, moved, cells)
+        x = Axis(moved[0][:m], a.first_box, a.sums, a.masses)
+        y = Axis(moved[1][:m], b.first_box, b.sums, b.masses)
+        totals = np.zeros(_CURSOR + 1, np.float64)
+        mass[0], mass[1] = _total_mass(x)
+        totals[_UNSWEPT], totals[_UNSWEPT + 1] = _total_mass(y)
+        state = _Sweep(window, is_touched, touched, totals, np.int64(0), len(x.masses), mass)
+        for top in range(0, count, len(moments)):
+            batch = cells[top : min(top + len(moments), count)]
+            _inner_moments(x.places, y.places, batch, moments)
+            _inner_spread(x, y, batch, moments, polynomials, state, top + len(batch) == count)
+        out[k, 0], out[k, 1] = _inner_terms(state, float(m))
+
+
+@helper
+def _total_mass(axis: Axis) -> tuple[float, float]:
+    coarse = fine = 0.0
+    for block in range(len(axis.masses)):
+        coarse, fine = coarse + axis.masses[block, 0], fine + axis.masses[block, 1]
+    return coarse, fine

@@ -5,42 +5,56 @@ scalar too: under a narrow enough bandwidth the Gaussian kernel is the Delta ker
 """
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..jit.compiler import Flags, IndexMatrix, Indices, Matrix, Stack, Vector, helper, kernel
 from ..jit.simd import EXP_BLOCK, exponentiate
 from ..summaries import SUMMARY, Summaries, Summary
-from ..variable import Variable
+from ..variable import Variable, padded
 from .band import build_band, sum_entries
 from .band_spectrum import add_spectrum
 from .median import median_distance
 from .nodes import SCRATCH_SHAPE, compress
 
+NODES, MEASURES, PVALUES = range(3)  # how far a summary goes
 
-def summarise_scalars(
-    variables: list[Variable], values: Matrix, for_pvalues: bool, with_nodes: bool = False
-) -> tuple[Summaries, Stack, Indices]:
-    """Return summaries, and if asked each variable's nodes with their number.
 
-    `values` holds the variables' data, and is overwritten.
-    """
-    values.sort()
+class Scalars(NamedTuple):
+    values: Matrix
+    scales: Vector
+    by_median: Flags
+
+    @classmethod
+    def of(cls, variables: Sequence[Variable]) -> "Scalars":
+        return cls(
+            padded([variable.data for variable in variables]),
+            np.array([variable.scale for variable in variables]),
+            np.array([variable.by_median for variable in variables]),
+        )
+
+
+class Summarised(NamedTuple):
+    summaries: Summaries
+    nodes: Stack  # of each variable if they were asked for, or else of the last
+    counts: Indices  # of those nodes
+
+
+def summarise_scalars(scalars: Scalars, depth: int, with_nodes: bool = False) -> Summarised:
+    values, scales, by_median = scalars
     count = len(values) if with_nodes else 1
     summaries, counts = np.zeros(len(values), SUMMARY), np.empty(count, np.int64)
-    nodes = np.empty((count, 3, values.shape[1]))
-    scales = np.array([variable.scale for variable in variables])
-    by_median = np.array([variable.by_median for variable in variables])
-    _summarise(values, scales, by_median, for_pvalues, summaries, nodes, counts)
-    return summaries, nodes, counts
+    nodes, ordered = np.empty((count, 3, values.shape[1])), values.copy()
+    ordered.sort()
+    _summarise(ordered, scales, by_median, depth, summaries, nodes, counts)
+    return Summarised(summaries, nodes, counts)
 
 
-def summarise_scalar(variable: Variable, for_pvalues: bool) -> tuple[Summary, Matrix]:
-    """Return a variable's summary and its nodes."""
-    summaries, nodes, counts = summarise_scalars(
-        [variable], variable.data[None].copy(), for_pvalues
-    )
-    return summaries[0], nodes[0, :, : counts[0]].copy()
+def summarise_scalar(variable: Variable, for_pvalues: bool) -> Summarised:
+    one = Scalars(variable.data[None], np.array([variable.scale]), np.array([variable.by_median]))
+    return summarise_scalars(one, MEASURES + for_pvalues)
 
 
 @kernel
@@ -48,7 +62,7 @@ def _summarise(
     ordered: Matrix,
     scales: Vector,
     by_median: Flags,
-    for_pvalues: bool,
+    depth: int,
     summaries: Summaries,
     all_nodes: Stack,
     counts: Indices,
@@ -57,17 +71,18 @@ def _summarise(
     scratch = np.empty(SCRATCH_SHAPE, np.float64)
     for row in range(len(ordered)):
         summary, nodes = summaries[row], all_nodes[row % len(counts)]
-        n = _merge_ties(ordered[row], before, summary, for_pvalues)
+        n = _merge_ties(ordered[row], before, summary, depth == PVALUES)
         values, count = ordered[row][:n], 0
         summary.scale, summary.unit = scales[row], 1.0
         if n > 1:
             if by_median[row]:
                 summary.scale /= median_distance(values, before)
             count = compress(values, before, summary.scale, nodes, scratch)
+        if n > 1 and depth > NODES:
             band = build_band(nodes, count, summary.rows)
-            if sum_entries(band, ordered[row], summary) and for_pvalues:
+            if sum_entries(band, ordered[row], summary) and depth == PVALUES:
                 add_spectrum(band, summary)
-        counts[row % len(counts)] = count
+        counts[row % len(counts)] = summary.nodes = count
 
 
 @helper

@@ -1,0 +1,1 @@
+"""Cheap stand-ins for Gaussian scalars, whose products bound the cross terms for pruning."""

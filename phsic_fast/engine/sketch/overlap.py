@@ -1,0 +1,168 @@
+"""Bounds on a scalar's Gram matrix on the rows that it shares with each of many partners.
+
+The moments of a few features on those rows are the scalar's own, less those in the partner's gaps.
+The features left out make a positive semidefinite part, which dropping rows can only shrink.
+"""
+
+import math
+from typing import Annotated, Any
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from ...runtime.workers import Workers, spans
+from ..batch import Batch
+from ..features.factors import fill_features
+from ..jit.compiler import Indices, Matrix, SingleMatrix, Stack, Vector, helper, kernel
+from ..jit.lanes import WIDTH, filled, load, plus, store
+from ..jit.simd import aligned_zeros
+from ..summaries import Summaries
+
+OVERLAP = np.dtype(
+    [
+        ("rows", float),
+        # The rest are bounds, from above or below.
+        ("most_shift", float),  # the squared length of the sum of all features
+        ("least_trace", float),
+        ("most_trace", float),
+        ("least_norm", float),  # ‖A‖
+        ("most_norm", float),
+        ("least_cubes", float),  # tr A³
+        ("least_top", float),  # the largest eigenvalue
+        ("most_diagonal", float),  # Σd²
+    ],
+    align=True,
+)
+Overlaps = Annotated[NDArray[Any], numba.types.Array(numba.from_dtype(OVERLAP), 2, "C")]
+
+# The lanes of a row: its first features, the products of the very first, 1, |f|² and |f|⁴.
+_LINEAR, _QUADRATIC = 14, 5
+_ONE, _LENGTH, _SQUARED_LENGTH = range(WIDTH - 3, WIDTH)
+_RUN = 128  # rows added in single precision
+_ROUNDING = (_RUN + 4) * 2.0**-24
+_CELLS = 1 << 16  # whose features are made at once
+
+
+def overlaps(own: Batch, partners: Batch, workers: Workers) -> Overlaps:
+    """Return [own, partner]."""
+    steps = spans(partners.size, max(1, 16 * _CELLS // own.rows))
+    lists = [np.nonzero(np.isnan(partners.take(span).read())) for span in steps]
+    counts = [
+        np.bincount(at[0], minlength=s.stop - s.start) for at, s in zip(lists, steps, strict=True)
+    ]
+    starts = np.concatenate([[0], *counts]).cumsum()
+    gaps = np.concatenate([at[1] for at in lists])
+
+    out, step = np.empty((own.size, partners.size), OVERLAP), max(1, _CELLS // own.rows)
+    panel, room = aligned_zeros((own.rows, WIDTH), np.float32), np.empty((step, own.rows, _LINEAR))
+    for span in spans(own.size, step):
+        workers.check()
+        part = own.take(span)
+        values, ranks = part.read(), part.factors.ranks.clip(0, _LINEAR)
+        features, offsets = room[: part.size], _LINEAR * np.arange(part.size)
+        fill_features(values, part.summaries, part.factors, ranks, offsets, 1, features)
+        _bound(
+            values,
+            features,
+            ranks,
+            part.summaries,
+            part.factors.tails,
+            starts,
+            gaps,
+            panel,
+            out[span],
+        )
+    return out
+
+
+@kernel
+def _bound(
+    values: Matrix,
+    features: Stack,
+    ranks: Indices,
+    summaries: Summaries,
+    tails: Matrix,
+    starts: Indices,
+    gaps: Indices,
+    panel: SingleMatrix,
+    out: Overlaps,
+) -> None:
+    whole, sums = np.empty(WIDTH, np.float64), np.empty(WIDTH, np.float64)
+    run = np.empty((1, WIDTH), np.float32)
+    for v in range(len(values)):
+        unit = max(tails[v, 0], 1e-100)  # ‖A‖, since single precision has little range
+        _fill_panel(values[v], features[v], ranks[v], 1 / math.sqrt(unit), panel, whole)
+        rest, far = tails[v, _QUADRATIC] / unit, tails[v, _LINEAR] / unit
+        unseen = max(summaries[v].trace / unit - whole[_LENGTH], 0.0)
+        for partner in range(out.shape[1]):
+            for lane in range(WIDTH):
+                sums[lane] = whole[lane]
+            for top in range(starts[partner], starts[partner + 1], _RUN):
+                total = filled(0.0)
+                for at in range(np.uint64(top), np.uint64(min(top + _RUN, starts[partner + 1]))):
+                    total = plus(total, load(panel, gaps[at]))
+                store(run, 0, total)
+                for lane in range(WIDTH):
+                    sums[lane] -= run[0, lane]
+            _bound_one(whole, sums, rest, far, unseen, unit, out[v, partner])
+
+
+@helper
+def _fill_panel(
+    values: Vector, features: Matrix, rank: int, factor: float, panel: SingleMatrix, whole: Vector
+) -> None:
+    for lane in range(WIDTH):
+        whole[lane] = 0.0
+    for row in range(values.size):
+        line, length, lane = panel[row], np.float32(0), _LINEAR
+        for k in range(_LINEAR):
+            line[k] = features[row, k] * factor if k < rank else 0.0
+            length += line[k] * line[k]
+        for k in range(_QUADRATIC):
+            for l in range(k + 1):
+                line[lane] = line[k] * line[l]
+                lane += 1
+        line[_ONE] = not math.isnan(values[row])
+        line[_LENGTH], line[_SQUARED_LENGTH] = length, length * length
+        for lane in range(WIDTH):
+            whole[lane] += line[lane]
+
+
+@helper
+def _bound_one(
+    whole: Vector, sums: Vector, rest: float, far: float, unseen: float, unit: float, out: Any
+) -> None:
+    """`rest` and `far` are the norms beyond the quadratic and the linear features."""
+    n, lost = sums[_ONE], whole[_ONE] - sums[_ONE]
+    share, shift = 1 / max(n, 1.0), 0.0
+    error = _ROUNDING * whole[_LENGTH] * (2 + 2 * lost * share)
+    for k in range(_LINEAR):
+        shift += sums[k] * sums[k]
+    squares = cubes = top = 0.0
+    lane = _LINEAR
+    for k in range(_QUADRATIC):
+        for l in range(k + 1):
+            entry = sums[lane] - sums[k] * sums[l] * share
+            squares += entry * entry * (1 + (l < k))
+            lane += 1
+        entry = max(entry - error, 0.0)
+        cubes, top = cubes + entry * entry * entry, max(top, entry)
+    norm, trace = math.sqrt(squares), sums[_LENGTH] - shift * share
+    most_norm = min(norm + rest + error, 1.0)
+    # A diagonal entry is |f|² − 2f·f̄ + |f̄|², plus that of the far features.
+    spread = sums[_SQUARED_LENGTH] - sums[_LENGTH] * sums[_LENGTH] * share
+    spread = math.sqrt(
+        max(spread, 0.0) + 2 * _ROUNDING * whole[_SQUARED_LENGTH] * (2 + lost * share)
+    )
+    spread += 2 * math.sqrt((shift + error) * most_norm) * share + far
+
+    out.rows = n
+    out.most_shift = (shift * 1.01 + error * _ROUNDING * 100 * lost + far * min(lost, n)) * unit
+    out.least_trace, out.most_trace = (
+        max(trace - error, 0.0) * unit,
+        (trace + unseen + error) * unit,
+    )
+    out.least_norm, out.most_norm = max(norm - error, 0.0) * unit, most_norm * unit
+    out.least_cubes, out.least_top = cubes * unit * unit * unit, top * unit
+    out.most_diagonal = spread * spread * unit * unit

@@ -1,0 +1,153 @@
+"""The statistic that a pair with gaps needs, from bounds on its summaries on the shared rows.
+
+It is the reasoning of `bounds`, with an interval in place of each moment.
+"""
+
+import math
+from typing import Annotated, Any
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine.jit.compiler import Matrix, Stack, Vector, helper, kernel
+from ..engine.sketch.overlap import Overlaps
+from ..inputs.options import MIN_ROWS
+from .bounds import far_statistic, pearson_floor, pearson_floors
+from .moments import SPECTRUM_ABOVE_ROWS, third_moment_form
+
+# Sums over a pair's groups. Each is a bound, on the side that keeps pruning safe.
+LAW = np.dtype(
+    [
+        ("rows", float),
+        ("x_norm", float),  # pooled and squared
+        ("y_norm", float),
+        ("chance", float),  # the statistic at a PHSIC of 0
+        ("least_variance", float),
+        ("most_variance", float),
+        ("least_third", float),
+        ("most_third", float),
+        ("largest", float),  # weight of the spectrum's law
+        ("mean", float),  # of that law
+        ("squares", float),  # of its weights
+        ("deficit", float),  # of the exact variance, against twice those squares
+        ("surplus", float),  # positive if the groups are large enough for that law
+    ],
+    align=True,
+)
+Laws = Annotated[NDArray[Any], numba.types.Array(numba.from_dtype(LAW), 2, "C")]
+
+_TOP_ERROR = 0.99  # Lanczos steps may leave a leading eigenvalue a little short
+
+
+def needed_statistics(laws: Laws, log_level: float) -> Matrix:
+    out = np.empty(laws.shape)
+    _needed(laws, pearson_floors(-log_level), -log_level, out)
+    return out
+
+
+@kernel
+def _needed(laws: Laws, floors: Vector, surprise: float, out: Matrix) -> None:
+    for i in range(len(out)):
+        for j in range(out.shape[1]):
+            law, needed = laws[i, j], -math.inf
+            if law.least_variance > 0:
+                least, most = math.sqrt(law.least_variance), math.sqrt(law.most_variance)
+                # The quantile rises and then falls with the skewness.
+                low = pearson_floor(floors, law.least_third / (law.most_variance * most))
+                high = pearson_floor(floors, law.most_third / (law.least_variance * least))
+                needed = min(low, high) * least
+            if surprise > 30 and law.surplus > 0 and law.deficit < law.squares:
+                far = far_statistic(surprise, law.largest, law.mean)
+                needed = max(
+                    needed, far * math.sqrt(1 - law.deficit / law.squares) if far > 0 else needed
+                )
+            out[i, j] = needed
+
+
+@kernel
+def add_group(xs: Overlaps, ys: Overlaps, laws: Laws, terms: Stack) -> None:
+    """`xs` is [x, y], and `ys` is [y, x]. `terms` receives the `gaps` of `add_bounds`."""
+    for left in range(0, laws.shape[1], 32):  # in strips, since one side is transposed
+        for i in range(len(laws)):
+            for j in range(left, min(left + 32, laws.shape[1])):
+                a, b = xs[i, j], ys[j, i]
+                if a.rows >= MIN_ROWS:
+                    _add_pair(a, b, laws[i, j])
+                    terms[0, i, j] = 1 / a.rows
+                    terms[1, i, j] = a.least_trace * b.least_trace / (a.rows - 1)
+                    terms[2, i, j] = math.sqrt(a.most_shift * b.most_shift) / a.rows
+
+
+@helper
+def _add_pair(a: Any, b: Any, law: Any) -> None:
+    n = a.rows
+    share, level = 1 / n, 1 / (n - 1)
+    a_least, a_most, a_diagonal, a_spans = _intervals(a, share, level)
+    b_least, b_most, b_diagonal, b_spans = _intervals(b, share, level)
+    law.rows += n
+    law.x_norm += a_least * share
+    law.y_norm += b_least * share
+    law.chance += a.least_trace * b.least_trace * share * level * level
+
+    # See `moment_coefficients`, which has these for matrices of unit norm.
+    share2, falling = share * share, 1 / (n * (n - 1) * (n - 2) * (n - 3))
+    plain, mixed = 2 * (n - 1) * (n - 2) * falling * share2, 2 * n * (n - 1) * falling * share2
+    least = max(
+        plain * a_least * b_least - mixed * (a_diagonal * b_least + b_diagonal * a_least), 0.0
+    )
+    most = plain * a_most * b_most + (n + 1) * falling * a_diagonal * b_diagonal
+    law.least_variance += least
+    law.most_variance += most
+    form, low, high = third_moment_form(n), 0.0, 0.0
+    for k in range(5):
+        for l in range(5):
+            ends = _product(a_spans[k], b_spans[l])
+            low += min(form[k][l] * ends[0], form[k][l] * ends[1])
+            high += max(form[k][l] * ends[0], form[k][l] * ends[1])
+    scale = falling * share2 * share / ((n - 4) * (n - 5))
+    law.least_third += low * scale
+    law.most_third += high * scale
+
+    small, large = a.least_norm * b.least_norm * share2, a.most_norm * b.most_norm * share2
+    law.largest = max(law.largest, _TOP_ERROR * a.least_top * b.least_top * share2)
+    law.mean += a.most_trace * b.most_trace * share2
+    law.squares += small * small
+    law.deficit += large * large * max(1 - least / max(2 * small * small, 1e-300), 0.0)
+    excess = n - SPECTRUM_ABOVE_ROWS - 0.51
+    law.surplus += excess * share2 * share2 * (a_least * b_least if excess > 0 else a_most * b_most)
+
+
+@helper
+def _intervals(side: Any, share: float, level: float) -> tuple[float, float, float, Any]:
+    """Bound ‖A₀‖² both ways, Σd², and the invariants of third order as the summary lists them.
+
+    A Gaussian's centred entries are at most 2, and the entries' cubes of A have a positive sum.
+    """
+    trace = side.most_trace
+    least = max(side.least_norm * side.least_norm - trace * trace * level, 0.0)
+    most = max(side.most_norm * side.most_norm - side.least_trace * side.least_trace * level, 0.0)
+    norm, diagonal = math.sqrt(most), min(side.most_diagonal, most)
+    root, mean, shift = math.sqrt(diagonal), trace * share, trace * level
+    below, above, entry = min(mean, root), min(2.0, root), min(2.5, norm)
+    cubes = side.least_cubes - shift * (3 * most + shift * trace)
+    return (
+        least,
+        most,
+        diagonal,
+        (
+            (max(cubes, -most * norm), most * norm),
+            (-min(3 * mean * (diagonal + 2 * mean * trace), entry * most), entry * most),
+            (-below * diagonal, above * diagonal),
+            (-below * most, above * most),
+            (-shift * diagonal, norm * diagonal),
+        ),
+    )
+
+
+@helper
+def _product(a: tuple[float, float], b: tuple[float, float]) -> tuple[float, float]:
+    """Multiply intervals whose upper ends are not negative."""
+    lows = a[0] * b[0]
+    crossed = min(a[0] * b[1], a[1] * b[0])
+    return min(lows, crossed), max(lows, a[1] * b[1])
