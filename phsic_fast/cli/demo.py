@@ -6,10 +6,12 @@ import pandas as pd
 from .. import datasets
 from ..screening.matrix import pairwise
 from ..screening.screen import screen
+from .compiling import compile_core
 from .terminal import SIGNIFICANT, show, significant_nonmonotone
 
 
 def run() -> None:
+    compile_core()
     table = datasets.demo()
     strongest = screen(table, top=None)
     pearson = [table[x].corr(table[y]) for x, y in zip(strongest.x, strongest.y, strict=True)]

@@ -30,7 +30,12 @@ def demo() -> None:
 
 @cli.command()
 @options.file
-@click.option("--target", metavar="COLUMN", help="Pair each column with this one only.")
+@click.option(
+    "--target",
+    metavar="COLUMN",
+    multiple=True,
+    help="Pair each column with this one only. Repeat it for one target of several columns.",
+)
 @click.option("--top", metavar="N|all", help="Pairs to list; by default 1000, or 15 on a terminal.")
 @click.option(
     "--by",
@@ -108,6 +113,15 @@ def test(**given: Any) -> None:
 def cause(**given: Any) -> None:
     """Say which of the columns X and Y of FILE causes the other, if the data can tell."""
     from .cause import run
+
+    run(**given)
+
+
+@cli.command("compile")
+@options.jobs
+def compile_kernels(**given: Any) -> None:
+    """Compile everything now, so that no later call on this kind of processor waits."""
+    from .compiling import run
 
     run(**given)
 

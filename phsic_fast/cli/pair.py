@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ..independence import independence_test
+from .compiling import compile_core
 from .reading.settings import Settings
 from .reading.source import load
 from .terminal import note, show
@@ -27,6 +28,7 @@ def run(
 ) -> None:
     check_writable("-o", output, TABLE_FORMATS, file)
     source = load(file, settings, [x, y, groups], only=True)
+    compile_core(jobs)
     found = independence_test(
         source.column(x),
         source.column(y),

@@ -11,6 +11,7 @@ import pandas as pd
 from ..extras import require_extra
 from ..screening.matrix import pairwise
 from ..screening.screen import screen
+from .compiling import compile_core
 from .reading.settings import Settings
 from .reading.source import Source, load
 from .terminal import SIGNIFICANT, note, show, significant_nonmonotone
@@ -41,8 +42,15 @@ def run(
     if plot and plot_kind == "qq" and (by not in (None, "pvalue") or options["distinct"]):
         raise ValueError("--plot-kind qq needs the smallest p-values: drop --by and --distinct")
 
+    targets = list(dict.fromkeys(options["target"]))
+    options["target"] = targets if targets[1:] else next(iter(targets), None)
+    if plot and plot_kind != "qq" and targets[1:]:
+        raise ValueError("with a target of several columns, --plot can draw only --plot-kind qq")
+
     with _connect(scheduler) as client:
-        source = load(file, settings, [options["target"], options["groups"]])
+        source = load(file, settings, [*targets, options["groups"]])
+        if client is None:
+            compile_core(jobs)
         options |= {"client": client, "n_jobs": jobs}
         with warnings.catch_warnings(record=True) as caught:
             found = screen(source.table, top=count, by=by or "pvalue", **options)
@@ -54,7 +62,7 @@ def run(
         else:
             shown = count if top else _SHOWN
             show(f"\nTop pairs by {by}" if by else "\nStrongest pairs", found[:shown])
-            if by is None:
+            if by is None and not targets[1:]:
                 _show_nonmonotone(source, shown, options)
     if plot:
         write_picture(_draw(plot_kind, source, found, options["groups"]), plot)

@@ -89,7 +89,7 @@ def summarise_batch(
     offsets, factors = np.zeros((count, 2)), no_factors(count, is_linear=form.code == LINEAR)
     if form.code == GAUSSIAN:
         depth = MEASURES + (for_pvalues and not has_gaps)
-        found = summarise_scalars(Scalars.of(variables), depth, factoring is not None)
+        found = summarise_scalars(Scalars.of(variables), depth)
         summaries = found.summaries
         factors = factorise(found, factoring == "exact") if factoring else factors
     elif has_gaps:

@@ -22,6 +22,7 @@ FEATURES_ROW = 6e-8
 MULTIPLY, STAIRCASE_MULTIPLY = 5.5e-11, 3e-11
 EXACT_PAIR_ROW = 1.8e-8  # at typical ranks
 GAPPY_PRODUCT = 1e-8  # for two features of a pair with gaps, whatever the rows
+PLANE, PLANE_ROW = 0.015, 7e-6
 LINEAR_ROW = 2e-9
 
 # Sketches; a STEP is one row or one entry of a band, for one feature

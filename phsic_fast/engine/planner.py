@@ -13,6 +13,7 @@ from .batch import Shape, batch_of
 from .jit.compiler import IndexMatrix, Stack, Vector
 from .routes.expanded import Expansion, LongExpansion, PermutedExpansion, SharedExpansion
 from .routes.featured import MAX_PERMUTED_ROWS, FeatureTile, PermutedFeatures
+from .routes.planar import Planar
 from .routes.route import AloneRoute, Crossed, Job, Permuted, Route, Tile, narrowed_to
 from .routes.scalars import FewRows, Lines
 from .routes.whole import Direct, PermutedDirect, Stored, Triangles
@@ -22,7 +23,7 @@ from .summarise import summary_seconds
 from .variable import GAUSSIAN, Form, Variable
 
 SCALARS = (FewRows(), Expansion())
-ALONE = (*SCALARS, LongExpansion(), Lines(), Stored(), Direct())
+ALONE = (*SCALARS, LongExpansion(), Lines(), Planar(), Stored(), Direct())
 SHARED = (Triangles(), FeatureTile(), SharedExpansion(), FewRows())
 PERMUTED = (Lines(), PermutedFeatures(), PermutedExpansion(), PermutedDirect())
 
@@ -60,10 +61,19 @@ def cross_scalars(scalars: Scalars, rows: int, for_pvalues: bool, workers: Worke
     return cheapest(SCALARS, job).cross_scalars(scalars, for_pvalues, workers)
 
 
-def alone_seconds(rows: int, x: Form, y: Form) -> float:
-    """Estimate the time to test two scalars."""
-    crossing = _route_alone(rows, x, 1, y, 1).seconds(Job(rows, Shape(x), Shape(y)))
-    return crossing + summary_seconds(x, rows) + summary_seconds(y, rows)
+def alone_seconds(rows: int, x: Form, y: Form, y_columns: int = 1) -> float:
+    """Estimate the time to test a scalar against another variable."""
+    route = _route_alone(rows, x, 1, y, y_columns)
+    seconds = route.seconds(Job(rows, Shape(x), Shape(y, y_columns))) + summary_seconds(x, rows)
+    if y_columns == 1:
+        return seconds + summary_seconds(y, rows)
+    return seconds + isinstance(route, Direct | Stored) * costs.subspace_entry(y_columns) * rows**2
+
+
+def is_planar(variable: Variable) -> bool:
+    """Say whether a variable would meet a Gaussian scalar through its features on a plane."""
+    route = _route_alone(variable.rows, Form(GAUSSIAN), 1, variable.form, variable.columns)
+    return isinstance(route, Planar)
 
 
 def tile_seconds(rows: int, x: Shape, y: Shape) -> float:

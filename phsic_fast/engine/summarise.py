@@ -1,11 +1,9 @@
 """Summarise one variable of any form, by the quickest way that it allows."""
 
-from ..runtime.limits import require_quadratic
 from ..runtime.workers import Workers
 from . import costs
 from .gram import direct, stored, subspace
 from .gram.median import median_distance
-from .gram.points import lay_out_points
 from .scalar.gaussian import NODES, Scalars, summarise_scalar, summarise_scalars
 from .scalar.linear import summarise_linear
 from .summaries import Summary, call_set_norm, new_summary
@@ -35,7 +33,7 @@ def summarise_centred(
     summary["trace"] = centred.trace
     call_set_norm(summary, centred.squared_norm)
     if for_pvalues and summary["norm"]:
-        subspace.add_invariants(centred, summary, workers)
+        subspace.add_invariants(variable, centred, summary, workers)
         summary["log_ties"] = log_ties(variable, workers)
     return summary
 
@@ -54,7 +52,6 @@ def with_fixed_scales(variables: list[Variable], workers: Workers) -> list[Varia
     def scale(own: Variable) -> float:
         if own.data.ndim == 1:
             return float(next(scales))
-        require_quadratic(own.rows, costs.tile_entry(own.columns), workers)
-        return own.scale / median_distance(own.data, lay_out_points(own.data), workers)
+        return own.scale / median_distance(own.data, workers)
 
     return [own.at_scale(scale(own)) if own.by_median else own for own in variables]

@@ -49,7 +49,7 @@ class Side(NamedTuple):
 
     def prepared(self, rows: Positions, eligible: Positions, workers: Workers) -> Variable:
         """Keep some `rows`. The bandwidth is that of all `eligible` rows that have a value."""
-        own = eligible[~np.isnan(self.by_column()).any(axis=0)[eligible]]
+        own = eligible[~np.isnan(self.by_column()[:, eligible]).any(axis=0)]
         by_median = isinstance(self.kernel, Radial) and self.kernel.bandwidth == "median"
         if len(own) == len(rows) or not by_median:
             return self._on(rows)
@@ -104,9 +104,10 @@ def read_variable(data: Any, name: str, kernel: Kernel | None) -> Side:
     if "nominal" not in kinds or isinstance(kernel, Delta):
         return Side(values, kernel or _GAUSSIAN, table.index)
     if kernel is not None:
+        option = "kernel" if name == "target" else f"kernel_{name}"
         raise ValueError(
             f"{name} holds text or categories, which the {type(kernel).__name__} kernel cannot "
-            f"measure; encode them as numbers, or pass kernel_{name}=Delta()"
+            f"measure; encode them as numbers, or pass {option}=Delta()"
         )
     categories = tuple(at for at, kind in enumerate(table.kinds) if kind == "nominal")
     for at in categories:
@@ -168,7 +169,9 @@ def standardised(values: Floats) -> Floats:
 
 
 def _in_deviations(values: Floats) -> Floats:
-    columns = np.ldexp(values.T, -np.frexp(abs(values).max(axis=0))[1][:, None], order="C")
-    columns -= np.partition(columns, len(values) // 2, axis=1)[:, [len(values) // 2]]
-    deviations = columns.std(axis=1)
-    return np.ascontiguousarray(columns.T / np.where(deviations > 0, deviations, 1.0))
+    columns, m = np.array(values.T, order="C"), len(values)
+    np.ldexp(columns, -np.frexp(abs(columns).max(axis=1, keepdims=True))[1], out=columns)
+    columns -= np.partition(columns, m // 2)[:, m // 2, None]
+    # The mean is within one deviation of the median, so this loses no digits.
+    squares = np.einsum("ij,ij->i", columns, columns) - np.square(columns.sum(axis=1)) / m
+    return np.asarray(np.divide(columns.T, np.sqrt(squares / m + (squares == 0)), order="C"))

@@ -76,12 +76,14 @@ def score(samples: list[Sample], null: Null, workers: Workers) -> Matrix:
 def pool(sample: Sample) -> Matrix:
     """Return PHSIC and strength over all groups, and a spare row."""
     out = np.empty((3, len(sample.pairs)))
-    _pool(sample.summaries, sample.pairs, sample.statistics, out)
+    pool_groups(sample.summaries, sample.pairs, sample.statistics, out)
     return out
 
 
 @kernel
-def _pool(summaries: GroupSummaries, pairs: IndexMatrix, statistics: Vector, out: Matrix) -> None:
+def pool_groups(
+    summaries: GroupSummaries, pairs: IndexMatrix, statistics: Vector, out: Matrix
+) -> None:
     for k in range(len(pairs)):
         rows = chance = x_norm = y_norm = unit = 0.0
         for group in range(len(summaries)):
@@ -101,7 +103,7 @@ def pooled_norms(summaries: GroupSummaries) -> Any:
     return np.sqrt((np.square(summaries["norm"]) / summaries["rows"]).sum(axis=0))
 
 
-def chance_statistics(xs: GroupSummaries, ys: GroupSummaries) -> Any:
+def chance_statistics(xs: GroupSummaries, ys: GroupSummaries) -> Matrix:
     """Return the statistic at a PHSIC of 0, for each x and y."""
     x, y = (own["trace"] / (own["rows"] - 1) / np.sqrt(own["rows"]) for own in (xs, ys))
-    return np.einsum("gi,gj->ij", x, y)
+    return np.asarray(x.T @ y)

@@ -1,18 +1,45 @@
-"""A one-line progress report on standard error."""
+"""A one-line progress report on standard error, and the notice that code is being compiled."""
 
+import contextlib
 import functools
 import sys
 import threading
+import time
+from collections.abc import Iterator
 from typing import Any
 
 _QUIET_SECONDS = 1.0
+_open: list["Progress"] = []
+
+
+@contextlib.contextmanager
+def compiling(is_kept: bool = True) -> Iterator[None]:
+    """Say once on a terminal why nothing happens, and keep that wait out of any time left."""
+    if _on_terminal() and not any(report.is_silenced for report in _open):
+        _announce(is_kept)
+    start = time.time()
+    try:
+        yield
+    finally:
+        for report in list(_open):
+            report.forget(time.time() - start)
+
+
+@functools.cache
+def _announce(is_kept: bool) -> None:
+    when = "this happens once" if is_kept else "with no cache, each process must"
+    _bar_class().write(f"phsic_fast is compiling for this machine; {when}.", file=sys.stderr)
+
+
+def _on_terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
 
 
 class Progress:
     """Shown if `show` is true, or if it is None and the work is long and on a terminal."""
 
     def __init__(self, label: str, total: float, show: bool | None) -> None:
-        on_terminal = sys.stderr is not None and sys.stderr.isatty()
+        on_terminal, self.is_silenced = _on_terminal(), show is False
         self.label, self._bar = label, None
         if sys.stderr is not None and (on_terminal if show is None else show):
             self._bar = _bar_class()(
@@ -27,13 +54,19 @@ class Progress:
             )
 
     def __enter__(self) -> "Progress":
+        _open.append(self)
         return self
+
+    def forget(self, seconds: float) -> None:
+        if self._bar is not None:
+            self._bar.start_t = min(self._bar.start_t + seconds, time.time())
 
     def advance(self, amount: float) -> None:
         if self._bar is not None:
             self._bar.update(min(amount, self._bar.total - self._bar.n))
 
     def __exit__(self, *_: object) -> None:
+        _open.remove(self)
         if self._bar is not None:
             self._bar.close()
 

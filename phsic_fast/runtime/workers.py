@@ -1,8 +1,10 @@
 """Threads for serial kernels: safe after a fork, from several callers, and under Ctrl-C."""
 
+import functools
 import math
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
@@ -113,4 +115,18 @@ def available_cores() -> int:
     import joblib  # slow to import, and small calls never ask
 
     limit = os.environ.get("NUMBA_NUM_THREADS", "")
-    return max(1, int(min(joblib.cpu_count(), int(limit) if limit.isdigit() else math.inf)))
+    return max(
+        1,
+        int(
+            min(
+                _counted(joblib.cpu_count, int(time.monotonic())),
+                int(limit) if limit.isdigit() else math.inf,
+            )
+        ),
+    )
+
+
+@functools.lru_cache(1)
+def _counted(count: Callable[[], int], second: int) -> int:
+    """Counting reads files, which would take a tenth of a small call."""
+    return count()

@@ -6,38 +6,41 @@ from typing import Any, NamedTuple
 from ..inputs.aligned import check_aligned
 from ..inputs.groups import read_groups, require_some, split_rows
 from ..inputs.tables import RawTable, is_name, may_be_name, read_table, take_out
+from ..inputs.variables import Side
 from ..kernels import Delta, Kernel
 from .table import Table, table_kernel, uninformative
+from .targets import read_wide_target, target_names
 
 
 class Arranged(NamedTuple):
     table: Table
     split: int | None  # columns before it pair with columns from it on; None pairs all
     left_out: dict[Hashable, str]
+    wide_target: Side | None = None  # of several columns; see `wide`
 
 
 def arrange(table: Any, other: Any, target: Any, groups: Any, kernel: Kernel | None) -> Arranged:
-    kernel = table_kernel(kernel)
+    chosen_kernel, kernel = kernel, table_kernel(kernel)
     if other is not None and target is not None:
         raise ValueError("pass other or target, not both")
     all_labels = isinstance(kernel, Delta)
     labels = all_labels or ([groups] if groups is not None and may_be_name(groups) else [])
     first = read_table(table, "table", labels=labels, lenient=True)
     if groups is not None and is_name(first, groups):
-        if target is not None and is_name(first, target) and target == groups:
+        if groups in target_names(first, target):
             raise ValueError(f"target and groups both name the column {groups!r}")
         if groups in first.unusable:
             raise ValueError(f"groups names the column {groups!r} ({first.unusable[groups]})")
         first, groups = take_out(first, groups, "groups", labels=True)
 
     second, name = None, "other" if target is None else "target"
-    if target is not None and is_name(first, target):
-        first, second = take_out(first, target, name, labels=all_labels)
+    if names := target_names(first, target):
+        for label in names:
+            first, column = take_out(first, label, name, labels=all_labels)
+            second = second.beside(column) if second else column
     elif target is not None or other is not None:
         given = other if target is None else target
         second = read_table(given, name, labels=all_labels, lenient=True)
-        if target is not None and len(second.names) > 1:
-            raise ValueError("target must be one column; pass a second table as other")
 
     tables = {"table": first} if second is None else {"table": first, name: second}
     check_aligned(tables)
@@ -61,8 +64,15 @@ def arrange(table: Any, other: Any, target: Any, groups: Any, kernel: Kernel | N
             Table(usable(first, "table", 2), kernel, split).without_blank_rows(), None, left_out
         )
     first = usable(first, "table", 1)
-    both = first.beside(usable(second, name, 1))
-    return Arranged(Table(both, kernel, split).without_blank_rows(), len(first.names), left_out)
+    wide = None
+    if target is not None and len(second.names) > 1:
+        wide, second = read_wide_target(second, chosen_kernel, split)
+    else:
+        second = usable(second, name, 1)
+    both = first.beside(second)
+    return Arranged(
+        Table(both, kernel, split).without_blank_rows(), len(first.names), left_out, wide
+    )
 
 
 def read_screened(

@@ -72,7 +72,7 @@ def pairwise(
     split = None if other is None else shape[0]
     data = Table(first if other is None else first.beside(second), kernel).without_blank_rows()
     partners = count_pairs(data.size, split) / data.size
-    runner, needs = Local(workers), Needs(partners, gaps=data.has_gaps.any())
+    runner, needs = Local(workers), Needs(partners, gaps=bool(data.has_gaps.any()))
     remedy = "Use screen, which skips weak pairs."
     tiles = prepare_tiles(runner, data, split, needs, progress, "This matrix", remedy)
 

@@ -18,6 +18,7 @@ from .crossing import Crossing, Limits
 TOLERANCES = np.append(np.inf, 0.8 * 0.75 ** np.arange(26))  # of ‖R‖/‖A‖; the first keeps nothing
 TYPICAL_TOLERANCE = 0.15
 _SAMPLE_SIDE = 48
+_FEW_PAIRS = 16  # with gaps, which are sooner finished than bounded
 _STRONG, _COARSE_SLACK = 0.15, 0.06  # strengths: where coarse sketches do, and what they cost
 _CELLS_A_SURVIVOR = 30  # in the columns that are refined
 _NEAR_MISSES = (1.0, 0.8), (1.2, 0.15), (1.5, 0.03)  # how much more slack, and the weight
@@ -63,11 +64,14 @@ class Estimate(NamedTuple):
 Aim = Callable[[Estimate, tuple[Indices, Indices]], Matrix]
 
 
-def estimate(crossing: Crossing, aim: Aim | None, workers: Workers) -> Estimate | None:
-    """With no `aim`, nothing is pruned. Return None if pairs must go one by one."""
+def can_bound_gaps(crossing: Crossing) -> bool:
+    """If not, the pairs of a tile with gaps can only be finished one by one."""
+    return all(_pruning_pays(tile, crossing) for tile in crossing.tiles)
+
+
+def estimate(crossing: Crossing, aim: Aim | None, workers: Workers) -> Estimate:
+    """With no `aim`, nothing is pruned."""
     pays = [aim is not None and _pruning_pays(tile, crossing) for tile in crossing.tiles]
-    if crossing.has_gaps and not all(pays):
-        return None
     exact_part: Any = 0.0
     for tile, is_pruned in zip(crossing.tiles, pays, strict=True):
         if not is_pruned:
@@ -185,9 +189,6 @@ def _pruning_pays(tile: Tile, crossing: Crossing) -> bool:
     x, y = tile[:2]
     ranks = pruning_rank(x), pruning_rank(y)
     pruned = pruned_seconds(x.rows, x.shape, y.shape, ranks, crossing.has_gaps)
-    if crossing.has_gaps:  # all groups or none
-        return (
-            pruned < np.inf
-            and x.size * y.size * crossing.pair_seconds([tile]) > costs.PRUNED_TILE / 20
-        )
+    if crossing.has_gaps:
+        return pruned < np.inf and x.size * y.size > _FEW_PAIRS
     return 1.5 * pruned < tile_seconds(x.rows, x.shape, y.shape)

@@ -78,8 +78,12 @@ def prepare_tiles(
     progress: bool | None,
     job: str,
     remedy: str,
+    timing: Callable[[Indices], float] | None = None,
 ) -> list[TilePlan]:
-    """Summarise the columns and plan the tiles, or refuse a `job` that would take too long."""
+    """Summarise the columns and plan the tiles, or refuse a `job` that would take too long.
+
+    `timing` estimates a tile from its x columns, if the usual work is not what will be done.
+    """
     require_affordable_summaries(table, needs, runner.workers)
     cuts = cut_columns(table, split, needs, runner.workers.threads, runner.block_bytes)
     parts: list[Part] = []
@@ -91,8 +95,11 @@ def prepare_tiles(
             parts += found
             report.advance(len(cuts[found[0].block]))
     tiles = plan_tiles(table, sorted(parts, key=lambda part: part.block), split, needs)
+    if timing:
+        costed = ((tile, timing(cuts[tile.x_block][tile.xs])) for tile in tiles)
+        tiles = [tile._replace(seconds=seconds, is_divisible=True) for tile, seconds in costed]
     seconds = sum(tile.seconds for tile in tiles) + sum(part.seconds(table) for part in parts)
-    if any(tile.is_divisible for tile in tiles):
+    if table.has_gaps.any() and any(tile.is_divisible for tile in tiles):
         remedy = f"Its pairs with missing values are computed one by one. {remedy}"
     require_affordable(seconds, runner.workers, job, remedy)
     return [piece for tile in tiles for piece in divided(tile)]

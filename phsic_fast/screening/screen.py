@@ -3,6 +3,7 @@
 import threading
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -26,6 +27,7 @@ from .search import Found, Search
 from .spearman import spearman
 from .table import Table
 from .tiling import TilePlan, count_pairs
+from .wide import WideTarget
 
 _BYTES_PER_ROW = 250  # at the peak, while the rows are sorted
 
@@ -57,8 +59,8 @@ def screen(
         One row for each sample.
     other : table, optional
         Pair each column of `table` with each column of `other` instead.
-    target : column name or vector, optional
-        Pair each column with this one instead.
+    target : column name, list of names, vector or table, optional
+        Pair each column with this instead. Several columns are one variable, such as coordinates.
     top : int or None, default 1000
         How many pairs to list; None lists all.
     by : {"pvalue", "strength", "phsic", "nonmonotone"}, default "pvalue"
@@ -95,7 +97,9 @@ def screen(
     top = None if top is None else check_count("top", top)
     workers = as_workers(n_jobs).counted()
     runner: Runner = Local(workers) if client is None else Cluster(client)
-    data, split, left_out = arrange(table, other, target, groups, kernel)
+    data, split, left_out, wide = arrange(table, other, target, groups, kernel)
+    if wide and by == "nonmonotone":
+        raise ValueError('by="nonmonotone" needs ranks, which a target of several columns lacks')
 
     total = count_pairs(data.size, split)
     require_memory(
@@ -107,12 +111,21 @@ def screen(
     capacity = _capacity(top, distinct, total)
     search, partners = Search(by, scales, Exchangeable(), capacity, total), total / data.size
     needs = Needs(partners, True, 1 + multiscale, ranks=by_ranks)
-    if capacity is not None and total > 8 * capacity:
-        needs = needs._replace(pruning=True, listed=capacity / data.size, gaps=data.has_gaps.any())
+    timing = None
+    if wide:
+        prepared = WideTarget.prepare(wide, data, needs.narrowings, workers)
+        search, timing = (
+            replace(search, target=prepared),
+            partial(prepared.seconds, data, len(scales)),
+        )
+    elif capacity is not None and total > 8 * capacity:
+        needs = needs._replace(
+            pruning=True, listed=capacity / data.size, gaps=bool(data.has_gaps.any())
+        )
     with closing(runner):
         job = f"Screening {total:,} pairs"
         remedy = "Use fewer columns, a target, a smaller top, or a cluster."
-        tiles = prepare_tiles(runner, data, split, needs, progress, job, remedy)
+        tiles = prepare_tiles(runner, data, split, needs, progress, job, remedy, timing)
         while True:
             rows, skipped = _collect(runner, search, tiles, progress)
             listed: Any = distinct_rows(data, rows.pairs, top, workers) if distinct else slice(top)

@@ -12,11 +12,12 @@ from ..null.score import ONE_SCALE, Null, Sample, Scales, pool, score
 from ..runtime.workers import Workers, spans
 from .crossing import Complete
 from .gaps import Gappy
-from .pruning import estimate
+from .pruning import can_bound_gaps, estimate
 from .ranking import Leaderboard, Rows, make_rows
 from .sieve import Goal, candidates
 from .spearman import squared_correlations
 from .tiling import Sides
+from .wide import WideTarget
 
 _FINISHED_AT_ONCE = 1 << 16
 
@@ -36,9 +37,12 @@ class Search:
     capacity: int | None  # how many rows to rank; None for all
     pairs: int  # in all tiles
     bar: float = math.inf  # the key to beat, as the tiles so far have taught
+    target: WideTarget | None = None
 
     def __call__(self, sides: Sides, workers: Workers) -> Found:
         """Finish only the pairs that can reach the leaderboard."""
+        if self.target:
+            return self._against(self.target, sides, workers)
         x, y, is_open = sides.x, sides.y, sides.mask()
         kind = Gappy if sides.has_gaps else Complete
         scored = deciding = [kind(x, y, scale, sides.is_diagonal) for scale in self.scales]
@@ -51,7 +55,8 @@ class Search:
         aim = None
         if quota and (self.bar < math.inf or count > 4 * quota):
             aim = partial(goal.aim, self.bar, quota / max(count, 1))
-        estimates = list(filter(None, (estimate(crossing, aim, workers) for crossing in deciding)))
+        is_bounded = not sides.has_gaps or (aim and all(map(can_bound_gaps, deciding)))
+        estimates = [estimate(crossing, aim, workers) for crossing in deciding if is_bounded]
         if estimates:
             is_open &= estimates[0].limits.rows > 0
         skipped = count - int(is_open.sum())
@@ -86,6 +91,14 @@ class Search:
         if board.bar == kept.bar or not (estimates and is_open.any()):
             return Found(kept.unranked(), skipped)
         return Found(kept.unranked(), skipped, board.bar, np.concatenate(finished))
+
+    def _against(self, target: WideTarget, sides: Sides, workers: Workers) -> Found:
+        samples = [target.sample(sides.x, scale, workers) for scale in self.scales]
+        i, n = np.arange(len(sides.x.columns)), _rows(samples[0])
+        found = make_rows(
+            self.by, sides.positions(i, 0 * i), n, score(samples, self.null, workers), None
+        )
+        return Found(found.take(np.flatnonzero(n)), int((n == 0).sum()))
 
     def _quota(self, count: int) -> int | None:
         """A tile first ranks little more than its share of the list, which is seldom too few."""

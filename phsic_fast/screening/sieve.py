@@ -31,23 +31,17 @@ class Goal(NamedTuple):
             self.by, bar, estimate.crossing, estimate.limits, self.null, self.monotone
         )
 
-    def promise(
-        self, estimate: Estimate, needed: Matrix | None, places: Indices | None = None
-    ) -> Any:
+    def promise(self, estimate: Estimate, needed: Matrix | None) -> Any:
         """Guess which pairs will rank best, by their strength beyond what they need."""
-
-        def at(values: Any) -> Any:
-            return values if places is None else values[np.divmod(places, values.shape[1])]
-
-        limits, excess = estimate.limits, at(estimate.guess)
+        limits = estimate.limits
         with np.errstate(all="ignore"):  # where a pair shares nothing
-            if needed is not None:
-                excess = excess - np.nan_to_num(at(needed), neginf=0.0)
-            promise = excess / at(limits.norms)
-            if self.monotone is not None and needed is None:
-                promise -= np.nan_to_num(at(self.monotone), nan=2.0)
+            if needed is None:
+                promise = estimate.guess / limits.norms
+                promise -= 0.0 if self.monotone is None else np.nan_to_num(self.monotone, nan=2.0)
+            else:
+                promise = (estimate.guess - np.where(needed > -np.inf, needed, 0.0)) / limits.norms
             is_by_evidence = self.by in ("pvalue", "nonmonotone") and not limits.are_exact
-            return promise * at(limits.rows) if is_by_evidence else promise
+            return promise * limits.rows if is_by_evidence else promise
 
     def aim(
         self, bar: float, share: float, sample: Estimate, at: tuple[Indices, Indices]
@@ -62,7 +56,7 @@ class Goal(NamedTuple):
             )
             threshold = np.quantile(promise, max(1 - share, 0.0))
             guessed = sample.guess + (threshold - promise) / slope * sample.limits.norms
-        return np.fmax(np.nan_to_num(guessed, nan=np.inf), goal.needed(sample, bar))
+        return np.asarray(np.fmax(np.nan_to_num(guessed, nan=np.inf), goal.needed(sample, bar)))
 
 
 def candidates(
@@ -91,14 +85,11 @@ def candidates(
             places = places[np.logical_or.reduce(reaches)]
         if len(places) > 1.5 * batch:
             # Finishing the likeliest pairs first raises the bar for the others.
-            at = places if 8 * len(places) < is_open.size else None
-            promises = [
-                goal.promise(own, least if bar < math.inf else None, at)
+            promises = (
+                goal.promise(own, least if bar < math.inf else None).ravel()[places]
                 for own, least in zip(estimates, needed, strict=True)
-            ]
-            promise = np.max(
-                [own if at is places else own.ravel()[places] for own in promises], axis=0
             )
+            promise = np.max(list(promises), axis=0)
         while len(places):
             is_now = np.ones(len(places), bool)
             if len(places) > 1.5 * batch:

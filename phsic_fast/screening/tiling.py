@@ -17,7 +17,7 @@ from .blocks import Block, Needs
 from .pruning import pruned_seconds, pruning_rank
 from .table import Table
 
-_SLOW_SECONDS = 0.5
+_SLOW_SECONDS = 1.0
 
 
 class Part(NamedTuple):

@@ -54,6 +54,7 @@ def test_demo_finds_the_planted_pairs(command):
     [
         ([], {}),
         (["--top", 3, "--target", "wave_y"], {"top": 3, "target": "wave_y"}),
+        (["--target", "wave_y", "--target", "line_x"], {"target": ["wave_y", "line_x"]}),
         (["--top", "all", "--by", "nonmonotone"], {"top": None, "by": "nonmonotone"}),
         (
             ["--groups", "site", "--multiscale", "--distinct"],

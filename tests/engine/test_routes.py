@@ -12,6 +12,7 @@ from phsic_fast import reference
 from phsic_fast.engine import planner
 from phsic_fast.engine.batch import Shape, batch_of, summarise_batch
 from phsic_fast.engine.cells import Cells
+from phsic_fast.engine.routes import halves
 from phsic_fast.engine.routes.route import Job, Tile
 from phsic_fast.engine.summarise import with_fixed_scales
 from phsic_fast.inputs.variables import to_variable
@@ -25,6 +26,7 @@ SIDES = [
     (pf.Delta(), 1),
     (pf.Laplace(), 1),
     (pf.Linear(), 1),
+    (pf.Gaussian(), 2),
     (pf.Gaussian(), 3),
     (pf.Laplace(), 17),
     (pf.Linear(), 2),
@@ -66,6 +68,12 @@ def draw(rng, kind, m, kernel, columns):
     return variable, reference.trace_free(reference.centre(gram))
 
 
+def batch_from(variables, factoring):
+    cells = Cells(np.array([variable.data for variable in variables]), np.ones(len(variables)))
+    place = cells, slice(0, variables[0].rows), np.arange(len(variables))
+    return summarise_batch(variables, place, False, factoring, WORKERS)
+
+
 def assert_terms(found, a, b):
     expected = [np.vdot(a, b), a.diagonal() @ b.diagonal()][: len(found)]
     np.testing.assert_allclose(
@@ -87,9 +95,7 @@ def test_routes_for_a_pair_alone(route, data, rng, kind, m, for_pvalues):
 def test_routes_for_batches(route, data, rng, kind, m, is_symmetric):
     def batch(side):
         variables, matrices = zip(*(draw(rng, kind, m, *side) for _ in range(3)), strict=True)
-        cells = Cells(np.array([variable.data for variable in variables]), np.ones(3))
-        place = cells, slice(0, m), np.arange(3)
-        return summarise_batch(list(variables), place, False, "exact", WORKERS), matrices
+        return batch_from(list(variables), "exact"), matrices
 
     sides = data.draw(sides_for(route, SIDES[:4]))
     (x, a), (y, b) = [batch(sides[0])] * 2 if is_symmetric else map(batch, sides)
@@ -116,3 +122,23 @@ def test_routes_for_permutations(route, data, rng, kind, m):
         orders = np.array([rng.permutation(m) for _ in range(2)])
         for found, order in zip(route.prepare(x, y, WORKERS)(orders, WORKERS), orders, strict=True):
             assert_terms([found], a, b[np.ix_(order, order)])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_list_in_which_variables_recur_goes_by_halves(rng, monkeypatch, kind):
+    calls, original = [], halves.cross_features
+    monkeypatch.setattr(halves, "cross_features", lambda *a: calls.append(1) or original(*a))
+    sides = [
+        [draw(rng, own, 700, pf.Gaussian(), 1) for _ in range(n)]
+        for own, n in ((kind, 30), ("normal", 2))
+    ]
+    tile = Tile(*(batch_from([variable for variable, _ in side], None) for side in sides))
+    pairs = np.indices((30, 2)).reshape(2, -1).T.copy()
+    for (i, j), found in zip(
+        pairs, planner.SharedExpansion().cross_listed(tile, pairs, WORKERS)[0], strict=True
+    ):
+        a, b = sides[0][i][1], sides[1][j][1]
+        assert found == pytest.approx(
+            np.vdot(a, b), abs=1e-11 * np.linalg.norm(a) * np.linalg.norm(b)
+        )
+    assert calls

@@ -111,7 +111,7 @@ def test_a_bad_screen(table, options, message):
 
 
 def test_hours_of_work_are_refused_with_the_way_round(rng):
-    x = rng.normal(size=(600_000, 2))
+    x = rng.normal(size=(600_000, 3))
     with pytest.raises(ValueError, match=r"limit of 500,000 rows\. Pass a sample"):
         pf.phsic(x, x)
     with pytest.raises(ValueError, match="limit of 500,000 rows"):

@@ -72,6 +72,14 @@ def test_equals_the_local_screen(client, table, options):
     pd.testing.assert_frame_equal(pf.screen(gappy, client=client, **options), expected, rtol=1e-8)
 
 
+@pytest.mark.parametrize("kind", ["gaps", "several columns"])
+def test_awkward_screens_equal_the_local_ones(client, table, kind):
+    gappy = np.where(np.random.default_rng(1).random(table.shape) < 0.1, np.nan, table)
+    data, options = (gappy, {"top": 30}) if kind == "gaps" else (table, {"target": [0, 2, 4]})
+    found = pf.screen(data, client=client, **options)
+    pd.testing.assert_frame_equal(found, pf.screen(data, **options), rtol=1e-8)
+
+
 def test_a_users_own_kernel_goes_to_the_workers(client, table):
     class Cauchy(Radial):
         profile = staticmethod(lambda distance: 1 / (1 + distance * distance))

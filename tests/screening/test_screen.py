@@ -238,10 +238,12 @@ def test_pairwise_equals_single_calls(rng, m, kernel, gaps):
 
 
 @pytest.mark.parametrize("measure", ["strength", "unbiased"])
-def test_pairwise_on_factors_equals_single_calls(rng, measure):
-    table = mixed_table(rng, 4000, 24)
+@pytest.mark.parametrize(("m", "p"), [(4000, 24), (900, 520)])
+def test_pairwise_on_factors_equals_single_calls(rng, measure, m, p):
+    table = mixed_table(rng, m, 2 * p)[:, ::2] if p > 24 else mixed_table(rng, m, p)
+    table[:, 1], table[:, 3] = 1 - table[:, 0], np.sin(6 * table[:, 2])
     found = pf.pairwise(table, measure=measure)
-    for i, j in rng.integers(24, size=(40, 2)):
+    for i, j in [(0, 0), (0, 1), (2, 3), *rng.integers(p, size=(40, 2))]:
         single = getattr(pf.dependence(table[:, i], table[:, j]), measure)
         assert found.iloc[i, j] == pytest.approx(single, abs=1e-10)
 

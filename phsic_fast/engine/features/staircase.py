@@ -118,7 +118,8 @@ def over_all_rows(rows: int, products: Callable[[slice], Products], workers: Wor
     if len(chunks) == 1:
         return checked(chunks[0], workers)
     runs = [chunks[span] for span in spans(len(chunks), 16)]
-    return iter(add_up(workers.map(lambda run, w: add_up(checked(c, w) for c in run), runs)))
+    totals: list[Any] = add_up(workers.map(lambda run, w: add_up(checked(c, w) for c in run), runs))
+    return iter(totals)
 
 
 def complete_terms(

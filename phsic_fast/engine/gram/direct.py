@@ -66,7 +66,7 @@ def _roughly_centred(variable: Variable, workers: Workers) -> _Rough:
     else:
         points, scale = lay_out_points(data.reshape(m, -1)), variable.scale
         if variable.by_median:
-            scale /= median_distance(data.reshape(m, -1), points, workers)
+            scale /= median_distance(data.reshape(m, -1), workers, points)
         typical = math.sqrt(np.sort(sample_squared_distances(data.reshape(m, -1), 63))[31])
         shift = float(profile(min(scale * typical, FARTHEST)))
         return _Rough(

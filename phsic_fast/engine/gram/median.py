@@ -2,36 +2,48 @@
 
 A sample of pairs brackets the median (Floyd and Rivest 1975). One tiled pass then counts the pairs
 below the bracket and collects those inside. If they are too many, what is kept narrows the bracket.
+On a plane the rows are first put in compact tiles, so that most tiles lie wholly outside it.
 """
 
 import math
 
 import numpy as np
 
-from ...runtime.workers import Workers
+from ...runtime.limits import require_quadratic
+from ...runtime.workers import Workers, spans
 from .. import costs
-from ..jit.compiler import Indices, Matrix, Vector, kernel
+from ..jit.compiler import Indices, Matrix, Stack, Vector, helper, kernel
 from ..jit.simd import count_bits, mask_below
-from .points import TILE, Points, fill_squared_distances, sample_squared_distances
+from .points import TILE, Points, fill_squared_distances, lay_out_points, sample_squared_distances
 from .tiles import Block, blocks, mask_tile, tile_height
 
 _KEPT_PER_ROW = 128
-_KEPT_AT_LEAST = 1 << 18
+_KEPT_AT_LEAST, _KEPT_AT_MOST = 1 << 18, 1 << 25
+_COMPACT_FROM = 3000
 _SMALLEST = 5e-324
 _MARGIN = 2.0  # times √n, which is four standard errors of a sample's rank
 
 
-def median_distance(points: Matrix, panels: Points, workers: Workers) -> float:
+def median_distance(points: Matrix, workers: Workers, panels: Points | None = None) -> float:
     """Return the median of the positive distances, or 1 if there are none."""
-    m = len(points)
+    m, boxes = len(points), np.empty((0, 2, 0))
+    if points.shape[1] <= 2 and m > _COMPACT_FROM:
+        points, panels = _in_compact_tiles(points), None
+        tiles = np.arange(0, m, TILE)
+        boxes = np.stack([end.reduceat(points, tiles) for end in (np.minimum, np.maximum)], axis=1)
+    else:
+        require_quadratic(m, costs.tile_entry(points.shape[1]), workers)
+    panels = panels or lay_out_points(points)
     pairs = m * (m - 1) // 2
-    room = max(_KEPT_PER_ROW * m, _KEPT_AT_LEAST)
+    room = min(max(_KEPT_PER_ROW * m, _KEPT_AT_LEAST), _KEPT_AT_MOST)
     low, high, margin = 0.0, math.inf, _MARGIN
     if pairs > 20_000:
         sample = sample_squared_distances(points, min(int(pairs ** (2 / 3)), room))
         low, high = _narrow(sample[sample > 0], 0.5, margin, low, high)
     while True:
-        (zeros, below, to_low, inside, to_high), kept = _scan(m, panels, low, high, room, workers)
+        (zeros, below, to_low, inside, to_high), kept = _scan(
+            m, panels, boxes, low, high, room, workers
+        )
         if zeros == pairs:
             return 1.0
         ranks = ((pairs + zeros - 1) // 2, (pairs + zeros) // 2)
@@ -46,6 +58,14 @@ def median_distance(points: Matrix, panels: Points, workers: Workers) -> float:
                 kept.partition(wanted[-1])
                 middle += [kept[: place + 1].max() for place in wanted]
             return sum(map(math.sqrt, [*middle, high, high][:2])) / 2
+
+
+def _in_compact_tiles(points: Matrix) -> Matrix:
+    """Sort into strips by one column, and each strip by the other (Leutenegger et al. 1997)."""
+    points = points[np.argsort(points[:, 0])]
+    for strip in spans(len(points), TILE * math.isqrt(len(points) // TILE)):
+        points[strip] = points[strip][np.argsort(points[strip, -1])]
+    return points
 
 
 def _narrow(
@@ -63,14 +83,14 @@ def _narrow(
 
 
 def _scan(
-    m: int, panels: Points, low: float, high: float, room: int, workers: Workers
+    m: int, panels: Points, boxes: Stack, low: float, high: float, room: int, workers: Workers
 ) -> tuple[list[int], Vector]:
     """Count the pairs around (`low`, `high`), and keep those inside, thinned to fit `room`."""
 
     def scan(block: Block, _: Workers) -> tuple[Indices, Vector]:
         counts = np.zeros(5, np.int64)
         inside = np.empty((block.bottom - block.top + TILE) * (block.right - block.left + TILE))
-        _scan_block(panels, m, block, low, high, counts, inside)
+        _scan_block(panels, boxes, m, block, low, high, counts, inside)
         return counts, inside[: counts[3]].copy()
 
     seconds = costs.tile_entry(panels.plain.shape[1])
@@ -95,7 +115,14 @@ def _thinned(values: Vector, share: float) -> Vector:
 
 @kernel
 def _scan_block(
-    panels: Points, m: int, block: Block, low: float, high: float, counts: Indices, inside: Vector
+    panels: Points,
+    boxes: Stack,
+    m: int,
+    block: Block,
+    low: float,
+    high: float,
+    counts: Indices,
+    inside: Vector,
 ) -> None:
     """Count the squared distances that are 0, below `low`, up to it, inside, and up to `high`."""
     buffer = np.empty((TILE, TILE), np.float64)
@@ -104,6 +131,12 @@ def _scan_block(
     for top in range(block.top, block.bottom, TILE):
         tile = buffer[: tile_height(m, top)]
         for left in range(block.left, min(block.right, top + 1), TILE):
+            if len(boxes) and top != left:
+                least, most = _squared_range(boxes[top // TILE], boxes[left // TILE])
+                is_below = least > _SMALLEST and most < low
+                below += is_below * min(TILE, m - top) * TILE
+                if is_below or least > high:
+                    continue
             fill_squared_distances(panels, top, left, tile)
             mask_tile(tile, min(TILE, m - top), top == left, math.nan)
             for i in range(len(tile)):
@@ -120,3 +153,14 @@ def _scan_block(
                     hits &= hits - one
     counts[0], counts[1], counts[2] = zeros, below, below + at_low
     counts[3], counts[4] = kept, below + at_low + kept + at_high
+
+
+@helper
+def _squared_range(a: Matrix, b: Matrix) -> tuple[float, float]:
+    """Bound the squared distances between two boxes, with room for rounding."""
+    least = most = 0.0
+    for column in range(a.shape[1]):
+        near = max(a[0, column] - b[1, column], b[0, column] - a[1, column], 0.0)
+        far = max(a[1, column] - b[0, column], b[1, column] - a[0, column])
+        least, most = least + near * near, most + far * far
+    return least * (1 - 1e-12), most * (1 + 1e-12)

@@ -1,8 +1,9 @@
-"""What p-values need from any Gram matrix, in four more passes over its tiles.
+"""What p-values need from any Gram matrix, in one more pass over its tiles, or at most four.
 
-Sums of entries are exact. Subspace iteration (Halko, Martinsson and Tropp 2011) finds the leading
-eigenvalues and their part of tr A₀³. The rest has an exact norm, and random probes tell its typical
-eigenvalue (Hutchinson 1990).
+Sums of entries are exact. The leading eigenvalues, and their part of tr A₀³, come from a subspace
+that `landmarks` guesses and one pass checks. If it fails that check, subspace iteration (Halko,
+Martinsson and Tropp 2011) improves it. The rest has an exact norm, and random probes tell its
+typical eigenvalue (Hutchinson 1990).
 """
 
 import math
@@ -15,15 +16,22 @@ from ..jit.compiler import Matrix, Vector, kernel
 from ..jit.simd import add_product, round_up
 from ..jit.vectors import add_multiple, dot
 from ..summaries import LEADING, Summary, call_normalise
+from ..variable import Variable
 from .direct import Centred
+from .landmarks import guess_spectrum
 from .points import TILE
 from .tiles import Block, Gram, blocks, fill_tile, tile_height
 
 _EXACT_ROWS = TILE  # up to here, multiplying by the identity is cheaper than iterating
 _BASIS, _PROBES = 23, 9  # with the diagonal, and together, they fill whole vectors
+_GUESS_FROM_ROWS = 450
+_FEW_COLUMNS = 7  # for which half as many guessed vectors will do
+_CONVERGED = 1e-3  # the doubt left in the largest eigenvalue, and a tenth of that in tr A³
 
 
-def add_invariants(centred: Centred, summary: Summary, workers: Workers) -> None:
+def add_invariants(
+    variable: Variable, centred: Centred, summary: Summary, workers: Workers
+) -> None:
     m, d = centred.gram.rows, centred.diagonal
     if m <= _EXACT_ROWS:
         matrix, row_squares, cubes = _multiply(centred, np.eye(m), workers)
@@ -33,12 +41,27 @@ def add_invariants(centred: Centred, summary: Summary, workers: Workers) -> None
         trace_cubed, against_diagonal = float((eigenvalues**3).sum()), matrix @ d
     else:
         # Dealing the random numbers out by rank makes the result independent of row order.
-        random = np.empty((_BASIS + _PROBES, m))
-        random[:, np.argsort(d, kind="stable")] = np.random.default_rng(0).random(random.shape)
+        random, by_rank = np.empty((_BASIS + _PROBES, m)), np.argsort(d, kind="stable")
+        random[:, by_rank] = np.random.default_rng(0).random(random.shape)
         random -= random.mean(axis=1, keepdims=True)
-        product, row_squares, cubes = _multiply(centred, np.vstack([random[:_BASIS], d]), workers)
+        vectors, size, later = random[:_BASIS], _BASIS, None
+        if m >= _GUESS_FROM_ROWS:
+            count = min(max(m // 16, 56), 112)
+            landmarks = by_rank[((np.arange(count) + 0.5) * m / count).astype(np.int64)]
+            size, probes = (11, 4) if 0 < centred.gram.columns <= _FEW_COLUMNS else (_BASIS, 8)
+            signs = np.sign(random[:probes, by_rank[: count - size]])
+            vectors, later = guess_spectrum(variable, centred.gram.scale, landmarks, size, signs)
+            _orthonormalise(vectors[:size])
+        product, row_squares, cubes = _multiply(centred, np.vstack([vectors, d]), workers)
         against_diagonal = product[-1]
-        eigenvalues, trace_cubed = _iterate(centred, product[:_BASIS], random[_BASIS:], workers)
+        found = (
+            None if later is None else _if_converged(centred, vectors, product[:-1], size, later)
+        )
+        basis = product[:size]
+        if later is not None and not found:  # a guess may lack whole directions
+            basis = np.linalg.norm(basis[0]) / math.sqrt(m) * random[:_BASIS]
+            basis[:size] += product[:size]
+        eigenvalues, trace_cubed = found or _iterate(centred, basis, random[_BASIS:], workers)
 
     summary["diagonal_squares"] = (d * d).sum()
     summary["trace_cubed"] = trace_cubed
@@ -51,20 +74,55 @@ def add_invariants(centred: Centred, summary: Summary, workers: Workers) -> None
     call_normalise(summary)
 
 
+def _if_converged(
+    centred: Centred, vectors: Matrix, product: Matrix, size: int, later: Vector
+) -> tuple[Vector, float] | None:
+    """Return what `_iterate` would, from one product with guessed eigenvectors and probes."""
+    freedom = centred.gram.rows - 1
+    level = centred.trace / freedom
+    product = product + level * vectors  # with A, which is positive semidefinite
+    basis, probes = vectors[:size], vectors[size:]
+    ritz, rotation = np.linalg.eigh(basis @ product[:size].T)
+    is_kept = ritz > 1e-9 * abs(ritz[-1])
+    # Half a step more, for nothing: A·V (VᵀAV)⁻¹ Vᵀ·A lies between A and its projection.
+    factor = (rotation[:, is_kept] / np.sqrt(ritz[is_kept])).T @ product[:size]
+    values = np.linalg.eigvalsh(factor @ factor.T)
+    if not len(values) or values[-1] - ritz[-1] > _CONVERGED * values[-1]:
+        return None
+
+    squares = centred.squared_norm + freedom * level * level
+    rest, guessed = max(squares - values @ values, 0.0), later @ later
+    # The probes say by how much the guess falls short on the later eigenvalues.
+    lengths = np.vdot(probes, probes)
+    typical = np.vdot(probes, product[size:]) / lengths if lengths > 1e-20 * squares else 0.0
+    unseen = max(rest - guessed * (typical * guessed / max((later**3).sum(), 1e-300)) ** 2, 0.0)
+    cubes = (values**3).sum() + (rest - unseen) * typical
+    if unseen * min(math.sqrt(unseen), values[-1], 3 * later[0] + level) > 10 * _CONVERGED * cubes:
+        return None
+    identity_part = level * (3 * centred.squared_norm + freedom * level * level)
+    return values - level, float(cubes - identity_part)
+
+
 def _iterate(
     centred: Centred, basis: Matrix, probes: Matrix, workers: Workers
 ) -> tuple[Vector, float]:
     _orthonormalise(basis)
-    vectors = np.concatenate([_multiply(centred, basis, workers)[0], probes])
+    first = _multiply(centred, basis, workers)[0]
+    vectors = np.concatenate([first, probes])
     _orthonormalise(vectors)
     once = _multiply(centred, vectors, workers)[0]
     twice = _multiply(centred, once, workers)[0]
     squares, cubes = (once * once).sum(axis=1), (once * twice).sum(axis=1)
     rest = max(centred.squared_norm - squares[:_BASIS].sum(), 0.0)
     typical = cubes[_BASIS:].sum() / max(squares[_BASIS:].sum(), 1e-30 * centred.squared_norm)
-    used = vectors[:_BASIS].any(axis=1)
-    projected = np.einsum("im,jm->ij", vectors[:_BASIS][used], once[:_BASIS][used])
-    return np.linalg.eigvalsh(projected), float(cubes[:_BASIS].sum() + rest * typical)
+    # Where many eigenvalues are alike, only all the steps together part the largest from the rest.
+    steps, products = np.vstack([basis, vectors, once]), np.vstack([first, once, twice])
+    lengths = np.linalg.norm(steps, axis=1, keepdims=True).clip(1e-300)
+    steps, products = steps / lengths, products / lengths
+    sizes, rotation = np.linalg.eigh(steps @ steps.T)
+    rotation = rotation[:, sizes > 1e-6] / np.sqrt(sizes[sizes > 1e-6])
+    eigenvalues = np.linalg.eigvalsh(rotation.T @ (steps @ products.T) @ rotation)
+    return eigenvalues, float(cubes[:_BASIS].sum() + rest * typical)
 
 
 def _multiply(centred: Centred, vectors: Matrix, workers: Workers) -> tuple[Matrix, Vector, float]:

@@ -57,7 +57,7 @@ def cross(
 
     def add(rows: tuple[float, float], _: Workers) -> tuple[Matrix, Matrix, Matrix]:
         below, x_sums, y_sums = np.zeros(shape), np.zeros(x.values.shape), np.zeros(y.values.shape)
-        _add_rows(x, y, same, int(rows[0]), int(rows[1]), x_sums, y_sums, below)
+        add_rows(x, y, same, int(rows[0]), int(rows[1]), x_sums, y_sums, below)
         return below, x_sums, x_sums.copy() if same else y_sums
 
     parts = workers.map(add, pairwise(cuts))
@@ -95,7 +95,7 @@ def add_transposed_product(out: Matrix, a: Matrix, b: Matrix) -> None:
 
 
 @kernel
-def _add_rows(
+def add_rows(
     x: Columns,
     y: Columns,
     same: bool,

@@ -3,16 +3,19 @@
 import contextlib
 import functools
 import hashlib
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 from llvmlite import binding
 
-_PACKAGE = Path(__file__).parents[2]
-COMPILED_FOLDERS = [_PACKAGE / name for name in ("engine", "null", "regression/loops")]
+from ...runtime.progress import compiling
+
+PACKAGE = Path(__file__).parents[2]
+COMPILED_FOLDERS = [PACKAGE / name for name in ("engine", "null", "regression/loops")]
 
 
 @functools.cache
@@ -31,33 +34,68 @@ def stamp() -> str:
     return "_" + digest.hexdigest()[:12]
 
 
+def folder_of(function: Any) -> Path | None:
+    """Return where a function's code is cached, or None if nowhere."""
+    dispatcher = _dispatcher(function, {})
+    return dispatcher and Path(dispatcher.stats.cache_path)
+
+
+def has(function: Any) -> bool:
+    folder = folder_of(function)
+    return folder is not None and _Entry.of(function, folder).is_sealed()
+
+
 def compile_with_cache(function: Any, signature: Any, options: dict[str, Any]) -> Any:
     """Return the compiled function, or None if the cache is in the way."""
-    try:
-        dispatcher = numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # no folder is writable
+    if (dispatcher := _dispatcher(function, options)) is None:
         return None
-    name = f"{function.__module__.rpartition('.')[2]}.{function.__qualname__}"
-    folder = Path(dispatcher.stats.cache_path)
-    seal = folder / f"{name}.sha256"
-
-    def files() -> list[Path]:
-        return sorted(folder.glob(f"{name}-*.nb[ic]"))
-
+    entry = _Entry.of(function, Path(dispatcher.stats.cache_path))
     try:
-        # Numba would link whatever the files hold, so they count only as they were written.
-        if not (seal.exists() and seal.read_bytes() == _digest(files())):
-            for path in files():
+        if entry.is_sealed():
+            dispatcher.compile(signature)
+        else:
+            for path in entry.files():
                 path.unlink(missing_ok=True)
-        dispatcher.compile(signature)
+            with compiling():
+                dispatcher.compile(signature)
     except Exception:  # a real fault in the kernel will show again without the cache
         with contextlib.suppress(OSError):
-            seal.unlink(missing_ok=True)
+            entry.seal.unlink(missing_ok=True)
         return dispatcher if dispatcher.signatures else None
     if dispatcher.stats.cache_misses:
         with contextlib.suppress(OSError):
-            seal.write_bytes(_digest(files()))
+            entry.seal.write_bytes(_digest(entry.files()))
     return dispatcher
+
+
+def _dispatcher(function: Any, options: dict[str, Any]) -> Any:
+    if os.environ.get("PHSIC_CACHE") == "0" or numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return None
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # no folder is writable
+        return None
+
+
+class _Entry(NamedTuple):
+    """Numba would link whatever its files hold, so they count only as they were written."""
+
+    seal: Path
+
+    @classmethod
+    def of(cls, function: Any, folder: Path) -> "_Entry":
+        return cls(
+            folder / f"{function.__module__.rpartition('.')[2]}.{function.__qualname__}.sha256"
+        )
+
+    def files(self) -> list[Path]:
+        return sorted(self.seal.parent.glob(f"{self.seal.stem}-*.nb[ic]"))
+
+    def is_sealed(self) -> bool:
+        try:
+            return self.seal.read_bytes() == _digest(self.files())
+        except OSError:
+            return False
 
 
 def _digest(files: Iterable[Path]) -> bytes:

@@ -12,6 +12,7 @@ from llvmlite import binding
 from numba import types
 from numpy.typing import NDArray
 
+from ...runtime.progress import compiling
 from . import cache
 from .shortcuts import find_shortcuts
 
@@ -46,21 +47,35 @@ if hasattr(os, "register_at_fork"):
     )
 
 
+class Kernel:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.compiled: Any = None
+
+    def compile(self) -> Any:
+        with SHORTCUTS.lock:
+            self.compiled = self.compiled or _compile(self.function)
+        return self.compiled
+
+
+KERNELS: dict[str, Kernel] = {}  # those of the modules imported so far
+
+
+def kernel_name(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}.{function.__name__}"
+
+
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Make a function callable from Python as machine code that releases the GIL.
 
     It is compiled on first use, for the one signature that its annotations give: Numba's
     cache is unlocked, and two signatures can overwrite each other's code.
     """
-    compiled = None
+    entry = KERNELS[kernel_name(function)] = Kernel(function)
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        nonlocal compiled
-        if compiled is None:
-            with SHORTCUTS.lock:
-                compiled = compiled or _compile(function)
-        return compiled(*args, **kwargs)
+        return (entry.compiled or entry.compile())(*args, **kwargs)  # type: ignore[no-any-return]
 
     function.__qualname__ += cache.stamp()
     return call
@@ -108,11 +123,10 @@ def _compile(function: Callable[P, R]) -> Callable[P, R]:
     collecting = gc.isenabled()
     gc.disable()  # the collector would take a tenth of the compile time, and free little
     try:
-        dispatcher = None
-        if os.environ.get("PHSIC_CACHE") != "0":
-            dispatcher = cache.compile_with_cache(function, signature, options)
+        dispatcher = cache.compile_with_cache(function, signature, options)
         if dispatcher is None:
-            dispatcher = numba.njit(signature, **options)(function)
+            with compiling(is_kept=False):
+                dispatcher = numba.njit(signature, **options)(function)
     finally:
         if collecting:
             gc.enable()

@@ -19,7 +19,7 @@ class _LanesType(types.Type):
     pass
 
 
-_LANES = _LanesType("Lanes")  # type: ignore[no-untyped-call]
+_LANES = _LanesType("Lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
@@ -93,4 +93,4 @@ def weighing(bundle: int) -> Callable[[Any, Any, Any], tuple[Any, Any, Any]]:
         wholes = [builder.shuffle_vector(*parts[k : k + 2], every) for k in (0, 2, 4)]
         return context.make_tuple(builder, signature.return_type, wholes)
 
-    return make_intrinsic((types.UniTuple(_LANES, 3), [None] * 3), generate)  # type: ignore[no-any-return]
+    return make_intrinsic((types.UniTuple(_LANES, 3), [None] * 3), generate)  # type: ignore[no-any-return, attr-defined]

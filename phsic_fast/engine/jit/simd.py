@@ -5,7 +5,7 @@ Numba leaves `exp` scalar, and BLAS would start threads of its own inside ours.
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import ir
@@ -19,10 +19,12 @@ from .compiler import has_instructions
 LANES = 8  # doubles in a cache line
 EXP_BLOCK = 16  # `exponentiate` works on whole blocks: leave this much room after the data
 
+Count = TypeVar("Count", int, NDArray[np.int64])
+
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
-def round_up(count: int, multiple: int = LANES) -> int:
+def round_up(count: Count, multiple: int = LANES) -> Count:
     return -(-count // multiple) * multiple
 
 

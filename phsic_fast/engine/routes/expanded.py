@@ -1,7 +1,7 @@
 """Gaussian scalars on many rows, by the expansion."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,9 @@ from ..scalar import expansion
 from ..scalar.boxes import POLYNOMIALS, Axis, axis_of, lay_out
 from ..scalar.gaussian import (
     MEASURES,
-    NODES,
     Scalars,
     Summarised,
+    add_nodes,
     summarise_scalar,
     summarise_scalars,
 )
@@ -60,7 +60,7 @@ class Expansion(ScalarsRoute):
         return costs.EXPANSION + job.pairs * each if job.is_between_scalars(GAUSSIAN) else math.inf
 
     def cross_scalars(self, scalars: Scalars, for_pvalues: bool, workers: Workers) -> Crossed:
-        found = summarise_scalars(scalars, MEASURES + for_pvalues, with_nodes=True)
+        found = summarise_scalars(scalars, MEASURES + for_pvalues)
         pairs = adjacent_pairs(len(scalars.values))
         return Crossed(found.summaries, _cross_all(scalars.values, found, pairs, workers))
 
@@ -101,9 +101,7 @@ class SharedExpansion(SharedRoute):
             )
         sides = (x,) if tile.is_symmetric else (x, y)
         values = np.concatenate([side.read() for side in sides])
-        summaries = joined([side.summaries for side in sides])
-        scalars = Scalars(values, summaries["scale"].copy(), np.zeros(len(values), bool))
-        found = summarise_scalars(scalars, NODES, with_nodes=True)._replace(summaries=summaries)
+        found = add_nodes(values, joined([side.summaries for side in sides]))
         pairs = pairs + np.array([0, len(values) - y.size])
         return _cross_all(values, found, pairs, workers, by_halves=not tile.with_diagonals).T
 
@@ -123,6 +121,11 @@ class PermutedExpansion(PermutedRoute):
         return lambda orders, own: np.array([_cross(a, moved(order), own)[0] for order in orders])
 
 
+def can_expand(norms: Any, identity: Any, rows: Any) -> Any:
+    """Say which pairs keep their digits, from ‖A₀‖‖B₀‖ and their `identity_part`."""
+    return (norms > _NARROW * identity) & (norms > _FLAT * rows**2)
+
+
 def _lay_out(variable: Variable, for_pvalues: bool) -> _LaidOut:
     found = summarise_scalar(variable, for_pvalues)
     axis, summary = axis_of(lay_out(variable.data[None], *found), 0), found.summaries[0]
@@ -136,7 +139,7 @@ def _cross_all(
     axes, summaries = lay_out(values, *found), found.summaries
     x, y = summaries[pairs[:, 0]], summaries[pairs[:, 1]]
     norms, identity = x["norm"] * y["norm"], identity_part(x, y)
-    is_plain = (norms > _NARROW * identity) & (norms > _FLAT * x["rows"] ** 2)
+    is_plain = can_expand(norms, identity, x["rows"])
     if len(axes.masses) > expansion.STRIP_BLOCKS or values.shape[1] > _UNBROKEN_ROWS:
         is_plain &= np.diff(axes.starts)[pairs].min(axis=1) <= expansion.STRIP_BLOCKS
         is_plain &= x["rows"] <= _UNBROKEN_ROWS

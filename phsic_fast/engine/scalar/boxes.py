@@ -73,6 +73,14 @@ def lay_out(values: Matrix, summaries: Summaries, nodes: Stack, counts: Indices)
     return Axes(places, summaries["rows"].astype(np.int64), first_boxes, starts, sums, masses)
 
 
+def row_sums(axis: Axis) -> Vector:
+    """Return K1."""
+    windows = np.lib.stride_tricks.sliding_window_view(axis.sums, FEATURES)[::BLOCK]
+    boxes = np.rint(axis.places)
+    coefficients = (windows @ POLYNOMIALS.T)[boxes.astype(np.int64) - axis.first_box]
+    return np.asarray(np.polynomial.polynomial.polyval(axis.places - boxes, coefficients.T, False))
+
+
 @kernel
 def _place_all(
     values: Matrix,

@@ -295,7 +295,7 @@ def cross_pairs(axes: Axes, pairs: IndexMatrix, polynomials: Matrix, out: Matrix
         totals = np.zeros(_CURSOR + 1, np.float64)
         mass[0], mass[1] = _total_mass(x)
         totals[_UNSWEPT], totals[_UNSWEPT + 1] = _total_mass(y)
-        state = _Sweep(window, is_touched, touched, totals, np.int64(0), len(x.masses), mass)
+        state = _Sweep(window, is_touched, touched, totals, 0, len(x.masses), mass)
         for top in range(0, count, len(moments)):
             batch = cells[top : min(top + len(moments), count)]
             _inner_moments(x.places, y.places, batch, moments)

@@ -38,18 +38,25 @@ class Scalars(NamedTuple):
 
 class Summarised(NamedTuple):
     summaries: Summaries
-    nodes: Stack  # of each variable if they were asked for, or else of the last
+    nodes: Stack  # of each variable
     counts: Indices  # of those nodes
 
 
-def summarise_scalars(scalars: Scalars, depth: int, with_nodes: bool = False) -> Summarised:
+def summarise_scalars(scalars: Scalars, depth: int) -> Summarised:
     values, scales, by_median = scalars
-    count = len(values) if with_nodes else 1
-    summaries, counts = np.zeros(len(values), SUMMARY), np.empty(count, np.int64)
-    nodes, ordered = np.empty((count, 3, values.shape[1])), values.copy()
+    summaries, counts = np.zeros(len(values), SUMMARY), np.empty(len(values), np.int64)
+    nodes, ordered = np.empty((len(values), 3, values.shape[1])), values.copy()
     ordered.sort()
-    _summarise(ordered, scales, by_median, depth, summaries, nodes, counts)
+    find_nodes(ordered, scales, by_median, depth == PVALUES, summaries, nodes, counts)
+    if depth > NODES:
+        describe_nodes(nodes, counts, depth == PVALUES, summaries)
     return Summarised(summaries, nodes, counts)
+
+
+def add_nodes(values: Matrix, summaries: Summaries) -> Summarised:
+    """Find again the nodes of scalars that were summarised before."""
+    scalars = Scalars(values, summaries["scale"].copy(), np.zeros(len(values), bool))
+    return summarise_scalars(scalars, NODES)._replace(summaries=summaries)
 
 
 def summarise_scalar(variable: Variable, for_pvalues: bool) -> Summarised:
@@ -58,31 +65,35 @@ def summarise_scalar(variable: Variable, for_pvalues: bool) -> Summarised:
 
 
 @kernel
-def _summarise(
+def find_nodes(
     ordered: Matrix,
     scales: Vector,
     by_median: Flags,
-    depth: int,
+    for_pvalues: bool,
     summaries: Summaries,
-    all_nodes: Stack,
+    nodes: Stack,
     counts: Indices,
 ) -> None:
     before = np.empty(ordered.shape[1] + 1, np.int64)
     scratch = np.empty(SCRATCH_SHAPE, np.float64)
-    for row in range(len(ordered)):
-        summary, nodes = summaries[row], all_nodes[row % len(counts)]
-        n = _merge_ties(ordered[row], before, summary, depth == PVALUES)
-        values, count = ordered[row][:n], 0
-        summary.scale, summary.unit = scales[row], 1.0
-        if n > 1:
-            if by_median[row]:
+    for v in range(len(ordered)):
+        summary = summaries[v]
+        values = ordered[v][: _merge_ties(ordered[v], before, summary, for_pvalues)]
+        summary.scale, summary.unit, count = scales[v], 1.0, 0
+        if values.size > 1:
+            if by_median[v]:
                 summary.scale /= median_distance(values, before)
-            count = compress(values, before, summary.scale, nodes, scratch)
-        if n > 1 and depth > NODES:
-            band = build_band(nodes, count, summary.rows)
-            if sum_entries(band, ordered[row], summary) and depth == PVALUES:
-                add_spectrum(band, summary)
-        counts[row % len(counts)] = summary.nodes = count
+            count = compress(values, before, summary.scale, nodes[v], scratch)
+        counts[v] = summary.nodes = count
+
+
+@kernel
+def describe_nodes(nodes: Stack, counts: Indices, for_pvalues: bool, summaries: Summaries) -> None:
+    for v in range(len(nodes)):
+        if counts[v]:
+            band = build_band(nodes[v], counts[v], summaries[v].rows)
+            if sum_entries(band, np.empty(counts[v], np.float64), summaries[v]) and for_pvalues:
+                add_spectrum(band, summaries[v])
 
 
 @helper

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import pytest
 
 import phsic_fast as pf
 from phsic_fast.engine.jit.cache import COMPILED_FOLDERS
+from phsic_fast.runtime.progress import Progress, compiling
 
 from ...helpers import run_python
 
@@ -129,6 +131,10 @@ def test_no_kernel_leaves_its_arrays():
             table = rng.normal(size=(m, columns)).round(1)
             table[0, 0] = np.nan
             pf.screen(table, top=3)
+            pf.screen(table[1:, :40], target=[1, 2])
+        strong = rng.normal(size=(2100, 300)) + rng.standard_cauchy((2100, 1))
+        pf.screen(strong.round(1), top=3)
+        pf.independence_test(strong[:, 0].repeat(3), rng.random((6300, 2)))
         pf.conditional_test(*table.T[1:3], table[:, 3:6])
         try:
             fill_products(np.ones((1, 4)), np.array([[5]]), np.ones((1, 4)))
@@ -136,3 +142,42 @@ def test_no_kernel_leaves_its_arrays():
             print("bounds were checked")
     """
     assert run_python(code, env=checked) == "bounds were checked\n"
+
+
+def test_a_terminal_is_told_once_and_the_compile_command_fills_the_cache(tmp_path):
+    code = """
+        import io, sys
+        from phsic_fast.cli.main import main
+        from phsic_fast.engine import summaries
+        from phsic_fast.engine.jit import ahead, compiler
+
+        class Terminal(io.StringIO):
+            def isatty(self):
+                return True
+
+        assert len(ahead.every_kernel()) > 45
+        small = list(map(compiler.kernel_name, [summaries.call_set_norm, summaries.call_normalise]))
+        ahead.every_kernel, sys.stderr = lambda: small, Terminal()
+        main(["compile", "--jobs", "2"])
+        summaries.call_normalise(summaries.new_summary(9, 1.0))
+        print(compiler.KERNELS[small[1]].compiled.stats.cache_misses.total(), sys.stderr.getvalue())
+    """
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    cold, warm = (run_python(code, env=environment) for _ in range(2))
+    assert "2 were not before.\n0 phsic_fast is compiling" in cold
+    assert cold.count("this happens once") == 1
+    assert warm.endswith("0 were not before.\n0 \n")
+
+
+def test_the_compile_command_needs_a_cache(command, monkeypatch):
+    monkeypatch.setenv("PHSIC_CACHE", "0")
+    status, _, err = command("compile")
+    assert (status, "no cache to fill" in err) == (1, True)
+
+
+def test_compiling_does_not_count_towards_the_time_left(capsys):
+    with Progress("Testing", 2, True) as report:
+        with compiling():
+            time.sleep(1.2)
+        report.advance(1)
+    assert "50%, 00:00 left" in capsys.readouterr().err

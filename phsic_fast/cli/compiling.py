@@ -1,0 +1,43 @@
+"""`phsic-fast compile`, and the head start that the other commands get on an empty cache."""
+
+from ..engine.gram import triangles
+from ..engine.jit import ahead, cache
+from ..engine.jit.compiler import KERNELS, kernel_name
+from ..engine.scalar import gaussian
+from ..inputs.options import as_workers
+from ..null import moments, score
+
+# Nearly every first command needs these. The two shares take about as long.
+_CORE = (
+    [
+        kernel_name(gaussian.find_nodes),
+        kernel_name(moments.fill_log_tails),
+        kernel_name(score.pool_groups),
+    ],
+    [kernel_name(gaussian.describe_nodes), kernel_name(triangles.add_rows)],
+)
+
+
+def run(*, jobs: int | None) -> None:
+    names, count = ahead.every_kernel(), as_workers(jobs).threads
+    folder = cache.folder_of(KERNELS[names[0]].function)
+    if folder is None:
+        raise OSError(
+            "no cache to fill: unset PHSIC_CACHE, or set NUMBA_CACHE_DIR to a writable folder"
+        )
+    todo = ahead.missing(names)
+    ahead.compile_shares([todo[start::count] for start in range(count)])
+    ahead.compile_shares([ahead.missing(todo)])  # here, where a failure shows its cause
+    if left := ahead.missing(todo):
+        raise OSError(f"{len(left)} of {len(names)} kernels could not be saved, as in {folder}")
+    print(f"All {len(names)} kernels are compiled for this processor; {len(todo)} were not before.")
+
+
+def compile_core(jobs: int | None = None) -> None:
+    shares = list(map(ahead.missing, _CORE))
+    if (
+        all(shares)
+        and cache.folder_of(KERNELS[shares[0][0]].function)
+        and as_workers(jobs).threads > 1
+    ):
+        ahead.compile_shares(shares)

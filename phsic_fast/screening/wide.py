@@ -1,0 +1,113 @@
+"""A target of several columns.
+
+In the table it is one column of row numbers, blank where the target is incomplete. That stand-in
+goes through groups, blocks and tiles as any column does.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine import costs
+from ..engine.batch import Batch
+from ..engine.jit.compiler import Flags, Indices, Vector
+from ..engine.planner import alone_seconds, cross_alone
+from ..engine.routes.route import adjacent_pairs
+from ..engine.summaries import SUMMARY, Summaries, joined
+from ..engine.summarise import summarise, summary_seconds, with_fixed_scales
+from ..engine.target import Target, prepare_target
+from ..engine.variable import Variable
+from ..inputs.options import MIN_ROWS
+from ..inputs.variables import Side
+from ..null.score import NARROWINGS, Sample
+from ..runtime.workers import Workers, spans
+from .blocks import Block
+from .table import Table
+
+_CELLS = 1 << 21  # of the scalars, held at once
+
+
+class WideTarget(NamedTuple):
+    present: list[Flags]  # in each group
+    targets: list[list[Target | None]]  # [narrowing][group]; None where it has too few rows
+
+    @classmethod
+    def prepare(cls, side: Side, table: Table, narrowings: int, workers: Workers) -> "WideTarget":
+        numbers = table.raw.dense([table.size - 1])[0]
+        is_present = ~np.isnan(numbers)
+        rows = numbers[is_present].astype(np.int64)
+        (whole,) = with_fixed_scales([side.prepared(rows, rows, workers)], workers)
+        present = [is_present[span] for span in table.spans]
+        ends = np.cumsum([own.sum() for own in present]).tolist()
+
+        def prepare(narrowing: float, start: int, stop: int) -> Target | None:
+            own = whole.take(slice(start, stop))._replace(scale=whole.scale * narrowing)
+            return prepare_target(own, workers) if own.rows >= MIN_ROWS else None
+
+        groups = list(zip([0, *ends], ends, strict=False))
+        return cls(
+            present, [[prepare(k, *group) for group in groups] for k in NARROWINGS[:narrowings]]
+        )
+
+    def seconds(self, table: Table, scales: int, columns: Indices) -> float:
+        """Estimate the time for some columns of one block."""
+        form, seconds = table.kernels[columns[0]].form, 0.0
+        for target in filter(None, self.targets[0]):
+            own = target.variable
+            alone = alone_seconds(own.rows, form, own.form, own.columns)
+            shared = target.seconds(form) + summary_seconds(form, own.rows)
+            seconds += alone if table.has_gaps[columns[0]] else shared
+        return len(columns) * scales * (seconds + costs.FINISHED_PAIR)
+
+    def sample(self, x: Block, scale: tuple[int, int], workers: Workers) -> Sample:
+        """Cross each column of a block with the target."""
+        count, statistics, parts = len(x.columns), np.zeros(len(x.columns)), []
+        groups = list(zip(x.batches[scale[0]], self.targets[scale[1]], self.present, strict=True))
+        for batch, target, present in groups:
+            summaries, cross = np.zeros((count, 2), SUMMARY), np.zeros(count)
+            if target:
+                work = _one_by_one if x.has_gaps else _together
+                for span in spans(count, max(1, _CELLS // batch.rows)):
+                    cross[span] = work(batch.take(span), target, present, summaries[span], workers)
+            statistics += cross / summaries["rows"][:, 0].clip(1)
+            parts.append(summaries.ravel())
+
+        def read(group: int, chosen: Indices) -> list[Variable]:
+            batch, target, present = groups[group]
+            return [_pair(batch.take([at // 2]), target, present)[at % 2] for at in chosen.tolist()]
+
+        grouped = joined(parts).reshape(len(parts), -1)
+        form = next(filter(None, self.targets[0])).variable.form
+        return Sample(grouped, adjacent_pairs(2 * count), statistics, (x.form, form), read)
+
+
+def _pair(column: Batch, target: Target | None, present: Flags) -> list[Variable]:
+    """Return one column and the target on the rows that they share, if those are enough."""
+    (x,) = column.variables()
+    shared = ~np.isnan(x.data) & present
+    if target is None or shared.sum() < MIN_ROWS:
+        return [x.take(slice(0))] * 2
+    return [x.take(shared), target.variable.take(shared[present])]
+
+
+def _one_by_one(
+    batch: Batch, target: Target, present: Flags, out: Summaries, workers: Workers
+) -> Any:
+    def cross(at: int, workers: Workers) -> float:
+        pair = _pair(batch.take([at]), target, present)
+        out[at], terms = cross_alone(pair, True, workers)
+        return terms.item(0)
+
+    return list(workers.map(cross, range(batch.size)))
+
+
+def _together(
+    batch: Batch, target: Target, present: Flags, out: Summaries, workers: Workers
+) -> Vector:
+    values, summaries = batch.read(), batch.summaries
+    if not present.all():
+        variables = [own.take(present) for own in batch.variables()]
+        values = np.array([own.data for own in variables])
+        summaries = np.array([summarise(own, True, workers) for own in variables], SUMMARY)
+    out[:, 0], out[:, 1] = summaries, target.summary
+    return target.cross(batch.form, values, summaries, workers)
