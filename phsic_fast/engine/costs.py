@@ -27,7 +27,7 @@ LINEAR_ROW = 2e-9
 
 # Sketches; a STEP is one row or one entry of a band, for one feature
 SKETCH, SKETCH_ROW, PANEL_ROW, SWEEP_STEP = 3e-5, 5e-8, 1e-8, 6.5e-11
-OVERLAP, OVERLAP_GAP, OVERLAP_ROW = 3e-7, 2e-9, 6e-8
+OVERLAP, OVERLAP_ROW = 5e-7, 5e-10  # for a pair, with a tenth of its rows missing
 
 # Any Gram matrix
 TRIANGLE_ENTRY = 1.3e-9

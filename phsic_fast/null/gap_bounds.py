@@ -66,25 +66,28 @@ def _needed(laws: Laws, floors: Vector, surprise: float, out: Matrix) -> None:
 
 
 @kernel
-def add_group(xs: Overlaps, ys: Overlaps, laws: Laws, terms: Stack) -> None:
-    """`xs` is [x, y], and `ys` is [y, x]. `terms` receives the `gaps` of `add_bounds`."""
+def add_group(xs: Overlaps, ys: Overlaps, laws: Laws, is_far: bool, terms: Stack) -> None:
+    """`xs` is [x, y], and `ys` is [y, x]. `terms` receives the `gaps` of `add_bounds`.
+
+    If the level `is_far`, the third moments are left unbounded, which halves the work.
+    """
     for left in range(0, laws.shape[1], 32):  # in strips, since one side is transposed
         for i in range(len(laws)):
             for j in range(left, min(left + 32, laws.shape[1])):
                 a, b = xs[i, j], ys[j, i]
                 if a.rows >= MIN_ROWS:
-                    _add_pair(a, b, laws[i, j])
+                    _add_pair(a, b, is_far, laws[i, j])
                     terms[0, i, j] = 1 / a.rows
                     terms[1, i, j] = a.least_trace * b.least_trace / (a.rows - 1)
                     terms[2, i, j] = math.sqrt(a.most_shift * b.most_shift) / a.rows
 
 
 @helper
-def _add_pair(a: Any, b: Any, law: Any) -> None:
+def _add_pair(a: Any, b: Any, is_far: bool, law: Any) -> None:
     n = a.rows
     share, level = 1 / n, 1 / (n - 1)
-    a_least, a_most, a_diagonal, a_spans = _intervals(a, share, level)
-    b_least, b_most, b_diagonal, b_spans = _intervals(b, share, level)
+    a_least, a_most, a_diagonal = _second_order(a, level)
+    b_least, b_most, b_diagonal = _second_order(b, level)
     law.rows += n
     law.x_norm += a_least * share
     law.y_norm += b_least * share
@@ -99,15 +102,19 @@ def _add_pair(a: Any, b: Any, law: Any) -> None:
     most = plain * a_most * b_most + (n + 1) * falling * a_diagonal * b_diagonal
     law.least_variance += least
     law.most_variance += most
-    form, low, high = third_moment_form(n), 0.0, 0.0
-    for k in range(5):
-        for l in range(5):
-            ends = _product(a_spans[k], b_spans[l])
-            low += min(form[k][l] * ends[0], form[k][l] * ends[1])
-            high += max(form[k][l] * ends[0], form[k][l] * ends[1])
-    scale = falling * share2 * share / ((n - 4) * (n - 5))
-    law.least_third += low * scale
-    law.most_third += high * scale
+    low, high = -math.inf, math.inf
+    if not is_far or n < 2 * SPECTRUM_ABOVE_ROWS:
+        a_spans = _third_order(a, a_most, a_diagonal, share, level)
+        b_spans = _third_order(b, b_most, b_diagonal, share, level)
+        form, scale = third_moment_form(n), falling * share2 * share / ((n - 4) * (n - 5))
+        low = high = 0.0
+        for k in range(5):
+            for l in range(5):
+                ends, weight = _product(a_spans[k], b_spans[l]), scale * form[k][l]
+                low += min(weight * ends[0], weight * ends[1])
+                high += max(weight * ends[0], weight * ends[1])
+    law.least_third += low
+    law.most_third += high
 
     small, large = a.least_norm * b.least_norm * share2, a.most_norm * b.most_norm * share2
     law.largest = max(law.largest, _TOP_ERROR * a.least_top * b.least_top * share2)
@@ -119,29 +126,29 @@ def _add_pair(a: Any, b: Any, law: Any) -> None:
 
 
 @helper
-def _intervals(side: Any, share: float, level: float) -> tuple[float, float, float, Any]:
-    """Bound ‖A₀‖² both ways, Σd², and the invariants of third order as the summary lists them.
+def _second_order(side: Any, level: float) -> tuple[float, float, float]:
+    """Bound ‖A₀‖² both ways, and Σd² from above."""
+    least = side.least_norm * side.least_norm - side.most_trace * side.most_trace * level
+    most = max(side.most_norm * side.most_norm - side.least_trace * side.least_trace * level, 0.0)
+    return max(least, 0.0), most, min(side.most_diagonal, most)
+
+
+@helper
+def _third_order(side: Any, most: float, diagonal: float, share: float, level: float) -> Any:
+    """Return an interval for each invariant of third order, as the summary lists them.
 
     A Gaussian's centred entries are at most 2, and the entries' cubes of A have a positive sum.
     """
-    trace = side.most_trace
-    least = max(side.least_norm * side.least_norm - trace * trace * level, 0.0)
-    most = max(side.most_norm * side.most_norm - side.least_trace * side.least_trace * level, 0.0)
-    norm, diagonal = math.sqrt(most), min(side.most_diagonal, most)
-    root, mean, shift = math.sqrt(diagonal), trace * share, trace * level
+    trace, norm, root = side.most_trace, math.sqrt(most), math.sqrt(diagonal)
+    mean, shift = trace * share, trace * level
     below, above, entry = min(mean, root), min(2.0, root), min(2.5, norm)
     cubes = side.least_cubes - shift * (3 * most + shift * trace)
     return (
-        least,
-        most,
-        diagonal,
-        (
-            (max(cubes, -most * norm), most * norm),
-            (-min(3 * mean * (diagonal + 2 * mean * trace), entry * most), entry * most),
-            (-below * diagonal, above * diagonal),
-            (-below * most, above * most),
-            (-shift * diagonal, norm * diagonal),
-        ),
+        (max(cubes, -most * norm), most * norm),
+        (-min(3 * mean * (diagonal + 2 * mean * trace), entry * most), entry * most),
+        (-below * diagonal, above * diagonal),
+        (-below * most, above * most),
+        (-shift * diagonal, norm * diagonal),
     )
 
 

@@ -35,7 +35,7 @@ class Limits(ABC):
     def needed(self, null: Null, log_level: float) -> Matrix:
         """Bound from below the statistic at which each pair reaches a level."""
 
-    def add_group(self, tile: Tile, workers: Workers) -> Stack | None:
+    def add_group(self, tile: Tile, is_far: bool, workers: Workers) -> Stack | None:
         """Return the `gaps` of `add_bounds`, if there are any."""
         return None
 

@@ -65,9 +65,9 @@ class _BoundedLimits(Limits):
     def needed(self, null: Null, log_level: float) -> Matrix:
         return null.needed_with_gaps(self._laws, log_level)
 
-    def add_group(self, tile: Tile, workers: Workers) -> Stack:
+    def add_group(self, tile: Tile, is_far: bool, workers: Workers) -> Stack:
         xs = overlaps(tile.x, tile.y, workers)
         ys = xs if tile.is_symmetric else overlaps(tile.y, tile.x, workers)
         terms = np.zeros((3, *xs.shape))
-        add_group(xs, ys, self._laws, terms)
+        add_group(xs, ys, self._laws, is_far, terms)
         return terms

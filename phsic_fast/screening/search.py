@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +53,7 @@ class Search:
         quota = self._quota(count) if sides.finished is None else self.capacity
         aim = None
         if quota and (self.bar < math.inf or count > 4 * quota):
-            aim = partial(goal.aim, self.bar, quota / max(count, 1))
+            aim = goal.aim(self.bar, quota / max(count, 1))
         is_bounded = not sides.has_gaps or (aim and all(map(can_bound_gaps, deciding)))
         estimates = [estimate(crossing, aim, workers) for crossing in deciding if is_bounded]
         if estimates:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +11,11 @@ from numpy.typing import NDArray
 from ..engine.jit.compiler import Indices, Matrix
 from ..null.score import Null
 from ..runtime.workers import Workers
-from .pruning import Estimate
+from .bounds import Estimate
+from .pruning import Aim
 from .ranking import Leaderboard, needed_statistics
 
+_FAR_BAR = -60.0  # log p
 _RECHECKED_SHARE = 1e-3  # of a tile: fewer pairs are sooner finished than bounded again
 
 
@@ -43,7 +46,10 @@ class Goal(NamedTuple):
             is_by_evidence = self.by in ("pvalue", "nonmonotone") and not limits.are_exact
             return promise * limits.rows if is_by_evidence else promise
 
-    def aim(
+    def aim(self, bar: float, share: float) -> Aim:
+        return Aim(partial(self._guess_needed, bar, share), self.by != "pvalue" or bar < _FAR_BAR)
+
+    def _guess_needed(
         self, bar: float, share: float, sample: Estimate, at: tuple[Indices, Indices]
     ) -> Matrix:
         """Guess what a sample will need, once the best `share` of its tile has set the bar."""

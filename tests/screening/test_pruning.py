@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import phsic_fast as pf
+from phsic_fast.engine.sketch.knots import BUNDLED, COARSE, FINE
 from phsic_fast.null.exchangeable import Exchangeable
 from phsic_fast.null.score import pool
 from phsic_fast.runtime.workers import Workers
-from phsic_fast.screening import pruning
+from phsic_fast.screening import bounds, pruning
 from phsic_fast.screening.arrange import arrange
 from phsic_fast.screening.blocks import Needs, summarise_block
 from phsic_fast.screening.crossing import Complete
@@ -34,11 +35,9 @@ def crossing_of(table, groups=None, kernel=None):
     return (Gappy if data.has_gaps.any() else Complete)(block, block, (0, 0), False)
 
 
-def bounds_of(crossing, tolerances, is_coarse=False):
-    sides = [
-        [pruning.sketched(own, is_coarse, WORKERS) for own in tile[:2]] for tile in crossing.tiles
-    ]
-    return pruning.bound(crossing, sides, False, tolerances, 0.0, WORKERS)
+def bounds_of(crossing, *fineness):
+    nothing = np.zeros(crossing.shape)
+    return bounds.bound(crossing, crossing.tiles, nothing, bounds.Fineness(*fineness), WORKERS)
 
 
 def every_pair(crossing):
@@ -52,11 +51,11 @@ def pruned_products(monkeypatch):
     def can_prune(tile, crossing):
         return None not in map(pruning.pruning_rank, tile[:2])
 
-    calls, original = [], pruning.leading_products
+    calls, original = [], bounds.leading_products
     monkeypatch.setattr(Needs, "factoring", lambda needs, _: "rough" if needs.pruning else None)
     monkeypatch.setattr(pruning, "_pruning_pays", can_prune)
     monkeypatch.setattr(pruning, "_SAMPLE_SIDE", 12)
-    monkeypatch.setattr(pruning, "leading_products", lambda *a: calls.append(1) or original(*a))
+    monkeypatch.setattr(bounds, "leading_products", lambda *a: calls.append(1) or original(*a))
     return calls
 
 
@@ -70,9 +69,9 @@ def assert_pruned_equals_exhaustive(*tables, top=20, **options):
 
 @pytest.fixture
 def finished(monkeypatch):
-    counts, original = [], pruning.Estimate.finish
+    counts, original = [], bounds.Estimate.finish
     monkeypatch.setattr(
-        pruning.Estimate, "finish", lambda e, i, *a: counts.append(len(i)) or original(e, i, *a)
+        bounds.Estimate, "finish", lambda e, i, *a: counts.append(len(i)) or original(e, i, *a)
     )
     return counts
 
@@ -130,17 +129,18 @@ def test_awkward_independent_columns_are_pruned_too(rng, finished, kind):
     m=st.sampled_from([12, 45, 300, 2500]),
     gaps=st.sampled_from([None, *GAPS]),
     grouped=st.booleans(),
-    is_coarse=st.booleans(),
+    grain=st.sampled_from([FINE, COARSE, BUNDLED]),
+    is_far=st.booleans(),
     kernel=st.sampled_from([None, None, pf.Gaussian(0.05), pf.Gaussian(300.0), pf.Delta()]),
     tolerances=st.tuples(*[st.sampled_from([np.inf, 0.5, 0.1, 1e-3])] * 2),
 )
-def test_the_bounds_of_a_tile_hold(rng, m, gaps, grouped, is_coarse, kernel, tolerances):
+def test_the_bounds_of_a_tile_hold(rng, m, gaps, grouped, grain, is_far, kernel, tolerances):
     m = m if kernel is None else min(m, 300)
     table = mixed_table(rng, m, 18)
     if gaps:
         table[GAPS[gaps](rng, table)] = table[rng.integers(m, size=18), np.arange(18)] = np.nan
     crossing = crossing_of(table, np.arange(m) % 2 if grouped else None, kernel)
-    estimate, sample = bounds_of(crossing, tolerances, is_coarse), every_pair(crossing)
+    estimate, sample = bounds_of(crossing, tolerances, grain, is_far), every_pair(crossing)
     x, y = (sample.summaries[:, side] for side in sample.pairs.T)
     norms = np.sqrt(np.prod([(own["norm"] ** 2 / own["rows"].clip(1)).sum(0) for own in (x, y)], 0))
     assert (sample.statistics <= estimate.upper.ravel() + 1e-9 * norms)[norms > 0].all()
@@ -170,3 +170,16 @@ def test_the_bounds_of_a_tile_are_close(rng, m, gaps):
     needed = estimate.limits.needed(Exchangeable(), -10.0).ravel()
     reached = Exchangeable().log_pvalues(sample, needed / norms.ravel(), WORKERS)
     assert np.median(reached) < (-7 if m > 60 else -3)
+
+
+@pytest.mark.parametrize("gaps", [0.0, 0.05])
+def test_strong_pairs_are_sifted_twice_and_still_all_listed(rng, monkeypatch, gaps):
+    table = rng.normal(size=(900, 330))
+    table[:, ::3] += rng.uniform(0, 2.5, 110) * rng.normal(size=(900, 1))
+    table[rng.random(table.shape) < gaps] = np.nan
+    refined, original = [], bounds.Sketched.take
+    monkeypatch.setattr(bounds.Sketched, "take", lambda *a: refined.append(1) or original(*a))
+    found, strengths = pf.screen(table, top=100, by="strength"), pf.pairwise(table).to_numpy()
+    assert refined
+    expected = np.sort(strengths[np.triu_indices(330, 1)])[::-1][:100]
+    np.testing.assert_allclose(found.strength, expected, atol=1e-10)

@@ -78,7 +78,7 @@ def factorise(summarised: Summarised, exactly: bool) -> Factors:
     norms, traces = summaries["norm"], summaries["trace"]
     # Near the identity, <A₀, B₀> would be lost in the rounding of <A, B>.
     counts = counts * (norms**2 * summaries["rows"] > 1e-3 * traces**2)
-    rough_limit = 24 if summaries["rows"].max() < 4000 else 48  # more rows see finer dependence
+    rough_limit = 36 if summaries["rows"].max() < 4000 else 56  # more rows see finer dependence
     size, limit = len(counts), min(MAX_RANK if exactly else rough_limit, counts.max())
     weights, pivots = np.empty((size, limit, limit + 2)), np.zeros((size, limit + 2, 2))
     grams, ranks = np.empty((size, limit, limit)), np.empty(size, np.int64)

@@ -50,7 +50,10 @@ def factorise_plane(variable: Variable, for_pvalues: bool, workers: Workers) -> 
         if (found := _pivot(candidates, scale, most, workers)) is None:
             break
         chosen, features = found
-        pivots, inverse = candidates[chosen], np.linalg.inv(np.triu(features[:, chosen]))
+        pivots, inverse = (
+            candidates[chosen],
+            np.asarray(np.linalg.inv(np.triu(features[:, chosen])), float),
+        )
         at_cells = features[:, : len(cells)].T
         mean, gram, left_out = _moments(variable, pivots, inverse, counts @ at_cells / m, workers)
         values, vectors = np.linalg.eigh(gram)

@@ -73,19 +73,23 @@ mask_below: Callable[[NDArray[np.float64], float], np.uint64] = make_intrinsic(
 )
 
 
-def _generate_copy_line(context: Any, builder: Any, signature: Any, args: Any) -> None:
-    line = ir.VectorType(ir.DoubleType(), LANES).as_pointer()
-    target, source = (
-        builder.bitcast(context.make_array(kind)(context, builder, own).data, line)
-        for kind, own in zip(signature.args, args, strict=True)
-    )
-    builder.store(builder.load(source, align=8), target, align=8)
+def _line_loop(*, keep: bool) -> Callable[[NDArray[Any], NDArray[Any]], None]:
+    """Build `f(target, source)` on their first LANES doubles, too few for LLVM to vectorise."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        line = ir.VectorType(ir.DoubleType(), LANES).as_pointer()
+        target, source = (
+            builder.bitcast(context.make_array(kind)(context, builder, own).data, line)
+            for kind, own in zip(signature.args, args, strict=True)
+        )
+        value = builder.load(source, align=8)
+        value = builder.fadd(value, builder.load(target, align=8)) if keep else value
+        builder.store(value, target, align=8)
+
+    return make_intrinsic((types.void, [None] * 2), generate)  # type: ignore[no-any-return]
 
 
-# copy_line(target, source) copies the first LANES doubles.
-copy_line: Callable[[Any, Any], None] = make_intrinsic(
-    (types.void, [None] * 2), _generate_copy_line
-)
+copy_line, add_line = _line_loop(keep=False), _line_loop(keep=True)
 
 
 def splat(builder: Any, value: Any, lanes: int) -> Any:

@@ -20,6 +20,7 @@ from ..sketch.sweep import add_sweeps
 
 _SKETCHED_CELLS = 1 << 17  # at once
 _SWEPT_CELLS = 1 << 23  # of the sweeping side, for each panel of a call
+_LEAST_ROOM = 1 << 28  # bytes, for kept sketches
 _MARGIN = 1e-6  # for the rounding of features to single precision
 
 
@@ -51,22 +52,22 @@ def ranks_at(batch: Batch, tolerance: Any) -> Indices:
     return np.asarray(np.minimum((tails[:, :-1] > limits).sum(axis=-1), batch.factors.ranks))
 
 
-def sketched(batch: Batch, is_coarse: bool, workers: Workers) -> Side:
+def sketched(batch: Batch, grain: int, workers: Workers) -> Side:
     """Return a batch with its sketches, which are kept for later tiles while there is room."""
     kept = batch.cells.kept
-    key = batch.span.start, batch.columns.tobytes(), batch.summaries["scale"].tobytes(), is_coarse
+    key = batch.span.start, batch.columns.tobytes(), batch.summaries["scale"].tobytes(), grain
     sketches: Sketches | None = kept.pop(key, None)
     if sketches is None:
 
         def make(span: slice, _: Workers) -> Sketches:
             part = batch.take(span)
-            return sketch(part.read(), part.summaries, part.factors, is_coarse)
+            return sketch(part.read(), part.summaries, part.factors, grain)
 
         cuts = spans(batch.size, max(1, _SKETCHED_CELLS // batch.rows))
         sketches = Sketches.join(list(workers.map(make, cuts)))
     kept[key] = sketches
     sizes = {other: sum(field.nbytes for field in own) for other, own in kept.copy().items()}
-    excess = sum(sizes.values()) - 4 * batch.cells.room
+    excess = sum(sizes.values()) - max(4 * batch.cells.room, _LEAST_ROOM)
     for other, size in sizes.items():
         if excess > 0 and other != key:
             kept.pop(other, None)

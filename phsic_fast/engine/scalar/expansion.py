@@ -22,7 +22,7 @@ from ..jit.compiler import (
     helper,
     kernel,
 )
-from ..jit.simd import LANES, add_product, set_product
+from ..jit.simd import LANES, add_line, add_product, set_product
 from .boxes import BLOCK, FEATURES, POLYNOMIALS, TERMS, WINDOW, Axes, Axis, axis_of
 
 STRIP_BLOCKS = 4096  # bounds the memory of the sweep
@@ -228,8 +228,8 @@ def _spread(
         left = cells[cell, 2] - state.start + WINDOW
         for row in range(FEATURES):
             line = state.window[(BLOCK * y_box + row) % FEATURES][BLOCK * left :]
-            for column in range(FEATURES):
-                line[column] += part[row, column]
+            for column in range(0, FEATURES, LANES):
+                add_line(line[column:], part[row][column:])
         for slot in range(WINDOW):
             for block in range(left, left + WINDOW):
                 if not state.is_touched[slot, block]:
@@ -244,23 +244,24 @@ def _close_row(x: Axis, y: Axis, y_block: int, state: _Sweep) -> None:
     """Add a finished block row of M to the totals. Where no cell reached, M is just −abᵀ/m."""
     slot, share = y_block % WINDOW, 1 / x.places.size
     coarse, fine, squares, diagonals = state.mass[0], state.mass[1], 0.0, 0.0
+    lines, b = state.window[BLOCK * slot :], y.sums[BLOCK * y_block :]
     for k in range(state.touched[slot, 0]):
         block = state.touched[slot, k + 1]
         x_block = block - WINDOW + state.start
         state.is_touched[slot, block] = 0
-        owned = state.start <= x_block < state.stop
-        if owned:
+        if state.start <= x_block < state.stop:
             coarse -= x.masses[x_block, 0]
             fine -= x.masses[x_block, 1]
+            a = x.sums[np.uint64(BLOCK * x_block) :]
+            for row in range(BLOCK):
+                line, own, leaning = lines[row][np.uint64(BLOCK * block) :], 0.0, 0.0
+                for column in range(BLOCK):
+                    entry = line[column] - a[column] * (b[row] * share)
+                    own, leaning = own + entry * entry, leaning + entry * a[column]
+                squares, diagonals = squares + own, diagonals + leaning * b[row]
         for row in range(BLOCK):
-            line = state.window[BLOCK * slot + row][BLOCK * block :]
             for column in range(BLOCK):
-                if owned:
-                    outer = y.sums[BLOCK * y_block + row] * x.sums[BLOCK * x_block + column]
-                    entry = line[column] - outer * share
-                    squares += entry * entry
-                    diagonals += entry * outer
-                line[column] = 0.0
+                lines[row, np.uint64(BLOCK * block + column)] = 0.0
     state.touched[slot, 0] = 0
     totals = state.totals
     totals[_SQUARES] += squares

@@ -29,8 +29,9 @@ from ..summaries import Summaries, whole_norms
 CHUNK_ROWS = 2048  # whose features stay in the second-level cache
 KNOTS, ENDS, ROWS, BAND = range(4)  # the columns of `places` and `sizes`
 
-BUNDLE = 8  # close rows that share their weights, in a coarse sketch
-LEVELS = 32_000 // BUNDLE  # to which a coarse sweep rounds features, either side of 0
+FINE, COARSE, BUNDLED = range(3)  # grains of a sketch; the last is coarse too
+BUNDLE = 8  # close rows that share their weights
+LEVELS = 32_000 // BUNDLE  # to which a bundled sweep rounds features, either side of 0
 COMPLETE, GAPPY = -1, -2  # in place of a skipped knot
 
 # A segment's squared error, over ‖A‖. The fine one falls with the rows, as chance's spread does.
@@ -69,15 +70,15 @@ class Sketches(NamedTuple):
         return joined._replace(places=joined.sizes.cumsum(axis=0) - joined.sizes)
 
 
-def sketch(values: Matrix, summaries: Summaries, factors: Factors, is_coarse: bool) -> Sketches:
+def sketch(values: Matrix, summaries: Summaries, factors: Factors, grain: int) -> Sketches:
     """Sketch the rows of `values`, in which NaN is a gap."""
     count, m = values.shape
     knots = np.zeros((count, m + 4))
     sizes, skipped = np.empty((count, 4), np.int64), np.empty(count, np.int64)
-    error = max(_FINE_ERROR / m, _COARSE_ERROR * is_coarse)
+    error = max(_FINE_ERROR / m, _COARSE_ERROR * (grain > FINE))
     budgets = error / _TYPICAL_ERROR**2 * whole_norms(summaries)
-    orders = np.argsort(values) if is_coarse else np.tile(np.arange(m), (count, 1))
-    bundle = BUNDLE if is_coarse else 1
+    bundle = BUNDLE if grain == BUNDLED else 1
+    orders = np.argsort(values) if bundle > 1 else np.tile(np.arange(m), (count, 1))
     _choose_knots(np.sort(values), summaries, budgets, knots, sizes, skipped)
     places, totals = sizes.cumsum(axis=0) - sizes, sizes.sum(axis=0)
 

@@ -16,7 +16,7 @@ from ..batch import Batch
 from ..features.factors import fill_features
 from ..jit.compiler import Indices, Matrix, SingleMatrix, Stack, Vector, helper, kernel
 from ..jit.lanes import WIDTH, filled, load, plus, store
-from ..jit.simd import aligned_zeros
+from ..jit.simd import LANES, aligned_zeros, copy_line
 from ..summaries import Summaries
 
 OVERLAP = np.dtype(
@@ -40,7 +40,7 @@ Overlaps = Annotated[NDArray[Any], numba.types.Array(numba.from_dtype(OVERLAP), 
 _LINEAR, _QUADRATIC = 14, 5
 _ONE, _LENGTH, _SQUARED_LENGTH = range(WIDTH - 3, WIDTH)
 _RUN = 128  # rows added in single precision
-_ROUNDING = (_RUN + 4) * 2.0**-24
+_ROUNDING = 2 * (_RUN + 4) * 2.0**-24  # of the whole sum and the gaps' together
 _CELLS = 1 << 16  # whose features are made at once
 
 
@@ -89,31 +89,23 @@ def _bound(
     out: Overlaps,
 ) -> None:
     whole, sums = np.empty(WIDTH, np.float64), np.empty(WIDTH, np.float64)
-    run = np.empty((1, WIDTH), np.float32)
+    run, zeros = np.empty((1, WIDTH), np.float32), np.zeros(WIDTH, np.float64)
+    every_row = np.arange(values.shape[1])
     for v in range(len(values)):
         unit = max(tails[v, 0], 1e-100)  # ‖A‖, since single precision has little range
-        _fill_panel(values[v], features[v], ranks[v], 1 / math.sqrt(unit), panel, whole)
+        _fill_panel(values[v], features[v], ranks[v], 1 / math.sqrt(unit), panel)
+        _add_up(panel, every_row, zeros, 1.0, run, whole)
         rest, far = tails[v, _QUADRATIC] / unit, tails[v, _LINEAR] / unit
         unseen = max(summaries[v].trace / unit - whole[_LENGTH], 0.0)
         for partner in range(out.shape[1]):
-            for lane in range(WIDTH):
-                sums[lane] = whole[lane]
-            for top in range(starts[partner], starts[partner + 1], _RUN):
-                total = filled(0.0)
-                for at in range(np.uint64(top), np.uint64(min(top + _RUN, starts[partner + 1]))):
-                    total = plus(total, load(panel, gaps[at]))
-                store(run, 0, total)
-                for lane in range(WIDTH):
-                    sums[lane] -= run[0, lane]
+            _add_up(panel, gaps[starts[partner] : starts[partner + 1]], whole, -1.0, run, sums)
             _bound_one(whole, sums, rest, far, unseen, unit, out[v, partner])
 
 
 @helper
 def _fill_panel(
-    values: Vector, features: Matrix, rank: int, factor: float, panel: SingleMatrix, whole: Vector
+    values: Vector, features: Matrix, rank: int, factor: float, panel: SingleMatrix
 ) -> None:
-    for lane in range(WIDTH):
-        whole[lane] = 0.0
     for row in range(values.size):
         line, length, lane = panel[row], np.float32(0), _LINEAR
         for k in range(_LINEAR):
@@ -125,8 +117,21 @@ def _fill_panel(
                 lane += 1
         line[_ONE] = not math.isnan(values[row])
         line[_LENGTH], line[_SQUARED_LENGTH] = length, length * length
-        for lane in range(WIDTH):
-            whole[lane] += line[lane]
+
+
+@helper
+def _add_up(
+    panel: SingleMatrix, rows: Indices, start: Vector, sign: float, run: SingleMatrix, out: Vector
+) -> None:
+    for top in range(0, max(rows.size, 1), _RUN):
+        total = filled(0.0)
+        for at in range(np.uint64(top), np.uint64(min(top + _RUN, rows.size))):
+            total = plus(total, load(panel, rows[at]))
+        store(run, 0, total)
+        for first in range(0, WIDTH, LANES):
+            copy_line(out[first:], (out if top else start)[first:])
+        for lane in range(out.size):
+            out[lane] += sign * run[0, lane]
 
 
 @helper
@@ -136,7 +141,7 @@ def _bound_one(
     """`rest` and `far` are the norms beyond the quadratic and the linear features."""
     n, lost = sums[_ONE], whole[_ONE] - sums[_ONE]
     share, shift = 1 / max(n, 1.0), 0.0
-    error = _ROUNDING * whole[_LENGTH] * (2 + 2 * lost * share)
+    error = _ROUNDING * whole[_LENGTH] * (2 + 2 * math.sqrt(whole[_ONE] * share))
     for k in range(_LINEAR):
         shift += sums[k] * sums[k]
     squares = cubes = top = 0.0
@@ -153,12 +158,15 @@ def _bound_one(
     # A diagonal entry is |f|² − 2f·f̄ + |f̄|², plus that of the far features.
     spread = sums[_SQUARED_LENGTH] - sums[_LENGTH] * sums[_LENGTH] * share
     spread = math.sqrt(
-        max(spread, 0.0) + 2 * _ROUNDING * whole[_SQUARED_LENGTH] * (2 + lost * share)
+        max(spread, 0.0)
+        + 2 * _ROUNDING * whole[_SQUARED_LENGTH] * (1 + math.sqrt(whole[_ONE] * share))
     )
     spread += 2 * math.sqrt((shift + error) * most_norm) * share + far
 
     out.rows = n
-    out.most_shift = (shift * 1.01 + error * _ROUNDING * 100 * lost + far * min(lost, n)) * unit
+    out.most_shift = (
+        shift * 1.01 + error * _ROUNDING * 100 * whole[_ONE] + far * min(lost, n)
+    ) * unit
     out.least_trace, out.most_trace = (
         max(trace - error, 0.0) * unit,
         (trace + unseen + error) * unit,

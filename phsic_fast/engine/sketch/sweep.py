@@ -46,21 +46,27 @@ def add_sweeps(
     chunks = (rows + CHUNK_ROWS - 1) // CHUNK_ROWS
     owners, squares = np.empty(WIDTH, np.uint64), np.empty((1, WIDTH), np.float32)
     steps = np.empty((2, WIDTH), np.float32)
-    start = done = 0
+    start = done = most = 0
+    for v in range(ranks.size):
+        most = max(most, y.sizes[v, KNOTS])
+    at_knots = np.empty((most, WIDTH), np.float32)
     while start < ranks.size:
         variable, feature, lanes = start, done, 0
         for chunk in range(chunks):
             variable, feature, lanes = start, done, 0
+            for row in range(len(panel)):
+                store(panel, row, filled(0.0))
             while lanes < WIDTH and variable < ranks.size:
                 width = min(ranks[variable] - feature, WIDTH - lanes)
-                _fill_panel(y, variable, feature, chunk, panel, lanes, width)
+                if width:
+                    _add_to_panel(y, variable, chunk, (feature, lanes, width), at_knots, panel)
                 for lane in range(lanes, lanes + width):
                     owners[lane] = variable
                 lanes, feature = lanes + width, feature + width
                 if feature == ranks[variable]:
                     variable, feature = variable + 1, 0
             store(panel, len(panel) - 1, filled(0.0))
-            if _is_coarse(x):
+            if _is_bundled(x):
                 _round(panel, rounded, steps)
             at = 0
             for v in range(left_out.size if lanes else 0):
@@ -75,7 +81,7 @@ def add_sweeps(
 
 
 @helper
-def _is_coarse(sketches: Sketches) -> bool:
+def _is_bundled(sketches: Sketches) -> bool:
     return len(sketches.rows) > len(sketches.weights)
 
 
@@ -95,29 +101,35 @@ def _round(panel: SingleMatrix, rounded: ShortMatrix, steps: SingleMatrix) -> No
 
 
 @helper
-def _fill_panel(
-    y: Sketches, v: int, feature: int, chunk: int, panel: SingleMatrix, lane: int, width: int
+def _add_to_panel(
+    y: Sketches,
+    v: int,
+    chunk: int,
+    lanes: tuple[int, int, int],
+    at_knots: SingleMatrix,
+    panel: SingleMatrix,
 ) -> None:
-    place = y.places[v]
-    segments, skipped = y.sizes[v, KNOTS] // 2 - 1, y.skipped[v]
+    """`lanes` has the first feature, its lane, and the number of features."""
+    place, count, skipped = y.places[v], y.sizes[v, KNOTS], y.skipped[v]
+    for knot in range(count):
+        store(at_knots, knot, filled(0.0))
+        for k in range(lanes[2]):
+            at_knots[knot, lanes[1] + k] = y.features[feature_start(y, v, lanes[0] + k) + knot]
+    unlisted = load(at_knots, skipped) if skipped >= 0 else filled(0.0)
+    for row in range(len(panel) - 1 if skipped >= 0 else 0):
+        store(panel, row, plus(load(panel, row), unlisted))
+
+    segments, bundle = count // 2 - 1, np.uint64(BUNDLE if _is_bundled(y) else 1)
     ends = y.ends[place[ENDS] + chunk * segments :]
-    bundle = BUNDLE if _is_coarse(y) else 1
-    rows, weights = y.rows[bundle * place[ROWS] :], y.weights[place[ROWS] :]
-    for k in range(width):
-        column, own = panel[:, lane + k], y.features[feature_start(y, v, feature + k) :]
-        unlisted = own[skipped] if skipped >= 0 else np.float32(0)
-        for row in range(0 if skipped == COMPLETE else len(panel)):
-            column[row] = unlisted
-        for segment in range(segments):
-            low = own[2 * segment]
-            first, second = own[2 * segment + 1] - low, own[2 * segment + 2] - low
-            for at in range(np.uint64(ends[segment]), np.uint64(ends[segment + 1])):
-                value = low + weights[at, 0] * first + weights[at, 1] * second
-                if bundle == 1:
-                    column[rows[at]] = value
-                else:
-                    for member in range(np.uint64(BUNDLE)):
-                        column[rows[np.uint64(BUNDLE) * at + member]] = value
+    rows, weights = y.rows[np.int64(bundle) * place[ROWS] :], y.weights[place[ROWS] :]
+    for segment in range(segments):
+        low = load(at_knots, 2 * segment)
+        first = minus(load(at_knots, 2 * segment + 1), low)
+        second, low = minus(load(at_knots, 2 * segment + 2), low), minus(low, unlisted)
+        for at in range(np.uint64(ends[segment]), np.uint64(ends[segment + 1])):
+            value = times_plus(weights[at, 1], second, times_plus(weights[at, 0], first, low))
+            for member in range(bundle * at, bundle * at + bundle):
+                store(panel, rows[member], plus(load(panel, rows[member]), value))
 
 
 @helper
@@ -135,7 +147,7 @@ def _sum_at_knots(
     carried = filled(0.0)
     for segment in range(segments):
         start, stop = place[ROWS] + ends[segment], place[ROWS] + ends[segment + 1]
-        if _is_coarse(x):
+        if _is_bundled(x):
             rows = x.rows[BUNDLE * start : BUNDLE * stop]
             total, first, second = _weigh_bundles(rounded, rows, x.weights[start:])
             total, first, second = times(total, steps), times(first, steps), times(second, steps)
@@ -157,7 +169,7 @@ def _keep(sums: SingleMatrix, knot: int, value: Any, chunk: int) -> None:
 def _apply_kernel(x: Sketches, v: int, left_out: int, sums: SingleMatrix) -> Any:
     place, skipped, excess = x.places[v], x.skipped[v], filled(0.0)
     masses, firsts = x.masses[place[KNOTS] :], x.firsts[place[KNOTS] :]
-    if skipped != COMPLETE or _is_coarse(x):  # or else the sums add up to zero already
+    if skipped != COMPLETE or _is_bundled(x):  # or else the sums add up to zero already
         for knot in range(len(sums)):
             excess = minus(excess, load(sums, knot))
         if skipped >= 0:
