@@ -68,7 +68,8 @@ def expanded_pair(rows: int, x_nodes: Any, y_nodes: Any) -> Any:
 
 def half_pair(rows: int, expanded_nodes: Any, featured_nodes: Any) -> Any:
     rank = 3 + 0.4 * featured_nodes
-    return HALF_EXPANSION_STEP * rank * (rows + 5 * expanded_nodes)
+    out_of_cache = 1.7 if rows > 10_000 else 1.0
+    return HALF_EXPANSION_STEP * out_of_cache * rank * (rows + 5 * expanded_nodes)
 
 
 def featuring(rows: int, nodes: Any) -> Any:

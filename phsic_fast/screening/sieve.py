@@ -12,7 +12,7 @@ from ..engine.jit.compiler import Indices, Matrix
 from ..null.score import Null
 from ..runtime.workers import Workers
 from .bounds import Estimate
-from .pruning import Aim
+from .pruning import Aim, estimate
 from .ranking import Leaderboard, needed_statistics
 
 _FAR_BAR = -60.0  # log p
@@ -27,22 +27,20 @@ class Goal(NamedTuple):
     scales: int
     monotone: Matrix | None  # the squared Spearman correlations, if the ranking needs them
 
-    def needed(self, estimate: Estimate, bar: float) -> Matrix:
+    def needed(self, own: Estimate, bar: float) -> Matrix:
         is_corrected = self.by == "pvalue" and bar < 0  # for the choice of scale
         bar -= math.log(self.scales) * is_corrected
-        return needed_statistics(
-            self.by, bar, estimate.crossing, estimate.limits, self.null, self.monotone
-        )
+        return needed_statistics(self.by, bar, own.crossing, own.limits, self.null, self.monotone)
 
-    def promise(self, estimate: Estimate, needed: Matrix | None) -> Any:
+    def promise(self, own: Estimate, needed: Matrix | None) -> Any:
         """Guess which pairs will rank best, by their strength beyond what they need."""
-        limits = estimate.limits
+        limits = own.limits
         with np.errstate(all="ignore"):  # where a pair shares nothing
             if needed is None:
-                promise = estimate.guess / limits.norms
+                promise = own.guess / limits.norms
                 promise -= 0.0 if self.monotone is None else np.nan_to_num(self.monotone, nan=2.0)
             else:
-                promise = (estimate.guess - np.where(needed > -np.inf, needed, 0.0)) / limits.norms
+                promise = (own.guess - np.where(needed > -np.inf, needed, 0.0)) / limits.norms
             is_by_evidence = self.by in ("pvalue", "nonmonotone") and not limits.are_exact
             return promise * limits.rows if is_by_evidence else promise
 
@@ -74,14 +72,19 @@ def candidates(
 ) -> Iterator[Indices]:
     """Yield places in the tile, for the caller to add to `board`, until none can reach it.
 
-    There is an estimate for each scale. The places are cleared in `is_open`.
+    There is an estimate for each scale, which may be replaced. The places are cleared in `is_open`.
     """
-    batch, is_refined = board.capacity or is_open.size, False
+    batch, is_refined, is_replanned = board.capacity or is_open.size, False, False
     while True:
         bar = board.bar
         needed = [goal.needed(own, bar) for own in estimates]
         reaches = [own.upper >= least for own, least in zip(estimates, needed, strict=True)]
         places = np.flatnonzero(np.logical_or.reduce(reaches) & is_open)
+        if bar < math.inf and not is_replanned and len(places) > 4 * batch + is_open.size / 20:
+            # The bar is far below what the sample suggested.
+            is_replanned, aim = True, goal.aim(bar, 1.0)
+            estimates[:] = [estimate(o.crossing, aim, workers) if o.left else o for o in estimates]
+            continue
         if bar < math.inf and not is_refined:
             is_refined, reaches = True, [own.ravel()[places] for own in reaches]
             for own, least, reach in zip(estimates, needed, reaches, strict=True):

@@ -163,12 +163,17 @@ def _bound_one(
     )
     spread += 2 * math.sqrt((shift + error) * most_norm) * share + far
 
+    # A row's squared distance from the mean is at most 1 + the mean entry.
+    longest = (2 - (whole[_LENGTH] + unseen) * unit / max(whole[_ONE], 1.0)) / unit
+    lost_unseen = lost * longest - (whole[_LENGTH] - sums[_LENGTH]) + far * min(lost, n) * share
+    least_trace = trace + max(unseen - lost_unseen, 0.0) - 2 * error
+
     out.rows = n
     out.most_shift = (
         shift * 1.01 + error * _ROUNDING * 100 * whole[_ONE] + far * min(lost, n)
     ) * unit
     out.least_trace, out.most_trace = (
-        max(trace - error, 0.0) * unit,
+        max(least_trace, 0.0) * unit,
         (trace + unseen + error) * unit,
     )
     out.least_norm, out.most_norm = max(norm - error, 0.0) * unit, most_norm * unit
