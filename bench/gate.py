@@ -50,6 +50,7 @@ def _cases() -> dict[str, Callable[[], object]]:
 
     gappy = samples.latent_table(150, 30)
     gappy[::7, ::2] = np.nan
+    plain, places = samples.latent_table(1000, 300), np.random.default_rng(0).random((6000, 2))
     return {
         "test, m = 50": test(50),
         "test, m = 380": test(380),
@@ -66,6 +67,18 @@ def _cases() -> dict[str, Callable[[], object]]:
         "screen, sparse 2,000 × 400": screen(samples.count_table(2000, 400), top=100),
         "screen, 100 × 300, all listed": screen(samples.latent_table(100, 300), top=None),
         "screen, 150 × 30, gaps": screen(gappy),
+        "screen, 1,000 × 300, 1% missing": screen(samples.with_gaps(plain, 0.01), top=30),
+        "screen, 1,000 × 300, 30% missing": screen(samples.with_gaps(plain, 0.3), top=30),
+        "screen, 1,000 × 300, a blank row": screen(np.insert(plain, 0, np.nan, axis=0), top=30),
+        "screen, 1,000 × 300, heavy tails": screen(samples.with_heavy_tails(plain), top=30),
+        "screen, 1,000 × 300, a long list": screen(plain, top=2000),
+        "screen, 1,000 × 300, multiscale": screen(plain, top=30, multiscale=True),
+        "screen, 1,000 × 300, one target": screen(plain, target=0),
+        "screen, sparse 6,000 × 100, two targets": screen(
+            samples.count_table(6000, 100), target=places
+        ),
+        "pairwise, 1,000 × 150": partial(pf.pairwise, plain[:, :150], n_jobs=1),
+        "test, 10,000 × 2": test(10_000, 2),
     }
 
 

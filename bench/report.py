@@ -92,11 +92,14 @@ def main() -> None:
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     cpu = f"{machine['cpu']['count']} cores ({machine['cpu']['brand_raw']})"
     publish("performance.md", "machine", f"{cpu}; Python {machine['python_version']}, {versions}.")
-    for section in ("pairs", "screens", "models", "resources"):
+    for section in ("pairs", "screens", "real_tables", "models", "resources"):
         own = [run["extra_info"] for run in runs if f"test_{section}.py" in run["fullname"]]
         rows = [_speed_row(found) for found in own if found.get("label") and "seconds" in found]
         publish("performance.md", section, table(["Job", "Ours", "Against", "Ratio"], rows))
-    limits = [_limit_row(run["extra_info"]) for run in runs if "value" in run["extra_info"]]
+    figures = [run["extra_info"] for run in runs if "value" in run["extra_info"]]
+    limits = [_limit_row(found) for found in figures if found["label"]]
+    worst = max(found["value"] for found in figures if not found["label"])
+    limits.append(["The largest error of the estimate behind refusals", f"{_rounded(worst)} ×"])
     publish("performance.md", "limits", table(["What", "Measured"], limits))
     _draw([run["extra_info"] for run in runs])
     sys.exit(status)

@@ -42,6 +42,14 @@ def noise_table(rows: int, columns: int) -> Array:
     return np.random.default_rng(0).normal(size=(rows, columns))
 
 
+def with_gaps(table: Array, share: float) -> Array:
+    return np.where(np.random.default_rng(2).random(table.shape) < share, np.nan, table)
+
+
+def with_heavy_tails(table: Array) -> Array:
+    return table / np.random.default_rng(3).normal(size=table.shape)
+
+
 def count_table(rows: int, columns: int) -> sparse.csr_array:
     """Counts of which about 90% are zero."""
     rates = 0.04 * np.exp(latent_table(rows, columns).clip(max=4))

@@ -65,6 +65,22 @@ def test_awkward_or_longer(compare: Compare, case: PairCase, call: str) -> None:
     )
 
 
+@pytest.mark.parametrize(("rows", "within"), [(200, 0.5), (4000, 0.125)])
+def test_several_columns_against_kci(compare: Compare, rows: int, within: float) -> None:
+    x, y = samples.pair(rows, 5)
+    compare(
+        "",
+        Call(partial(pf.independence_test, x, y)),
+        peer_calls(x, y, KCI=peers.kci),
+        within=within,
+    )
+
+
+def test_two_columns_on_many_rows(compare: Compare) -> None:
+    ours, fewer = (Call(partial(pf.independence_test, *samples.pair(m, 2))) for m in (10**5, 10**4))
+    compare(f"`independence_test`, {PairCase(10**5, 2)}", ours, {"10,000 rows": fewer}, within=25)
+
+
 def test_permutations(compare: Compare) -> None:
     x, y = samples.pair(200)
     ours = Call(partial(pf.independence_test, x, y, method="permutation", rng=0))

@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from functools import partial
 from pathlib import Path
@@ -55,6 +56,22 @@ def test_memory_of_ten_million_rows(record: Record) -> None:
 def test_memory_of_a_screen(record: Record) -> None:
     code = "from bench import samples; pf.screen(samples.latent_table(1000, 20_000))"
     record("Peak memory: `screen`, 1,000 × 20,000", partial(peak_megabytes, code), "MB", 3000)
+
+
+def test_memory_of_a_screen_with_gaps(record: Record) -> None:
+    code = "from bench.samples import *; pf.screen(with_gaps(latent_table(1000, 20_000), 0.01))"
+    label = "Peak memory: `screen`, 1,000 × 20,000, 1% missing"
+    record(label, partial(peak_megabytes, code), "MB", 4000)
+
+
+def test_the_demo_with_an_empty_cache(compare: Compare, tmp_path: Path) -> None:
+    def demo(is_cold: bool) -> None:
+        folder = tempfile.mkdtemp(dir=tmp_path) if is_cold else str(tmp_path / "filled")
+        environment = os.environ | {"NUMBA_CACHE_DIR": folder}
+        subprocess.check_output([sys.executable, "-m", "phsic_fast", "demo"], env=environment)
+
+    warm = Call(partial(demo, False), warm_up=partial(demo, False))
+    compare("`phsic-fast demo`, empty cache", Call(partial(demo, True)), {"filled": warm}, within=6)
 
 
 @pytest.mark.parametrize("name", FIRST_CALLS)

@@ -9,8 +9,6 @@ import pandas as pd
 import pytest
 
 import phsic_fast as pf
-from phsic_fast.engine.features import quantised
-from phsic_fast.runtime.workers import Workers, spans
 
 from . import peers, samples
 from .conftest import Compare
@@ -110,23 +108,6 @@ def test_dask_with_less_memory_than_the_table(compare: Compare, tmp_path: Path) 
         Client(cluster) as client,
     ):
         worker = client.run(os.getpid)
-        ours = Call(partial(pf.screen, table, target=0, client=client), warm_up=None)
+        ours = Call(partial(pf.screen, table, target=0, client=client))
         compare("One target against 10,000 × 15,000 (1.2 GB), on a Dask worker of 1 GB", ours, {})
         assert client.run(os.getpid) == worker
-
-
-def test_the_pruning_product(compare: Compare) -> None:
-    """The product of one tile's features, against the machine's BLAS; both use all cores."""
-    features = samples.noise_table(3072, 1000)
-    single, out = features.astype(np.float32), np.zeros((3072, 3072))
-    codes, every, workers = quantised.empty_codes(1000, 3072), np.arange(3072), Workers()
-    quantised.store(codes, 0, 0, features)
-
-    def multiply(span: slice, _: Workers) -> None:
-        quantised.add_squared_products(
-            codes, every[span], every[span], codes, every, every // 4, out
-        )
-
-    ours = Call(lambda: list(workers.map(multiply, spans(3072, quantised.BLOCK_FEATURES))))
-    theirs = {"float32 BLAS": Call(partial(np.matmul, single, single.T.copy()))}
-    compare("The pruning product, 3,072 × 1,000 × 3,072", ours, theirs)

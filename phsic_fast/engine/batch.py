@@ -1,20 +1,18 @@
 """Scalars of one form on the same rows, summarised once for all the pairs that they are in."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..runtime.workers import Workers
 from .cells import Cells
-from .features.factors import Factors, factorise, no_factors
+from .features.factors import Factoring, Factors, factorise, no_factors
 from .jit.compiler import Indices, Matrix
 from .scalar.gaussian import MEASURES, Scalars, summarise_scalars
 from .summaries import SUMMARY, Summaries, joined, new_summary
 from .summarise import summarise, with_fixed_scales
 from .variable import GAUSSIAN, LINEAR, Form, Variable, centres
-
-Factoring = Literal["exact", "rough"] | None  # rough factors serve pruning alone
 
 
 class Shape(NamedTuple):
@@ -80,7 +78,7 @@ def summarise_batch(
     variables: list[Variable],
     place: tuple[Cells, slice, Indices],
     for_pvalues: bool,
-    factoring: Factoring,
+    factoring: Factoring | None,
     workers: Workers,
     has_gaps: bool = False,
 ) -> Batch:
@@ -91,7 +89,7 @@ def summarise_batch(
         depth = MEASURES + (for_pvalues and not has_gaps)
         found = summarise_scalars(Scalars.of(variables), depth)
         summaries = found.summaries
-        factors = factorise(found, factoring == "exact") if factoring else factors
+        factors = factorise(found, factoring) if factoring else factors
     elif has_gaps:
         variables = with_fixed_scales(variables, workers)
         summaries = np.array([new_summary(v.rows, v.scale, v.unit) for v in variables], SUMMARY)

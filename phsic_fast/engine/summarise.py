@@ -4,7 +4,7 @@ from ..runtime.workers import Workers
 from . import costs
 from .gram import direct, stored, subspace
 from .gram.median import median_distance
-from .scalar.gaussian import NODES, Scalars, summarise_scalar, summarise_scalars
+from .scalar.gaussian import SCALES, Scalars, summarise_scalar, summarise_scalars
 from .scalar.linear import summarise_linear
 from .summaries import Summary, call_set_norm, new_summary
 from .ties import log_ties
@@ -47,7 +47,7 @@ def summary_seconds(form: Form, rows: int, nodes: float = 60) -> float:
 def with_fixed_scales(variables: list[Variable], workers: Workers) -> list[Variable]:
     """Work out median bandwidths now, so that subsets of the rows share them."""
     scalars = [own for own in variables if own.by_median and own.data.ndim == 1]
-    scales = iter(scalars and summarise_scalars(Scalars.of(scalars), NODES).summaries["scale"])
+    scales = iter(scalars and summarise_scalars(Scalars.of(scalars), SCALES).summaries["scale"])
 
     def scale(own: Variable) -> float:
         if own.data.ndim == 1:

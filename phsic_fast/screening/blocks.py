@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine import costs
-from ..engine.batch import Batch, Factoring, join, summarise_batch
+from ..engine.batch import Batch, join, summarise_batch
+from ..engine.features.factors import Factoring
 from ..engine.gram.triangles import MAX_COLUMNS
 from ..engine.jit.compiler import Indices
 from ..engine.summarise import summary_seconds, with_fixed_scales
@@ -30,7 +31,7 @@ class Needs(NamedTuple):
     listed: float = 0.0  # pairs to finish for each column, when pruning
     gaps: bool = False  # whether features will serve pairs with gaps
 
-    def factoring(self, rows: int) -> Factoring:
+    def factoring(self, rows: int) -> Factoring | None:
         expanded = costs.expanded_pair(rows, 60, 60)
         by_triangles = rows * rows / 2 * (costs.TRIANGLE_ENTRY + costs.MULTIPLY * self.partners)
         without = min(
@@ -124,6 +125,8 @@ def summarise_block(
         def batch(narrowing: float, span: slice, rows: int) -> Batch:
             own = [Variable(v.form, v.data[span], v.scale * narrowing, *v[3:]) for v in whole]
             place, factoring = (table.cells, span, columns[part]), needs.factoring(rows)
+            if factoring == "rough" and narrowing > 1:  # its wide partner supplies the features
+                factoring = "slight"
             return summarise_batch(own, place, needs.for_pvalues, factoring, workers, has_gaps)
 
         groups = list(zip(table.spans, table.group_sizes, strict=True))

@@ -6,7 +6,7 @@ then a fixed combination of the kernel at those pivots, so features are made afr
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,11 @@ from ..summaries import Summaries, Summary, whole_norms
 
 MAX_RANK, MAX_PRUNING_RANK = 128, 32
 CHUNK_ROWS = 64
+_SLIGHT_RANK, _ROUGH_RANKS = 16, (36, 56)
+_LONG_ROWS = 4000  # which show finer dependence, and so need the second
 _EXACT, _ROUGH = 1e-11, 1e-3  # the trace left out, over ‖A₀‖
+
+Factoring = Literal["exact", "rough", "slight"]  # the last two serve pruning alone
 
 
 class Factors(NamedTuple):
@@ -72,13 +76,15 @@ def no_factors(count: int, is_linear: bool = False) -> Factors:
     return Factors(np.empty(0), places, ranks, ranks > 0, shares, np.zeros((count, 0)))
 
 
-def factorise(summarised: Summarised, exactly: bool) -> Factors:
+def factorise(summarised: Summarised, factoring: Factoring) -> Factors:
     """Factorise many scalars in few calls, since threads queue for the GIL after each call."""
     summaries, nodes, counts = summarised
     norms, traces = summaries["norm"], summaries["trace"]
     # Near the identity, <A₀, B₀> would be lost in the rounding of <A, B>.
     counts = counts * (norms**2 * summaries["rows"] > 1e-3 * traces**2)
-    rough_limit = 36 if summaries["rows"].max() < 4000 else 56  # more rows see finer dependence
+    exactly, rough_limit = factoring == "exact", _SLIGHT_RANK
+    if factoring != "slight":
+        rough_limit = _ROUGH_RANKS[bool(summaries["rows"].max() >= _LONG_ROWS)]
     size, limit = len(counts), min(MAX_RANK if exactly else rough_limit, counts.max())
     weights, pivots = np.empty((size, limit, limit + 2)), np.zeros((size, limit + 2, 2))
     grams, ranks = np.empty((size, limit, limit)), np.empty(size, np.int64)

@@ -18,7 +18,7 @@ from .factors import fill_features
 
 _DEPTH = 1024  # rows multiplied at once
 _FEATURES = 6400  # a side, or half as many if the products must be kept between chunks of rows
-_BAND_FEATURES = 160  # in one product, for BLAS to reach its speed
+BAND_FEATURES = 160  # in one product, for BLAS to reach its speed
 _SINGLE_ERROR = 5e-7  # of a squared product in single precision
 
 Products = Iterator[tuple[Any, Any]]  # each with a key that says what it is
@@ -46,7 +46,7 @@ class Sheets:
         # [feature, v]: the largest share among the variables from v on
         self._later_shares = np.maximum.accumulate(batch.factors.shares[::-1, : self.rank])[::-1].T
         self.shares = self._later_shares[:, 0]
-        self.bands = spans(self.rank, -(-_BAND_FEATURES // batch.size))
+        self.bands = spans(self.rank, -(-BAND_FEATURES // batch.size))
         # Single precision has little range.
         self._factors = np.ldexp(1.0, -np.frexp(batch.summaries["norm"])[1] // 2)
         self.units = self._factors**-2

@@ -11,7 +11,7 @@ from .. import costs
 from ..batch import Batch, batch_of
 from ..features.factors import fill_features
 from ..features.permuted import cross_permuted
-from ..features.staircase import Sheets, complete_terms, cut_by_rank
+from ..features.staircase import BAND_FEATURES, Sheets, complete_terms, cut_by_rank
 from ..jit.compiler import Matrix, Stack
 from ..jit.simd import LANES, aligned_zeros, round_up
 from ..variable import Variable
@@ -32,6 +32,7 @@ class FeatureTile(SharedRoute):
         if job.x.features is None or job.y.features is None:
             return math.inf
         products = costs.STAIRCASE_MULTIPLY * job.x.features * job.y.features
+        products *= 1 + (max(job.x.size, job.y.size) < BAND_FEATURES)  # the steps are then coarse
         return (
             job.rows * costs.FEATURES_ROW * (job.x.size + job.y.size) + (job.rows + 30) * products
         )

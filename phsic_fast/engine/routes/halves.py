@@ -38,7 +38,7 @@ def cross_by_halves(
     listed, starts = np.column_stack([pairs[at, 0], local]), np.append(starts, len(at))
     wholes, counts = np.full(len(at), np.nan), found.counts[ys]
     summaries = found.summaries[ys]
-    factors = factorise(Summarised(summaries, found.nodes[ys, :, : counts.max()], counts), True)
+    factors = factorise(Summarised(summaries, found.nodes[ys, :, : counts.max()], counts), "exact")
 
     def cross(span: slice, workers: Workers) -> None:
         own, mine = factors.take(span), slice(starts[span.start], starts[span.stop])

@@ -19,7 +19,7 @@ from .band_spectrum import add_spectrum
 from .median import median_distance
 from .nodes import SCRATCH_SHAPE, compress
 
-NODES, MEASURES, PVALUES = range(3)  # how far a summary goes
+SCALES, NODES, MEASURES, PVALUES = range(4)  # how far a summary goes
 
 
 class Scalars(NamedTuple):
@@ -47,7 +47,7 @@ def summarise_scalars(scalars: Scalars, depth: int) -> Summarised:
     summaries, counts = np.zeros(len(values), SUMMARY), np.empty(len(values), np.int64)
     nodes, ordered = np.empty((len(values), 3, values.shape[1])), values.copy()
     ordered.sort()
-    find_nodes(ordered, scales, by_median, depth == PVALUES, summaries, nodes, counts)
+    find_nodes(ordered, scales, by_median, depth, summaries, nodes, counts)
     if depth > NODES:
         describe_nodes(nodes, counts, depth == PVALUES, summaries)
     return Summarised(summaries, nodes, counts)
@@ -69,7 +69,7 @@ def find_nodes(
     ordered: Matrix,
     scales: Vector,
     by_median: Flags,
-    for_pvalues: bool,
+    depth: int,
     summaries: Summaries,
     nodes: Stack,
     counts: Indices,
@@ -78,11 +78,11 @@ def find_nodes(
     scratch = np.empty(SCRATCH_SHAPE, np.float64)
     for v in range(len(ordered)):
         summary = summaries[v]
-        values = ordered[v][: _merge_ties(ordered[v], before, summary, for_pvalues)]
+        values = ordered[v][: _merge_ties(ordered[v], before, summary, depth == PVALUES)]
         summary.scale, summary.unit, count = scales[v], 1.0, 0
-        if values.size > 1:
-            if by_median[v]:
-                summary.scale /= median_distance(values, before)
+        if values.size > 1 and by_median[v]:
+            summary.scale /= median_distance(values, before)
+        if values.size > 1 and depth > SCALES:
             count = compress(values, before, summary.scale, nodes[v], scratch)
         counts[v] = summary.nodes = count
 
