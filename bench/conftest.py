@@ -6,6 +6,9 @@ from typing import Any
 
 import pytest
 
+from phsic_fast.runtime.workers import Workers
+from phsic_fast.screening import runner
+
 from .timing import Call, seconds
 
 _LONG_SECONDS = 8
@@ -43,6 +46,26 @@ def compare(benchmark: Any) -> Compare:
         speedup = min(theirs.values(), default=math.inf) / own
         assert speedup >= (faster or 0)
         assert 1 / speedup <= (within or math.inf)
+
+    return run
+
+
+@pytest.fixture
+def estimated(compare: Compare, benchmark: Any, monkeypatch: pytest.MonkeyPatch) -> Compare:
+    """Compare a screen, and also hold the estimate behind its refusal to a factor of three."""
+    estimates: list[float] = []
+
+    def note(core_seconds: float, workers: Workers, *_: str) -> None:
+        estimates.append(core_seconds / workers.threads)
+
+    def run(*arguments: Any, **options: Any) -> None:
+        monkeypatch.setattr(runner, "require_affordable", note)
+        try:
+            compare(*arguments, **options)
+        finally:
+            ratio = estimates[0] / benchmark.extra_info["seconds"]
+            benchmark.extra_info["estimate_error"] = max(ratio, 1 / ratio)
+        assert 1 / 3 <= ratio <= 3
 
     return run
 

@@ -96,9 +96,8 @@ def main() -> None:
         own = [run["extra_info"] for run in runs if f"test_{section}.py" in run["fullname"]]
         rows = [_speed_row(found) for found in own if found.get("label") and "seconds" in found]
         publish("performance.md", section, table(["Job", "Ours", "Against", "Ratio"], rows))
-    figures = [run["extra_info"] for run in runs if "value" in run["extra_info"]]
-    limits = [_limit_row(found) for found in figures if found["label"]]
-    worst = max(found["value"] for found in figures if not found["label"])
+    limits = [_limit_row(run["extra_info"]) for run in runs if "value" in run["extra_info"]]
+    worst = max(run["extra_info"].get("estimate_error", 1) for run in runs)
     limits.append(["The largest error of the estimate behind refusals", f"{_rounded(worst)} ×"])
     publish("performance.md", "limits", table(["What", "Measured"], limits))
     _draw([run["extra_info"] for run in runs])

@@ -1,6 +1,5 @@
 """Screens of awkward tables, and of more than the best pairs, against a plain screen."""
 
-import time
 from functools import partial
 
 import numpy as np
@@ -9,11 +8,9 @@ import pytest
 from scipy import stats
 
 import phsic_fast as pf
-from phsic_fast.runtime.workers import Workers
-from phsic_fast.screening import runner
 
 from . import samples
-from .conftest import Compare, Record
+from .conftest import Compare
 from .timing import Call
 
 PLAIN = partial(samples.latent_table, 1000, 2000)
@@ -37,75 +34,35 @@ def _compiled() -> None:
     pf.screen(samples.with_gaps(table, 0.1), top=10)
 
 
-@pytest.fixture
-def estimates(monkeypatch: pytest.MonkeyPatch) -> list[float]:
-    """Collect the seconds that each screen expects to take, which decide on a refusal."""
-    found: list[float] = []
-
-    def note(core_seconds: float, workers: Workers, *_: str) -> None:
-        found.append(core_seconds / workers.threads)
-
-    monkeypatch.setattr(runner, "require_affordable", note)
-    return found
-
-
 def screen(table: object, **options: object) -> Call:
     return Call(partial(pf.screen, table, **options))
 
 
-def coordinates() -> tuple[object, samples.Array]:
-    return samples.count_table(20_000, 1000), np.random.default_rng(2).random((20_000, 2))
-
-
 @pytest.mark.parametrize("name", JOBS)
-def test_against_a_plain_screen(compare: Compare, name: str) -> None:
+def test_against_a_plain_screen(estimated: Compare, name: str) -> None:
     make, options, within = JOBS[name]
-    compare(name, screen(make(), **options), {"a plain screen": screen(PLAIN())}, within=within)
+    estimated(name, screen(make(), **options), {"a plain screen": screen(PLAIN())}, within=within)
 
 
-def test_pairwise(compare: Compare) -> None:
+def test_pairwise(estimated: Compare) -> None:
     table = pd.DataFrame(PLAIN())
     theirs = {"pandas' Spearman": Call(partial(table.corr, method="spearman"))}
-    compare("`pairwise`", Call(partial(pf.pairwise, table)), theirs, within=2)
+    estimated("`pairwise`", Call(partial(pf.pairwise, table)), theirs, within=2)
 
 
-def test_one_target(compare: Compare) -> None:
+def test_one_target(estimated: Compare) -> None:
     table = GENOME()
     theirs = {"`rankdata` of the table": Call(partial(stats.rankdata, table, axis=0))}
-    compare("One target against 1,000 × 20,000", screen(table, target=0), theirs, within=1.5)
+    estimated("One target against 1,000 × 20,000", screen(table, target=0), theirs, within=1.5)
 
 
-def test_gaps_at_genome_size(compare: Compare) -> None:
+def test_gaps_at_genome_size(estimated: Compare) -> None:
     ours, complete = screen(samples.with_gaps(GENOME(), 0.01)), screen(GENOME())
-    compare("1,000 × 20,000, 1% missing", ours, {"the complete table": complete}, within=3)
+    estimated("1,000 × 20,000, 1% missing", ours, {"the complete table": complete}, within=3)
 
 
-def test_coordinates_as_the_target(compare: Compare) -> None:
-    counts, places = coordinates()
+def test_coordinates_as_the_target(estimated: Compare) -> None:
+    counts, places = samples.count_table(20_000, 1000), np.random.default_rng(2).random((20_000, 2))
     one = {"one column": screen(counts, target=places[:, 0])}
     label = "A target of two columns against 20,000 × 1,000 sparse counts"
-    compare(label, screen(counts, target=places), one, within=5)
-
-
-ESTIMATED = {name: partial(lambda job: (job[0](), job[1]), job) for name, job in JOBS.items()} | {
-    "plain": lambda: (PLAIN(), {}),
-    "pairwise": lambda: (PLAIN(), None),
-    "one target": lambda: (GENOME(), {"target": 0}),
-    "two columns": lambda: (coordinates()[0], {"target": coordinates()[1]}),
-    "genome size": lambda: (GENOME(), {}),
-    "genome size, independent": lambda: (samples.noise_table(1000, 20_000), {}),
-    "genome size, gaps": lambda: (samples.with_gaps(GENOME(), 0.01), {}),
-}
-
-
-@pytest.mark.parametrize("name", ESTIMATED)
-def test_the_estimate_behind_refusals(record: Record, estimates: list[float], name: str) -> None:
-    table, options = ESTIMATED[name]()
-
-    def error() -> float:
-        start = time.perf_counter()
-        pf.pairwise(table) if options is None else pf.screen(table, **options)
-        ratio = estimates[-1] / (time.perf_counter() - start)
-        return max(ratio, 1 / ratio)
-
-    record("", error, "×", 3)
+    estimated(label, screen(counts, target=places), one, within=5)

@@ -41,20 +41,20 @@ def test_groups(compare: Compare) -> None:
     compare(label, screen(table, groups=kinds), {"no groups": screen(table)}, within=2)
 
 
-def test_against_spearman(compare: Compare) -> None:
+def test_against_spearman(estimated: Compare) -> None:
     table = pd.DataFrame(samples.latent_table(1000, 2000))
     theirs = {"pandas' Spearman": Call(partial(table.corr, method="spearman"))}
-    compare("1,000 × 2,000", screen(table), theirs, faster=2)
+    estimated("1,000 × 2,000", screen(table), theirs, faster=2)
 
 
 @pytest.mark.parametrize(
     ("make", "note", "within"),
     [(samples.latent_table, "", 20), (samples.noise_table, ", independent columns", 40)],
 )
-def test_genome_size(compare: Compare, make, note: str, within: float) -> None:
+def test_genome_size(estimated: Compare, make, note: str, within: float) -> None:
     table = make(1000, 20_000)
     theirs = {"`np.corrcoef`": Call(partial(np.corrcoef, table, rowvar=False))}
-    compare(f"1,000 × 20,000{note}", screen(table), theirs, within=within)
+    estimated(f"1,000 × 20,000{note}", screen(table), theirs, within=within)
 
 
 @pytest.mark.parametrize("shape", [(1000, 6325), (10_000, 2000)], ids=str)

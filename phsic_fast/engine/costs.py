@@ -23,6 +23,7 @@ MULTIPLY, STAIRCASE_MULTIPLY = 5.5e-11, 2.3e-11
 EXACT_PAIR_ROW = 1.8e-8  # at typical ranks
 GAPPY_PRODUCT = 1e-8  # for two features of a pair with gaps, whatever the rows
 PLANE, PLANE_ROW = 0.015, 7e-6
+PLANE_MEDIAN, SKIPPED_TILE = 2e-8, 3e-8  # for m√m, and for each two tiles
 LINEAR_ROW = 2e-9
 
 # Sketches; a STEP is one row or one entry of a band, for one feature

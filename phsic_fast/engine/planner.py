@@ -41,14 +41,15 @@ def _route_alone(rows: int, x: Form, x_columns: int, y: Form, y_columns: int) ->
 
 def cross_alone(variables: list[Variable], for_pvalues: bool, workers: Workers) -> Crossed:
     """Summarise and cross pairs that share no variable. Each pair's x is followed by its y."""
-    places: dict[AloneRoute, list[int]] = defaultdict(list)
+    places: dict[tuple[AloneRoute, int], list[int]] = defaultdict(list)
     for at in range(0, len(variables), 2):
         x, y = variables[at], variables[at + 1]
-        places[_route_alone(x.rows, x.form, x.columns, y.form, y.columns)] += (at, at + 1)
+        route = _route_alone(x.rows, x.form, x.columns, y.form, y.columns)
+        places[route, x.rows.bit_length()] += (at, at + 1)  # a route may pad all to the longest
     if len(places) == 1:
-        return places.popitem()[0].cross_alone(variables, for_pvalues, workers)
+        return route.cross_alone(variables, for_pvalues, workers)
     found = Crossed(np.empty(len(variables), SUMMARY), np.empty((len(variables) // 2, 2)))
-    for route, own in places.items():
+    for (route, _), own in places.items():
         part = route.cross_alone([variables[at] for at in own], for_pvalues, workers)
         found.summaries[own], found.terms[np.array(own[::2]) // 2] = part
     return found
@@ -56,8 +57,7 @@ def cross_alone(variables: list[Variable], for_pvalues: bool, workers: Workers) 
 
 def cross_scalars(scalars: Scalars, rows: int, for_pvalues: bool, workers: Workers) -> Crossed:
     """Do the same for Gaussian scalars that have about that many `rows`."""
-    shape = Shape(Form(GAUSSIAN))
-    job = Job(rows, shape._replace(size=len(scalars.values) - 1), shape, len(scalars.values) // 2)
+    job = Job(rows, Shape(Form(GAUSSIAN)), Shape(Form(GAUSSIAN)), len(scalars.values) // 2)
     return cheapest(SCALARS, job).cross_scalars(scalars, for_pvalues, workers)
 
 

@@ -60,6 +60,7 @@ class Progress:
     def forget(self, seconds: float) -> None:
         if self._bar is not None:
             self._bar.start_t = min(self._bar.start_t + seconds, time.time())
+            self._bar.last_print_t = max(self._bar.last_print_t, self._bar.start_t)
 
     def advance(self, amount: float) -> None:
         if self._bar is not None:

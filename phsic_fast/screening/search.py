@@ -60,11 +60,9 @@ class Search:
             is_open &= estimates[0].limits.rows > 0
         skipped = count - int(is_open.sum())
 
-        board, kept, finished = (
-            Leaderboard(quota, self.bar),
-            Leaderboard(self.capacity, self.bar),
-            [],
-        )
+        # `board` sets this tile's bar. Rows that miss it are `kept`, in case of a second visit.
+        board, kept = Leaderboard(quota, self.bar), Leaderboard(self.capacity, self.bar)
+        finished: list[Indices] = []
         step = max(_FINISHED_AT_ONCE // len(x.table.spans) // (1 + 7 * sides.has_gaps), 256)
         batches = candidates(estimates, goal, is_open, board, workers)
         for places in batches if estimates else [np.flatnonzero(is_open)]:

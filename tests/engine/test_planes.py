@@ -22,6 +22,7 @@ MAPS = {
     "towns": lambda rng, m: (
         rng.normal(size=(9, 2))[rng.integers(9, size=m)] + rng.normal(size=(m, 2)) / 30
     ),
+    "corners": lambda rng, m: rng.integers(2, size=(m, 2)) * np.array([1.0, 0.3]),
     "ring": lambda rng, m: np.sin(rng.uniform(0, 7, (m, 1)) + np.array([0, 1.5])),
     "mostly zeros": lambda rng, m: rng.random((m, 2)) * (rng.random((m, 1)) < 0.2),
     "one constant": lambda rng, m: rng.normal(size=(m, 2)) * [1, 0],

@@ -28,10 +28,12 @@ def blas_threads():
     ],
 )
 def test_blas_keeps_to_one_thread_during_a_call(rng, monkeypatch, call):
-    table, seen, original = rng.normal(size=(600, 4)), set(), Workers.map
-    monkeypatch.setattr(
-        Workers, "map", lambda *a, **k: seen.update(blas_threads()) or original(*a, **k)
-    )
+    def spied(original):
+        return lambda *a, **k: seen.update(blas_threads()) or original(*a, **k)
+
+    table, seen = rng.normal(size=(600, 4)), set()
+    for name in ("map", "split"):
+        monkeypatch.setattr(Workers, name, spied(getattr(Workers, name)))
     with threadpoolctl.threadpool_limits(3, "blas"):
         if blas_threads() != {3}:
             pytest.skip("this BLAS has no threads to limit")

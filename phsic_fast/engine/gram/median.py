@@ -9,11 +9,11 @@ import math
 
 import numpy as np
 
-from ...runtime.limits import require_quadratic
+from ...runtime.limits import require_affordable, require_quadratic
 from ...runtime.workers import Workers, spans
 from .. import costs
 from ..jit.compiler import Indices, Matrix, Stack, Vector, helper, kernel
-from ..jit.simd import count_bits, mask_below
+from ..jit.simd import LANES, count_bits, mask_below
 from .points import TILE, Points, fill_squared_distances, lay_out_points, sample_squared_distances
 from .tiles import Block, blocks, mask_tile, tile_height
 
@@ -28,6 +28,9 @@ def median_distance(points: Matrix, workers: Workers, panels: Points | None = No
     """Return the median of the positive distances, or 1 if there are none."""
     m, boxes = len(points), np.empty((0, 2, 0))
     if points.shape[1] <= 2 and m > _COMPACT_FROM:
+        seconds = costs.PLANE_MEDIAN * m**1.5 + costs.SKIPPED_TILE * (m / TILE) ** 2
+        job = f"Finding the median distance between {m:,} rows"
+        require_affordable(seconds, workers, job, "Pass a bandwidth, or a sample of the rows.")
         points, panels = _in_compact_tiles(points), None
         tiles = np.arange(0, m, TILE)
         boxes = np.stack([end.reduceat(points, tiles) for end in (np.minimum, np.maximum)], axis=1)
@@ -62,9 +65,9 @@ def median_distance(points: Matrix, workers: Workers, panels: Points | None = No
 
 def _in_compact_tiles(points: Matrix) -> Matrix:
     """Sort into strips by one column, and each strip by the other (Leutenegger et al. 1997)."""
-    points = points[np.argsort(points[:, 0])]
+    points = points[np.lexsort(points.T[::-1])]
     for strip in spans(len(points), TILE * math.isqrt(len(points) // TILE)):
-        points[strip] = points[strip][np.argsort(points[strip, -1])]
+        points[strip] = points[strip][np.lexsort(points[strip].T)]
     return points
 
 
@@ -133,9 +136,17 @@ def _scan_block(
         for left in range(block.left, min(block.right, top + 1), TILE):
             if len(boxes) and top != left:
                 least, most = _squared_range(boxes[top // TILE], boxes[left // TILE])
-                is_below = least > _SMALLEST and most < low
-                below += is_below * min(TILE, m - top) * TILE
-                if is_below or least > high:
+                count = min(TILE, m - top) * TILE
+                if _is_point(boxes[top // TILE]) and _is_point(boxes[left // TILE]):
+                    fill_squared_distances(panels, top, left, buffer[:LANES])
+                    least = most = buffer[0, 0]
+                    if most in (0.0, low, high):
+                        zeros, below = zeros + count * (most == 0), below + count * (most == 0)
+                        at_low += count * (most == low and most > 0)
+                        at_high += count * (most == high and most != low)
+                        continue
+                if least > high or (least > _SMALLEST and most < low):
+                    below += count * (most < low)
                     continue
             fill_squared_distances(panels, top, left, tile)
             mask_tile(tile, min(TILE, m - top), top == left, math.nan)
@@ -153,6 +164,11 @@ def _scan_block(
                     hits &= hits - one
     counts[0], counts[1], counts[2] = zeros, below, below + at_low
     counts[3], counts[4] = kept, below + at_low + kept + at_high
+
+
+@helper
+def _is_point(box: Matrix) -> bool:
+    return bool(box[0, 0] == box[1, 0] and box[0, -1] == box[1, -1])
 
 
 @helper

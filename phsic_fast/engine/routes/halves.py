@@ -21,9 +21,8 @@ def cross_by_halves(
     """Return the places of the pairs for which this pays, and their <A, B>."""
     rows, nodes = values.shape[1], found.summaries["nodes"]
     ends = nodes[pairs]
-    savings = costs.expanded_pair(rows, *ends.T)[:, None] - costs.half_pair(
-        rows, ends[:, ::-1], ends
-    )
+    whole = costs.expanded_pair(rows, *ends.T)
+    savings = whole[:, None] - costs.half_pair(rows, ends[:, ::-1], ends)
     gains = np.bincount(pairs.ravel(), savings.ravel(), len(values)) - costs.featuring(rows, nodes)
     # One side supplies most features, so that few variables have theirs made for a pair or two.
     gains[pairs[:, int(len(np.unique(pairs[:, 0])) < len(np.unique(pairs[:, 1])))]] *= 0.1

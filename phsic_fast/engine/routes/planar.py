@@ -27,11 +27,8 @@ class Planar(OneByOne):
     def seconds(self, job: Job) -> float:
         applies = job.x.form.code == job.y.form.code == GAUSSIAN
         applies &= max(job.x.columns, job.y.columns) == 2
-        return (
-            (costs.PLANE + costs.PLANE_ROW * job.rows) * min(job.x.columns, job.y.columns)
-            if applies
-            else math.inf
-        )
+        planes = min(job.x.columns, job.y.columns)
+        return planes * (costs.PLANE + costs.PLANE_ROW * job.rows) if applies else math.inf
 
     def cross_one(
         self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers
@@ -71,13 +68,8 @@ def _diagonals(plane: Plane, scalar: Variable, found: Summarised, workers: Worke
         return 0.0
     m, weights = scalar.rows, plane.weights @ plane.means
     one = plane._replace(weights=weights[:, None], means=np.array([plane.means @ plane.means]))
-    d = (
-        -2
-        * np.concatenate(
-            list(workers.map(lambda rows, _: one.features(rows), spans(m, CHUNK_ROWS)))
-        )[:, 0]
-    )
-    return float(-2 / m * d @ row_sums(axis_of(lay_out(scalar.data[None], *found), 0)))
+    d = -2 * np.vstack(list(workers.map(lambda at, _: one.features(at), spans(m, CHUNK_ROWS))))
+    return float(-2 / m * d[:, 0] @ row_sums(axis_of(lay_out(scalar.data[None], *found), 0)))
 
 
 def cross_with_scalars(

@@ -176,8 +176,8 @@ def test_the_compile_command_needs_a_cache(command, monkeypatch):
 
 
 def test_compiling_does_not_count_towards_the_time_left(capsys):
-    with Progress("Testing", 2, True) as report:
+    with Progress("Testing", 100, True) as report:
         with compiling():
-            time.sleep(1.2)
-        report.advance(1)
-    assert "50%, 00:00 left" in capsys.readouterr().err
+            time.sleep(0.3)
+        report.advance(1)  # which would leave 30 seconds
+    assert re.search(r"1%, 00:0\d left", capsys.readouterr().err)
