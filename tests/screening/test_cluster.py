@@ -28,7 +28,13 @@ OPTIONS = {"host": "127.0.0.1", "n_workers": 2, "threads_per_worker": 1, "dashbo
 
 @pytest.fixture(scope="module")
 def client():
-    with LocalCluster(**OPTIONS) as cluster, Client(cluster) as client:
+    # A while after a worker dies, the cluster gives it up for good if it is absent just then.
+    # That would take in a worker that a later test has killed again.
+    with (
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        LocalCluster(**OPTIONS) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
