@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from . import first_result
+from .engine.jit.ahead import HeadStart
 from .inputs.groups import prepare_groups
 from .inputs.options import Seed, as_generator, as_workers, check_choice, check_count, check_flag
 from .inputs.variables import prepare_pair
@@ -90,7 +92,7 @@ def independence_test(
         if split.dropped:
             warn(split.note)
     scales = THREE_SCALES if multiscale else ONE_SCALE
-    with blas_limit_for(a.data, b.data):
+    with blas_limit_for(a.data, b.data), HeadStart(first_result.OF_A_TEST, workers):
         samples = samples_alone(a, b, spans, scales, null.needs_invariants, workers)
         (phsic,), (strength,), (log_pvalue,) = score(samples, null, workers).tolist()
     return IndependenceResult(phsic, null.pvalue(log_pvalue), log_pvalue, strength, a.rows)

@@ -7,9 +7,10 @@ import numpy as np
 
 from ..runtime.workers import Workers
 from .cells import Cells
+from .costs import TYPICAL_NODES
 from .features.factors import Factoring, Factors, factorise, no_factors
 from .jit.compiler import Indices, Matrix
-from .scalar.gaussian import MEASURES, Scalars, summarise_scalars
+from .scalar.gaussian import MEASURES, PackedNodes, Scalars, Summarised, summarise_scalars
 from .summaries import SUMMARY, Summaries, joined, new_summary
 from .summarise import summarise, with_fixed_scales
 from .variable import GAUSSIAN, LINEAR, Form, Variable, centres
@@ -22,7 +23,7 @@ class Shape(NamedTuple):
     columns: int = 1  # of each variable
     size: int = 1  # in variables
     features: int | None = None  # of them all, if each has its own
-    nodes: float = 60.0  # of a Gaussian scalar, on average; long tails have more
+    nodes: float = TYPICAL_NODES  # of a Gaussian scalar, on average; long tails have more
 
 
 class Batch(NamedTuple):
@@ -39,6 +40,7 @@ class Batch(NamedTuple):
     summaries: Summaries
     centres: Matrix  # subtracted in turn, under the Linear kernel
     factors: Factors
+    packed: PackedNodes
 
     @property
     def rows(self) -> int:
@@ -60,6 +62,7 @@ class Batch(NamedTuple):
             summaries=self.summaries[chosen],
             centres=self.centres[chosen],
             factors=self.factors.take(chosen),
+            packed=self.packed._replace(starts=self.packed.starts[chosen]),
         )
 
     def read(self, rows: slice | None = None) -> Matrix:
@@ -85,10 +88,11 @@ def summarise_batch(
     """`place` says where the variables' values can be read again; they are not yet centred."""
     form, count = variables[0].form, len(variables)
     offsets, factors = np.zeros((count, 2)), no_factors(count, is_linear=form.code == LINEAR)
+    packed = PackedNodes(np.empty((3, 0)), np.zeros(count, np.int64))
     if form.code == GAUSSIAN:
         depth = MEASURES + (for_pvalues and not has_gaps)
         found = summarise_scalars(Scalars.of(variables), depth)
-        summaries = found.summaries
+        summaries, packed = found.summaries, PackedNodes.of(found)
         factors = factorise(found, factoring) if factoring else factors
     elif has_gaps:
         variables = with_fixed_scales(variables, workers)
@@ -99,7 +103,7 @@ def summarise_batch(
             moves = zip(variables, offsets.tolist(), strict=True)
             variables = [own._replace(data=own.data - a - b) for own, (a, b) in moves]
         summaries = np.array([summarise(own, for_pvalues, workers) for own in variables], SUMMARY)
-    return Batch(form, *place, summaries, offsets, factors)
+    return Batch(form, *place, summaries, offsets, factors, packed)
 
 
 def batch_of(variable: Variable, workers: Workers) -> Batch:
@@ -109,10 +113,19 @@ def batch_of(variable: Variable, workers: Workers) -> Batch:
 
 
 def join(batches: Sequence[Batch]) -> Batch:
-    *_, columns, summaries, offsets, factors = zip(*batches, strict=True)
+    *_, columns, summaries, offsets, factors, packed = zip(*batches, strict=True)
     return batches[0]._replace(
         columns=np.concatenate(columns),
         summaries=joined(summaries),
         centres=np.concatenate(offsets),
         factors=Factors.join(factors),
+        packed=PackedNodes.join(packed),
     )
+
+
+def with_nodes(batches: Sequence[Batch]) -> Summarised:
+    """Return the summaries and nodes of Gaussian batches, one after another."""
+    summaries = joined([batch.summaries for batch in batches])
+    counts = summaries["nodes"].astype(np.int64)
+    nodes = [batch.packed.unpack(max(counts.max(), 1)) for batch in batches]
+    return Summarised(summaries, np.concatenate(nodes), counts)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 # A Gaussian scalar
+TYPICAL_NODES = 60.0
 SCALAR_SUMMARY_NODE, SCALAR_SUMMARY_ROW = 1e-6, 8e-8
 SCALAR_ENTRY = 1.6e-9
 LAY_OUT, LAY_OUT_ROW = 1e-5, 4e-8
@@ -58,25 +59,27 @@ def subspace_entry(columns: int) -> float:
     return tile_entry(columns) + SUBSPACE_ENTRY
 
 
-def scalar_summary(rows: int, nodes: float) -> float:
+def scalar_summary(rows: int, nodes: float = TYPICAL_NODES) -> float:
     return SCALAR_SUMMARY_ROW * rows + SCALAR_SUMMARY_NODE * min(nodes, rows)
 
 
 # These three also take arrays of nodes.
-def expanded_pair(rows: int, x_nodes: Any, y_nodes: Any) -> Any:
+def expanded_pair(rows: int, x_nodes: Any = TYPICAL_NODES, y_nodes: Any = TYPICAL_NODES) -> Any:
     return EXPANSION_ROW * rows + EXPANSION_CELL * np.minimum(rows, 5 + x_nodes * y_nodes / 110)
 
 
-def half_pair(rows: int, expanded_nodes: Any, featured_nodes: Any) -> Any:
+def half_pair(
+    rows: int, expanded_nodes: Any = TYPICAL_NODES, featured_nodes: Any = TYPICAL_NODES
+) -> Any:
     rank = 3 + 0.4 * featured_nodes
     out_of_cache = 1.7 if rows > 10_000 else 1.0
     return HALF_EXPANSION_STEP * out_of_cache * rank * (rows + 5 * expanded_nodes)
 
 
 def featuring(rows: int, nodes: Any) -> Any:
-    return (FACTORISING + FEATURES_ROW * rows) * (nodes / 60) ** 2.5
+    return (FACTORISING + FEATURES_ROW * rows) * (nodes / TYPICAL_NODES) ** 2.5
 
 
-def sweep_steps(rows: float, nodes: float) -> float:
+def sweep_steps(rows: float, nodes: float = TYPICAL_NODES) -> float:
     """Guess the steps of a sketch that is not yet made."""
     return rows + 100 + 8 * min(nodes, rows / 2)

@@ -47,8 +47,7 @@ def cross_shared(tile: Tile, pairs: IndexMatrix, for_pvalues: bool, workers: Wor
         if not are_gaussian:
             return cross_alone(shared_variables(tile, pairs[span]), for_pvalues, workers)
         values, rows = _shared_values(tile, pairs[span])
-        scales = _interleaved(tile, pairs[span], "scale")
-        scalars = Scalars(values, scales, np.zeros(len(values), bool))
+        scalars = Scalars.at_scales(values, _interleaved(tile, pairs[span], "scale"))
         return cross_scalars(scalars, int(rows.mean()), for_pvalues, workers)
 
     are_gaussian = tile.x.form.code == tile.y.form.code == GAUSSIAN

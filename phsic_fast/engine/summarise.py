@@ -38,7 +38,7 @@ def summarise_centred(
     return summary
 
 
-def summary_seconds(form: Form, rows: int, nodes: float = 60) -> float:
+def summary_seconds(form: Form, rows: int, nodes: float = costs.TYPICAL_NODES) -> float:
     """Estimate the time to summarise a scalar for p-values."""
     entries = 0 if form.code in (GAUSSIAN, LINEAR) else rows * rows / 2
     return costs.scalar_summary(rows, nodes) + 4 * costs.subspace_entry(1) * entries

@@ -36,7 +36,7 @@ class _Fields(NamedTuple):
 def needed_statistics(xs: GroupSummaries, ys: GroupSummaries, log_level: float) -> Matrix:
     out = np.empty((xs.shape[1], ys.shape[1]))
     fields = _Fields(*(np.atleast_3d(ys[name])[..., 0].copy() for name in _Fields._fields))
-    _needed(xs, fields, pearson_floors(-log_level), -log_level, out)
+    fill_needed(xs, fields, pearson_floors(-log_level), -log_level, out)
     return out
 
 
@@ -75,7 +75,9 @@ def far_statistic(surprise: float, largest: float, mean: float) -> float:
 
 
 @kernel
-def _needed(xs: GroupSummaries, ys: _Fields, floors: Vector, surprise: float, out: Matrix) -> None:
+def fill_needed(
+    xs: GroupSummaries, ys: _Fields, floors: Vector, surprise: float, out: Matrix
+) -> None:
     sums = np.empty((7, out.shape[1]), np.float64)
     variance, third, floor, rows = sums[0], sums[1], sums[2], sums[3]
     largest, squares, mean = sums[4], sums[5], sums[6]

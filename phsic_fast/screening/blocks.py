@@ -31,22 +31,24 @@ class Needs(NamedTuple):
     listed: float = 0.0  # pairs to finish for each column, when pruning
     gaps: bool = False  # whether features will serve pairs with gaps
 
-    def factoring(self, rows: int) -> Factoring | None:
-        expanded = costs.expanded_pair(rows, 60, 60)
+    def factoring(self, rows: int, narrowing: float = 1.0) -> Factoring | None:
+        expanded = costs.expanded_pair(rows)
         by_triangles = rows * rows / 2 * (costs.TRIANGLE_ENTRY + costs.MULTIPLY * self.partners)
         without = min(
-            by_triangles, self.partners * costs.half_pair(rows, 60, 60) + rows * costs.LAY_OUT_ROW
+            by_triangles, self.partners * costs.half_pair(rows) + rows * costs.LAY_OUT_ROW
         )
         if self.gaps:
-            without = self.partners * (expanded + 2 * costs.scalar_summary(rows, 60))
+            without = self.partners * (expanded + 2 * costs.scalar_summary(rows))
         exactly = costs.FACTORISING + 2 * rows * costs.FEATURES_ROW
         if not self.pruning:
             return (
                 "exact" if exactly + self.partners * rows * costs.EXACT_PAIR_ROW < without else None
             )
-        sweeps = 6 * self.partners * costs.SWEEP_STEP * costs.sweep_steps(rows, 60)
+        sweeps = 6 * self.partners * costs.SWEEP_STEP * costs.sweep_steps(rows)
         making = costs.ROUGH_FACTORISING + costs.SKETCH + rows * costs.SKETCH_ROW
-        return "rough" if making + sweeps < without else None
+        if making + sweeps >= without:
+            return None
+        return "slight" if narrowing > 1 else "rough"  # a narrow side's partner has the features
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,10 @@ class Block:
 
     def __sizeof__(self) -> int:
         """Dask places and spills blocks by this. It allows for the sketches to come."""
-        recipes = sum(batch.factors.recipes.nbytes for groups in self.batches for batch in groups)
+        batches = (batch for groups in self.batches for batch in groups)
+        made = sum(batch.factors.recipes.nbytes + batch.packed.nodes.nbytes for batch in batches)
         ranked = self.ranked.__sizeof__() if self.ranked else 0
-        return 2 * self.table.cells.nbytes + recipes + ranked
+        return 2 * self.table.cells.nbytes + made + ranked
 
 
 def cut_columns(
@@ -124,9 +127,7 @@ def summarise_block(
 
         def batch(narrowing: float, span: slice, rows: int) -> Batch:
             own = [Variable(v.form, v.data[span], v.scale * narrowing, *v[3:]) for v in whole]
-            place, factoring = (table.cells, span, columns[part]), needs.factoring(rows)
-            if factoring == "rough" and narrowing > 1:  # its wide partner supplies the features
-                factoring = "slight"
+            place, factoring = (table.cells, span, columns[part]), needs.factoring(rows, narrowing)
             return summarise_batch(own, place, needs.for_pvalues, factoring, workers, has_gaps)
 
         groups = list(zip(table.spans, table.group_sizes, strict=True))

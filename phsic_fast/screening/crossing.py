@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.jit.compiler import Indices, Matrix, Stack, Vector
+from ..engine.jit.compiler import Indices, Matrix, Stack
 from ..engine.planner import cross_listed, listed_seconds
 from ..engine.routes.route import Tile
 from ..engine.summaries import GroupSummaries, joined
@@ -93,9 +93,6 @@ class Complete(Crossing):
         statistics, tiles = known or (np.zeros(len(i)), self.tiles)
         for tile in tiles:
             statistics += cross_listed(tile, np.column_stack([i, j]), workers) / tile.x.rows
-        return self.sample(i, j, statistics)
-
-    def sample(self, i: Indices, j: Indices, statistics: Vector) -> Sample:
         pairs, forms = np.column_stack([i, j + self.shape[0]]), (self.x.form, self.y.form)
         return Sample(self._summaries, pairs, statistics, forms, self._read, self.is_swapped(i, j))
 

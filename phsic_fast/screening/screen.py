@@ -9,6 +9,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from .. import first_result
+from ..engine.jit.ahead import HeadStart
 from ..inputs.options import MIN_ROWS, as_workers, check_choice, check_count, check_flag
 from ..kernels import Kernel
 from ..null.exchangeable import Exchangeable
@@ -122,7 +124,7 @@ def screen(
         needs = needs._replace(
             pruning=True, listed=capacity / data.size, gaps=bool(data.has_gaps.any())
         )
-    with closing(runner):
+    with closing(runner), HeadStart(first_result.OF_A_SCREEN, workers):
         job = f"Screening {total:,} pairs"
         remedy = "Use fewer columns, a target, a smaller top, or a cluster."
         tiles = prepare_tiles(runner, data, split, needs, progress, job, remedy, timing)

@@ -23,7 +23,7 @@ WORKERS = Workers()
 
 
 class Rough(Needs):
-    def factoring(self, rows):
+    def factoring(self, rows, narrowing=1):
         return "rough"
 
 
@@ -52,7 +52,7 @@ def pruned_products(monkeypatch):
         return None not in map(pruning.pruning_rank, tile[:2])
 
     calls, original = [], bounds.leading_products
-    monkeypatch.setattr(Needs, "factoring", lambda needs, _: "rough" if needs.pruning else None)
+    monkeypatch.setattr(Needs, "factoring", lambda needs, *_: "rough" if needs.pruning else None)
     monkeypatch.setattr(pruning, "_pruning_pays", can_prune)
     monkeypatch.setattr(pruning, "_SAMPLE_SIDE", 12)
     monkeypatch.setattr(bounds, "leading_products", lambda *a: calls.append(1) or original(*a))

@@ -21,7 +21,7 @@ from ..jit.compiler import (
     helper,
     kernel,
 )
-from ..jit.simd import EXP_BLOCK, LANES, exponentiate, round_up, set_product
+from ..jit.simd import EXP_BLOCK, LANES, aligned_zeros, exponentiate, round_up, set_product
 from ..jit.vectors import add_multiple, dot
 from ..scalar.gaussian import Summarised
 from ..scalar.nodes import ORIGIN, POSITION, WEIGHT, median_node
@@ -89,7 +89,7 @@ def factorise(summarised: Summarised, factoring: Factoring) -> Factors:
     weights, pivots = np.empty((size, limit, limit + 2)), np.zeros((size, limit + 2, 2))
     grams, ranks = np.empty((size, limit, limit)), np.empty(size, np.int64)
     exist = np.full(size, exactly) & (counts > 0)
-    _pivot_all(
+    pivot_all(
         nodes, counts, summaries, min(rough_limit, limit), weights, pivots, grams, ranks, exist
     )
 
@@ -120,7 +120,7 @@ def _tails(spectra: Matrix, summaries: Summaries) -> Matrix:
 
 
 @kernel
-def _pivot_all(
+def pivot_all(
     nodes: Stack,
     counts: Indices,
     summaries: Summaries,
@@ -208,6 +208,15 @@ def _pivot(
         for other in range(k + 1):
             gram[k, other] = dot(work[k][:n], work[other])
     return rank
+
+
+def make_features(
+    values: Matrix, summaries: Summaries, factors: Factors, ranks: Indices, width: int
+) -> Stack:
+    """Return each variable's first `ranks` features as [variable, row, feature]."""
+    features = aligned_zeros((*values.shape, width))
+    fill_features(values, summaries, factors, ranks, width * np.arange(len(ranks)), 1, features)
+    return np.asarray(features)
 
 
 @kernel

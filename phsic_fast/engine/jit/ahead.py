@@ -1,14 +1,20 @@
 """Fill the cache before the kernels are called, on several processes."""
 
+import contextlib
 import importlib
+import os
 import pkgutil
 import subprocess
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
 
 from ...runtime.progress import compiling
+from ...runtime.workers import Workers
 from . import cache
-from .compiler import KERNELS
+from .compiler import KERNELS, kernel_name
 
 
 def every_kernel() -> list[str]:
@@ -29,16 +35,7 @@ def compile_shares(shares: Sequence[Sequence[str]]) -> None:
 
     Whatever such a process fails to leave in the cache is compiled on first use, as usual.
     """
-    # The helpers must import this very copy of the package, and nothing from the working folder.
-    code = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as ahead; ahead.main()"
-    quiet = subprocess.DEVNULL
-    helpers = [
-        subprocess.Popen(
-            [sys.executable, "-c", code, *share], stdin=quiet, stdout=quiet, stderr=quiet
-        )
-        for share in shares[1:]
-        if share
-    ]
+    helpers = [helper for share in shares[1:] if (helper := _start(share))]
     try:
         for name in shares[0]:
             KERNELS[name].compile()
@@ -47,8 +44,58 @@ def compile_shares(shares: Sequence[Sequence[str]]) -> None:
                 helper.wait()
     finally:
         for helper in helpers:
-            helper.kill()
-            helper.wait()
+            _stop(helper)
+
+
+class HeadStart:
+    """Once a call has to compile, a second process works back from its last likely kernel."""
+
+    __slots__ = ("_helper", "_is_tried", "_likely", "_workers")
+
+    def __init__(self, likely: Sequence[Callable[..., Any]], workers: Workers) -> None:
+        self._likely, self._workers, self._is_tried = likely, workers, False
+        self._helper: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> None:
+        cache.ON_MISS.append(self)
+
+    def __call__(self, function: Any) -> None:
+        names, name = list(map(kernel_name, self._likely)), kernel_name(function)
+        if name not in names:
+            return
+        later = missing(names[: names.index(name) : -1])
+        if not self._is_tried and self._workers.threads > 1:
+            self._is_tried, self._helper = True, _start(later)
+        elif self._helper and not later:  # the two have met, and the helper began this one first
+            with compiling():
+                while self._helper.poll() is None and not cache.has(function):
+                    time.sleep(0.02)
+
+    def __exit__(self, *_: object) -> None:
+        cache.ON_MISS.remove(self)
+        if self._helper:
+            _stop(self._helper)
+
+
+def _start(names: Sequence[str]) -> subprocess.Popen[bytes] | None:
+    # Where Python is embedded or frozen, the executable is somebody's application.
+    is_python = Path(sys.executable or "").name.lower().startswith("python")
+    if not (names and is_python) or hasattr(sys, "frozen"):
+        return None
+    # A helper must import this very copy of the package, and nothing from the working folder.
+    path = [os.fspath(entry) for entry in sys.path]
+    code = f"import sys; sys.path[:] = {path!r}; import {__name__} as ahead; ahead.main()"
+    quiet = subprocess.DEVNULL
+    with contextlib.suppress(OSError):
+        return subprocess.Popen(
+            [sys.executable, "-c", code, *names], stdin=quiet, stdout=quiet, stderr=quiet
+        )
+    return None
+
+
+def _stop(helper: subprocess.Popen[bytes]) -> None:
+    helper.kill()
+    helper.wait()
 
 
 def main() -> None:

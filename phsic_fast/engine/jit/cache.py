@@ -5,7 +5,7 @@ import functools
 import hashlib
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from ...runtime.progress import compiling
 
 PACKAGE = Path(__file__).parents[2]
 COMPILED_FOLDERS = [PACKAGE / name for name in ("engine", "null", "regression/loops")]
+ON_MISS: list[Callable[[Any], None]] = []  # each is told of a function that must be compiled
 
 
 @functools.cache
@@ -50,6 +51,8 @@ def compile_with_cache(function: Any, signature: Any, options: dict[str, Any]) -
     if (dispatcher := _dispatcher(function, options)) is None:
         return None
     entry = _Entry.of(function, Path(dispatcher.stats.cache_path))
+    for listener in ON_MISS.copy() if not entry.seal.exists() else ():
+        listener(function)
     try:
         if entry.is_sealed():
             dispatcher.compile(signature)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...runtime.workers import Workers
 from .. import costs
-from ..batch import batch_of
+from ..batch import batch_of, with_nodes
 from ..gram.direct import centre_and_cross
 from ..jit.compiler import IndexMatrix, Indices, Matrix
 from ..scalar import expansion
@@ -16,11 +16,10 @@ from ..scalar.gaussian import (
     MEASURES,
     Scalars,
     Summarised,
-    add_nodes,
     summarise_scalar,
     summarise_scalars,
 )
-from ..summaries import Summary, joined
+from ..summaries import Summary
 from ..variable import GAUSSIAN, Form, Variable
 from .featured import FeatureTile
 from .halves import cross_by_halves
@@ -101,7 +100,7 @@ class SharedExpansion(SharedRoute):
             )
         sides = (x,) if tile.is_symmetric else (x, y)
         values = np.concatenate([side.read() for side in sides])
-        found = add_nodes(values, joined([side.summaries for side in sides]))
+        found = with_nodes(sides)
         pairs = pairs + np.array([0, len(values) - y.size])
         return _cross_all(values, found, pairs, workers, by_halves=not tile.with_diagonals).T
 

@@ -9,11 +9,11 @@ import numpy as np
 from ...runtime.workers import Workers
 from .. import costs
 from ..batch import Batch, batch_of
-from ..features.factors import fill_features
+from ..features.factors import make_features
 from ..features.permuted import cross_permuted
 from ..features.staircase import BAND_FEATURES, Sheets, complete_terms, cut_by_rank
 from ..jit.compiler import Matrix, Stack
-from ..jit.simd import LANES, aligned_zeros, round_up
+from ..jit.simd import LANES, round_up
 from ..variable import Variable
 from .route import (
     Job,
@@ -79,6 +79,5 @@ class PermutedFeatures(PermutedRoute):
 def _features(batch: Batch) -> Matrix:
     """Return those of a batch of one, as [row, feature]."""
     ranks = batch.factors.ranks
-    features = aligned_zeros((1, batch.rows, round_up(int(ranks[0]))))
-    fill_features(batch.read(), batch.summaries, batch.factors, ranks, 0 * ranks, 1, features)
-    return np.asarray(features[0])
+    width = round_up(int(ranks[0]))
+    return np.asarray(make_features(batch.read(), batch.summaries, batch.factors, ranks, width)[0])

@@ -4,9 +4,9 @@ import numpy as np
 
 from ...runtime.workers import Workers, spans
 from .. import costs
-from ..features.factors import factorise, fill_features
+from ..features.factors import factorise, make_features
 from ..jit.compiler import IndexMatrix, Indices, Matrix, Vector
-from ..jit.simd import LANES, aligned_zeros, round_up
+from ..jit.simd import LANES, round_up
 from ..scalar.boxes import Axes
 from ..scalar.gaussian import Summarised
 from ..scalar.half_expansion import POLYNOMIALS, SHORT_SHARE, cross_features, order_by_box
@@ -32,8 +32,7 @@ def cross_by_halves(
         return at, np.empty(0)
     at = at[np.argsort(pairs[at, 1], kind="stable")]
     ys, starts, local = np.unique(pairs[at, 1], return_index=True, return_inverse=True)
-    orders, places = np.empty(values.shape, np.int64), np.empty(values.shape)
-    order_by_box(axes, np.unique(pairs[at, 0]), orders, places)
+    orders, places = order_by_box(axes, np.unique(pairs[at, 0]))
     listed, starts = np.column_stack([pairs[at, 0], local]), np.append(starts, len(at))
     wholes, counts = np.full(len(at), np.nan), found.counts[ys]
     summaries = found.summaries[ys]
@@ -42,16 +41,7 @@ def cross_by_halves(
     def cross(span: slice, workers: Workers) -> None:
         own, mine = factors.take(span), slice(starts[span.start], starts[span.stop])
         ranks, width = own.ranks * own.exist, round_up(max(own.ranks.max(), 1))
-        features = aligned_zeros((len(ranks), rows, width))
-        fill_features(
-            values[ys[span]],
-            summaries[span],
-            own,
-            ranks,
-            width * np.arange(len(ranks)),
-            1,
-            features,
-        )
+        features = make_features(values[ys[span]], summaries[span], own, ranks, width)
         widths = round_up(np.column_stack([(own.shares > SHORT_SHARE).sum(axis=1), ranks]), LANES)
         chosen, out = listed[mine] - [0, span.start], wholes[mine]
         workers.split(
@@ -59,7 +49,7 @@ def cross_by_halves(
                 orders, places, features, widths, chosen[part], POLYNOMIALS, out[part]
             ),
             len(chosen),
-            costs.half_pair(rows, 60, 60),
+            costs.half_pair(rows),
         )
 
     list(workers.map(cross, spans(len(ys), max(1, _CELLS // rows))))

@@ -81,9 +81,9 @@ def cross_with_scalars(
         plane.summary["norm"] * summaries["norm"],
         identity_part(plane.summary, summaries),
     )
-    chosen = np.flatnonzero(can_expand(norms, identity, m))
-    orders, places = np.empty(values.shape, np.int64), np.empty(values.shape)
-    order_by_box(lay_out(values, *found), chosen, orders, places)
+    is_plain = can_expand(norms, identity, m)
+    chosen = np.flatnonzero(is_plain)
+    orders, places = order_by_box(lay_out(values, *found), chosen)
     pairs, cross = np.column_stack([chosen, 0 * chosen]), np.zeros(count)
 
     def add(span: slice) -> None:
@@ -107,4 +107,4 @@ def cross_with_scalars(
     for span in spans(len(plane.means) * (len(chosen) > 0), _FEATURES):
         add(span)
     cross[chosen] -= identity[chosen]
-    return cross, can_expand(norms, identity, m) | (norms == 0)
+    return cross, is_plain | (norms == 0)

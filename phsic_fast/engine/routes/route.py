@@ -139,25 +139,3 @@ def narrowed_to(tile: Tile, pairs: IndexMatrix) -> tuple[Tile, IndexMatrix]:
     (xs, i), (ys, j) = (np.unique(side, return_inverse=True) for side in pairs.T)
     narrowed = tile._replace(x=tile.x.take(xs), y=tile.y.take(ys), is_symmetric=False)
     return narrowed, np.column_stack([i, j])
-
-
-def cut_evenly(sizes: Any, limit: int) -> list[slice]:
-    """Cut items into the fewest runs of about equal total size, none much over `limit`."""
-    totals = np.cumsum(sizes)
-    parts = -(-int(totals[-1]) // limit) or 1
-    inner = np.searchsorted(totals, totals[-1] * np.arange(1, parts) / parts, "right")
-    cuts = np.unique([0, *inner, len(totals)]).tolist()
-    return list(map(slice, cuts, cuts[1:]))
-
-
-def cross_in_parts(
-    tile: Tile, cuts: Callable[[Batch], list[slice]], cross: Callable[[Tile], Any]
-) -> Stack:
-    out = np.zeros((1 + tile.with_diagonals, tile.x.size, tile.y.size))
-    for down in cuts(tile.x):
-        for across in cuts(tile.y):
-            if not (tile.is_symmetric and across.start < down.start):
-                sides = tile.x.take(down), tile.y.take(across)
-                is_symmetric = tile.is_symmetric and across == down
-                out[:, down, across] = cross(Tile(*sides, is_symmetric, tile.with_diagonals))
-    return out

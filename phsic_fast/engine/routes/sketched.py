@@ -140,11 +140,11 @@ def add_bounds(
 
     none = np.empty((0, 0, 0))
     xs, ys = terms(x, ranks[0]), terms(y, ranks[1])
-    _add_bounds(xs, ys, 1 / x.batch.rows, leading, none if gaps is None else gaps, out)
+    add_group_bounds(xs, ys, 1 / x.batch.rows, leading, none if gaps is None else gaps, out)
 
 
 @kernel
-def _add_bounds(
+def add_group_bounds(
     xs: Matrix, ys: Matrix, share: float, leading: Matrix, gaps: Stack, out: Stack
 ) -> None:
     for i in range(len(leading)):

@@ -1,11 +1,12 @@
 """Any kernel, from every entry of both Gram matrices."""
 
+import itertools
 import math
 
 import numpy as np
 
 from ...runtime.limits import require_quadratic
-from ...runtime.workers import Workers
+from ...runtime.workers import Workers, spans
 from .. import costs
 from ..gram import direct, stored, triangles
 from ..gram.permuted import cross_block
@@ -16,16 +17,7 @@ from ..scalar.gaussian import summarise_scalar
 from ..summaries import Summary
 from ..summarise import summarise_centred, summarise_if_quick
 from ..variable import GAUSSIAN, Variable
-from .route import (
-    Job,
-    OneByOne,
-    Permuted,
-    PermutedRoute,
-    SharedRoute,
-    Tile,
-    cross_in_parts,
-    cut_evenly,
-)
+from .route import Job, OneByOne, Permuted, PermutedRoute, SharedRoute, Tile
 
 
 class Stored(OneByOne):
@@ -107,6 +99,14 @@ class Triangles(SharedRoute):
             terms = triangles.cross(x, y, part.is_symmetric, part.with_diagonals, workers)
             return [term[: part.x.size, : part.y.size] for term in terms]
 
-        return cross_in_parts(
-            tile, lambda side: cut_evenly([1] * side.size, triangles.MAX_COLUMNS), cross
-        )
+        out = np.zeros((1 + tile.with_diagonals, tile.x.size, tile.y.size))
+        for down, across in itertools.product(_even_cuts(tile.x.size), _even_cuts(tile.y.size)):
+            if not (tile.is_symmetric and across.start < down.start):
+                sides = tile.x.take(down), tile.y.take(across)
+                is_symmetric = tile.is_symmetric and across == down
+                out[:, down, across] = cross(Tile(*sides, is_symmetric, tile.with_diagonals))
+        return out
+
+
+def _even_cuts(count: int) -> list[slice]:
+    return spans(count, math.ceil(count / math.ceil(count / triangles.MAX_COLUMNS)))

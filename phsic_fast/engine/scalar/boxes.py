@@ -64,7 +64,7 @@ def lay_out(values: Matrix, summaries: Summaries, nodes: Stack, counts: Indices)
     count = len(values)
     places, first_boxes = np.empty(values.shape), np.zeros(count, np.int64)
     starts = np.zeros(count + 1, np.int64)
-    sums = _place_all(values, summaries, nodes, counts, POLYNOMIALS, places, first_boxes, starts)
+    sums = place_all(values, summaries, nodes, counts, POLYNOMIALS, places, first_boxes, starts)
     blocks = sums.reshape(-1, BLOCK)
     masses, mass = np.empty((len(blocks), 2)), np.einsum("bf,bf->b", blocks, blocks)
     coarse = 2.0 ** (2 * values.shape[1].bit_length() + 1)  # more than the total mass
@@ -82,7 +82,7 @@ def row_sums(axis: Axis) -> Vector:
 
 
 @kernel
-def _place_all(
+def place_all(
     values: Matrix,
     summaries: Summaries,
     all_nodes: Stack,

@@ -28,6 +28,10 @@ class Scalars(NamedTuple):
     by_median: Flags
 
     @classmethod
+    def at_scales(cls, values: Matrix, scales: Vector) -> "Scalars":
+        return cls(values, scales.copy(), np.zeros(len(values), bool))
+
+    @classmethod
     def of(cls, variables: Sequence[Variable]) -> "Scalars":
         return cls(
             padded([variable.data for variable in variables]),
@@ -40,6 +44,33 @@ class Summarised(NamedTuple):
     summaries: Summaries
     nodes: Stack  # of each variable
     counts: Indices  # of those nodes
+
+
+class PackedNodes(NamedTuple):
+    """The nodes of some variables end to end, which take far less room than their rows."""
+
+    nodes: Matrix
+    starts: Indices
+
+    @classmethod
+    def of(cls, found: Summarised) -> "PackedNodes":
+        counts = found.counts
+        is_used = np.arange(counts.max()) < counts[:, None]
+        nodes = found.nodes[:, :, : counts.max()].swapaxes(0, 1)[:, is_used]
+        return cls(nodes, counts.cumsum() - counts)
+
+    @classmethod
+    def join(cls, parts: Sequence["PackedNodes"]) -> "PackedNodes":
+        offsets = np.cumsum([0, *(part.nodes.shape[1] for part in parts)])
+        starts = [part.starts + offset for part, offset in zip(parts, offsets, strict=False)]
+        return cls(np.hstack([part.nodes for part in parts]), np.concatenate(starts))
+
+    def unpack(self, width: int) -> Stack:
+        """Return `width` nodes for each variable; those beyond its own mean nothing."""
+        if not self.nodes.size:
+            return np.zeros((len(self.starts), 3, width))
+        places = self.starts[:, None] + np.arange(width)
+        return np.ascontiguousarray(self.nodes.take(places, axis=1, mode="clip").swapaxes(0, 1))
 
 
 def summarise_scalars(scalars: Scalars, depth: int) -> Summarised:
@@ -55,7 +86,7 @@ def summarise_scalars(scalars: Scalars, depth: int) -> Summarised:
 
 def add_nodes(values: Matrix, summaries: Summaries) -> Summarised:
     """Find again the nodes of scalars that were summarised before."""
-    scalars = Scalars(values, summaries["scale"].copy(), np.zeros(len(values), bool))
+    scalars = Scalars.at_scales(values, summaries["scale"])
     return summarise_scalars(scalars, NODES)._replace(summaries=summaries)
 
 

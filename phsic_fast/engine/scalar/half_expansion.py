@@ -16,9 +16,15 @@ POLYNOMIALS = np.concatenate([feature_polynomials(TERMS), feature_polynomials(TE
 _CHUNK = 64
 
 
-@kernel
-def order_by_box(axes: Axes, chosen: Indices, orders: IndexMatrix, places: Matrix) -> None:
+def order_by_box(axes: Axes, chosen: Indices) -> tuple[IndexMatrix, Matrix]:
     """List the rows of some variables box after box, with their places."""
+    orders, places = np.empty(axes.places.shape, np.int64), np.empty(axes.places.shape)
+    fill_box_orders(axes, chosen, orders, places)
+    return orders, places
+
+
+@kernel
+def fill_box_orders(axes: Axes, chosen: Indices, orders: IndexMatrix, places: Matrix) -> None:
     for v in chosen:
         own, first = axes.places[v], axes.first_boxes[v]
         ends = np.zeros(axes.starts[v + 1] - axes.starts[v] + 1, np.int64)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..features.factors import MAX_PRUNING_RANK, Factors, fill_features
+from ..features.factors import MAX_PRUNING_RANK, Factors, make_features
 from ..jit.compiler import (
     IndexMatrix,
     Indices,
@@ -79,15 +79,12 @@ def sketch(values: Matrix, summaries: Summaries, factors: Factors, grain: int) -
     budgets = error / _TYPICAL_ERROR**2 * whole_norms(summaries)
     bundle = BUNDLE if grain == BUNDLED else 1
     orders = np.argsort(values) if bundle > 1 else np.tile(np.arange(m), (count, 1))
-    _choose_knots(np.sort(values), summaries, budgets, knots, sizes, skipped)
+    choose_knots(np.sort(values), summaries, budgets, knots, sizes, skipped)
     places, totals = sizes.cumsum(axis=0) - sizes, sizes.sum(axis=0)
 
     knots = np.ascontiguousarray(knots[:, : sizes[:, KNOTS].max()])
-    features = np.zeros((*knots.shape, MAX_PRUNING_RANK))
     ranks = factors.ranks.clip(0, MAX_PRUNING_RANK)
-    fill_features(
-        knots, summaries, factors, ranks, MAX_PRUNING_RANK * np.arange(count), 1, features
-    )
+    features = make_features(knots, summaries, factors, ranks, MAX_PRUNING_RANK)
     made = Sketches(
         np.zeros(totals[KNOTS]),
         np.empty(totals[KNOTS], np.int64),
@@ -101,7 +98,7 @@ def sketch(values: Matrix, summaries: Summaries, factors: Factors, grain: int) -
         skipped,
         np.empty(count),
     )
-    _fill(values, orders, bundle, summaries, knots, features, made)
+    fill_sketches(values, orders, bundle, summaries, knots, features, made)
     listed = sizes[:, ROWS].sum()
     return made._replace(rows=made.rows[: bundle * listed], weights=made.weights[:listed])
 
@@ -113,7 +110,7 @@ def feature_start(sketches: Sketches, v: int, k: int) -> int:
 
 
 @kernel
-def _choose_knots(
+def choose_knots(
     ordered: Matrix,
     summaries: Summaries,
     budgets: Vector,
@@ -176,7 +173,7 @@ def _first_in_reach(knots: Vector, knot: int, first: int, scale: float) -> int:
 
 
 @kernel
-def _fill(
+def fill_sketches(
     values: Matrix,
     orders: IndexMatrix,
     bundle: int,

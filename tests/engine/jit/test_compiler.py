@@ -181,3 +181,25 @@ def test_compiling_does_not_count_towards_the_time_left(capsys):
             time.sleep(0.3)
         report.advance(1)  # which would leave 30 seconds
     assert re.search(r"1%, 00:0\d left", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize(
+    ("setup", "helpers"),
+    [("", 1), ("workers = Workers(1)", 0), ("sys.frozen = 1", 0), ("sys.executable = 'gis'", 0)],
+)
+def test_a_head_start_compiles_the_last_kernel_elsewhere(tmp_path, setup, helpers):
+    code = f"""
+        import sys, psutil
+        from phsic_fast.engine import summaries
+        from phsic_fast.engine.jit import ahead, cache
+        from phsic_fast.runtime.workers import Workers
+
+        likely, workers = [summaries.call_set_norm, summaries.call_normalise], Workers(2)
+        {setup}
+        with ahead.HeadStart(likely, workers):
+            likely[0](summaries.new_summary(9, 1.0), 1.0)
+            print(len(psutil.wait_procs(psutil.Process().children())[0]), end=" ")
+        print(int(cache.has(likely[1].__wrapped__)), cache.ON_MISS)
+    """
+    found = run_python(code, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)})
+    assert found == f"{helpers} {helpers} []\n"
