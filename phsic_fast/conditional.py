@@ -37,7 +37,7 @@ def conditional_test(
     ----------
     x, y, z : array, list, Series or DataFrame
         Each may have several columns, and mix numbers with categories of up to 200 levels. If
-        `z` is None or has no columns, this is `independence_test`.
+        `z` is None or has no columns, this is `independence_test` with `time=False`.
     nan_policy : {"raise", "omit"}, default "raise"
     n_jobs : int, optional
         The most threads to use; by default, all cores.
@@ -49,7 +49,7 @@ def conditional_test(
     """
     workers = as_workers(n_jobs)
     if z is None or getattr(z, "shape", ())[1:] == (0,):
-        return independence_test(x, y, nan_policy=nan_policy, n_jobs=n_jobs)
+        return independence_test(x, y, nan_policy=nan_policy, n_jobs=n_jobs, time=False)
     try:
         tables = read_complete({"x": x, "y": y, "z": z}, nan_policy)
     except NumbersAsTextError as error:
@@ -84,7 +84,7 @@ class Given:
     ) -> IndependenceResult:
         """`names` are what warnings call the three variables."""
         if not self._axes:
-            return independence_test(x, y, n_jobs=self._workers.n_jobs)
+            return independence_test(x, y, n_jobs=self._workers.n_jobs, time=False)
         sides = [_varying_columns(x, "x"), _varying_columns(y, "y")]
         if not all(len(columns) for columns, _ in sides):
             return _no_evidence(x.rows)

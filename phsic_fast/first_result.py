@@ -7,13 +7,14 @@ from .engine.features import factors
 from .engine.routes import sketched
 from .engine.scalar import boxes, expansion, gaussian, half_expansion
 from .engine.sketch import knots, sweep
-from .null import bounds, moments, score
+from .null import bounds, moments, score, unordered
 
 Kernels = list[Callable[..., Any]]
 
 _SUMMARIES: Kernels = [gaussian.find_nodes, gaussian.describe_nodes]
 _EXPANSION: Kernels = [boxes.place_all, expansion.cross_pairs]
 _PVALUES: Kernels = [score.pool_groups, moments.fill_log_tails]
+_MEMORY: Kernels = [unordered.fill_first_correlations]
 _PRUNING: Kernels = [
     factors.pivot_all,
     knots.choose_knots,
@@ -25,5 +26,12 @@ _PRUNING: Kernels = [
     half_expansion.cross_features,
 ]
 
-OF_A_TEST = _SUMMARIES + _EXPANSION + _PVALUES
-OF_A_SCREEN: Kernels = [*_SUMMARIES, *_PRUNING, *_EXPANSION, *_PVALUES, bounds.fill_needed]
+OF_A_TEST = _SUMMARIES + _EXPANSION + _PVALUES + _MEMORY
+OF_A_SCREEN: Kernels = [
+    *_SUMMARIES,
+    *_PRUNING,
+    *_EXPANSION,
+    *_PVALUES,
+    bounds.fill_needed,
+    *_MEMORY,
+]

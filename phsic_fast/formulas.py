@@ -1,8 +1,11 @@
 """Each measure from the terms that the engine returns, for one pair or for arrays of pairs."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from .inputs.options import MIN_ROWS
 
 MEASURES = ("hsic", "phsic", "shsic", "unbiased", "null_mean", "null_variance", "strength", "n")
 
@@ -82,3 +85,23 @@ class Terms(NamedTuple):
 
     def shsic_at(self, alpha: float) -> Any:
         return self.phsic - ((1 - alpha) / alpha) ** 0.5 * self.null_deviation
+
+
+def pooled(groups: Iterable[Terms], name: str) -> Any:
+    """Weigh groups by their rows, of which a pair may have none. With none in all, return NaN."""
+    sums: list[Any] = [0.0] * 4
+    for terms in groups:
+        n, own = terms.n, terms._replace(n=np.maximum(terms.n, MIN_ROWS))
+        if name == "strength":
+            parts = [part * (n > 0) / own.n for part in (own.cross, own.norm_x**2, own.norm_y**2)]
+        elif name in ("shsic", "null_variance"):
+            parts = [n * own.phsic, np.square(n * own.null_deviation), 0.0]
+        else:
+            parts = [n * own.measure(name), 0.0, 0.0]
+        sums = [total + part for total, part in zip(sums, [n, *parts], strict=True)]
+    rows, first, second, third = np.broadcast_arrays(*sums)
+    rows = np.where(rows > 0, rows, np.nan)
+    if name == "strength":
+        norms = np.sqrt(second) * np.sqrt(third)
+        return (first / (norms + (norms == 0))).clip(-1.0, 1.0) + 0 * rows
+    return second / rows**2 if name == "null_variance" else (first - np.sqrt(second)) / rows

@@ -1,22 +1,27 @@
 """Test whether two variables are independent."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 from . import first_result
 from .engine.jit.ahead import HeadStart
 from .inputs.groups import prepare_groups
 from .inputs.options import Seed, as_generator, as_workers, check_choice, check_count, check_flag
-from .inputs.variables import prepare_pair
+from .inputs.times import check_lags, is_flag, may_declare_time
+from .inputs.variables import Side, prepare_pair, read_variable
 from .kernels import Kernel
 from .measures import NanPolicy
 from .null.alone import samples_alone
 from .null.exchangeable import Exchangeable
 from .null.gamma import Gamma
 from .null.permutation import RESAMPLES, Permutation
-from .null.score import ONE_SCALE, THREE_SCALES, Null, score
+from .null.score import Null, scales_for, score
+from .null.unordered import MEMORY_WARNING, both_have_strong_memory
 from .runtime.blas import blas_limit_for
 from .warning import warn
+
+if TYPE_CHECKING:
+    from .views.single import Series
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,8 @@ class IndependenceResult:
         PHSIC normalised to [−1, 1].
     n : int
         The number of rows used.
+    lag : int
+        With `lags`, the rows by which x leads y where they are most related; otherwise 0.
     """
 
     statistic: float
@@ -42,6 +49,7 @@ class IndependenceResult:
     log_pvalue: float
     strength: float
     n: int
+    lag: int = 0
 
 
 def independence_test(
@@ -53,6 +61,8 @@ def independence_test(
     rng: Seed = None,
     groups: Any = None,
     multiscale: bool = False,
+    time: Any = None,
+    lags: int = 0,
     kernel_x: Kernel | None = None,
     kernel_y: Kernel | None = None,
     nan_policy: NanPolicy = "raise",
@@ -72,30 +82,57 @@ def independence_test(
         The number of permutations.
     rng : int or numpy.random.Generator, optional
         Makes the permutations repeatable.
-    groups : vector of labels, optional
+    groups : vector or table of labels, optional
         Test for dependence within groups, so that differences between them do not count. Rows
         whose group is missing or has under six rows are dropped, with a warning.
     multiscale : bool, default False
         Also try a four times narrower bandwidth on each side in turn, which finds fast
         oscillations. The best scale is reported, with its p-value tripled.
+    time : vector or bool, optional
+        The time of each row, or True if the rows are in time order. The p-value then allows for
+        the memory of both series, and each group is a series of its own. That is the default under
+        an index of dates or periods, or if x or y holds dates in order. False turns it off.
+    lags : int, default 0
+        Try every shift of up to this many rows, either way, and report the best. The p-value
+        allows for the search.
     """
     check_choice("method", method, ("auto", "gamma", "permutation"))
     check_flag("multiscale", multiscale)
     resamples = check_count("n_resamples", n_resamples)
     null = _null(method, resamples, None if rng is None else as_generator(rng))
-    workers, spans = as_workers(n_jobs), None
+    workers, lags, spans = as_workers(n_jobs), check_lags(lags, time), None
+    x, y = read_variable(x, "x", kernel_x), read_variable(y, "y", kernel_y)
     if groups is None:
-        a, b = prepare_pair(x, y, kernel_x, kernel_y, nan_policy, workers)
+        a, b = prepare_pair(x, y, None, None, nan_policy, workers)
+        bounds = [0, a.rows]
     else:
-        a, b, split = prepare_groups(x, y, groups, kernel_x, kernel_y, nan_policy, workers)
-        spans = split.spans
+        a, b, split = prepare_groups(x, y, groups, None, None, nan_policy, workers)
+        spans, bounds = split.spans, split.bounds
         if split.dropped:
             warn(split.note)
-    scales = THREE_SCALES if multiscale else ONE_SCALE
+    series = _series(x, y, groups, time, lags, method)
+    scales = scales_for(multiscale, *series.rungs) if series else scales_for(multiscale)
     with blas_limit_for(a.data, b.data), HeadStart(first_result.OF_A_TEST, workers):
         samples = samples_alone(a, b, spans, scales, null.needs_invariants, workers)
         (phsic,), (strength,), (log_pvalue,) = score(samples, null, workers).tolist()
-    return IndependenceResult(phsic, null.pvalue(log_pvalue), log_pvalue, strength, a.rows)
+        if time is None and not series and both_have_strong_memory(a, b, bounds):
+            warn(MEMORY_WARNING.format("x and y"))
+    result = IndependenceResult(phsic, null.pvalue(log_pvalue), log_pvalue, strength, a.rows)
+    return replace(result, **series.test(lags, multiscale, workers)) if series else result
+
+
+def _series(x: Side, y: Side, groups: Any, time: Any, lags: int, method: str) -> "Series | None":
+    if time is None and not lags:
+        is_dated = x.dates or y.dates or may_declare_time(x.index) or may_declare_time(y.index)
+        if not is_dated or method != "auto":
+            return None
+    elif is_flag(time, False):
+        return None
+    elif method != "auto":
+        raise ValueError(f'method="{method}" is for independent rows; drop it, or time and lags')
+    from .views.single import find_series  # a plain test has no need of it
+
+    return find_series(x, y, groups, time, lags)
 
 
 def _null(method: str, resamples: int, rng: Any) -> Null:

@@ -8,7 +8,16 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from .engine.variable import GAUSSIAN, LAPLACE, LINEAR, PRECOMPUTED, PROFILED, Floats, Form
+from .engine.variable import (
+    GAUSSIAN,
+    LAPLACE,
+    LINEAR,
+    PRECOMPUTED,
+    PROFILED,
+    Floats,
+    Form,
+    Variable,
+)
 
 _PEAK_EXPONENT = 400  # squares cannot overflow, and differences 1e-270 of the peak still square
 _NARROWEST = 1e300  # the scale at which a Gaussian is the Delta kernel
@@ -126,6 +135,10 @@ class Precomputed(Kernel):
     def scaling(self, values: Floats, peak: float) -> Scaling:
         factor = _inverse_power_of_two(peak)
         return Scaling(factor, unit=1 / factor)
+
+
+def is_delta(variable: Variable) -> bool:
+    return variable.scale >= _NARROWEST
 
 
 def _inverse_power_of_two(peak: float) -> float:

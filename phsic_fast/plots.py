@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .extras import require_extra
+from .inputs.columns import MEASURED
 from .inputs.groups import read_groups
 from .inputs.options import check_count
 from .inputs.tables import RawTable, is_name, may_be_name, read_table, take_out
@@ -153,7 +154,7 @@ def _column(data: Any, raw: RawTable, name: Any) -> tuple[Any, list[Any] | None]
     """Return a column's values, and the names of its categories if it has them."""
     column = raw if len(raw.names) == 1 else take_out(raw, name, "result")[1]
     values = column.dense(slice(None))[0]
-    if column.kinds[0] == "number":
+    if column.kinds[0] in MEASURED:
         return values, None
     return _coded(values, _labels(data, raw, name, values))
 

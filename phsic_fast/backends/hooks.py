@@ -34,4 +34,4 @@ def is_plain(x: Any, y: Any, dimensions: tuple[int, ...]) -> bool:
 
 def calibrated_test(x: Any, y: Any) -> tuple[np.float64, np.float64]:
     """Return m·HSIC, which is the hosts' scale, and the default p-value."""
-    return np.float64(len(x) * hsic(x, y)), np.float64(independence_test(x, y).pvalue)
+    return np.float64(len(x) * hsic(x, y)), np.float64(independence_test(x, y, time=False).pvalue)

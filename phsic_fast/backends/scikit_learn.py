@@ -52,7 +52,9 @@ def score_func(
     if not uninformative(target) and len(uninformative(features)) < count:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Left out|Skipped", UserWarning)
-            found = screen(features, target, top=None, n_jobs=n_jobs, progress=False)
+            found = screen(
+                features, target, top=None, time=False, given=False, n_jobs=n_jobs, progress=False
+            )
         at = found.x.to_numpy(np.int64)
         scores[at], pvalues[at] = found.strength, found.pvalue
     return scores, pvalues

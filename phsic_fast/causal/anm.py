@@ -33,7 +33,7 @@ SCORES: dict[str, Callable[[Array, Array], float]] = {
     "phsic": phsic,
     "hsic": hsic,
     "shsic": shsic,
-    "pvalue": lambda cause, residual: -independence_test(cause, residual).log_pvalue,
+    "pvalue": lambda cause, residual: -independence_test(cause, residual, time=False).log_pvalue,
     "entropy": lambda cause, residual: spacing_entropy(cause) + spacing_entropy(residual),
     "gauss": lambda cause, residual: math.log(max(cause.var() * residual.var(), 1e-300)),
 }

@@ -139,4 +139,4 @@ def _as_effect(
     surprises, residual = min(fits, key=lambda fit: fit[0].sum())
     # Dependence left in the residual is misfit that a Gaussian likelihood cannot see.
     surprises += curve_surprises(others, starts) + measure(others, residual)
-    return surprises, independence_test(others, residual).pvalue > _LEVEL
+    return surprises, independence_test(others, residual, time=False).pvalue > _LEVEL

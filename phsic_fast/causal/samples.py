@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..inputs.aligned import NAN_POLICIES, complete_rows, read_aligned, require_one_column
+from ..inputs.columns import MEASURED
 from ..inputs.options import check_choice
 from ..inputs.tables import RawTable
 from ..inputs.variables import standardised
@@ -35,7 +36,7 @@ def numbers(tables: Mapping[str, RawTable], nan_policy: str) -> Array:
     ]
     kinds = [kind for table in tables.values() for kind in table.kinds]
     for label, kind in zip(labels, kinds, strict=True):
-        if kind != "number":
+        if kind not in MEASURED:
             raise UnusableError(f"{label} holds categories, and causal models need numbers")
     rows = complete_rows(tables, nan_policy, least=0)
     if len(rows) < MIN_ROWS:

@@ -63,11 +63,13 @@ def why_unknowable(x: Array, y: Array) -> str | None:
     """Take standardised data. Every model here assumes what these cases lack."""
     if min(len(np.unique(x)), len(np.unique(y))) <= FEW_VALUES:
         return f"a variable has at most {FEW_VALUES} distinct values, like a category"
-    if independence_test(x, y, multiscale=True).pvalue > _LEVEL:
+    if independence_test(x, y, multiscale=True, time=False).pvalue > _LEVEL:
         return "no dependence was found"
     slope = float((x * y).mean())
     if 1 - abs(slope) < 1e-12:
         return "each variable is an exact linear function of the other"
-    if all(independence_test(a, b - slope * a).pvalue > _LEVEL for a, b in ((x, y), (y, x))):
+    if all(
+        independence_test(a, b - slope * a, time=False).pvalue > _LEVEL for a, b in ((x, y), (y, x))
+    ):
         return "a straight line fits both ways, as it does with Gaussian noise"
     return None

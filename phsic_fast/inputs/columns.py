@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from .containers import from_arrow
 
-Kind = Literal["number", "boolean", "ordered", "nominal"]
+# "time" is for the column by which a screen orders its rows.
+Kind = Literal["number", "date", "time", "boolean", "ordered", "nominal"]
 
-NUMERIC = ("number", "ordered")  # the kinds whose values have distances
+MEASURED = ("number", "date", "time")
+NUMERIC = (*MEASURED, "ordered")  # the kinds whose values have distances
 MAX_LEVELS = 200  # of a category that is turned into indicators
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _FEW_LABELS = 20
@@ -66,7 +68,8 @@ def read_column(data: Any, name: str, *, as_labels: bool = False) -> Column:
             values[~missing] = pd.factorize(present, sort=True)[0]
         else:
             values[~missing] = _seconds(present, found) if is_time else _numbers(present, found)
-        return Column(values, "boolean" if found == "boolean" else "number")
+        is_date = found.startswith(("date", "period"))
+        return Column(values, "boolean" if found == "boolean" else "date" if is_date else "number")
     try:
         codes, labels = pd.factorize(series.to_numpy() if series.dtype == object else series)
     except TypeError:

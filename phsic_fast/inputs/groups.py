@@ -27,6 +27,11 @@ class Groups(NamedTuple):
         return list(map(slice, self.bounds, self.bounds[1:]))
 
     @property
+    def codes(self) -> NDArray[np.int64]:
+        """The group of each of `rows`."""
+        return np.repeat(np.arange(len(self.bounds) - 1), np.diff(self.bounds))
+
+    @property
     def note(self) -> str:
         return (
             f"Left out {self.dropped} row(s) whose group is missing or has under {MIN_ROWS} rows."
@@ -59,11 +64,24 @@ def read_groups(groups: Any, others: Mapping[str, HasRows]) -> NDArray[np.float6
     rows = next(iter(others.values())).rows
     is_vector = isinstance(groups, RawTable) or not may_be_name(groups) or isinstance(groups, tuple)
     labels = read_table(groups, "groups", labels=True) if is_vector else None
-    if labels is None or labels.cells.shape != (1, rows):
+    if labels is None or labels.rows != rows:
         found = repr(groups) if labels is None else f"the shape {labels.cells.shape[::-1]}"
         raise ValueError(f"groups must have one label for each of the {rows} rows, got {found}")
     check_aligned({**others, "groups": labels})
-    return labels.by_column()[0]  # type: ignore[no-any-return]
+    return combined(labels.by_column())
+
+
+def combined(labels: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return one label for each combination of several [column, row]; NaN if any is missing."""
+    codes = labels[0]
+    for column in labels[1:]:
+        first, second = (np.unique(own, return_inverse=True)[1] for own in (codes, column))
+        codes = np.where(np.isnan(codes + column), np.nan, first * (second.max() + 1) + second)
+    return np.asarray(codes)
+
+
+def all_rows(count: int) -> Groups:
+    return Groups(np.arange(count), [0, count], 0)
 
 
 def split_rows(labels: NDArray[np.float64]) -> Groups:

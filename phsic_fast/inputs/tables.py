@@ -1,5 +1,6 @@
 """Any table that users bring, as named columns of float64."""
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping
@@ -82,15 +83,21 @@ def read_table(
     labels: bool | Collection[Hashable] = False,
     lenient: bool = False,
     unique_names: bool = True,
+    layer: str | None = None,
 ) -> RawTable:
     """Read a table or a vector.
 
     `labels` names the columns, or with True all, of which only equality and order matter. With
     `lenient`, a column that is no variable is noted in `unusable`, with no error or warning.
     """
+    if layer is not None and layer not in (layers := list(getattr(data, "layers", ()))):
+        raise ValueError(f"{name} has no layer {layer!r}.{suggestion(layer, layers)}")
     if isinstance(data, RawTable):
         return data
-    table = _read(data, name, labels, lenient)
+    if is_annotated(data):
+        table = _read_annotated(data, name, labels is True, layer)
+    else:
+        table = _read(data, name, labels, lenient)
     repeated = [label for label, count in Counter(table.names).items() if count > 1]
     if repeated and unique_names:
         raise ValueError(f"{name} has duplicate column names: {', '.join(map(repr, repeated[:5]))}")
@@ -99,16 +106,23 @@ def read_table(
     return table if labels is True else _without_rounding(table, name, labels or (), lenient)
 
 
+def is_annotated(data: Any) -> bool:
+    """Know an AnnData, or its `raw`."""
+    return hasattr(data, "var_names") and hasattr(data, "X")
+
+
+def _read_annotated(data: Any, name: str, labels: bool, layer: str | None) -> RawTable:
+    matrix = data.X if layer is None else data.layers[layer]
+    if matrix is None:
+        raise ValueError(f"{name} has no matrix X")
+    table = _read(
+        matrix.to_memory() if hasattr(matrix, "to_memory") else matrix, name, labels, False
+    )
+    annotations = getattr(data, "obs", None)
+    return replace(table, names=list(data.var_names), index=data.obs_names, annotations=annotations)
+
+
 def _read(data: Any, name: str, labels: bool | Collection[Hashable], lenient: bool) -> RawTable:
-    if hasattr(data, "var_names") and hasattr(data, "X"):  # AnnData, or its `raw`
-        if data.X is None:
-            raise ValueError(f"{name} has no matrix X")
-        matrix = data.X.to_memory() if hasattr(data.X, "to_memory") else data.X
-        table = _read(matrix, name, labels is True, lenient)
-        annotations = getattr(data, "obs", None)
-        return replace(
-            table, names=list(data.var_names), index=data.obs_names, annotations=annotations
-        )
     if hasattr(data, "tocsr"):
         return _read_sparse(data, name)
     index, label = pandas_index(data), getattr(data, "name", None)
@@ -235,3 +249,29 @@ def take_out(
         f"{argument} names the column {label!r}, which the table does not have."
         + suggestion(label, table.names + annotated)
     )
+
+
+def take_all_out(
+    table: RawTable, names: list[Hashable], argument: str, *, labels: bool = False
+) -> tuple[RawTable, RawTable]:
+    columns = []
+    for label in names:
+        table, column = take_out(table, label, argument, labels=labels)
+        columns.append(column)
+    return table, functools.reduce(RawTable.beside, columns)
+
+
+def column_names(table: RawTable, value: Any) -> list[Hashable]:
+    """A list with an item for each row is a vector, unless all are different names in text."""
+    if hasattr(value, "get_level_values") and len(value) != table.rows:  # as from `.columns`
+        value = list(value)
+    if not isinstance(value, list):
+        return [value] if value is not None and is_name(table, value) else []
+    if not all(isinstance(item, Hashable) and may_be_name(item) for item in value):
+        return []
+    are_text, are_known = (
+        all(isinstance(item, str) for item in value),
+        set(value) <= set(table.names),
+    )
+    are_names = (are_text and are_known) if len(value) == table.rows else (are_text or are_known)
+    return value if are_names and len(set(value)) == len(value) else []

@@ -29,6 +29,7 @@ class Side(NamedTuple):
     kernel: Kernel
     index: Any = None
     categories: tuple[int, ...] = ()  # the columns that hold codes, if others hold numbers
+    dates: tuple[int, ...] = ()  # the columns that hold dates
 
     @property
     def rows(self) -> int:
@@ -57,6 +58,14 @@ class Side(NamedTuple):
         places[own] = np.arange(len(own))
         with one_blas_thread():
             return with_fixed_scales([self._on(own)], workers)[0].take(places[rows])
+
+    def with_gaps(self, rows: Positions, workers: Workers) -> Variable:
+        """Keep some `rows` at their own bandwidth, with NaN in those that miss a value."""
+        is_complete = ~np.isnan(self.by_column()[:, rows]).any(axis=0)
+        (own,) = with_fixed_scales([self._on(rows[is_complete])], workers)
+        data = np.full((len(rows), *own.data.shape[1:]), np.nan)
+        data[is_complete] = own.data
+        return own._replace(data=data)
 
     def _on(self, rows: Positions) -> Variable:
         if isinstance(self.kernel, Precomputed):
@@ -87,6 +96,8 @@ def prepare_pair(
 
 
 def read_variable(data: Any, name: str, kernel: Kernel | None) -> Side:
+    if isinstance(data, Side):
+        return data
     if kernel is not None:
         check_kernel(f"kernel_{name}", kernel)
         if isinstance(kernel, Precomputed):
@@ -99,10 +110,11 @@ def read_variable(data: Any, name: str, kernel: Kernel | None) -> Side:
     table = read_table(data, name, labels=isinstance(kernel, Delta), unique_names=False)
     columns, kinds = table.by_column(), set(table.kinds)
     values = columns[0] if len(columns) == 1 else columns.T
+    dates = tuple(at for at, kind in enumerate(table.kinds) if kind == "date")
     if kernel is None and kinds.isdisjoint(NUMERIC):
         kernel = _DELTA
     if "nominal" not in kinds or isinstance(kernel, Delta):
-        return Side(values, kernel or _GAUSSIAN, table.index)
+        return Side(values, kernel or _GAUSSIAN, table.index, (), dates)
     if kernel is not None:
         option = "kernel" if name == "target" else f"kernel_{name}"
         raise ValueError(
@@ -113,7 +125,7 @@ def read_variable(data: Any, name: str, kernel: Kernel | None) -> Side:
     for at in categories:
         present = columns[at, ~np.isnan(columns[at])]
         check_levels(present, table.describe(at, name), "test it apart from the numbers")
-    return Side(values, _GAUSSIAN, table.index, categories)
+    return Side(values, _GAUSSIAN, table.index, categories, dates)
 
 
 def _plain_numbers(data: Any, kernel: Kernel | None) -> Floats | None:

@@ -6,7 +6,7 @@ from ..engine.routes.route import adjacent_pairs
 from ..engine.summarise import with_fixed_scales
 from ..engine.variable import GAUSSIAN, Variable
 from ..runtime.workers import Workers
-from .score import NARROWINGS, Sample, Scales
+from .score import NARROWING, Sample, Scales
 
 
 def samples_alone(
@@ -31,7 +31,7 @@ def samples_alone(
     for scale in scales:
         narrowed = variables
         if any(scale):
-            times = [NARROWINGS[side] for side in scale] * (len(variables) // 2)
+            times = [NARROWING**side for side in scale] * (len(variables) // 2)
             narrowed = [
                 v._replace(scale=v.scale * k) for v, k in zip(variables, times, strict=True)
             ]

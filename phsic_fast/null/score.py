@@ -12,10 +12,15 @@ from ..engine.summaries import GroupSummaries
 from ..engine.variable import Form, Variable
 from ..runtime.workers import Workers
 
-NARROWINGS = (1.0, 4.0)  # of a bandwidth
-Scales = tuple[tuple[int, int], ...]  # at each, which narrowing x has and which y has
+NARROWING = 4.0  # of a bandwidth, at each step
+Scales = tuple[tuple[int, int], ...]  # at each, the steps by which x is narrowed, and y
 ONE_SCALE: Scales = ((0, 0),)
-THREE_SCALES: Scales = ((0, 0), (1, 0), (0, 1))
+
+
+def scales_for(multiscale: bool, x_rungs: int = 1, y_rungs: int = 1) -> Scales:
+    """A side with several rungs is the time, whose trends and seasons may have any length."""
+    x_steps, y_steps = (range(1, max(rungs, 1 + multiscale)) for rungs in (x_rungs, y_rungs))
+    return ((0, 0), *((step, 0) for step in x_steps), *((0, step) for step in y_steps))
 
 
 class Sample(NamedTuple):

@@ -10,7 +10,7 @@ from ..engine.jit.compiler import Flags, Indices, Matrix, Vector
 from .loops.functions import fill_polynomials
 
 SQUASH = 2.5  # standard deviations; polynomials of a bounded coordinate do not chase far rows
-_LONG_TAILS = 5  # of kurtosis
+LONG_TAILS = 5  # of kurtosis
 _AMPLE_CELLS = 1_200_000
 _SKETCH = 257  # quantiles, on which a warp is chosen
 _WARP_GAIN = 0.1  # of log likelihood a row, above which a warp is worth it
@@ -38,7 +38,7 @@ class Axis:
         exact = _near_unit(values)
         self.values = standard(exact)
         squares = np.square(self.values)
-        self._has_long_tails = not is_category and squares @ squares > _LONG_TAILS * len(values)
+        self._has_long_tails = not is_category and squares @ squares > LONG_TAILS * len(values)
         # Beside a far outlier, centring on the mean would blur the other values.
         self._raw = exact if self._has_long_tails else self.values
         self._functions, self._asked = np.empty((0, len(values))), 0

@@ -120,6 +120,12 @@ class Basis:
         wider.directions = wider._store[:new]
         return wider
 
+    def alone(self) -> "Basis":
+        """Return a copy with no spare rows and no threads, for a task of its own."""
+        own = self.extended(self.directions[:0], spare=0)
+        own.workers = Workers(1)
+        return own
+
     def with_functions(
         self, functions: Matrix, most: int | None = None, new_share: float = _NEW_SHARE
     ) -> "Basis":

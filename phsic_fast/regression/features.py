@@ -77,6 +77,10 @@ def unexplained(
     return list(basis.workers.map(clear, tasks, seconds)), regression
 
 
+def is_tied(levels: int, largest_tie: int, rows: int) -> bool:
+    return levels < 8 or largest_tie > 0.15 * rows
+
+
 def _fit_means(numbers: list[Axis], covariates: Covariates) -> tuple[Regression, dict[Axis, _Fit]]:
     """Regress each column, or its warped form if that is likelier. Omit the determined ones."""
     regression = Regression(covariates)
@@ -92,7 +96,7 @@ def _fit_means(numbers: list[Axis], covariates: Covariates) -> tuple[Regression,
                     target[:], regression = axis.warped.values, Regression(covariates)
     regression.explain(targets)
     fits = {
-        axis: _Fit(target, left, axis.levels < 8 or axis.largest_tie > 0.15 * covariates.rows)
+        axis: _Fit(target, left, is_tied(axis.levels, axis.largest_tie, covariates.rows))
         for axis, target, left in zip(
             numbers, targets, regression.basis.residuals(targets), strict=True
         )

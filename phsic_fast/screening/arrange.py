@@ -3,76 +3,95 @@
 from collections.abc import Collection, Hashable
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from ..engine.variable import Variable
 from ..inputs.aligned import check_aligned
-from ..inputs.groups import read_groups, require_some, split_rows
-from ..inputs.tables import RawTable, is_name, may_be_name, read_table, take_out
+from ..inputs.tables import RawTable, column_names, read_table, take_all_out
 from ..inputs.variables import Side
 from ..kernels import Delta, Kernel
+from ..runtime.workers import Workers
+from .adjusting import adjust
+from .design import Design, Request
 from .table import Table, table_kernel, uninformative
-from .targets import read_wide_target, target_names
+from .targets import read_wide_target
 
 
 class Arranged(NamedTuple):
     table: Table
     split: int | None  # columns before it pair with columns from it on; None pairs all
     left_out: dict[Hashable, str]
+    design: Design
     wide_target: Side | None = None  # of several columns; see `wide`
+    with_gaps: Variable | None = None  # that target in the table's rows, if it needs views
 
 
-def arrange(table: Any, other: Any, target: Any, groups: Any, kernel: Kernel | None) -> Arranged:
+def arrange(
+    table: Any,
+    other: Any,
+    target: Any,
+    request: Request,
+    kernel: Kernel | None,
+    multiscale: bool,
+    workers: Workers,
+) -> Arranged:
     chosen_kernel, kernel = kernel, table_kernel(kernel)
-    if other is not None and target is not None:
-        raise ValueError("pass other or target, not both")
-    all_labels = isinstance(kernel, Delta)
-    labels = all_labels or ([groups] if groups is not None and may_be_name(groups) else [])
-    first = read_table(table, "table", labels=labels, lenient=True)
-    if groups is not None and is_name(first, groups):
-        if groups in target_names(first, target):
-            raise ValueError(f"target and groups both name the column {groups!r}")
-        if groups in first.unusable:
-            raise ValueError(f"groups names the column {groups!r} ({first.unusable[groups]})")
-        first, groups = take_out(first, groups, "groups", labels=True)
+    tables, design = _read(table, other, target, request, isinstance(kernel, Delta))
+    name, left_out = list(tables)[-1], dict[Hashable, str]()
 
-    second, name = None, "other" if target is None else "target"
-    if names := target_names(first, target):
-        for label in names:
-            first, column = take_out(first, label, name, labels=all_labels)
-            second = second.beside(column) if second else column
-    elif target is not None or other is not None:
-        given = other if target is None else target
-        second = read_table(given, name, labels=all_labels, lenient=True)
-
-    tables = {"table": first} if second is None else {"table": first, name: second}
-    check_aligned(tables)
-    split = None if groups is None else require_some(split_rows(read_groups(groups, tables)))
-
-    left_out: dict[Hashable, str] = {}
-
-    def usable(raw: RawTable, name: str, at_least: int) -> RawTable:
-        raw = raw.take_rows(split.rows) if split else raw
-        reasons = uninformative(raw)
+    def usable(raw: RawTable, name: str, reasons: dict[int, str]) -> RawTable:
         found = {raw.names[c]: raw.unusable.get(raw.names[c], why) for c, why in reasons.items()}
         left_out.update(found)
-        if len(raw.names) - len(reasons) < at_least:
-            needs = "two usable columns" if at_least == 2 else "one usable column"
+        if len(raw.names) - len(reasons) < 3 - len(tables):
+            needs = "two usable columns" if len(tables) == 1 else "one usable column"
             detail = f". {describe_left_out(found)}" if found else f", got {len(raw.names)}"
             raise ValueError(f"{name} needs at least {needs}{detail}")
         return raw.select([c for c in range(len(raw.names)) if c not in reasons])
 
-    if second is None:
-        return Arranged(
-            Table(usable(first, "table", 2), kernel, split).without_blank_rows(), None, left_out
-        )
-    first = usable(first, "table", 1)
-    wide = None
-    if target is not None and len(second.names) > 1:
-        wide, second = read_wide_target(second, chosen_kernel, split)
-    else:
-        second = usable(second, name, 1)
-    both = first.beside(second)
-    return Arranged(
-        Table(both, kernel, split).without_blank_rows(), len(first.names), left_out, wide
-    )
+    wide = with_gaps = None
+    for key, raw in tables.items():
+        if key == "target" and len(raw.names) > 1:
+            if request.lags:
+                raise ValueError("lags needs a target of one column")
+            wide, tables[key] = read_wide_target(raw, chosen_kernel, design.groups)
+        else:
+            raw = design.rows_of(raw)
+            tables[key] = usable(raw, key, uninformative(raw))
+    if wide and design.groups and (design.order or design.covariates):
+        with_gaps = wide.with_gaps(design.groups.rows, workers)
+
+    def joined() -> Table:
+        raw = tables["table"] if name == "table" else tables["table"].beside(tables[name])
+        return Table(raw, kernel, design.groups)
+
+    data = joined()
+    adjustment, are_determined = adjust(data, design, request.lags, multiscale, workers, with_gaps)
+    if are_determined.any():
+        parts = np.split(are_determined, [len(tables["table"].names)])
+        for (key, raw), flags in zip(tables.items(), parts, strict=False):
+            reasons = dict.fromkeys(np.flatnonzero(flags).tolist(), "determined by given")
+            tables[key] = usable(raw, key, reasons)
+        data = joined()
+    split = None if name == "table" else len(tables["table"].names)
+    return Arranged(data.under(adjustment), split, left_out, design, wide, with_gaps)
+
+
+def _read(
+    table: Any, other: Any, target: Any, request: Request, all_labels: bool
+) -> tuple[dict[str, RawTable], Design]:
+    if other is not None and target is not None:
+        raise ValueError("pass other or target, not both")
+    first = request.read(table, all_labels)
+    names = column_names(first, target)
+    request, first = request.resolved(table, first, names)
+    tables, name = {"table": first}, "other" if target is None else "target"
+    if names:
+        tables["table"], tables[name] = take_all_out(first, names, name, labels=all_labels)
+    elif target is not None or other is not None:
+        second = other if target is None else target
+        tables[name] = read_table(second, name, labels=all_labels, lenient=True)
+    check_aligned(tables)
+    return tables, request.design(tables)
 
 
 def read_screened(

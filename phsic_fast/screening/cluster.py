@@ -19,6 +19,7 @@ from ..inputs.tables import RawTable
 from ..kernels import Kernel
 from ..runtime.blas import one_blas_thread
 from ..runtime.workers import Workers
+from ..views.adjustment import Adjustment
 from ..warning import warn
 from .blocks import Block, Needs, summarise_block
 from .runner import Keep, Outlines, Work
@@ -53,7 +54,14 @@ class Cluster:
 
     def summarise(self, table: Table, cuts: list[Indices], needs: Needs) -> Outlines:
         def submit(number: int) -> Any:
-            parcel = [(table.raw.select(cuts[number].tolist()), table.kernel, table.groups)]
+            parcel = [
+                (
+                    table.raw.select(cuts[number].tolist()),
+                    table.kernel,
+                    table.groups,
+                    table.adjustment,
+                )
+            ]
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
                 block = self._submit("block", partial(_make_block, parcel, cuts[number], needs))
@@ -121,7 +129,9 @@ class _Cancellation:
 
 @one_blas_thread()
 def _make_block(
-    parcel: list[tuple[RawTable, Kernel, Groups | None]], positions: Indices, needs: Needs
+    parcel: list[tuple[RawTable, Kernel, Groups | None, Adjustment | None]],
+    positions: Indices,
+    needs: Needs,
 ) -> Block:
     from distributed import get_worker
 

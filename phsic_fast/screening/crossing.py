@@ -119,3 +119,7 @@ class _ExactLimits(Limits):
 
     def needed(self, null: Null, log_level: float) -> Matrix:
         return null.needed_statistics(self._xs, self._ys, log_level)
+
+
+def shared_rows_of(sample: Sample) -> Indices:
+    return np.asarray(sample.summaries["rows"].sum(axis=0)[sample.pairs[:, 0]], np.int64)

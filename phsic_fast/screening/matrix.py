@@ -9,21 +9,27 @@ from ..engine.jit.compiler import Matrix
 from ..engine.planner import cross_tile
 from ..engine.routes.route import Tile
 from ..engine.shared_rows import cross_shared_tile
-from ..formulas import MEASURES, Terms
-from ..inputs.aligned import read_aligned
+from ..formulas import MEASURES, Terms, pooled
+from ..inputs.aligned import check_aligned
 from ..inputs.options import MIN_ROWS, as_workers, check_choice, check_flag
+from ..inputs.tables import read_table
 from ..kernels import Delta, Kernel
 from ..runtime.blas import one_blas_thread
 from ..runtime.limits import require_memory
 from ..runtime.workers import Workers
+from ..views.pairs import compare
 from ..warning import warn
+from .adjusting import adjust
 from .arrange import describe_left_out
 from .blocks import Needs
+from .design import Request
 from .runner import Local, prepare_tiles, run_tiles
 from .table import Table, table_kernel
 from .tiling import Sides, count_pairs
+from .viewed import Viewed
 
 _TOLERANCE = 5e-11  # a matrix has no ties to break
+_OF_VIEWS = ("strength", "phsic", "n")
 
 
 @one_blas_thread()
@@ -32,6 +38,9 @@ def pairwise(
     other: Any = None,
     *,
     measure: str = "strength",
+    groups: Any = None,
+    given: Any = None,
+    layer: str | None = None,
     kernel: Kernel | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -47,20 +56,32 @@ def pairwise(
     Parameters
     ----------
     measure : str, default "strength"
-        Any field of `Dependence`.
+        Any field of `Dependence`; with groups, its mean over them, weighted by their rows.
+        Covariates allow only "strength", "phsic" and "n".
 
     Returns
     -------
     DataFrame
         A row for each column of `table`, and a column for each column of `other`, or of `table`.
+        `attrs["given"]` names the covariates.
     """
     check_choice("measure", measure, MEASURES)
     if progress is not None:
         check_flag("progress", progress)
     workers, kernel = as_workers(n_jobs).counted(), table_kernel(kernel)
-    given = {"table": table} if other is None else {"table": table, "other": other}
-    tables = read_aligned(given, labels=isinstance(kernel, Delta), lenient=True)
-    first, second = tables["table"], tables.get("other", tables["table"])
+    request, all_labels = Request(groups, given, layer=layer), isinstance(kernel, Delta)
+    request, first = request.resolved(table, request.read(table, all_labels), [])
+    tables, second = {"table": first}, first
+    if other is not None:
+        second = tables["other"] = read_table(other, "other", labels=all_labels, lenient=True)
+    check_aligned(tables)
+    design = request.design(tables)
+    if design.covariates and measure not in _OF_VIEWS:
+        raise ValueError(
+            f"with given, measure must be one of {', '.join(_OF_VIEWS)}, got {measure!r}"
+        )
+    if design.groups and design.groups.dropped:
+        warn(design.note)
     if unusable := first.unusable | second.unusable:
         warn(describe_left_out(unusable))
     shape = len(first.names), len(second.names)
@@ -70,9 +91,14 @@ def pairwise(
         "Use screen, which lists only the best pairs.",
     )
     split = None if other is None else shape[0]
-    data = Table(first if other is None else first.beside(second), kernel).without_blank_rows()
+    raw = design.rows_of(first if other is None else first.beside(second))
+    data = Table(raw, kernel, design.groups)
+    data = data.under(adjust(data, design, 0, False, workers)[0])
     partners = count_pairs(data.size, split) / data.size
-    runner, needs = Local(workers), Needs(partners, gaps=bool(data.has_gaps.any()))
+    runner, needs = (
+        Local(workers),
+        Needs(partners, gaps=bool(data.has_gaps.any()), only_views=bool(data.adjustment)),
+    )
     remedy = "Use screen, which skips weak pairs."
     tiles = prepare_tiles(runner, data, split, needs, progress, "This matrix", remedy)
 
@@ -87,19 +113,35 @@ def pairwise(
             out[np.ix_(sides.y.positions, sides.x.positions)] = values.T
 
     run_tiles(runner, tiles, lambda: fill, lambda *_: None, "Measuring pairs", progress)
-    return pd.DataFrame(out, pd.Index(first.names), pd.Index(second.names), copy=False)
+    result = pd.DataFrame(out, pd.Index(first.names), pd.Index(second.names), copy=False)
+    result.attrs["given"] = list(design.given)
+    return result
 
 
 def _measure(sides: Sides, measure: str, workers: Workers) -> Matrix:
-    x, y = sides.x.batches[0][0], sides.y.batches[0][0]
-    tile = Tile(x, y, sides.is_diagonal, measure == "unbiased", _TOLERANCE)
-    if not sides.has_gaps:
-        found = cross_tile(tile, workers)
-        terms = Terms.of(x.summaries[:, None], y.summaries, found[0], found[-1])
-        return np.broadcast_to(terms.measure(measure), found[0].shape)
+    if viewed := Viewed.of(sides):
+        return _of_views(viewed, measure, workers)
+    groups = zip(sides.x.batches[0], sides.y.batches[0], strict=True)
+    tiles = [Tile(x, y, sides.is_diagonal, measure == "unbiased", _TOLERANCE) for x, y in groups]
     if measure == "n":
-        return np.asarray((1.0 - np.isnan(x.read())) @ (1.0 - np.isnan(y.read())).T)
-    n, *rest = cross_shared_tile(tile, workers)
-    units = np.outer(x.summaries["unit"], y.summaries["unit"])
-    values = Terms(n.clip(MIN_ROWS), *rest, units).measure(measure)  # type: ignore[call-arg]
-    return np.where(n > 0, values, np.nan)
+        counts = [(1.0 - np.isnan(t.x.read())) @ (1.0 - np.isnan(t.y.read())).T for t in tiles]
+        return np.asarray(sum(n * (n >= MIN_ROWS) for n in counts) if counts[1:] else counts[0])
+    return np.asarray(pooled((_terms(tile, sides.has_gaps, workers) for tile in tiles), measure))
+
+
+def _terms(tile: Tile, has_gaps: bool, workers: Workers) -> Terms:
+    x, y = tile.x.summaries, tile.y.summaries
+    if has_gaps:
+        return Terms(*cross_shared_tile(tile, workers), np.outer(x["unit"], y["unit"]))  # type: ignore[call-arg]
+    found = cross_tile(tile, workers)
+    return Terms.of(x[:, None], y, found[0], found[-1])
+
+
+def _of_views(viewed: Viewed, measure: str, workers: Workers) -> Matrix:
+    is_wanted = viewed.sides.mask()
+    if viewed.sides.is_diagonal:
+        np.fill_diagonal(is_wanted, True)
+    found = compare(viewed.x, viewed.y, np.argwhere(is_wanted), viewed.adjustment, workers)
+    out = np.zeros(is_wanted.shape)
+    out[is_wanted] = np.where((found.n > 0) | (measure == "n"), getattr(found, measure), np.nan)
+    return out

@@ -20,12 +20,14 @@ class Rows(NamedTuple):
     phsic: Vector
     strength: Vector
     log_pvalue: Vector
+    lag: Indices
 
     def take(self, chosen: Indices | slice) -> "Rows":
         return Rows(*(field[chosen] for field in self))  # type: ignore[arg-type]
 
 
-NO_ROWS = Rows(np.empty(0), np.empty((0, 2), np.int64), np.empty(0, np.int64), *np.empty((3, 0)))
+_NONE, _NO_COUNTS = np.empty(0), np.empty(0, np.int64)
+NO_ROWS = Rows(_NONE, np.empty((0, 2), np.int64), _NO_COUNTS, _NONE, _NONE, _NONE, _NO_COUNTS)
 
 
 def needed_statistics(
@@ -52,7 +54,12 @@ def needed_statistics(
 
 
 def make_rows(
-    by: str, positions: IndexMatrix, n: Indices, scores: Matrix, excess: Vector | None
+    by: str,
+    positions: IndexMatrix,
+    n: Indices,
+    scores: Matrix,
+    excess: Vector | None,
+    lag: Indices | int = 0,
 ) -> Rows:
     """`excess` is the strength of the mid-ranks minus Spearman², if the ranking needs it."""
     pairs = np.column_stack([np.minimum(*positions.T), np.maximum(*positions.T)])
@@ -61,7 +68,8 @@ def make_rows(
         key = np.nan_to_num(-_without_noise(n * excess), nan=np.inf)
     else:
         key = {"pvalue": log_pvalue, "strength": -strength, "phsic": -phsic}[by]
-    return Rows(key, pairs, n, phsic, strength, log_pvalue)
+    lags = np.where(positions[:, 0] < positions[:, 1], lag, -lag)
+    return Rows(key, pairs, n, phsic, strength, log_pvalue, lags)
 
 
 def _without_noise(values: Vector) -> Vector:

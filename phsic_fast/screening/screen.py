@@ -12,26 +12,31 @@ import pandas as pd
 from .. import first_result
 from ..engine.jit.ahead import HeadStart
 from ..inputs.options import MIN_ROWS, as_workers, check_choice, check_count, check_flag
+from ..inputs.times import check_lags
 from ..kernels import Kernel
 from ..null.exchangeable import Exchangeable
-from ..null.score import ONE_SCALE, THREE_SCALES
+from ..null.score import scales_for
+from ..null.unordered import CHECKED_ROWS, MEMORY_WARNING, have_strong_memory
 from ..runtime.blas import one_blas_thread
 from ..runtime.limits import require_memory
 from ..runtime.workers import Workers
 from ..warning import warn
-from .arrange import arrange, describe_left_out
+from .arrange import Arranged, arrange, describe_left_out
 from .blocks import Needs
 from .cluster import Cluster
+from .depth import DEPTH_WARNING, is_driven_by_depth
+from .design import Request
 from .distinct import distinct_rows
 from .ranking import RANKINGS, Leaderboard, Rows, qvalues
 from .runner import Local, Runner, prepare_tiles, run_tiles
 from .search import Found, Search
-from .spearman import spearman
+from .spearman import adjusted_spearman, spearman
 from .table import Table
 from .tiling import TilePlan, count_pairs
 from .wide import WideTarget
 
 _BYTES_PER_ROW = 250  # at the peak, while the rows are sorted
+_CHECKED_PAIRS, _CHECKED_RESIDUALS = 1000, 20  # for memory
 
 
 @one_blas_thread()
@@ -43,6 +48,10 @@ def screen(
     top: int | None = 1000,
     by: Literal["pvalue", "strength", "phsic", "nonmonotone"] = "pvalue",
     groups: Any = None,
+    given: Any = None,
+    time: Any = None,
+    lags: int = 0,
+    layer: str | None = None,
     multiscale: bool = False,
     distinct: bool = False,
     client: Any = None,
@@ -67,8 +76,19 @@ def screen(
         How many pairs to list; None lists all.
     by : {"pvalue", "strength", "phsic", "nonmonotone"}, default "pvalue"
         The ranking. "nonmonotone" puts first the dependence that Spearman's correlation misses.
-    groups : column name or vector of labels, optional
-        Test within groups, as `independence_test` does.
+    groups : column name, list of names, vector or table of labels, optional
+        Test within groups, as `independence_test` does. Several columns are crossed.
+    given : column name, list of names, vector, table or False, optional
+        Covariates, numbers or categories: test what they leave of each column. Single cells in an
+        AnnData are also adjusted for their depth, unless this is False.
+    time : column name, vector or bool, optional
+        The time of each row, or True if the rows are in time order. P-values then allow for the
+        memory of each series. That is the default under an index of dates or periods, or with a
+        column of dates in order. False turns it off.
+    lags : int, default 0
+        Try every shift of up to this many rows, either way, and report each pair's best.
+    layer : str, optional
+        The layer of an AnnData to use in place of X.
     multiscale : bool, default False
         Also try narrower bandwidths, as `independence_test` does.
     distinct : bool, default False
@@ -86,10 +106,12 @@ def screen(
     -------
     DataFrame
         Best first, with the columns x, y, n, phsic, strength, spearman, pvalue, log_pvalue and
-        qvalue. `qvalue` is the Benjamini–Hochberg rate over all pairs tested: exact if all are
+        qvalue; with `lags`, also lag, by which x leads y.
+        `qvalue` is the Benjamini–Hochberg rate over all pairs tested: exact if all are
         listed, and otherwise never below that. `attrs` holds "n_pairs" (tested), "n_skipped"
-        (pairs that share under six rows), "n_dropped_rows" (for their group) and "left_out"
-        (column names, with the reasons).
+        (pairs that share under six rows), "n_dropped_rows" (for their group or covariates),
+        "left_out" (column names, with the reasons), "time" (where the order came from, or None)
+        and "given" (the covariates' names).
     """
     check_choice("by", by, RANKINGS)
     check_flag("multiscale", multiscale)
@@ -99,7 +121,30 @@ def screen(
     top = None if top is None else check_count("top", top)
     workers = as_workers(n_jobs).counted()
     runner: Runner = Local(workers) if client is None else Cluster(client)
-    data, split, left_out, wide = arrange(table, other, target, groups, kernel)
+    request = Request(groups, given, time, check_lags(lags, time), layer)
+    with HeadStart(first_result.OF_A_SCREEN, workers):
+        arranged = arrange(table, other, target, request, kernel, multiscale, workers)
+        rows, qvalue, skipped = _rank(
+            arranged, runner, top, by, multiscale, distinct, progress, workers
+        )
+        result = _frame(arranged.table, rows, qvalue, workers)
+        _account(result, arranged, skipped)
+        _warn_of_confounding(arranged, request, rows.pairs, qvalue)
+    return result
+
+
+def _rank(
+    arranged: Arranged,
+    runner: Runner,
+    top: int | None,
+    by: str,
+    multiscale: bool,
+    distinct: bool,
+    progress: bool | None,
+    workers: Workers,
+) -> tuple[Rows, Any, int]:
+    """Return the rows to list, their q-values, and how many pairs share too few rows."""
+    data, split, wide = arranged.table, arranged.split, arranged.wide_target
     if wide and by == "nonmonotone":
         raise ValueError('by="nonmonotone" needs ranks, which a target of several columns lacks')
 
@@ -109,22 +154,25 @@ def screen(
         f"Listing {min(top or total, total):,} pairs",
         "Pass a smaller top, which lists only the best.",
     )
-    scales, by_ranks = THREE_SCALES if multiscale else ONE_SCALE, by == "nonmonotone"
     capacity = _capacity(top, distinct, total)
-    search, partners = Search(by, scales, Exchangeable(), capacity, total), total / data.size
-    needs = Needs(partners, True, 1 + multiscale, ranks=by_ranks)
+    search, partners = Search(by, multiscale, Exchangeable(), capacity, total), total / data.size
+    only_views = bool(data.adjustment and data.adjustment.is_for_every_pair)
+    by_ranks = by == "nonmonotone" and not (data.adjustment and data.adjustment.clearing)
+    needs = Needs(partners, True, 1 + multiscale, ranks=by_ranks, only_views=only_views)
     timing = None
     if wide:
-        prepared = WideTarget.prepare(wide, data, needs.narrowings, workers)
+        prepared = WideTarget.prepare(wide, arranged.with_gaps, data, needs.narrowings, workers)
         search, timing = (
             replace(search, target=prepared),
-            partial(prepared.seconds, data, len(scales)),
+            partial(prepared.seconds, data, len(scales_for(multiscale))),
         )
     elif capacity is not None and total > 8 * capacity:
         needs = needs._replace(
             pruning=True, listed=capacity / data.size, gaps=bool(data.has_gaps.any())
         )
-    with closing(runner), HeadStart(first_result.OF_A_SCREEN, workers):
+        if by == "pvalue" or not (data.adjustment and data.adjustment.lags):
+            needs = needs._replace(viewed_share=4 * capacity / total)
+    with closing(runner):
         job = f"Screening {total:,} pairs"
         remedy = "Use fewer columns, a target, a smaller top, or a cluster."
         tiles = prepare_tiles(runner, data, split, needs, progress, job, remedy, timing)
@@ -134,21 +182,52 @@ def screen(
             if not distinct or len(listed) == top or len(rows.key) == total - skipped:
                 break
             search = replace(search, capacity=8 * len(rows.key))
+    return rows.take(listed), qvalues(rows.log_pvalue, total - skipped)[listed], skipped
 
-    result = _frame(
-        data, rows.take(listed), qvalues(rows.log_pvalue, total - skipped)[listed], workers
-    )
-    dropped = data.groups.dropped if data.groups else 0
+
+def _account(result: pd.DataFrame, arranged: Arranged, skipped: int) -> None:
+    design, left_out = arranged.design, arranged.left_out
+    dropped = design.groups.dropped if design.groups else 0
     result.attrs.update(
-        n_pairs=total - skipped, n_skipped=skipped, n_dropped_rows=dropped, left_out=left_out
+        n_pairs=count_pairs(arranged.table.size, arranged.split) - skipped,
+        n_skipped=skipped,
+        n_dropped_rows=dropped,
+        left_out=left_out,
+        time=design.order and design.order.source,
+        given=list(design.given),
     )
     if left_out:
         warn(describe_left_out(left_out))
-    if data.groups and dropped:
-        warn(data.groups.note)
+    if dropped:
+        warn(design.note)
     if skipped:
         warn(f"Skipped {skipped:,} pair(s) that share under {MIN_ROWS} rows.")
-    return result
+
+
+def _warn_of_confounding(arranged: Arranged, request: Request, pairs: Any, qvalue: Any) -> None:
+    """Say where an option that was not passed may explain the listed pairs."""
+    table, design = arranged.table, arranged.design
+    if arranged.wide_target:
+        return
+    if request.time is None and not design.order:
+        columns, ends = np.unique(pairs[:_CHECKED_PAIRS], return_inverse=True)
+        if table.adjustment and table.adjustment.clearing:
+            columns, ends = np.unique(pairs[:_CHECKED_RESIDUALS], return_inverse=True)
+            residuals = table.adjustment.clearing.means(table.cells.read(columns)).residuals
+            values = residuals[:, :CHECKED_ROWS].copy()
+        else:
+            values = table.cells.read(columns, slice(CHECKED_ROWS))
+        remembers = have_strong_memory(values, np.cumsum([0, *table.group_sizes]))
+        for x, y in pairs[np.flatnonzero(remembers[ends].reshape(-1, 2).all(axis=1))[:1]]:
+            warn(
+                MEMORY_WARNING.format(f"Columns such as {table.names[x]!r} and {table.names[y]!r}")
+            )
+    if (
+        request.given is None
+        and not design.given
+        and is_driven_by_depth(table.raw, pairs[qvalue < 0.05])
+    ):
+        warn(DEPTH_WARNING)
 
 
 def _capacity(top: int | None, distinct: bool, total: int) -> int | None:
@@ -186,15 +265,21 @@ def _frame(table: Table, rows: Rows, qvalue: Any, workers: Workers) -> pd.DataFr
         low, high = (columns.min(), columns.max() + 1) if len(columns) else (0, 0)
         return pd.Index(table.names[low:high], tupleize_cols=False).take(columns - low)
 
+    if table.adjustment and table.adjustment.is_for_every_pair:
+        correlations = adjusted_spearman(table, table, rows.pairs, rows.lag, workers)
+    else:
+        correlations = spearman(table, rows.pairs, table.spans, workers)
     columns = {
         "x": names(rows.pairs[:, 0]),
         "y": names(rows.pairs[:, 1]),
         "n": rows.n,
         "phsic": rows.phsic,
         "strength": rows.strength,
-        "spearman": spearman(table, rows.pairs, table.spans, workers),
+        "spearman": correlations,
         "pvalue": np.exp(rows.log_pvalue),
         "log_pvalue": rows.log_pvalue,
         "qvalue": qvalue,
     }
+    if table.adjustment and table.adjustment.lags:
+        columns["lag"] = rows.lag
     return pd.DataFrame(columns, copy=False)

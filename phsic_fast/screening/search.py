@@ -7,15 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine.jit.compiler import Indices, Matrix
-from ..null.score import ONE_SCALE, Null, Sample, Scales, pool, score
+from ..null.score import ONE_SCALE, Null, pool, score
 from ..runtime.workers import Workers, spans
-from .crossing import Complete
+from .crossing import Complete, shared_rows_of
 from .gaps import Gappy
 from .pruning import can_bound_gaps, estimate
 from .ranking import Leaderboard, Rows, make_rows
 from .sieve import Goal, candidates
 from .spearman import squared_correlations
 from .tiling import Sides
+from .viewed import Viewed
 from .wide import WideTarget
 
 _FINISHED_AT_ONCE = 1 << 16
@@ -31,7 +32,7 @@ class Found(NamedTuple):
 @dataclass(frozen=True)
 class Search:
     by: str
-    scales: Scales
+    multiscale: bool
     null: Null
     capacity: int | None  # how many rows to rank; None for all
     pairs: int  # in all tiles
@@ -42,9 +43,17 @@ class Search:
         """Finish only the pairs that can reach the leaderboard."""
         if self.target:
             return self._against(self.target, sides, workers)
+        viewed = Viewed.of(sides)
+        if viewed and (self.by == "pvalue" or viewed.adjustment.is_for_every_pair):
+            return Found(*viewed.best(self.by, self.capacity, self.bar, workers))
+        return self._sift(sides, viewed, workers)
+
+    def _sift(self, sides: Sides, viewed: Viewed | None, workers: Workers) -> Found:
+        """`viewed` supplies the p-values of pairs that are ranked by another measure."""
         x, y, is_open = sides.x, sides.y, sides.mask()
+        scales = x.traits.scales(y.traits, self.multiscale)
         kind = Gappy if sides.has_gaps else Complete
-        scored = deciding = [kind(x, y, scale, sides.is_diagonal) for scale in self.scales]
+        scored = deciding = [kind(x, y, scale, sides.is_diagonal) for scale in scales]
         monotone: Matrix | None = None
         if x.ranked and y.ranked:
             deciding = [kind(x.ranked, y.ranked, ONE_SCALE[0], sides.is_diagonal)]
@@ -77,7 +86,9 @@ class Search:
                 if monotone is not None:
                     excess = pool(samples[0])[1] - monotone[i, j]
                     samples = [crossing.finish(i, j, True, workers) for crossing in scored]
-                scores, n = score(samples, self.null, workers), _rows(samples[0])
+                scores, n = score(samples, self.null, workers), shared_rows_of(samples[0])
+                if viewed:
+                    scores[2] = viewed.log_pvalues(i, j, workers)
                 found = make_rows(self.by, sides.positions(i, j), n, scores, excess)
                 if not n.all():
                     found, skipped = found.take(np.flatnonzero(n)), skipped + int((n == 0).sum())
@@ -90,11 +101,9 @@ class Search:
         return Found(kept.unranked(), skipped, board.bar, np.concatenate(finished))
 
     def _against(self, target: WideTarget, sides: Sides, workers: Workers) -> Found:
-        samples = [target.sample(sides.x, scale, workers) for scale in self.scales]
-        i, n = np.arange(len(sides.x.columns)), _rows(samples[0])
-        found = make_rows(
-            self.by, sides.positions(i, 0 * i), n, score(samples, self.null, workers), None
-        )
+        n, scores = target.scores(sides.x, self.multiscale, self.null, workers)
+        i = np.arange(len(n))
+        found = make_rows(self.by, sides.positions(i, 0 * i), n, scores, None)
         return Found(found.take(np.flatnonzero(n)), int((n == 0).sum()))
 
     def _quota(self, count: int) -> int | None:
@@ -103,7 +112,3 @@ class Search:
             return None
         share = self.capacity * count / self.pairs
         return min(self.capacity, int(share + 11 * math.sqrt(share) + 32))
-
-
-def _rows(sample: Sample) -> Indices:
-    return np.asarray(sample.summaries["rows"].sum(axis=0)[sample.pairs[:, 0]], np.int64)

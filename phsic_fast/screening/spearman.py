@@ -3,9 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.jit.compiler import IndexMatrix, Matrix, Vector
+from ..engine.jit.compiler import IndexMatrix, Indices, Matrix, Vector
+from ..engine.routes.route import in_halves
 from ..inputs.options import MIN_ROWS
 from ..runtime.workers import Workers, spans
+from ..views.lagged import shifted
 from .blocks import Block
 from .ranks import correlations, midranks, row_dots, unit_rows
 from .table import Table
@@ -17,11 +19,15 @@ _RANKED_CELLS = 1 << 25  # held at once
 def read_shared(table: Table, pairs: IndexMatrix) -> tuple[Matrix, Matrix, NDArray[np.bool_]]:
     """Return both sides with NaN in every row that the pair does not use, and the rows used."""
     x, y = table.cells.read(pairs[:, 0]), table.cells.read(pairs[:, 1])
+    return x, y, _keep_shared(x, y, table.spans)
+
+
+def _keep_shared(x: Matrix, y: Matrix, groups: list[slice]) -> NDArray[np.bool_]:
     used = ~(np.isnan(x) | np.isnan(y))
-    for span in table.spans:
+    for span in groups:
         used[used[:, span].sum(axis=1) < MIN_ROWS, span] = False
     x[~used] = y[~used] = np.nan
-    return x, y, used
+    return np.asarray(used)
 
 
 def squared_correlations(x: Block, y: Block, workers: Workers) -> Matrix:
@@ -57,6 +63,53 @@ def spearman(table: Table, pairs: IndexMatrix, groups: list[slice], workers: Wor
         out[todo] = _without_gaps(
             table, pairs if len(todo) == len(pairs) else pairs[todo], groups, workers
         )
+    return out.clip(-1.0, 1.0)
+
+
+def adjusted_spearman(
+    x: Table, y: Table, pairs: IndexMatrix, lags: Indices, workers: Workers
+) -> Vector:
+    """Do the same at each pair's lag, and for the ranks of what any covariates leave."""
+    assert x.adjustment is not None
+    clearing, timeline, step = x.adjustment.clearing, x.adjustment.timeline, x.adjustment.step
+
+    def read(table: Table, columns: Indices) -> Matrix:
+        values = table.cells.read(columns)
+        if clearing is None:
+            return values
+        ranks, present = midranks(clearing.noises(values)), ~np.isnan(values)
+        return np.where(present, clearing.residuals(np.nan_to_num(ranks), present), np.nan)
+
+    def correlate(listed: IndexMatrix) -> Vector:
+        (xs, i), (ys, j) = (np.unique(side, return_inverse=True) for side in listed.T[:2])
+        if len(listed) > 1 and (len(xs) + len(ys)) * x.rows > _RANKED_CELLS // 4:
+            return np.asarray(in_halves(listed, correlate))
+        left, right = (
+            np.concatenate(
+                list(
+                    workers.map(
+                        lambda at, _: read(*at),
+                        [(table, own[span]) for span in spans(len(own), step)],
+                    )
+                )
+            )
+            for table, own in ((x, xs), (y, ys))
+        )
+
+        def multiply(span: slice, _: Workers) -> Vector:
+            a, b = left[i[span]], right[j[span]]
+            b = shifted(b, listed[span, 2], timeline) if timeline else b
+            _keep_shared(a, b, [slice(None)] if clearing else x.spans)
+            if clearing:
+                return row_dots(unit_rows(a), unit_rows(b))
+            return row_dots(_unit_ranks(a, x.spans), _unit_ranks(b, x.spans))
+
+        return np.concatenate(list(workers.map(multiply, spans(len(listed), step))))
+
+    out = np.full(len(pairs), np.nan)
+    at = np.flatnonzero(~(x.is_nominal[pairs[:, 0]] | y.is_nominal[pairs[:, 1]]))
+    if len(at):
+        out[at] = correlate(np.column_stack([pairs, lags])[at])
     return out.clip(-1.0, 1.0)
 
 

@@ -1,5 +1,6 @@
 """The columns of a screen, with their kernels and groups."""
 
+import copy
 import functools
 from dataclasses import replace
 from typing import Any
@@ -15,6 +16,7 @@ from ..inputs.groups import Groups
 from ..inputs.options import MIN_ROWS, check_kernel
 from ..inputs.tables import RawTable
 from ..kernels import Delta, Gaussian, Kernel, Precomputed, Scaling
+from ..views.adjustment import Adjustment
 from .ranks import midranks
 
 _DELTA = Delta()
@@ -47,14 +49,21 @@ def uninformative(raw: RawTable) -> dict[int, str]:
 class Table:
     """Columns with their kernels. The rows are already in the order of their groups."""
 
-    def __init__(self, raw: RawTable, kernel: Kernel, groups: Groups | None = None) -> None:
+    def __init__(
+        self,
+        raw: RawTable,
+        kernel: Kernel,
+        groups: Groups | None = None,
+        adjustment: Adjustment | None = None,
+    ) -> None:
         self.raw = replace(raw, index=None, annotations=None)
-        self.kernel, self.groups = kernel, groups
+        self.kernel, self.groups, self.adjustment = kernel, groups, adjustment
         self.names, self.rows, self.size = raw.names, raw.rows, len(raw.names)
         self.spans = groups.spans if groups else [slice(0, raw.rows)]
         self.group_sizes = tuple(span.stop - span.start for span in self.spans)
         self.kernels = [kernel if kind in NUMERIC else _DELTA for kind in raw.kinds]
         self.is_nominal = np.array([kind == "nominal" for kind in raw.kinds])
+        self.is_time = np.array([kind == "time" for kind in raw.kinds])
         self.has_gaps = np.empty(self.size, bool)
         self._scalings: list[Scaling] = []
         for batch in raw.batches():
@@ -74,7 +83,24 @@ class Table:
         fields = zip(columns.tolist(), self.cells.read(columns), strict=True)
         return [Variable(self.kernels[c].form, own, *self._scalings[c][1:]) for c, own in fields]
 
-    def without_blank_rows(self) -> "Table":
+    def under(self, adjustment: Adjustment | None) -> "Table":
+        """An adjustment needs every row, since a blank one is still a step in time."""
+        if adjustment is None:
+            return self._without_blank_rows()
+        adjusted = copy.copy(self)
+        adjusted.adjustment = adjustment
+        return adjusted
+
+    def rungs(self, column: int) -> int:
+        """Return how many bandwidths a column is tried at if it is the time itself, or else 0."""
+        own = self.adjustment
+        return (
+            own.timeline.rungs
+            if own and own.timeline and self.is_time[column] and not own.clearing
+            else 0
+        )
+
+    def _without_blank_rows(self) -> "Table":
         """Drop the rows that no column has, so that they do not count as gaps."""
         if not self.has_gaps.all():
             return self

@@ -1,7 +1,4 @@
-"""Read the `target` of a screen, where it names columns or has several."""
-
-from collections.abc import Hashable
-from typing import Any
+"""Read the `target` of a screen, where it has several columns."""
 
 import numpy as np
 
@@ -10,23 +7,9 @@ from ..inputs.aligned import missing_cells
 from ..inputs.columns import NUMERIC
 from ..inputs.groups import Groups
 from ..inputs.options import MIN_ROWS
-from ..inputs.tables import RawTable, is_name, may_be_name
+from ..inputs.tables import RawTable
 from ..inputs.variables import Side, read_variable
 from ..kernels import Kernel
-
-
-def target_names(table: RawTable, target: Any) -> list[Hashable]:
-    """A list with an item for each row is a vector, unless all are different names in text."""
-    if not isinstance(target, list):
-        return [target] if target is not None and is_name(table, target) else []
-    if not all(isinstance(item, Hashable) and may_be_name(item) for item in target):
-        return []
-    are_text, are_known = (
-        all(isinstance(item, str) for item in target),
-        set(target) <= set(table.names),
-    )
-    are_names = (are_text and are_known) if len(target) == table.rows else (are_text or are_known)
-    return target if are_names and len(set(target)) == len(target) else []
 
 
 def read_wide_target(

@@ -12,8 +12,8 @@ from ..engine.jit.compiler import IndexMatrix, Indices
 from ..engine.planner import listed_seconds, tile_seconds
 from ..engine.shared_rows import shared_seconds, shared_tile_seconds
 from ..engine.summarise import summary_seconds
-from ..null.score import ONE_SCALE, THREE_SCALES
-from .blocks import Block, Needs
+from ..null.score import ONE_SCALE
+from .blocks import Block, Needs, Traits
 from .pruning import pruned_seconds, pruning_rank
 from .table import Table
 
@@ -28,10 +28,12 @@ class Part(NamedTuple):
     first_position: int
     has_gaps: bool
     shapes: list[list[tuple[Shape, float | None]]]  # [narrowing][group], with its `pruning_rank`
+    traits: Traits
 
     def seconds(self, table: Table) -> float:
         """Estimate what summarising them took."""
-        return len(self.chosen) * sum(
+        viewing = table.adjustment.column_seconds if table.adjustment else 0.0
+        return len(self.chosen) * viewing + len(self.chosen) * sum(
             summary_seconds(shape.form, rows, shape.nodes)
             + (rank is not None) * (costs.FACTORISING + costs.SKETCH_ROW * rows)
             for groups in self.shapes
@@ -83,16 +85,21 @@ def count_pairs(size: int, split: int | None) -> int:
 
 
 def outline(number: int, block: Block) -> list[Part]:
-    """Part a block's columns that have exact factors from any that would slow them down."""
+    """Part a block's columns that have exact factors from any that would slow them down.
+
+    Also part those with memory from the others.
+    """
     is_factored = np.ones(len(block.columns), bool)
     for groups in block.batches + (block.ranked.batches if block.ranked else []):
         for batch in groups:
             is_factored &= batch.factors.exist | ~batch.factors.exist.any()
-    parts = []
-    for chosen in filter(len, map(np.flatnonzero, (~is_factored, is_factored))):
-        batches = block.take(chosen).batches
-        shapes = [[(own.shape, pruning_rank(own)) for own in groups] for groups in batches]
-        parts.append(Part(number, chosen, int(block.positions[0]), block.has_gaps, shapes))
+    parts, classes = [], is_factored + 2 * (block.views.has_memory if block.views else 0)
+    for chosen in (np.flatnonzero(classes == own) for own in np.unique(classes)):
+        side = block.take(chosen)
+        shapes = [[(own.shape, pruning_rank(own)) for own in groups] for groups in side.batches]
+        parts.append(
+            Part(number, chosen, int(block.positions[0]), block.has_gaps, shapes, side.traits)
+        )
     return parts
 
 
@@ -117,7 +124,11 @@ def _tile_seconds(table: Table, x: Part, y: Part, needs: Needs) -> tuple[float, 
     count, has_gaps = len(x.chosen) * len(y.chosen), x.has_gaps or y.has_gaps
     share = min(1.5 * needs.listed / needs.partners, 1.0) if needs.pruning else 1.0
     seconds, is_divisible = 0.0, False
-    for i, j in [*(THREE_SCALES if needs.narrowings > 1 else ONE_SCALE), *ONE_SCALE * needs.ranks]:
+    if table.adjustment and x.traits.meet_by_views(y.traits, table.adjustment):
+        seconds = count * table.adjustment.pair_seconds(needs.viewed_share)
+        if needs.only_views:
+            return seconds, needs.viewed_share == 1
+    for i, j in [*x.traits.scales(y.traits, needs.narrowings > 1), *ONE_SCALE * needs.ranks]:
         scoring = needs.for_pvalues * share * costs.FINISHED_PAIR * len(table.spans)
         seconds += costs.SCREENED_TILE + count * (costs.SCREENED_PAIR + scoring)
         for rows, (a, a_rank), (b, b_rank) in zip(

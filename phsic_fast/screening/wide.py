@@ -10,7 +10,7 @@ import numpy as np
 
 from ..engine import costs
 from ..engine.batch import Batch
-from ..engine.jit.compiler import Flags, Indices, Vector
+from ..engine.jit.compiler import Flags, Indices, Matrix, Vector
 from ..engine.planner import alone_seconds, cross_alone
 from ..engine.routes.route import adjacent_pairs
 from ..engine.summaries import SUMMARY, Summaries, joined
@@ -19,9 +19,12 @@ from ..engine.target import Target, prepare_target
 from ..engine.variable import Variable
 from ..inputs.options import MIN_ROWS
 from ..inputs.variables import Side
-from ..null.score import NARROWINGS, Sample
+from ..null.score import NARROWING, Null, Sample, score
 from ..runtime.workers import Workers, spans
-from .blocks import Block
+from ..views.adjustment import Views
+from ..views.pairs import compare
+from .blocks import Block, Traits
+from .crossing import shared_rows_of
 from .table import Table
 
 _CELLS = 1 << 21  # of the scalars, held at once
@@ -30,9 +33,12 @@ _CELLS = 1 << 21  # of the scalars, held at once
 class WideTarget(NamedTuple):
     present: list[Flags]  # in each group
     targets: list[list[Target | None]]  # [narrowing][group]; None where it has too few rows
+    views: Views | None
 
     @classmethod
-    def prepare(cls, side: Side, table: Table, narrowings: int, workers: Workers) -> "WideTarget":
+    def prepare(
+        cls, side: Side, with_gaps: Variable | None, table: Table, narrowings: int, workers: Workers
+    ) -> "WideTarget":
         numbers = table.raw.dense([table.size - 1])[0]
         is_present = ~np.isnan(numbers)
         rows = numbers[is_present].astype(np.int64)
@@ -45,9 +51,9 @@ class WideTarget(NamedTuple):
             return prepare_target(own, workers) if own.rows >= MIN_ROWS else None
 
         groups = list(zip([0, *ends], ends, strict=False))
-        return cls(
-            present, [[prepare(k, *group) for group in groups] for k in NARROWINGS[:narrowings]]
-        )
+        targets = [[prepare(NARROWING**k, *group) for group in groups] for k in range(narrowings)]
+        views = table.adjustment.views([with_gaps]) if table.adjustment and with_gaps else None
+        return cls(present, targets, views)
 
     def seconds(self, table: Table, scales: int, columns: Indices) -> float:
         """Estimate the time for some columns of one block."""
@@ -59,7 +65,27 @@ class WideTarget(NamedTuple):
             seconds += alone if table.has_gaps[columns[0]] else shared
         return len(columns) * scales * (seconds + costs.FINISHED_PAIR)
 
-    def sample(self, x: Block, scale: tuple[int, int], workers: Workers) -> Sample:
+    def scores(
+        self, x: Block, multiscale: bool, null: Null, workers: Workers
+    ) -> tuple[Indices, Matrix]:
+        """Return each column's rows, and its PHSIC, strength and log p."""
+        traits, adjustment = (
+            Traits(0, bool(self.views and self.views.has_memory[0])),
+            x.table.adjustment,
+        )
+        found = None
+        if x.views and self.views and adjustment and x.traits.meet_by_views(traits, adjustment):
+            pairs = np.column_stack([np.arange(len(x.columns)), 0 * x.columns])
+            found = compare(x.views, self.views, pairs, adjustment, workers)
+            if adjustment.clearing:
+                return found.n, np.array([found.phsic, found.strength, found.log_pvalue])
+        samples = [self._sample(x, scale, workers) for scale in x.traits.scales(traits, multiscale)]
+        scores = score(samples, null, workers)
+        if found:
+            scores[2] = found.log_pvalue
+        return shared_rows_of(samples[0]), scores
+
+    def _sample(self, x: Block, scale: tuple[int, int], workers: Workers) -> Sample:
         """Cross each column of a block with the target."""
         count, statistics, parts = len(x.columns), np.zeros(len(x.columns)), []
         groups = list(zip(x.batches[scale[0]], self.targets[scale[1]], self.present, strict=True))

@@ -15,6 +15,7 @@ from phsic_fast.screening import bounds, pruning
 from phsic_fast.screening.arrange import arrange
 from phsic_fast.screening.blocks import Needs, summarise_block
 from phsic_fast.screening.crossing import Complete
+from phsic_fast.screening.design import Request
 from phsic_fast.screening.gaps import Gappy
 
 from ..helpers import GAPS, mixed_table, rngs
@@ -29,7 +30,7 @@ class Rough(Needs):
 
 def crossing_of(table, groups=None, kernel=None):
     """Pair every column with every other, itself included."""
-    data = arrange(table, None, None, groups, kernel).table
+    data = arrange(table, None, None, Request(groups), kernel, False, Workers()).table
     columns, needs = np.arange(data.size), Rough(1.0, for_pvalues=True, pruning=True)
     block = summarise_block(data, columns, columns, needs, WORKERS)
     return (Gappy if data.has_gaps.any() else Complete)(block, block, (0, 0), False)

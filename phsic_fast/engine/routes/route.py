@@ -129,7 +129,7 @@ def identity_part(x: Any, y: Any) -> Any:
 
 def in_halves(pairs: IndexMatrix, work: Callable[[IndexMatrix], Any]) -> Any:
     """Halving along the side with more variables keeps each half's variables few."""
-    order = np.argsort(max(pairs.T, key=lambda end: len(np.unique(end))), kind="stable")
+    order = np.argsort(max(pairs.T[:2], key=lambda end: len(np.unique(end))), kind="stable")
     found = np.concatenate([work(pairs[half]) for half in np.array_split(order, 2)], axis=-1)
     return found[..., np.argsort(order)]
 

@@ -1,0 +1,149 @@
+"""Find the time order of the rows, which `time=` names or the data declare."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..warning import warn
+from .aligned import HasRows, check_aligned, missing_cells, require_one_column
+from .columns import NUMERIC, read_column
+from .groups import Groups
+from .options import MIN_ROWS
+from .tables import Floats, may_be_name, read_table
+
+_LONG_STEP = 5  # usual steps; weekends and holidays are shorter
+
+
+class TimeOrder(NamedTuple):
+    times: Floats | None  # of each row; None if the rows are in order as they are
+    source: str  # for people to read
+
+    def sort(self, groups: Groups) -> Groups:
+        """Put each group's rows in order. Equal times keep theirs."""
+        if self.times is None:
+            return groups
+        return groups._replace(
+            rows=groups.rows[np.lexsort((self.times[groups.rows], groups.codes))]
+        )
+
+    def is_held_by(self, values: Floats, are_dates: bool, groups: Groups) -> bool:
+        """Say whether a column is the time itself. `groups` are sorted."""
+        if are_dates:
+            return _direction(values, groups) != 0
+        return self.times is not None and np.array_equal(values, self.times)
+
+
+_ROW_ORDER = TimeOrder(None, "the order of the rows")
+
+
+def is_flag(time: Any, value: bool) -> bool:
+    return isinstance(time, bool | np.bool_) and bool(time) == value
+
+
+def check_lags(lags: object, time: Any) -> int:
+    if not isinstance(lags, Integral) or isinstance(lags, bool) or int(lags) < 0:
+        raise ValueError(f"lags must be a whole number, 0 or more, got {lags!r}")
+    if lags and is_flag(time, False):
+        raise ValueError("lags needs rows in time order, which time=False denies")
+    return int(lags)
+
+
+def find_order(
+    time: Any,
+    lags: int,
+    arguments: Mapping[str, HasRows],
+    dates: Iterable[tuple[str, Floats]],
+    groups: Groups,
+) -> TimeOrder | None:
+    """`dates` are the columns of dates, with their descriptions."""
+    if is_flag(time, False):
+        return None
+    if is_flag(time, True):
+        return _ROW_ORDER
+    if time is not None:
+        return _read_order(time, arguments, groups)
+    for index in (own.index for own in arguments.values() if own.index is not None):
+        for level in map(index.get_level_values, range(index.nlevels)):
+            if _holds_dates(level):
+                times = read_column(level, "the index").values
+                is_free = index.nlevels == 1 and not np.isnan(times).any()
+                if _direction(times, groups) or (is_free and _varies(times, groups)):
+                    return TimeOrder(_filled(times, groups), "the index")
+    for source, times in dates:
+        if _direction(times, groups):
+            return TimeOrder(_filled(times, groups), source)
+    return _ROW_ORDER if lags else None
+
+
+def may_declare_time(index: Any) -> bool:
+    return index is not None and (index.nlevels > 1 or _holds_dates(index))
+
+
+def check_steps(lags: int, groups: Groups, steps: Floats) -> None:
+    """Check that a lag, which counts rows, has a meaning. `steps` are those within groups."""
+    longest = max(np.diff(groups.bounds))
+    if lags > (most := min(longest // 2, longest - MIN_ROWS)):
+        raise ValueError(
+            f"lags must be at most {most} for a series of {longest:,} rows, got {lags}"
+        )
+    if lags and (repeats := np.count_nonzero(steps == 0)):
+        raise ValueError(
+            f"lags needs one row for each time, but {repeats:,} row(s) repeat a time; "
+            "pass groups= if the rows belong to several series, or average them"
+        )
+    if lags and steps.max() > _LONG_STEP * np.median(steps):
+        warn("The time steps are uneven, and a lag counts rows. Add blank rows to even them out.")
+
+
+def _read_order(time: Any, arguments: Mapping[str, HasRows], groups: Groups) -> TimeOrder:
+    if may_be_name(time) and not hasattr(time, "cells") and not isinstance(time, tuple):
+        raise ValueError(f"time must be True, False or a time for each row, got {time!r}")
+    table = read_table(time, "time")
+    require_one_column(table, "time")
+    check_aligned({**arguments, "time": table})
+    if table.kinds[0] not in NUMERIC:
+        raise ValueError("time must hold dates, numbers or ordered categories; convert it first")
+    if (gaps := missing_cells(table, "time", "omit")[0, groups.rows]).any():
+        raise ValueError(f"time is missing in {gaps.sum():,} row(s); drop them, or fill it in")
+    (times,), (name,) = table.by_column(), table.names
+    if not _varies(times, groups):
+        raise ValueError(f"time is constant{' within each group' * (len(groups.bounds) > 2)}")
+    return TimeOrder(
+        times, f"the column {name!r}" if table is time else "the vector passed as time"
+    )
+
+
+def _holds_dates(index: Any) -> bool:
+    if isinstance(index, sys.modules["pandas"].RangeIndex):
+        return False
+    return index.dtype.kind == "M" or index.inferred_type in ("date", "datetime", "period")
+
+
+def _steps(times: Floats, groups: Groups) -> Floats:
+    own = times[groups.rows]
+    is_known = ~np.isnan(own)
+    return np.asarray(np.diff(own[is_known])[np.diff(groups.codes[is_known]) == 0])
+
+
+def _varies(times: Floats, groups: Groups) -> bool:
+    return bool(_steps(times, groups).any())
+
+
+def _direction(times: Floats, groups: Groups) -> int:
+    """Return 1 if the times never fall within a group, −1 if they never rise, and otherwise 0."""
+    if np.isnan(times).mean() > 0.5:  # a few dates could be in order by chance
+        return 0
+    steps = _steps(times, groups)
+    return int((steps > 0).any()) - int((steps < 0).any())
+
+
+def _filled(times: Floats, groups: Groups) -> Floats:
+    """Give a row with no date one between those of its neighbours."""
+    times = times.copy()
+    for rows in (groups.rows[span] for span in groups.spans) if np.isnan(times).any() else ():
+        known = rows[~np.isnan(times[rows])]
+        times[rows] = np.interp(rows, known, times[known]) if len(known) else rows
+    return times

@@ -1,0 +1,51 @@
+"""Notice rows that follow one another closely, though nothing says that they are a series."""
+
+import math
+
+import numpy as np
+
+from ..engine.jit.compiler import Flags, Indices, Matrix, Vector, kernel
+from ..engine.variable import PRECOMPUTED, Variable
+
+CHECKED_ROWS = 2048
+MEMORY_WARNING = (
+    "{} have strong memory: each row is close to the one before. If the rows are in time order, "
+    "these p-values are far too small; pass time=True. If they are only sorted, pass time=False."
+)
+_STRONG, _CLEAR = 0.35, 3.5  # a correlation at lag 1, and the same in standard deviations
+
+
+def have_strong_memory(values: Matrix, bounds: Indices) -> Flags:
+    """`values` [column, row] may stop before the last of the groups' `bounds`."""
+    correlations = np.empty(len(values))
+    fill_first_correlations(values, bounds, correlations)
+    return correlations > _STRONG
+
+
+def both_have_strong_memory(x: Variable, y: Variable, bounds: list[int]) -> bool:
+    def remembers(own: Variable) -> bool:
+        values = own.data[:CHECKED_ROWS].reshape(-1, own.columns).T
+        return True in have_strong_memory(np.ascontiguousarray(values), np.array(bounds)).tolist()
+
+    return PRECOMPUTED not in (x.form.code, y.form.code) and remembers(x) and remembers(y)
+
+
+@kernel
+def fill_first_correlations(values: Matrix, bounds: Indices, out: Vector) -> None:
+    """Write 0 where chance could explain one."""
+    for column in range(len(values)):
+        products = squares = largest = rows = 0.0
+        for group in range(bounds.size - 1):
+            own = values[column][bounds[group] : bounds[group + 1]]
+            total = count = last = 0.0
+            for value in own:
+                if not math.isnan(value):
+                    total, count = total + value, count + 1
+            for value in own:
+                if not math.isnan(value):
+                    moved = value - total / count
+                    products, largest = products + moved * last, max(largest, moved * last)
+                    squares, last = squares + moved * moved, moved
+            rows += count
+        correlation = (products - largest) / squares  # two outliers may meet by chance
+        out[column] = correlation if correlation * math.sqrt(rows) > _CLEAR else 0.0

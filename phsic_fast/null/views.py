@@ -1,0 +1,192 @@
+"""The null for rows that are not exchangeable, from a few features of each variable.
+
+Under independence, each sum Σₜ f(xₜ)·g(yₜ) has a mean of zero and a variance that factorises: for
+series it is Bartlett's (1935) sum over both autocovariances. Their squares add up to a weighted χ².
+Each weight is raised to what the pair's own rows show, which covers rare coincidences and a
+spread that both variables share.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine.jit.compiler import (
+    IndexMatrix,
+    Indices,
+    Matrix,
+    SingleMatrix,
+    SingleVector,
+    Vector,
+    helper,
+    kernel,
+)
+from ..inputs.options import MIN_ROWS
+from .tails import log_spectrum_tail
+
+MAX_FEATURES = 24
+ANY_LAG = 1 << 40
+LOG_P, LAG, EXCESS, NORMS, ROWS = range(5)  # the columns that `fill_comparisons` writes
+
+
+class View(NamedTuple):
+    """One way to look at some variables. The fields from `ranges` on have an item for each.
+
+    A variable's features are orthogonal, their squares add up to 1, and they are 0 in a gap.
+    """
+
+    features: SingleMatrix  # [feature, place]
+    extras: SingleMatrix  # the dot product of two features' rows adds to the variance of their sum
+    sizes: Vector  # each feature's sum of squares
+    ranges: IndexMatrix  # the variable's first feature, and the one after its last
+    present: SingleMatrix  # [variable, place]: 1 or 0
+    totals: Vector  # the sum of squares that was divided out
+
+    def take(self, chosen: Any) -> "View":
+        return View(*self[:3], self.ranges[chosen], self.present[chosen], self.totals[chosen])
+
+    @classmethod
+    def join(cls, parts: Sequence["View"]) -> "View":
+        offsets = np.cumsum([0, *(len(part.sizes) for part in parts)])
+        moved = (p._replace(ranges=p.ranges + at) for p, at in zip(parts, offsets, strict=False))
+        return cls(*map(np.concatenate, zip(*moved, strict=True)))
+
+
+class Places(NamedTuple):
+    """How the rows lie in a view. Groups are `lags` empty places apart, so no shift mixes them."""
+
+    bounds: Indices  # where each group starts, and where the last ends
+    rows: int
+    freedom: int  # what centring or a regression leaves of the rows
+    lags: int
+
+
+@kernel
+def fill_comparisons(
+    xs: View, ys: View, places: Places, pairs: IndexMatrix, lags: Indices, out: Matrix
+) -> None:
+    """Compare each pair at its lag, or if that is ANY_LAG at the one with the largest statistic."""
+    terms = MAX_FEATURES * MAX_FEATURES
+    sums, weights = np.empty(terms, np.float64), np.empty(terms, np.float64)
+    ones, means = np.ones(terms, np.float64), np.empty(MAX_FEATURES, np.float64)
+    for k in range(len(pairs)):
+        a, b = xs.ranges[pairs[k, 0]], ys.ranges[pairs[k, 1]]
+        f, g = xs.features[a[0] : a[1]], ys.features[b[0] : b[1]]
+        u, v = xs.present[pairs[k, 0]], ys.present[pairs[k, 1]]
+        lag = _best_lag(f, g, places.lags) if lags[k] == ANY_LAG else lags[k]
+        shared, x_rows, y_rows = _product(u, v, lag), _product(u, u, 0), _product(v, v, 0)
+        out[k, LAG], out[k, ROWS] = lag, shared
+        out[k, LOG_P] = out[k, EXCESS] = out[k, NORMS] = 0.0
+        if shared < MIN_ROWS or not len(f) * len(g):
+            continue
+        share, count = shared * places.rows / (x_rows * y_rows), 0
+        statistic = chance = norms = mean = squares = largest = 0.0
+        for i in range(len(f)):
+            for j in range(len(g)):
+                size = xs.sizes[a[0] + i] * ys.sizes[b[0] + j]
+                sums[count], own = _moments(f[i], g[j], lag)
+                extra = max(_product(xs.extras[a[0] + i], ys.extras[b[0] + j], 0), 0.0)
+                weight = (size / places.freedom + extra) * max(share, places.rows * own / size)
+                statistic += sums[count] * sums[count]
+                chance, norms = chance + own, norms + size * size
+                mean, squares = mean + weight, squares + weight * weight
+                weights[count], largest = weight, max(largest, weight)
+                count += 1
+        if max(x_rows, y_rows) < places.rows:
+            statistic = min(statistic, _recentred(f, g, u, v, places.bounds, lag, sums, means))
+        for term in range(count):
+            weights[term] /= largest
+        z = (statistic - mean) / math.sqrt(2 * squares)
+        out[k, LOG_P] = min(log_spectrum_tail(z, weights[:count], ones), 0.0)
+        out[k, EXCESS] = statistic - chance * places.rows / places.freedom
+        out[k, NORMS] = math.sqrt(norms) * shared * share / places.rows
+
+
+@helper
+def _product(f: SingleVector, g: SingleVector, lag: int) -> float:
+    """Return Σₜ f[t]·g[t + lag]."""
+    a, b, total = f[max(-lag, 0) :], g[max(lag, 0) :], 0.0
+    for t in range(min(a.size, b.size)):
+        total += np.float64(a[t]) * np.float64(b[t])
+    return total
+
+
+@helper
+def _moments(f: SingleVector, g: SingleVector, lag: int) -> tuple[float, float]:
+    """Return that sum, and the sum of its terms' squares."""
+    a, b, total, squares = f[max(-lag, 0) :], g[max(lag, 0) :], 0.0, 0.0
+    for t in range(min(a.size, b.size)):
+        term = np.float64(a[t]) * np.float64(b[t])
+        total += term
+        squares += term * term
+    return total, squares
+
+
+@helper
+def _best_lag(f: SingleMatrix, g: SingleMatrix, most: int) -> int:
+    """A tie goes to the shortest."""
+    best, largest = 0, 0.0
+    for step in range(2 * most + 1):
+        lag, statistic = (step + 1) // 2 * (1 if step % 2 else -1), 0.0
+        for i in range(len(f)):
+            for j in range(len(g)):
+                statistic += _product(f[i], g[j], lag) ** 2
+        if statistic > largest * (1 + 1e-9):
+            best, largest = lag, statistic
+    return best
+
+
+@helper
+def _recentred(
+    f: SingleMatrix,
+    g: SingleMatrix,
+    u: SingleVector,
+    v: SingleVector,
+    bounds: Indices,
+    lag: int,
+    sums: Vector,
+    means: Vector,
+) -> float:
+    """Return the statistic once the features are centred on each group's shared rows."""
+    for group in range(bounds.size - 1):
+        start, stop = bounds[group], bounds[group + 1]
+        shared = max(_product(u[start:stop], v[start:stop], lag), 1.0)
+        for j in range(len(g)):
+            means[j] = _product(u[start:stop], g[j][start:stop], lag) / shared
+        for i in range(len(f)):
+            total = _product(f[i][start:stop], v[start:stop], lag)
+            for j in range(len(g)):
+                sums[i * len(g) + j] -= total * means[j]
+    statistic = 0.0
+    for term in range(len(f) * len(g)):
+        statistic += sums[term] * sums[term]
+    return statistic
+
+
+@kernel
+def keep_largest(
+    products: SingleMatrix,
+    x_starts: Indices,
+    y_starts: Indices,
+    lag: int,
+    largest: Matrix,
+    second: Matrix,
+    lags: IndexMatrix,
+) -> None:
+    """Sum the squares in each pair's block of `products`, and keep the two largest sums so far."""
+    squares = np.empty(products.shape[1], np.float32)
+    for x in range(x_starts.size - 1):
+        for column in range(squares.size):
+            squares[column] = 0.0
+        for row in range(x_starts[x], x_starts[x + 1]):
+            own = products[row]
+            for column in range(squares.size):
+                squares[column] += own[column] * own[column]
+        for y in range(y_starts.size - 1):
+            total = 0.0
+            for column in range(y_starts[y], y_starts[y + 1]):
+                total += squares[np.uint64(column)]
+            second[x, y] = max(second[x, y], min(total, largest[x, y]))
+            if total > largest[x, y]:
+                largest[x, y], lags[x, y] = total, lag

@@ -1,0 +1,114 @@
+"""Take out of columns, and of their features, what one basis of covariates explains."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine.jit.compiler import Flags, Matrix, Vector
+from ..null.neighbours import Neighbours
+from ..regression.axes import LONG_TAILS, Axis
+from ..regression.basis import Basis, shrinkage
+from ..regression.features import is_tied
+from ..regression.search import DETERMINED
+
+_MOST_STEPS, _SETTLED = 40, 1e-18  # of conjugate gradients, and of their squared length
+_CLEAR_AGREEMENT = 3.0  # standard deviations
+_MISSED = 1.5  # for each unit of agreement, since neighbours are not quite alike
+
+
+class Means(NamedTuple):
+    """The regression of some numeric columns."""
+
+    targets: Matrix  # standardised, and warped where that fits better
+    residuals: Matrix  # 0 in a gap
+    are_tied: Flags  # residuals of tied values would only mirror the fit
+    are_determined: Flags
+
+
+class Clearing(NamedTuple):
+    basis: Basis
+    neighbours: Neighbours | None = None  # in the covariates, once the basis is final
+
+    def residuals(self, functions: Matrix, present: Flags) -> Matrix:
+        """Fit each function on its own rows. It is 0 in a gap, and so is its residual.
+
+        The gaps are filled with whatever leaves no residual there, by conjugate gradients.
+        """
+        left = self.basis.residuals(functions)
+        at = np.flatnonzero(~present.all(axis=1))
+        if not len(at):
+            return left
+        own, gaps = left[at], ~present[at]
+        direction, least = own * gaps, _SETTLED * _squares(own)
+        length = _squares(direction)
+        for _ in range(_MOST_STEPS):
+            is_open = length > least
+            if not is_open.any():
+                break
+            moved = self.basis.residuals(direction)
+            own -= moved * (is_open * length / _squares(moved).clip(1e-300))
+            previous, length = length, _squares(own * gaps)
+            direction = own * gaps + direction * (length / previous.clip(1e-300))
+        left[at] = own * ~gaps
+        return left
+
+    def means(self, values: Matrix) -> Means:
+        present = ~np.isnan(values)
+        targets, are_tied = np.zeros(values.shape), np.empty(len(values), bool)
+        for at, own in enumerate(values):
+            targets[at, present[at]], are_tied[at] = _standard_and_tied(own[present[at]])
+        left, rows = self.residuals(targets, present), present.sum(axis=1)
+        are_determined = _squares(left)[:, 0] <= DETERMINED**2 * rows
+        are_long = _squares(np.square(targets))[:, 0] > LONG_TAILS * rows
+        found = (
+            (at, Axis(values[at, present[at]]).warped)
+            for at in np.flatnonzero(are_long & ~are_tied & ~are_determined)
+        )
+        if warps := {at: warp for at, warp in found if warp}:
+            chosen, warped = np.array(list(warps)), np.zeros((len(warps), values.shape[1]))
+            warped[present[chosen]] = np.concatenate([warp.values for warp in warps.values()])
+            others = self.residuals(warped, present[chosen])
+            slopes = np.exp([[2 * warp.log_slope] for warp in warps.values()])
+            better = (_squares(others) < _squares(left[chosen]) * slopes)[:, 0]
+            targets[chosen[better]], left[chosen[better]] = warped[better], others[better]
+        return Means(targets, left, are_tied, are_determined)
+
+    def noises(self, values: Matrix) -> Matrix:
+        """Return what to take features of: residuals, tied values as they are, or else zeros."""
+        found = self.means(values)
+        noises = found.residuals / shrinkage(self.basis.leverages())
+        noises[found.are_tied], noises[found.are_determined] = found.targets[found.are_tied], 0.0
+        return np.where(np.isnan(values), np.nan, noises)
+
+    def extras(self, features: Matrix) -> Matrix:
+        """Return the sum of squares that the fit has clearly missed in each feature, as a column.
+
+        The product of two is the square of the most that this can add to the sum of their products.
+        """
+        assert self.neighbours is not None
+        agreement, deviations = agreements(features, self.neighbours)
+        return np.asarray((_MISSED * agreement * (deviations > _CLEAR_AGREEMENT))[:, None])
+
+
+def agreements(residuals: Matrix, neighbours: Neighbours) -> tuple[Vector, Vector]:
+    """Sum each residual times its neighbours' mean. Also return that in standard deviations."""
+    terms = residuals * neighbours.mean(residuals)
+    sums = terms.sum(axis=1)
+    return sums, sums / np.sqrt(2 * _squares(terms)[:, 0]).clip(1e-300)
+
+
+def _squares(functions: Matrix) -> Matrix:
+    return np.asarray(np.einsum("kt,kt->k", functions, functions)[:, None])
+
+
+def _standard_and_tied(values: Vector) -> tuple[Vector, bool]:
+    ordered = np.sort(values)
+    if not len(values) or ordered[0] == ordered[-1]:
+        return np.zeros(len(values)), True
+    runs = np.diff(np.flatnonzero(np.concatenate([[True], ordered[1:] > ordered[:-1], [True]])))
+    scaled = np.ldexp(values, -math.frexp(max(-ordered[0], ordered[-1]))[1])
+    scaled -= scaled[0]
+    scaled -= scaled.sum() / len(values)
+    scaled *= math.sqrt(len(values) / (scaled @ scaled))
+    return scaled, is_tied(len(runs), int(runs.max()), len(values))

@@ -1,0 +1,131 @@
+"""Choose one basis of covariates for a whole table.
+
+A signal ties two columns only if both have it. So the search looks at what the columns share, which
+their principal components show with little noise, and at the few columns that most look misfitted.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..engine.jit.compiler import Flags, Indices, Matrix, Stack
+from ..engine.variable import Variable
+from ..kernels import is_delta
+from ..null.neighbours import Neighbours
+from ..regression.axes import Axis
+from ..regression.covariates import Covariates
+from ..regression.offers import surprise
+from ..regression.search import Regression
+from ..runtime.workers import Workers, spans
+from .adjustment import Adjustment, by_kind
+from .clearing import Clearing, agreements
+from .features import columns_of
+
+Chunks = Callable[[], Iterable[list[Variable]]]
+
+_LEAST_FREEDOM = 10
+_ALL_AT_MOST = 24  # functions, each of which is then searched
+_COMPONENTS, _SUSPECTS, _ROUNDS = 8, 8, 6
+_CHECKED_FEATURES = 3
+_SUSPICIOUS = 1.0  # surprise, beyond what the number of functions and probes explains
+_DEGREE, _CROSSED_COLUMNS = 8, 12  # of the probes
+
+
+def fit_clearing(
+    axes: list[Axis], chunks: Chunks, adjustment: Adjustment, workers: Workers
+) -> tuple[Clearing, Flags]:
+    """Return the clearing, and which variables it determines. `adjustment` has no clearing yet."""
+    regression = Regression(Covariates(axes, workers))
+    rows = regression.covariates.rows
+    if regression.basis.freedom < _LEAST_FREEDOM:
+        raise ValueError(
+            f"{rows:,} rows are too few to fit the covariates in given; "
+            "use more rows, or fewer columns or categories"
+        )
+    determined = []
+    for chunk in chunks():
+        numbers = [own for own in chunk if not is_delta(own)]
+        for _ in range(_ROUNDS * bool(numbers)):
+            found = Clearing(regression.basis.alone()).means(columns_of(numbers))
+            is_open = ~found.are_determined
+            if not _improve(regression, found.targets[is_open], found.residuals[is_open]):
+                break
+    for chunk in chunks():
+        own = replace(adjustment, clearing=Clearing(regression.basis.alone()))
+        features = _leading(chunk, own, workers)
+        determined.append(~features[:, 0].any(axis=1))
+        left = features[features.any(axis=2)]
+        for _ in range(_ROUNDS):
+            if not _improve(regression, left, left):
+                break
+            left = regression.basis.residuals(left)
+    neighbours = Neighbours(regression.space(), workers)
+    return Clearing(regression.basis.alone(), neighbours), np.concatenate(determined)
+
+
+def _leading(variables: list[Variable], adjustment: Adjustment, workers: Workers) -> Stack:
+    out = np.zeros((len(variables), _CHECKED_FEATURES, variables[0].rows))
+
+    def fill(chosen: Indices, _: Workers) -> None:
+        found = adjustment.level_features([variables[at] for at in chosen])[:, :_CHECKED_FEATURES]
+        out[chosen, : found.shape[1]] = found
+
+    cuts = [own[span] for own in by_kind(variables) for span in spans(len(own), adjustment.step)]
+    list(workers.map(fill, cuts))
+    return out
+
+
+def _improve(regression: Regression, targets: Matrix, left: Matrix) -> bool:
+    """Search once more, given the targets' residuals. Say whether the basis has grown."""
+    basis = regression.basis
+    if not len(left):
+        return False
+    scales = 1 / np.sqrt(np.square(left).sum(axis=1, keepdims=True)).clip(1e-150)
+    left, fits = left * scales, (targets - left) * scales
+    mixtures = np.eye(len(left)) if len(left) <= _ALL_AT_MOST else _worth_a_search(left, regression)
+    if len(mixtures):
+        fits = mixtures @ fits
+        chosen = fits - basis.residuals(fits) + mixtures @ left  # the fit goes on through any gaps
+        regression.explain(chosen / chosen.std(axis=1, keepdims=True))
+    return regression.basis is not basis and len(left) > _ALL_AT_MOST
+
+
+def _worth_a_search(left: Matrix, regression: Regression) -> Matrix:
+    """Return mixtures of residuals, each of which has a length of 1."""
+    count, freedom = len(left), regression.basis.freedom
+    span = np.random.default_rng(0).normal(size=(count, 3 * _COMPONENTS))
+    for _ in range(2):  # subspace iteration (Halko, Martinsson and Tropp 2011)
+        span = np.linalg.qr(left @ (left.T @ span))[0]
+    projected = span.T @ left
+    sizes, rotation = np.linalg.eigh(projected @ projected.T)
+    is_shared = sizes > (1 + math.sqrt(count / freedom)) ** 2  # beyond any by chance
+    components = (span @ rotation[:, is_shared]).T[::-1][:_COMPONENTS]
+
+    signs = [
+        agreements(left, Neighbours(regression.space(), regression.basis.workers))[1].clip(0) ** 2
+        / 2
+    ]
+    for probes in _probes(regression):
+        gains = np.square(left @ probes.T).sum(axis=1) * freedom / left.shape[1]
+        signs.append(surprise(gains, len(probes)))
+    evidence = np.max(signs, axis=0) - math.log(len(signs))
+    suspects = np.argsort(-evidence, kind="stable")[:_SUSPECTS]
+    suspects = suspects[evidence[suspects] > _SUSPICIOUS + math.log(count)]
+    return np.concatenate([components, np.arange(count) == suspects[:, None]])
+
+
+def _probes(regression: Regression) -> Iterator[Matrix]:
+    """Yield small sets of uncorrelated functions that the basis lacks: curves, then products."""
+    basis, columns = regression.basis, regression.covariates.columns
+    blocks = [axis.functions(_DEGREE) for axis in columns if not axis.is_category]
+    lines = [axis.line for axis in columns[:_CROSSED_COLUMNS]]
+    blocks += [np.array([a * b for b in lines[:at]]) for at, a in enumerate(lines) if at]
+    for block in blocks:
+        if len(
+            new := basis.new_directions(
+                basis.extension(block, block[:0], new_share=1e-3), len(block)
+            )
+        ):
+            yield new * math.sqrt(regression.covariates.rows)

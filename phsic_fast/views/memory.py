@@ -1,0 +1,47 @@
+"""Tell whether a series' rows say anything about later ones."""
+
+import math
+
+import numpy as np
+
+from ..engine.jit.compiler import Flags, Matrix, Stack
+from .timeline import Timeline
+
+# Together these find memory in about 1.5% of series that have none.
+_LEVEL = 0.001  # of each portmanteau test, and of the highest peak in a spectrum
+_WINDOWS = np.array([1, 4, 16, 64])
+_FIRST_DEVIATIONS, _FIRST_CORRELATION = 2.8, 0.35  # at lag 1; the second serves short series
+_FEATURES = 2  # they show the level and the spread
+
+
+def has_memory(features: Stack, present: Flags, timeline: Timeline) -> Flags:
+    from scipy.special import chdtri
+
+    count, leading = len(features), features[:, :_FEATURES]
+    sums = timeline.by_lag(timeline.lagged_sums(leading.reshape(-1, timeline.rows)))
+    sums = sums.reshape(count, leading.shape[1], -1)
+    masks = np.ones((1, timeline.rows)) if present.all() else present.astype(np.float64)
+    in_groups = timeline.lagged_sums(masks).round()
+    pairs = timeline.by_lag(in_groups)[:, None]
+    # Centring a group leaves its rows a little opposed.
+    others = np.repeat(in_groups[:, timeline.bounds[:-1]] - 1, timeline.sizes, axis=1).clip(1)
+    by_chance = -timeline.by_lag(in_groups / others)[:, None]
+    variances = sums[:, :, :1] / pairs[:, :, :1].clip(1)
+    excess = (sums / variances.clip(1e-300) - by_chance) * (variances > 0)
+    deviations = (excess / np.sqrt(pairs.clip(1)))[:, :, 1:]
+
+    windows = _WINDOWS.clip(0, deviations.shape[2])
+    squares = np.square(deviations[:, :, : windows[-1]]).cumsum(axis=2)[:, :, windows - 1]
+    is_found = (squares > chdtri(windows, _LEVEL)).any(axis=(1, 2))
+    is_found |= abs(deviations[:, 0, 0]) > _FIRST_DEVIATIONS
+    is_found |= excess[:, 0, 1] > _FIRST_CORRELATION * pairs[:, 0, 1].clip(1)
+    return np.asarray(is_found | _has_peak(sums / sums[:, :, :1].clip(1e-300)))
+
+
+def _has_peak(correlations: Matrix) -> Flags:
+    """A periodogram is exponential by chance. The slowest waves, as of trends, need the least."""
+    from scipy import fft
+
+    power = 2 * fft.rfft(correlations)[:, :, 1:].real - 1
+    waves = np.arange(1, power.shape[2] + 1)
+    return np.asarray((power > np.log(waves * math.log(2 * len(waves)) / _LEVEL)).any(axis=(1, 2)))
