@@ -33,7 +33,7 @@ LOG_P, LAG, EXCESS, NORMS, ROWS = range(5)  # the columns that `fill_comparisons
 class View(NamedTuple):
     """One way to look at some variables. The fields from `ranges` on have an item for each.
 
-    A variable's features are orthogonal, their squares add up to 1, and they are 0 in a gap.
+    A variable's features are 0 in a gap, and their squares add up to 1.
     """
 
     features: SingleMatrix  # [feature, place]
@@ -42,9 +42,10 @@ class View(NamedTuple):
     ranges: IndexMatrix  # the variable's first feature, and the one after its last
     present: SingleMatrix  # [variable, place]: 1 or 0
     totals: Vector  # the sum of squares that was divided out
+    norms: Vector  # ‖FᵀF‖
 
     def take(self, chosen: Any) -> "View":
-        return View(*self[:3], self.ranges[chosen], self.present[chosen], self.totals[chosen])
+        return View(*self[:3], *(field[chosen] for field in self[3:]))
 
     @classmethod
     def join(cls, parts: Sequence["View"]) -> "View":
@@ -81,7 +82,7 @@ def fill_comparisons(
         if shared < MIN_ROWS or not len(f) * len(g):
             continue
         share, count = shared * places.rows / (x_rows * y_rows), 0
-        statistic = chance = norms = mean = squares = largest = 0.0
+        statistic = chance = mean = squares = largest = 0.0
         for i in range(len(f)):
             for j in range(len(g)):
                 size = xs.sizes[a[0] + i] * ys.sizes[b[0] + j]
@@ -89,7 +90,7 @@ def fill_comparisons(
                 extra = max(_product(xs.extras[a[0] + i], ys.extras[b[0] + j], 0), 0.0)
                 weight = (size / places.freedom + extra) * max(share, places.rows * own / size)
                 statistic += sums[count] * sums[count]
-                chance, norms = chance + own, norms + size * size
+                chance += own
                 mean, squares = mean + weight, squares + weight * weight
                 weights[count], largest = weight, max(largest, weight)
                 count += 1
@@ -100,7 +101,8 @@ def fill_comparisons(
         z = (statistic - mean) / math.sqrt(2 * squares)
         out[k, LOG_P] = min(log_spectrum_tail(z, weights[:count], ones), 0.0)
         out[k, EXCESS] = statistic - chance * places.rows / places.freedom
-        out[k, NORMS] = math.sqrt(norms) * shared * share / places.rows
+        norms = xs.norms[pairs[k, 0]] * ys.norms[pairs[k, 1]]
+        out[k, NORMS] = norms * shared * share / places.rows
 
 
 @helper

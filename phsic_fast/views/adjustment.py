@@ -127,6 +127,7 @@ class Adjustment:
         is_needed = remembers | self.is_for_every_pair
         views = [(levels, present), (fresh, fresh_rows), (narrow, present)]
         packed = [self._pack(own, rows, is_needed, remembers) for own, rows in views]
+        packed[1] = _evened(packed[1], self.places.freedom)
         packed[0].totals[:] *= [own.unit for own in variables]
         return Views(packed[0], packed[1], packed[2], remembers)
 
@@ -177,6 +178,10 @@ class Adjustment:
         return features, present
 
     def _pack(self, features: Stack, present: Flags, is_needed: Flags, remembers: Flags) -> View:
+        norms = np.linalg.norm(np.einsum("vkt,vkt->vk", features, features), axis=1)
+        if self.timeline and remembers.any() and features.size:
+            features = features.copy()
+            features[remembers] = self.timeline.unmixed(features[remembers])
         sizes = np.einsum("vkt,vkt->vk", features, features) * is_needed[:, None]
         totals, (owners, ranks) = sizes.sum(axis=1), np.nonzero(sizes)
         kept = features[owners, ranks] / np.sqrt(totals[owners, None])
@@ -193,6 +198,7 @@ class Adjustment:
             np.column_stack([starts[:-1], starts[1:]]),
             self._spaced(present),
             totals,
+            norms / totals.clip(1e-300),
         )
 
     def _spaced(self, values: Matrix | Flags) -> Any:
@@ -204,3 +210,14 @@ def by_kind(variables: list[Variable]) -> list[Indices]:
     """Part variables into those whose features can be made together."""
     kinds = np.array([4 * v.columns + 2 * is_delta(v) + (v.form.code == LINEAR) for v in variables])
     return [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
+
+
+def _evened(view: View, freedom: int) -> View:
+    """Shrink the features that still have memory, lest a drifting spread drown all the others."""
+    inflation = 1 + freedom * np.square(np.linalg.norm(view.extras, axis=1) / view.sizes)
+    owners = np.repeat(np.arange(len(view.ranges)), np.diff(view.ranges)[:, 0])
+    sizes = view.sizes / np.sqrt(inflation)
+    sizes /= np.bincount(owners, sizes)[owners]
+    factors = (sizes / view.sizes)[:, None].astype(np.float32)
+    features, extras = view.features * np.sqrt(factors), view.extras * factors
+    return view._replace(features=features, extras=extras, sizes=sizes)

@@ -38,16 +38,15 @@ class _Sides(NamedTuple):
         counts = np.diff(view.ranges)[:, 0]
         starts = np.append(0, counts.cumsum())
         rows = np.arange(starts[-1]) + np.repeat(view.ranges[:, 0] - starts[:-1], counts)
-        sizes = np.zeros((2, len(counts), 1))
+        sizes = np.zeros((len(counts), 1))
         extras = np.zeros((2, len(counts), view.extras.shape[1]), np.float32)
         for rank in range(counts.max()):
             own = np.flatnonzero(counts > rank)
             at = view.ranges[own, 0] + rank
-            sizes[1, own, 0] += np.square(view.sizes[at])
             extras[1, own] += view.extras[at]
             if not rank:
-                sizes[0, own, 0], extras[0, own] = view.sizes[at], view.extras[at]
-        return cls(view.features[rows], starts, view.present, sizes[0], np.sqrt(sizes[1]), extras)
+                sizes[own, 0], extras[0, own] = view.sizes[at], view.extras[at]
+        return cls(view.features[rows], starts, view.present, sizes, view.norms[:, None], extras)
 
 
 def bound_pairs(

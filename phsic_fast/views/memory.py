@@ -7,10 +7,12 @@ import numpy as np
 from ..engine.jit.compiler import Flags, Matrix, Stack
 from .timeline import Timeline
 
-# Together these find memory in about 1.5% of series that have none.
+# Together these find memory in about 3% of series that have none, and more if they are short.
 _LEVEL = 0.001  # of each portmanteau test, and of the highest peak in a spectrum
-_WINDOWS = np.array([1, 4, 16, 64])
-_FIRST_DEVIATIONS, _FIRST_CORRELATION = 2.8, 0.35  # at lag 1; the second serves short series
+_WINDOWS = np.array([1, 16])
+_FADINGS, _FADING_DEVIATIONS = np.array([[0.3], [0.85]]), 2.6
+_FIRST_CORRELATION = 0.35  # at lag 1, which serves short series
+_SEASONS, _SEASON_SUM = np.outer(np.arange(2, 61), [1, 2, 3, 4]), 8.0  # four of their deviations
 _FEATURES = 2  # they show the level and the spread
 
 
@@ -33,15 +35,18 @@ def has_memory(features: Stack, present: Flags, timeline: Timeline) -> Flags:
     windows = _WINDOWS.clip(0, deviations.shape[2])
     squares = np.square(deviations[:, :, : windows[-1]]).cumsum(axis=2)[:, :, windows - 1]
     is_found = (squares > chdtri(windows, _LEVEL)).any(axis=(1, 2))
-    is_found |= abs(deviations[:, 0, 0]) > _FIRST_DEVIATIONS
+    # Most memory is positive and fades, which these weighted sums are made for.
+    fading = _FADINGS ** np.arange(windows[-1])
+    sums_of_lags = deviations[:, 0, : windows[-1]] @ (fading / np.linalg.norm(fading, axis=1)[:, None]).T
+    is_found |= (sums_of_lags > _FADING_DEVIATIONS).any(axis=1)
+    seasons = _SEASONS[_SEASONS[:, -1] <= deviations.shape[2]]
+    is_found |= (deviations[:, :, seasons - 1].sum(axis=3) > _SEASON_SUM).any(axis=(1, 2))
     is_found |= excess[:, 0, 1] > _FIRST_CORRELATION * pairs[:, 0, 1].clip(1)
     return np.asarray(is_found | _has_peak(sums / sums[:, :, :1].clip(1e-300)))
 
 
 def _has_peak(correlations: Matrix) -> Flags:
     """A periodogram is exponential by chance. The slowest waves, as of trends, need the least."""
-    from scipy import fft
-
-    power = 2 * fft.rfft(correlations)[:, :, 1:].real - 1
-    waves = np.arange(1, power.shape[2] + 1)
-    return np.asarray((power > np.log(waves * math.log(2 * len(waves)) / _LEVEL)).any(axis=(1, 2)))
+    power = 2 * np.fft.rfft(correlations, 2 * correlations.shape[2])[:, :, 2:].real - 1
+    waves = 1 + np.arange(power.shape[2]) / 2
+    return np.asarray((power > np.log(waves * math.log(len(waves) + 2) / _LEVEL)).any(axis=(1, 2)))

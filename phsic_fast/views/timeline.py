@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.jit.compiler import IndexMatrix, Indices, Matrix, Vector
+from ..engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix, Stack, Vector
 from ..inputs.groups import Groups
 from ..inputs.times import TimeOrder
 from ..null.score import NARROWING
@@ -14,6 +14,8 @@ from ..runtime.workers import spans
 
 _TRANSFORMED_CELLS = 1 << 18  # at once
 _MOST_RUNGS = 10
+_UNEVEN = 0.75  # the deviation of steps, over their mean; working days have less
+_PACES = np.array([0.25, 1.0, 4.0])  # of a typical step
 _LEAST_PAIRS = 0.25  # of those at lag 0: the longest lags are too noisy to be scaled up in full
 
 
@@ -59,13 +61,16 @@ class Timeline:
             buckets.append(_Bucket((starts[:, None] + offsets) * is_row, is_row))
         return buckets
 
-    def lagged_sums(self, features: Matrix) -> Matrix:
-        """Return Σₜ f[t]·f[t + h] of each group, at the place of its row h."""
+    def lagged_sums(self, features: Matrix, starts: Flags | None = None) -> Matrix:
+        """Return Σₜ f[t]·f[t + h] of each group, at the place of its row h. t may be `starts`."""
         if len(self.sizes) == 1:
-            return np.asarray(_lagged_sums(features))
+            return np.asarray(_lagged_sums(features, starts))
         out = np.empty(features.shape)
         for rows, is_row in self._buckets:
-            out[:, rows[is_row]] = _lagged_sums(features[:, rows] * is_row)[:, is_row]
+            sums = _lagged_sums(
+                features[:, rows] * is_row, None if starts is None else starts[rows]
+            )
+            out[:, rows[is_row]] = sums[:, is_row]
         return out
 
     def by_lag(self, sums: Matrix) -> Matrix:
@@ -75,16 +80,58 @@ class Timeline:
     @property
     def width(self) -> int:
         """The length of a row of `extras`."""
-        return self.rows + (len(self._crowds) if len(self.sizes) > 1 else 0)
+        return len(self._paces) * self.rows + (len(self._crowds) if len(self.sizes) > 1 else 0)
+
+    @functools.cached_property
+    def _paces(self) -> list[tuple[Flags | None, Vector]]:
+        """Class the rows by their next step, since close rows are more alike in every column.
+
+        Each class comes with the weights of its `lagged_sums`.
+        """
+        classes: list[Flags | None] = [None]
+        if self.steps.std() > _UNEVEN * self.steps.mean():
+            steps = np.full(self.rows, self.step)
+            steps[self.positions < self.lengths - 1] = self.steps
+            paces = np.digitize(steps, np.sqrt(self.step * self.steps.mean()) * _PACES)
+            classes = [paces == own for own in np.unique(paces)]
+        found = []
+        for starts in classes:
+            (pairs,) = self.lagged_sums(np.ones((1, self.rows)), starts)
+            least = _LEAST_PAIRS * np.repeat(pairs[self.bounds[:-1]], self.sizes)
+            weights = _allowance(self.positions / self.lengths) / pairs.clip(least.clip(1))
+            found.append((starts, np.sqrt(weights)))
+        return found
 
     def extras(self, features: Matrix) -> Matrix:
         """Return rows whose dot products are Bartlett's sum beyond lag 0.
 
         All lags count, with no window, so a trend or a season is worth only a few rows.
         """
-        pairs = np.maximum(self.lengths - self.positions, _LEAST_PAIRS * self.lengths)
-        own = self.lagged_sums(features) * np.sqrt(2 * (self.positions > 0) / pairs)
-        return own if len(self.sizes) == 1 else np.hstack([own, self._shared_extras(features)])
+        parts = [self.lagged_sums(features, starts) * weights for starts, weights in self._paces]
+        return np.hstack(parts + ([self._shared_extras(features)] if len(self.sizes) > 1 else []))
+
+    def unmixed(self, features: Stack) -> Stack:
+        """Rotate each variable's features to the axes of Σ C(h)·C(h)ᵀ, over its autocovariances.
+
+        The null takes products of features as uncorrelated, which they are not if one pattern in
+        time, such as a weekend, is spread over several.
+        """
+        parts = [
+            (features[:, :, own.rows] * own.is_row, own.is_row.sum(axis=1)) for own in self._buckets
+        ]
+        if len(self.sizes) > 1:
+            total = _sums_by(self._moments, features.reshape(-1, self.rows))
+            parts.append((total.reshape(*features.shape[:2], 1, -1), self._crowds[:1]))
+        products = np.zeros((len(features), features.shape[1], features.shape[1]))
+        for series, rows in parts:
+            spectrum = np.fft.rfft(series, _padded(series.shape[-1]))
+            power = (np.square(spectrum.real) + np.square(spectrum.imag)).sum(axis=1, keepdims=True)
+            spectrum *= np.sqrt(power / (rows[:, None] * spectrum.shape[-1]))
+            flat = np.ascontiguousarray(spectrum).view(np.float64).reshape(*features.shape[:2], -1)
+            products += flat @ flat.mT
+        sizes, rotations = np.linalg.eigh(products)
+        is_real = sizes > 1e-12 * sizes[:, -1:]
+        return np.asarray((rotations * is_real[:, None]).mT[:, ::-1].copy() @ features)
 
     @functools.cached_property
     def _moments(self) -> Indices:
@@ -99,20 +146,32 @@ class Timeline:
         """Do the same for the sum of all groups, so that a trend in all counts as one trend."""
         sums, crowds = _lagged_sums(_sums_by(self._moments, features)), self._crowds
         sums[:, 0] -= np.einsum("kt,kt->k", features, features)
-        weights = 2 / np.maximum(crowds, _LEAST_PAIRS * crowds[0])
+        weights = _allowance(np.arange(len(crowds)) / len(crowds)) / np.maximum(crowds, _LEAST_PAIRS * crowds[0])
         weights[0] = 1 / max(crowds[0] - self.rows, 1.0)
         return np.asarray(sums * np.sqrt(weights))
 
 
-def _lagged_sums(series: Any) -> Any:
-    from scipy import fft
+def _allowance(shares: Vector) -> Vector:
+    """Weigh a lag and its negative, by the share of the series that they span.
 
+    Only fixed patterns last for long lags. Two of those line up more often than a χ² would say.
+    """
+    return np.asarray(2 * (shares > 0) * (1 + 2 * shares))
+
+
+def _padded(length: int) -> int:
+    from scipy.fft import next_fast_len
+
+    return int(next_fast_len(2 * length - 1, real=True))
+
+
+def _lagged_sums(series: Any, starts: Flags | None = None) -> Any:
     out, length = np.empty(series.shape), series.shape[-1]
-    padded = fft.next_fast_len(2 * length - 1, real=True)
+    padded = _padded(length)
     for part in spans(len(series), max(_TRANSFORMED_CELLS * len(series) // max(series.size, 1), 1)):
-        spectrum = fft.rfft(series[part], padded)
-        power = np.square(spectrum.real) + np.square(spectrum.imag)
-        out[part] = fft.irfft(power, padded)[..., :length]
+        later = np.fft.rfft(series[part], padded)
+        earlier = later if starts is None else np.fft.rfft(series[part] * starts, padded)
+        out[part] = np.fft.irfft(earlier.conj() * later, padded)[..., :length]
     return out
 
 
