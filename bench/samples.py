@@ -56,6 +56,13 @@ def count_table(rows: int, columns: int) -> sparse.csr_array:
     return sparse.csr_array(np.random.default_rng(1).poisson(rates))
 
 
+def single_cells(rng: np.random.Generator, cells: int, genes: int, spread: float = 0.6) -> Array:
+    """Overdispersed counts at lognormal depths. Only genes 0 and 1, up to 8 and 9, are related."""
+    means, activity = rng.lognormal(-1.5, 1.3, genes), rng.gamma(3, 1 / 3, (cells, genes))
+    means[:10], activity[:, :10] = 1.0, rng.exponential(size=(cells, 5)).repeat(2, axis=1)
+    return rng.poisson(rng.lognormal(0, spread, (cells, 1)) * means * activity).astype(float)
+
+
 def data_file(name: str) -> Path:
     folder = os.environ.get("PHSIC_DATA")
     if not folder:

@@ -42,6 +42,8 @@ class IndependenceResult:
         The number of rows used.
     lag : int
         With `lags`, the rows by which x leads y where they are most related; otherwise 0.
+    time : str or None
+        Where the time order came from, if x and y were tested as series.
     """
 
     statistic: float
@@ -50,6 +52,7 @@ class IndependenceResult:
     strength: float
     n: int
     lag: int = 0
+    time: str | None = None
 
 
 def independence_test(
@@ -118,7 +121,9 @@ def independence_test(
         if time is None and not series and both_have_strong_memory(a, b, bounds):
             warn(MEMORY_WARNING.format("x and y"))
     result = IndependenceResult(phsic, null.pvalue(log_pvalue), log_pvalue, strength, a.rows)
-    return replace(result, **series.test(lags, multiscale, workers)) if series else result
+    if series is None:
+        return result
+    return replace(result, time=series.source, **series.test(lags, multiscale, workers))
 
 
 def _series(x: Side, y: Side, groups: Any, time: Any, lags: int, method: str) -> "Series | None":

@@ -12,6 +12,7 @@ import click
 from .. import __version__
 from ..text import printable
 from . import options
+from .wording import with_flags
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -43,6 +44,14 @@ def demo() -> None:
     help="The ranking; by default pvalue.",
 )
 @options.groups
+@options.timing
+@click.option(
+    "--given",
+    metavar="NAMES",
+    multiple=True,
+    help="Test what these covariates leave. Separate names with commas.",
+)
+@click.option("--no-given", is_flag=True, help="Do not adjust single cells for their depth.")
 @options.multiscale
 @click.option("--distinct", is_flag=True, help="Skip near-duplicate columns and repeated pairs.")
 @options.output
@@ -82,6 +91,7 @@ def screen(**given: Any) -> None:
 @click.option("--resamples", type=click.IntRange(1), default=9999, help="Permutations to try.")
 @options.seed
 @options.groups
+@options.timing
 @options.multiscale
 @options.output
 @options.jobs
@@ -149,7 +159,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _say(message: object) -> None:
-    print(printable(" ".join(str(message).splitlines())), file=sys.stderr)
+    print(printable(with_flags(" ".join(str(message).splitlines()))), file=sys.stderr)
 
 
 def _fail(message: str, status: int) -> NoReturn:

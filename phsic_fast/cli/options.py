@@ -58,15 +58,44 @@ _READING = [
         "--short-times", type=click.Choice(["hours", "minutes"]), help="What 12 counts in 12:30."
     ),
     click.option("--sheet", help="The sheet of a workbook."),
+    click.option("--layer", help="The layer of an .h5ad file, in place of X."),
 ]
 
 file = click.argument("file", type=click.Path(exists=True, allow_dash=True))
 output = click.option("-o", "--output", metavar="FILE", help="Write .csv, .tsv, .parquet or .json.")
 plot = click.option("--plot", metavar="FILE", help="Draw a picture: .png, .svg or .pdf.")
-groups = click.option("--groups", metavar="COLUMN", help="Test within this column's groups.")
+groups = click.option(
+    "--groups",
+    metavar="COLUMN",
+    multiple=True,
+    help="Test within this column's groups. Repeat it to cross several.",
+)
 multiscale = click.option("--multiscale", is_flag=True, help="Also look for fast oscillations.")
 jobs = click.option("--jobs", type=click.IntRange(1), help="Threads; by default one for each core.")
 seed = click.option("--seed", type=click.IntRange(0), default=0, help="Seeds any random steps.")
+
+
+def timing(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options for series, and pass on `time` as the library takes it."""
+
+    @click.option(
+        "--time",
+        metavar="[COLUMN]",
+        is_flag=False,
+        flag_value="",
+        help="The column of times; alone, the rows are in time order. Dates need no flag.",
+    )
+    @click.option("--no-time", is_flag=True, help="The rows are independent, whatever their dates.")
+    @click.option(
+        "--lags", type=click.IntRange(0), default=0, help="Try shifts of up to so many rows."
+    )
+    @functools.wraps(command)
+    def run(*, time: str | None, no_time: bool, **options: Any) -> None:
+        if no_time and (time is not None or options["lags"]):
+            raise click.UsageError("--no-time cannot go with --time or --lags")
+        command(time=False if no_time else True if time == "" else time, **options)
+
+    return run
 
 
 def reading(command: Callable[..., None]) -> Callable[..., None]:

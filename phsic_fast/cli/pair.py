@@ -10,6 +10,7 @@ from .compiling import compile_core
 from .reading.settings import Settings
 from .reading.source import load
 from .terminal import note, show
+from .wording import assumptions
 from .writing import TABLE_FORMATS, check_writable, write_table
 
 
@@ -19,7 +20,8 @@ def run(
     settings: Settings,
     x: str,
     y: str,
-    groups: str | None,
+    groups: tuple[str, ...],
+    time: Any,
     resamples: int,
     seed: int,
     output: str | None,
@@ -27,21 +29,27 @@ def run(
     **options: Any,
 ) -> None:
     check_writable("-o", output, TABLE_FORMATS, file)
-    source = load(file, settings, [x, y, groups], only=True)
+    is_named = isinstance(time, str)
+    source = load(file, settings, [x, y, *groups, time if is_named else None], only=True).dated()
+    labels = pd.DataFrame({name: source.column(name) for name in groups}) if groups else None
+    time = source.column(time) if is_named else time
     compile_core(jobs)
     found = independence_test(
         source.column(x),
         source.column(y),
-        groups=source.column(groups) if groups else None,
+        groups=labels,
+        time=time,
         n_resamples=resamples,
         rng=seed,
         nan_policy="omit",
         n_jobs=jobs,
         **options,
     )
-    note(*source.notes)
+    note(*source.notes, *assumptions(found.time))
     row = {"x": x, "y": y, "n": found.n, "phsic": found.statistic, "strength": found.strength}
     table = pd.DataFrame([row | {"pvalue": found.pvalue, "log_pvalue": found.log_pvalue}])
+    if options["lags"]:
+        table["lag"] = found.lag
     if output or not sys.stdout.isatty():
         write_table(table, output)
     else:

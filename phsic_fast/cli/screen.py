@@ -9,12 +9,16 @@ from typing import Any
 import pandas as pd
 
 from ..extras import require_extra
+from ..inputs.tables import read_table
+from ..screening.depth import depth_of
+from ..screening.design import DEPTH
 from ..screening.matrix import pairwise
 from ..screening.screen import screen
 from .compiling import compile_core
 from .reading.settings import Settings
 from .reading.source import Source, load
 from .terminal import SIGNIFICANT, note, show, significant_nonmonotone
+from .wording import assumptions, with_flags
 from .writing import PICTURE_FORMATS, TABLE_FORMATS, check_writable, write_picture, write_table
 
 _LISTED, _SHOWN, _MAPPED = 1000, 15, 60
@@ -32,6 +36,7 @@ def run(
     plot_kind: str,
     jobs: int | None,
     scheduler: str | None,
+    no_given: bool,
     **options: Any,
 ) -> None:
     if top not in (None, "all") and not (top.isdecimal() and int(top) > 0):
@@ -48,13 +53,16 @@ def run(
         raise ValueError("with a target of several columns, --plot can draw only --plot-kind qq")
 
     with _connect(scheduler) as client:
-        source = load(file, settings, [*targets, options["groups"]])
+        source = _load(file, settings, targets, no_given, options)
         if client is None:
             compile_core(jobs)
         options |= {"client": client, "n_jobs": jobs}
         with warnings.catch_warnings(record=True) as caught:
             found = screen(source.table, top=count, by=by or "pvalue", **options)
-        note(*source.notes, *(warning.message for warning in caught))
+        note(*source.notes, *(with_flags(warning.message) for warning in caught))
+        note(*assumptions(found.attrs["time"], found.attrs["given"]))
+        if DEPTH in found.attrs["given"]:
+            note("These look like single cells; --no-given leaves their depth in.")
         note(f"Tested {found.attrs['n_pairs']:,} pair(s).")
 
         if output or not sys.stdout.isatty():
@@ -62,10 +70,33 @@ def run(
         else:
             shown = count if top else _SHOWN
             show(f"\nTop pairs by {by}" if by else "\nStrongest pairs", found[:shown])
-            if by is None and not targets[1:]:
+            if by is None and not targets[1:] and not options["lags"]:
                 _show_nonmonotone(source, shown, options)
     if plot:
         write_picture(_draw(plot_kind, source, found, options["groups"]), plot)
+
+
+def _load(
+    file: str, settings: Settings, targets: list[str], no_given: bool, options: dict[str, Any]
+) -> Source:
+    """Read the file, and turn the `options` that name its columns into the library's."""
+    if no_given and options["given"]:
+        raise ValueError("--no-given cannot go with --given")
+    groups, time = list(dict.fromkeys(options["groups"])), options["time"]
+    needed = [*targets, *groups, time if isinstance(time, str) else None]
+    source = load(file, settings, needed, lists=options["given"]).dated()
+    given: Any = False if no_given else list(source.named) or None
+    # A few genes say little about depth, so it comes from the whole file.
+    if (
+        source.whole
+        and not no_given
+        and (depth := depth_of(read_table(source.whole, "table"))) is not None
+    ):
+        columns = {name: source.column(name) for name in source.named}
+        given = pd.DataFrame(columns | {DEPTH: depth}, source.table.obs_names)
+        source = source._replace(table=source.table._replace(are_cells=False))
+    options |= {"groups": groups or None, "given": given}
+    return source
 
 
 def _show_nonmonotone(source: Source, count: int | None, options: dict[str, Any]) -> None:
@@ -78,7 +109,7 @@ def _show_nonmonotone(source: Source, count: int | None, options: dict[str, Any]
         print(f"\nNone of the most non-monotone pairs is significant (q < {SIGNIFICANT}).")
 
 
-def _draw(kind: str, source: Source, found: pd.DataFrame, groups: str | None) -> Any:
+def _draw(kind: str, source: Source, found: pd.DataFrame, groups: list[str] | None) -> Any:
     from .. import plots
 
     if kind == "qq":
@@ -87,7 +118,7 @@ def _draw(kind: str, source: Source, found: pd.DataFrame, groups: str | None) ->
     table = pd.DataFrame({name: source.column(name) for name in names})
     if kind == "heatmap":
         return plots.heatmap(pairwise(table))
-    return plots.pairs(table, found, groups=source.column(groups) if groups else None)
+    return plots.pairs(table, found, groups=source.column(groups[0]) if groups else None)
 
 
 def _connect(address: str | None) -> AbstractContextManager[Any]:

@@ -15,7 +15,8 @@ _HIDDEN = ("phsic", "log_pvalue")
 
 
 def note(*lines: object) -> None:
-    print(*map(printable, lines), sep="\n", file=sys.stderr)
+    for line in lines:
+        print(printable(line), file=sys.stderr)
 
 
 def show(title: str, table: pd.DataFrame, hidden: tuple[str, ...] = _HIDDEN) -> None:

@@ -71,7 +71,8 @@ def find_order(
                 times = read_column(level, "the index").values
                 is_free = index.nlevels == 1 and not np.isnan(times).any()
                 if _direction(times, groups) or (is_free and _varies(times, groups)):
-                    return TimeOrder(_filled(times, groups), "the index")
+                    source = "the index" if level.name is None else f"the index {level.name!r}"
+                    return TimeOrder(_filled(times, groups), source)
     for source, times in dates:
         if _direction(times, groups):
             return TimeOrder(_filled(times, groups), source)
@@ -111,9 +112,8 @@ def _read_order(time: Any, arguments: Mapping[str, HasRows], groups: Groups) -> 
     (times,), (name,) = table.by_column(), table.names
     if not _varies(times, groups):
         raise ValueError(f"time is constant{' within each group' * (len(groups.bounds) > 2)}")
-    return TimeOrder(
-        times, f"the column {name!r}" if table is time else "the vector passed as time"
-    )
+    is_named = table is time or getattr(time, "name", None) is not None
+    return TimeOrder(times, f"the column {name!r}" if is_named else "the vector passed as time")
 
 
 def _holds_dates(index: Any) -> bool:

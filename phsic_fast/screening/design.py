@@ -84,7 +84,8 @@ class Request(NamedTuple):
             raise ValueError("given must be column names, a vector, a table or False, got True")
         is_off, found = is_flag(self.given, False), self._asdict()
         found["dates"] = _dates(raw)
-        found["depth"] = depth_of(raw) if is_annotated(table) and not is_off else None
+        are_cells = is_annotated(table) and getattr(table, "are_cells", True)
+        found["depth"] = depth_of(raw) if are_cells and not is_off else None
         if is_off or (isinstance(self.given, list) and not self.given):
             found["given"] = None
         if not (self.time is None or isinstance(self.time, bool | np.bool_)) and is_name(

@@ -48,8 +48,8 @@ def pairwise(
     """Measure every pair of columns, like `DataFrame.corr`.
 
     Each pair uses the rows where both columns have a value, and is NaN if there are under six.
-    Every column is kept; a constant one scores 0, and one that is no variable, such as a column of
-    lists, is NaN.
+    Every column is kept. One that is constant, or that `given` determines, scores 0; one that is no
+    variable, such as a column of lists, is NaN.
 
     The other arguments are those of `screen`.
 
@@ -93,7 +93,8 @@ def pairwise(
     split = None if other is None else shape[0]
     raw = design.rows_of(first if other is None else first.beside(second))
     data = Table(raw, kernel, design.groups)
-    data = data.under(adjust(data, design, 0, False, workers)[0])
+    adjustment, are_determined = adjust(data, design, 0, False, workers)
+    data = data.under(adjustment)
     partners = count_pairs(data.size, split) / data.size
     runner, needs = (
         Local(workers),
@@ -113,6 +114,8 @@ def pairwise(
             out[np.ix_(sides.y.positions, sides.x.positions)] = values.T
 
     run_tiles(runner, tiles, lambda: fill, lambda *_: None, "Measuring pairs", progress)
+    if measure != "n":
+        out[are_determined[: shape[0]]] = out[:, are_determined[split:]] = 0.0
     result = pd.DataFrame(out, pd.Index(first.names), pd.Index(second.names), copy=False)
     result.attrs["given"] = list(design.given)
     return result

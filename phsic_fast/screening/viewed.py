@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.jit.compiler import IndexMatrix, Indices, Matrix
+from ..engine.jit.compiler import Indices, Matrix
 from ..engine.variable import Variable
 from ..inputs.options import MIN_ROWS
 from ..null.exchangeable import Exchangeable
@@ -46,11 +46,8 @@ class Viewed(NamedTuple):
         """Return the rows that can reach the leaderboard, and how many pairs share too few rows."""
         is_open, board = self.sides.mask(), Leaderboard(capacity, bar)
         places = np.flatnonzero(is_open & self._share_enough())
-        skipped, least, floors = (
-            int(is_open.sum()) - len(places),
-            np.full(len(places), -np.inf),
-            None,
-        )
+        skipped, least = int(is_open.sum()) - len(places), np.full(len(places), -np.inf)
+        floors = None
         is_cut = capacity and len(places) > max(_FEW_PAIRS, 2 * capacity * (bar == math.inf))
         if is_cut and (by == "pvalue" or self.adjustment.clearing):
             floors = bound_pairs(self.x, self.y, self.adjustment, self.sides.is_diagonal, workers)
@@ -62,7 +59,7 @@ class Viewed(NamedTuple):
             i, j = np.divmod(places[span][least[span] <= board.bar], is_open.shape[1])
             if not len(i):
                 break
-            board.add(self._rows(by, i, j, floors and floors.lags[:, i, j], workers))
+            board.add(self._rows(by, i, j, floors, board.bar, workers))
         board.raise_bar()
         rows = board.unranked()
         if by == "pvalue" and len(rows.key) and not self.adjustment.clearing:
@@ -82,15 +79,18 @@ class Viewed(NamedTuple):
     def _least_keys(self, by: str, floors: Floors) -> Matrix:
         if by == "nonmonotone":
             return np.asarray(-floors.strength * self.adjustment.places.rows)
-        return {"pvalue": floors.log_pvalue, "strength": -floors.strength, "phsic": -floors.phsic}[
-            by
-        ]
+        if by == "pvalue":
+            return np.asarray(floors.log_pvalues.min(axis=0))
+        return -(floors.strength if by == "strength" else floors.phsic)
 
     def _rows(
-        self, by: str, i: Indices, j: Indices, lags: IndexMatrix | None, workers: Workers
+        self, by: str, i: Indices, j: Indices, floors: Floors | None, bar: float, workers: Workers
     ) -> Rows:
         """Ranked by p-value and with no covariates, they have yet to be `_measured`."""
-        found = compare(self.x, self.y, np.column_stack([i, j]), self.adjustment, workers, lags)
+        lags = None if floors is None else floors.lags[:, i, j]
+        may_win = floors.log_pvalues[:, i, j] <= bar if floors and by == "pvalue" else None
+        pairs = np.column_stack([i, j])
+        found = compare(self.x, self.y, pairs, self.adjustment, workers, lags, may_win)
         scores, n, excess = np.array([found.phsic, found.strength, found.log_pvalue]), found.n, None
         if by != "pvalue" and not self.adjustment.clearing:
             scores[:2], n = self._measure(i, j, found.lag, workers)

@@ -198,7 +198,7 @@ class Adjustment:
             np.column_stack([starts[:-1], starts[1:]]),
             self._spaced(present),
             totals,
-            norms / totals.clip(1e-300),
+            np.where(totals > 0, norms, 0.0) / totals.clip(1e-300),
         )
 
     def _spaced(self, values: Matrix | Flags) -> Any:

@@ -23,7 +23,11 @@ class Means(NamedTuple):
     targets: Matrix  # standardised, and warped where that fits better
     residuals: Matrix  # 0 in a gap
     are_tied: Flags  # residuals of tied values would only mirror the fit
-    are_determined: Flags
+    shares: Vector  # the residuals' deviation, over one of the values that outliers do not inflate
+
+    @property
+    def are_determined(self) -> Flags:
+        return self.shares <= DETERMINED
 
 
 class Clearing(NamedTuple):
@@ -56,14 +60,15 @@ class Clearing(NamedTuple):
     def means(self, values: Matrix) -> Means:
         present = ~np.isnan(values)
         targets, are_tied = np.zeros(values.shape), np.empty(len(values), bool)
+        bulks = np.empty(len(values))
         for at, own in enumerate(values):
-            targets[at, present[at]], are_tied[at] = _standard_and_tied(own[present[at]])
+            targets[at, present[at]], are_tied[at], bulks[at] = _standardise(own[present[at]])
         left, rows = self.residuals(targets, present), present.sum(axis=1)
-        are_determined = _squares(left)[:, 0] <= DETERMINED**2 * rows
+        shares = np.sqrt(_squares(left)[:, 0] / rows.clip(1)) / bulks
         are_long = _squares(np.square(targets))[:, 0] > LONG_TAILS * rows
         found = (
             (at, Axis(values[at, present[at]]).warped)
-            for at in np.flatnonzero(are_long & ~are_tied & ~are_determined)
+            for at in np.flatnonzero(are_long & ~are_tied & (shares > DETERMINED))
         )
         if warps := {at: warp for at, warp in found if warp}:
             chosen, warped = np.array(list(warps)), np.zeros((len(warps), values.shape[1]))
@@ -72,7 +77,7 @@ class Clearing(NamedTuple):
             slopes = np.exp([[2 * warp.log_slope] for warp in warps.values()])
             better = (_squares(others) < _squares(left[chosen]) * slopes)[:, 0]
             targets[chosen[better]], left[chosen[better]] = warped[better], others[better]
-        return Means(targets, left, are_tied, are_determined)
+        return Means(targets, left, are_tied, shares)
 
     def noises(self, values: Matrix) -> Matrix:
         """Return what to take features of: residuals, tied values as they are, or else zeros."""
@@ -102,13 +107,16 @@ def _squares(functions: Matrix) -> Matrix:
     return np.asarray(np.einsum("kt,kt->k", functions, functions)[:, None])
 
 
-def _standard_and_tied(values: Vector) -> tuple[Vector, bool]:
+def _standardise(values: Vector) -> tuple[Vector, bool, float]:
+    """Also say whether they are tied, and how widely the middle ones then spread, up to 1."""
     ordered = np.sort(values)
     if not len(values) or ordered[0] == ordered[-1]:
-        return np.zeros(len(values)), True
-    runs = np.diff(np.flatnonzero(np.concatenate([[True], ordered[1:] > ordered[:-1], [True]])))
-    scaled = np.ldexp(values, -math.frexp(max(-ordered[0], ordered[-1]))[1])
-    scaled -= scaled[0]
+        return np.zeros(len(values)), True, 1.0
+    starts = np.flatnonzero(np.concatenate([[True], ordered[1:] > ordered[:-1], [True]]))
+    exponent, levels = -math.frexp(max(-ordered[0], ordered[-1]))[1], len(starts) - 1
+    low, high = np.ldexp(ordered[starts[[levels // 4, 3 * levels // 4]]], exponent)
+    scaled = np.ldexp(values, exponent) - low
     scaled -= scaled.sum() / len(values)
-    scaled *= math.sqrt(len(values) / (scaled @ scaled))
-    return scaled, is_tied(len(runs), int(runs.max()), len(values))
+    deviation = math.sqrt(scaled @ scaled / len(values))
+    bulk = min(max((high - low) / deviation, 1e-150), 1.0)
+    return scaled / deviation, is_tied(levels, int(np.diff(starts).max()), len(values)), bulk

@@ -4,20 +4,21 @@ A signal ties two columns only if both have it. So the search looks at what the 
 their principal components show with little noise, and at the few columns that most look misfitted.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from ..engine.jit.compiler import Flags, Indices, Matrix, Stack
+from ..engine.jit.compiler import Flags, Indices, Matrix, Stack, Vector
 from ..engine.variable import Variable
 from ..kernels import is_delta
 from ..null.neighbours import Neighbours
 from ..regression.axes import Axis
 from ..regression.covariates import Covariates
 from ..regression.offers import surprise
-from ..regression.search import Regression
+from ..regression.search import DETERMINED, Regression
 from ..runtime.workers import Workers, spans
 from .adjustment import Adjustment, by_kind
 from .clearing import Clearing, agreements
@@ -26,6 +27,7 @@ from .features import columns_of
 Chunks = Callable[[], Iterable[list[Variable]]]
 
 _LEAST_FREEDOM = 10
+_NEARLY_DETERMINED, _COSTLY_SHARE = 1e-3, 0.125  # of a deviation, if the fit took that of the rows
 _ALL_AT_MOST = 24  # functions, each of which is then searched
 _COMPONENTS, _SUSPECTS, _ROUNDS = 8, 8, 6
 _CHECKED_FEATURES = 3
@@ -37,32 +39,53 @@ def fit_clearing(
     axes: list[Axis], chunks: Chunks, adjustment: Adjustment, workers: Workers
 ) -> tuple[Clearing, Flags]:
     """Return the clearing, and which variables it determines. `adjustment` has no clearing yet."""
-    regression = Regression(Covariates(axes, workers))
-    rows = regression.covariates.rows
-    if regression.basis.freedom < _LEAST_FREEDOM:
+    covariates = Covariates(axes, workers)
+    if covariates.basis.freedom < _LEAST_FREEDOM:
         raise ValueError(
-            f"{rows:,} rows are too few to fit the covariates in given; "
+            f"{covariates.rows:,} rows are too few to fit the covariates in given; "
             "use more rows, or fewer columns or categories"
         )
-    determined = []
-    for chunk in chunks():
-        numbers = [own for own in chunk if not is_delta(own)]
-        for _ in range(_ROUNDS * bool(numbers)):
-            found = Clearing(regression.basis.alone()).means(columns_of(numbers))
-            is_open = ~found.are_determined
-            if not _improve(regression, found.targets[is_open], found.residuals[is_open]):
-                break
+    regression, deviations = _fit_means(covariates, chunks(), set())
+    is_costly = regression.added > _COSTLY_SHARE * covariates.rows
+    are_determined = deviations < (_NEARLY_DETERMINED if is_costly else DETERMINED)
+    if regression.added and are_determined.any():
+        # With no noise to stop it, the search spends on such columns the rows that others need.
+        regression = _fit_means(covariates, chunks(), set(np.flatnonzero(are_determined)))[0]
+    start = 0
     for chunk in chunks():
         own = replace(adjustment, clearing=Clearing(regression.basis.alone()))
-        features = _leading(chunk, own, workers)
-        determined.append(~features[:, 0].any(axis=1))
-        left = features[features.any(axis=2)]
-        for _ in range(_ROUNDS):
+        features, flags = _leading(chunk, own, workers), are_determined[start:][: len(chunk)]
+        flags |= ~features[:, 0].any(axis=1)
+        left, start = features[features.any(axis=2) & ~flags[:, None]], start + len(chunk)
+        for _ in range(_ROUNDS if len(left) > _ALL_AT_MOST else 1):
             if not _improve(regression, left, left):
                 break
             left = regression.basis.residuals(left)
     neighbours = Neighbours(regression.space(), workers)
-    return Clearing(regression.basis.alone(), neighbours), np.concatenate(determined)
+    return Clearing(regression.basis.alone(), neighbours), are_determined
+
+
+def _fit_means(
+    covariates: Covariates, chunks: Iterable[list[Variable]], skipped: set[int]
+) -> tuple[Regression, Vector]:
+    """Also return what is left of each variable's standard deviation, as a share."""
+    regression, shares = Regression(covariates), list[float]()
+    for chunk in chunks:
+        are_fitted = [
+            not is_delta(v) and at not in skipped for at, v in enumerate(chunk, len(shares))
+        ]
+        left, numbers = np.ones(len(chunk)), list(itertools.compress(chunk, are_fitted))
+        for turn in range((_ROUNDS + 1) * bool(numbers)):
+            found = Clearing(regression.basis.alone()).means(columns_of(numbers))
+            left[are_fitted] = found.shares.reshape(len(numbers), -1).max(axis=1)
+            is_open = ~found.are_determined
+            is_last = turn == (_ROUNDS if len(is_open) > _ALL_AT_MOST else 1)
+            if is_last or not _improve(
+                regression, found.targets[is_open], found.residuals[is_open]
+            ):
+                break
+        shares += left.tolist()
+    return regression, np.array(shares)
 
 
 def _leading(variables: list[Variable], adjustment: Adjustment, workers: Workers) -> Stack:
@@ -89,7 +112,7 @@ def _improve(regression: Regression, targets: Matrix, left: Matrix) -> bool:
         fits = mixtures @ fits
         chosen = fits - basis.residuals(fits) + mixtures @ left  # the fit goes on through any gaps
         regression.explain(chosen / chosen.std(axis=1, keepdims=True))
-    return regression.basis is not basis and len(left) > _ALL_AT_MOST
+    return regression.basis is not basis
 
 
 def _worth_a_search(left: Matrix, regression: Regression) -> Matrix:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.jit.compiler import Indices, Matrix
+from ..engine.jit.compiler import Indices, Matrix, Stack
 from ..null.views import ANY_LAG, Places, View, keep_largest
 from ..runtime.workers import Workers, spans
 from .adjustment import Adjustment, Views
@@ -17,7 +17,7 @@ _CELLS, _MOST_VARIABLES = 1 << 20, 192  # on one side of a product, for each fea
 
 
 class Floors(NamedTuple):
-    log_pvalue: Matrix  # from below
+    log_pvalues: Stack  # [look, x, y], from below
     strength: Matrix  # this and the next from above
     phsic: Matrix
     lags: Any  # [look, x, y]: the best, or ANY_LAG where rounding could decide it
@@ -66,7 +66,7 @@ def bound_pairs(
                     left, right, adjustment.places, workers
                 )
         out[0] *= is_fresh | (not look.is_of_innovations)
-    log_pvalue = np.minimum(found[:, 0].min(axis=0) + log_tries(is_fresh, adjustment), 0.0)
+    log_pvalue = np.minimum(found[:, 0] + log_tries(is_fresh, adjustment), 0.0)
     return Floors(
         log_pvalue, found[0, 1], found[0, 2] * np.outer(x.levels.totals, y.levels.totals), lags
     )

@@ -37,7 +37,9 @@ def has_memory(features: Stack, present: Flags, timeline: Timeline) -> Flags:
     is_found = (squares > chdtri(windows, _LEVEL)).any(axis=(1, 2))
     # Most memory is positive and fades, which these weighted sums are made for.
     fading = _FADINGS ** np.arange(windows[-1])
-    sums_of_lags = deviations[:, 0, : windows[-1]] @ (fading / np.linalg.norm(fading, axis=1)[:, None]).T
+    sums_of_lags = (
+        deviations[:, 0, : windows[-1]] @ (fading / np.linalg.norm(fading, axis=1)[:, None]).T
+    )
     is_found |= (sums_of_lags > _FADING_DEVIATIONS).any(axis=1)
     seasons = _SEASONS[_SEASONS[:, -1] <= deviations.shape[2]]
     is_found |= (deviations[:, :, seasons - 1].sum(axis=3) > _SEASON_SUM).any(axis=(1, 2))

@@ -24,8 +24,9 @@ class Look(NamedTuple):
 class Compared(NamedTuple):
     log_pvalue: Vector
     lag: Indices  # at which x leads y
+    # The rest describe the levels at that lag. They are right only under covariates.
     n: Indices  # 0 if they share too few rows
-    phsic: Vector  # this and the next are of the levels' features, at that lag
+    phsic: Vector
     strength: Vector
 
 
@@ -56,19 +57,26 @@ def compare(
     adjustment: Adjustment,
     workers: Workers,
     best_lags: IndexMatrix | None = None,
+    may_win: Flags | None = None,
 ) -> Compared:
-    """`best_lags` [look, pair] spares the search where it is not ANY_LAG."""
+    """`best_lags` spares the search where it is not ANY_LAG, and `may_win` the whole look.
+
+    Both are [look, pair].
+    """
     every = looks(x, y, adjustment)
     if best_lags is None:
         best_lags = np.full((len(every), len(pairs)), ANY_LAG if adjustment.lags else 0)
     is_fresh = uses_innovations(x.has_memory[pairs[:, 0]], y.has_memory[pairs[:, 1]], adjustment)
     found = np.zeros((len(every), len(pairs), 5))
-    for look, lags, out in zip(every, best_lags, found, strict=True):
-        at = np.flatnonzero(is_fresh | (not look.is_of_innovations))
+    wanted = np.array([is_fresh | (not look.is_of_innovations) for look in every])
+    if may_win is not None:
+        wanted &= may_win
+    for look, lags, is_wanted, out in zip(every, best_lags, wanted, found, strict=True):
+        at = np.flatnonzero(is_wanted)
         out[at] = _at_lags(look, pairs[at], lags[at], adjustment, workers)
     best = found[found[:, :, LOG_P].argmin(axis=0), np.arange(len(pairs))]
     lags, levels = best[:, LAG].astype(np.int64), found[0]
-    moved = np.flatnonzero(lags != levels[:, LAG])
+    moved = np.flatnonzero(((lags != levels[:, LAG]) | ~wanted[0]) & bool(adjustment.clearing))
     levels[moved] = _at_lags(every[0], pairs[moved], lags[moved], adjustment, workers)
 
     rows, excess, norms = levels[:, ROWS], levels[:, EXCESS], levels[:, NORMS]

@@ -49,7 +49,7 @@ class Timeline:
         """How many bandwidths take the time itself from its median distance to about one step."""
         low, high = np.quantile(self.times, [0.25, 0.75])
         steps = max(0.6 * (high - low) / self.step, 1.0)
-        return min(1 + int(math.log(steps, NARROWING)), _MOST_RUNGS)
+        return min(1 + round(math.log(steps, NARROWING)), _MOST_RUNGS)
 
     @functools.cached_property
     def _buckets(self) -> list[_Bucket]:
@@ -146,7 +146,9 @@ class Timeline:
         """Do the same for the sum of all groups, so that a trend in all counts as one trend."""
         sums, crowds = _lagged_sums(_sums_by(self._moments, features)), self._crowds
         sums[:, 0] -= np.einsum("kt,kt->k", features, features)
-        weights = _allowance(np.arange(len(crowds)) / len(crowds)) / np.maximum(crowds, _LEAST_PAIRS * crowds[0])
+        weights = _allowance(np.arange(len(crowds)) / len(crowds)) / np.maximum(
+            crowds, _LEAST_PAIRS * crowds[0]
+        )
         weights[0] = 1 / max(crowds[0] - self.rows, 1.0)
         return np.asarray(sums * np.sqrt(weights))
 

@@ -86,6 +86,17 @@ def test_awkward_screens_equal_the_local_ones(client, table, kind):
     pd.testing.assert_frame_equal(found, pf.screen(data, **options), rtol=1e-8)
 
 
+@pytest.mark.parametrize(
+    "options", [{"time": True}, {"lags": 2}, {"given": np.sin(np.arange(300) ** 2)}]
+)
+def test_series_and_covariates_equal_the_local_screen(client, table, options):
+    series = table[:, :150].cumsum(axis=0)
+    series[:, ::7], series[5, ::3] = table[:, :150:7], np.nan
+    options = {"top": 40, "time": True} | options
+    expected = pf.screen(series, **options)
+    pd.testing.assert_frame_equal(pf.screen(series, client=client, **options), expected, rtol=1e-6)
+
+
 def test_a_users_own_kernel_goes_to_the_workers(client, table):
     class Cauchy(Radial):
         profile = staticmethod(lambda distance: 1 / (1 + distance * distance))

@@ -28,6 +28,7 @@ class Annotated(NamedTuple):
     X: Any
     obs: pd.DataFrame
     var: pd.DataFrame
+    are_cells: bool = True  # whether the rows are known to be the samples, as in AnnData
 
     @property
     def obs_names(self) -> Any:

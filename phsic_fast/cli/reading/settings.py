@@ -26,6 +26,7 @@ class Settings:
     latest_year: int | None = None
     short_times: str | None = None
     sheet: str | None = None
+    layer: str | None = None
     transpose: bool = False
     columns: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()

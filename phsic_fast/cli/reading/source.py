@@ -1,6 +1,7 @@
 """The columns that a command works on, with an account of what was read."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from .contents import Annotated, Grid
 from .formats.files import read_file
 from .settings import Settings, mentioned
 from .transpose import transpose
+from .values.cells import DATE
 from .values.columns import is_text, typed
 from .values.numbers import PLAIN
 
@@ -20,6 +22,16 @@ from .values.numbers import PLAIN
 class Source(NamedTuple):
     table: Any  # a DataFrame, or an `Annotated`
     notes: list[str]
+    dates: tuple[Any, ...] = ()  # columns and row names that were not kept, but may order the rows
+    whole: Annotated | None = None  # the matrix of which the table has only some columns
+    named: Sequence[str] = ()  # by the `lists` of `load`
+
+    def dated(self) -> "Source":
+        """Put those dates in the index, where the library looks for a time order."""
+        if not self.dates:
+            return self
+        index = pd.MultiIndex.from_arrays([self.table.index, *self.dates])
+        return self._replace(table=self.table.set_axis(index))
 
     def column(self, name: str) -> Any:
         if isinstance(self.table, pd.DataFrame):
@@ -31,12 +43,22 @@ class Source(NamedTuple):
         return self.table.obs[name]
 
 
-def load(path: str, settings: Settings, needed: Iterable[str | None], only: bool = False) -> Source:
-    """Read a file. It must have the `needed` columns; with `only`, no others are kept."""
+def load(
+    path: str,
+    settings: Settings,
+    needed: Iterable[str | None],
+    only: bool = False,
+    lists: tuple[str, ...] = (),
+) -> Source:
+    """Read a file. It must have the `needed` columns; with `only`, no others are kept.
+
+    `lists` name more columns that are needed, perhaps with commas.
+    """
     wanted = [name for name in needed if name is not None]
     content = read_file(path, settings)
     if isinstance(content, Annotated):
-        return _load_annotated(content, settings, wanted, only)
+        named = _names(lists, [*content.var_names, *content.obs.columns])
+        return _load_annotated(content, settings, [*wanted, *named], only)._replace(named=named)
 
     grid = content
     _take_row_names(grid)
@@ -45,13 +67,16 @@ def load(path: str, settings: Settings, needed: Iterable[str | None], only: bool
         transpose(grid, settings)
     frame = grid.frame
     if grid.about_rows is not None:
-        asked = grid.about_rows.columns.isin([*wanted, *mentioned(settings.columns)])
+        asked = grid.about_rows.columns.isin([*wanted, *mentioned(settings.columns + lists)])
         asked &= ~grid.about_rows.columns.isin(frame.columns)
         frame = pd.concat([frame, grid.about_rows.loc[:, asked]], axis=1) if asked.any() else frame
         known += list(grid.about_rows.columns)
+    wanted += (named := _names(lists, [*known, *frame.columns]))
     settings = _with_known_names(settings, [*known, *frame.columns], wanted)
     _require(wanted, [*frame.columns, *([] if grid.about_rows is None else grid.about_rows)])
     kept = _chosen(frame.columns, settings, wanted, only)
+    spare = [frame.iloc[:, int(at)] for at in np.flatnonzero(~kept & (frame.dtypes != np.float64))]
+    dates = _dates([frame.index.to_series(), *spare], grid, settings)
     if not kept.all():
         frame = frame.loc[:, kept]
 
@@ -59,7 +84,21 @@ def load(path: str, settings: Settings, needed: Iterable[str | None], only: bool
     frame = _with_types(frame, grid, settings, remarks).reset_index(drop=True)
     categorical = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "fiumM"]
     account = overview(frame.shape, categorical, int(frame.isna().to_numpy().sum()), len(kept))
-    return Source(frame, [account, *grid.notes, *remarks.lines()])
+    return Source(frame, [account, *grid.notes, *remarks.lines()], dates, named=named)
+
+
+def _dates(columns: list[Any], grid: Grid, settings: Settings) -> tuple[Any, ...]:
+    """Return those that plainly hold dates. Nobody asked for them, so none may raise."""
+    found = []
+    for column in columns:
+        first = column.dropna()[:1].tolist()
+        if is_text(column.dtype) and first and DATE.match(str(first[0]).strip()):
+            with suppress(ValueError):
+                own = replace(settings, numeric=(column.name,))
+                column = typed(column, grid, own, Remarks(), str)
+        if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
+            found.append(pd.Index(column))
+    return tuple(found)
 
 
 def _take_row_names(grid: Grid) -> None:
@@ -82,22 +121,22 @@ def _take_row_names(grid: Grid) -> None:
     grid.frame = frame
 
 
+def _names(given: tuple[str, ...], known: Collection[str]) -> tuple[str, ...]:
+    """Check the names in an option. One that is no column may be a list, with commas."""
+    present = set(known) if given else set()
+    lists = ([text] if text in present else text.split(",") for text in given)
+    names = tuple(dict.fromkeys(name.strip() for names in lists for name in names))
+    _require(names, present)
+    return names
+
+
 def _with_known_names(settings: Settings, known: Collection[str], wanted: list[str]) -> Settings:
-    """Check the names in options. One that is no column may be a list, with commas."""
-    present = set(known)
-
-    def split(given: tuple[str, ...]) -> tuple[str, ...]:
-        lists = ([text] if text in present else text.split(",") for text in given)
-        names = tuple(name.strip() for names in lists for name in names)
-        _require(names, present)
-        return names
-
     settings = replace(
         settings,
-        columns=split(settings.columns),
-        exclude=split(settings.exclude),
-        categorical=split(settings.categorical),
-        numeric=split(settings.numeric),
+        columns=_names(settings.columns, known),
+        exclude=_names(settings.exclude, known),
+        categorical=_names(settings.categorical, known),
+        numeric=_names(settings.numeric, known),
     )
     if both := set(wanted) & set(settings.exclude):
         raise ValueError(f"--exclude names {both.pop()!r}, which the command needs")
@@ -148,7 +187,7 @@ def _with_types(
 
 def _load_annotated(cells: Annotated, settings: Settings, wanted: list[str], only: bool) -> Source:
     if settings.transpose:
-        cells = Annotated(cells.X.T, cells.var, cells.obs)
+        cells = Annotated(cells.X.T, cells.var, cells.obs, are_cells=False)
     known = [*cells.var_names, *cells.obs.columns]
     settings = _with_known_names(settings, known, wanted)
     _require(wanted, known)
@@ -156,7 +195,8 @@ def _load_annotated(cells: Annotated, settings: Settings, wanted: list[str], onl
         raise ValueError("--na and --categorical cannot change a matrix of numbers")
     cells = cells._replace(obs=cells.obs.astype(dict.fromkeys(settings.categorical, "category")))
     kept = _chosen(cells.var_names, settings, wanted, only)
+    whole = cells if cells.are_cells and not kept.all() else None
     if not kept.all():
         cells = cells._replace(X=cells.X[:, np.flatnonzero(kept)], var=cells.var[kept])
     missing = np.isnan(cells.X.data if hasattr(cells.X, "tocsr") else cells.X).sum()
-    return Source(cells, [overview(cells.X.shape, [], int(missing), len(kept))])
+    return Source(cells, [overview(cells.X.shape, [], int(missing), len(kept))], (), whole)

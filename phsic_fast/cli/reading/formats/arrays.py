@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import io, sparse
 
 from ....extras import require_extra
+from ....inputs.options import suggestion
 from ....runtime.limits import require_file_size
 from ..contents import Annotated, Grid
 from .errors import damage
@@ -20,7 +21,7 @@ def read_npy(path: str) -> Grid:
         return Grid(pd.DataFrame(np.load(path, mmap_mode="r")).rename(columns=str))
 
 
-def read_h5ad(path: str) -> Annotated:
+def read_h5ad(path: str, layer: str | None) -> Annotated:
     anndata = require_extra("anndata", "h5ad", "Reading .h5ad")
     sizes: list[int] = []
     with damage("AnnData"), require_extra("h5py", "h5ad", "Reading .h5ad").File(path) as stored:
@@ -29,14 +30,17 @@ def read_h5ad(path: str) -> Annotated:
     with damage("AnnData"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* names are not unique")  # the caller says which
         cells = anndata.read_h5ad(path)
-    if cells.X is None:
+    if layer is not None and layer not in cells.layers:
+        raise ValueError(f"the file has no layer {layer!r}.{suggestion(layer, cells.layers)}")
+    if (matrix := cells.X if layer is None else cells.layers[layer]) is None:
         raise ValueError("the file has no matrix X")
-    return Annotated(cells.X, cells.obs, cells.var)
+    return Annotated(matrix, cells.obs, cells.var)
 
 
 def read_matrix_market(path: str) -> Annotated:
     matrix = _matrix(path)
-    return Annotated(matrix, *(pd.DataFrame(index=np.arange(n).astype(str)) for n in matrix.shape))
+    rows, columns = (pd.DataFrame(index=np.arange(n).astype(str)) for n in matrix.shape)
+    return Annotated(matrix, rows, columns, are_cells=False)
 
 
 def read_10x(folder: Path) -> Annotated:

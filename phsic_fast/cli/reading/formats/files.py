@@ -18,17 +18,20 @@ _BINARY: dict[str, Callable[[str], Grid | Annotated]] = {
     **dict.fromkeys((".feather", ".arrow", ".ipc"), columnar.read_feather),
     **dict.fromkeys(labelled.PACKAGES, labelled.read_package),
     ".npy": arrays.read_npy,
-    ".h5ad": arrays.read_h5ad,
 }
 
 
 def read_file(path: str, settings: Settings) -> Grid | Annotated:
     """The path "-" is standard input."""
     file = Path(path.lower())
+    if settings.layer is not None and file.suffix != ".h5ad":
+        raise ValueError("--layer is for .h5ad files")
     if path != "-":
         if Path(path).is_dir():
             return arrays.read_10x(Path(path))
         require_file_size(Path(path).stat().st_size)
+    if file.suffix == ".h5ad":
+        return arrays.read_h5ad(path, settings.layer)
     if file.suffix in _BINARY:
         return _BINARY[file.suffix](path)
     if file.suffix in workbooks.SUFFIXES:
