@@ -19,7 +19,7 @@ from .samples import Array
 
 
 def discoveries(data: pd.DataFrame, **options: Any) -> pd.DataFrame:
-    found = pf.screen(data, **options)
+    found = pf.screen(data, time=False, **options)
     return found[found.qvalue < 0.05]
 
 

@@ -51,6 +51,7 @@ def _cases() -> dict[str, Callable[[], object]]:
     gappy = samples.latent_table(150, 30)
     gappy[::7, ::2] = np.nan
     plain, places = samples.latent_table(1000, 300), np.random.default_rng(0).random((6000, 2))
+    series = samples.with_memory(plain[:, :200])
     return {
         "test, m = 50": test(50),
         "test, m = 380": test(380),
@@ -77,6 +78,9 @@ def _cases() -> dict[str, Callable[[], object]]:
         "screen, sparse 6,000 × 100, two targets": screen(
             samples.count_table(6000, 100), target=places
         ),
+        "screen, 1,000 × 200, series": screen(series, top=30, time=True),
+        "screen, 1,000 × 100, lags": screen(series[:, :100], top=30, lags=3),
+        "screen, 1,000 × 200, given": screen(plain[:, :200], top=30, given=places[:1000]),
         "pairwise, 1,000 × 150": partial(pf.pairwise, plain[:, :150], n_jobs=1),
         "test, 10,000 × 2": test(10_000, 2),
     }

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.signal import lfilter
 
 Array = NDArray[np.float64]
 
@@ -48,6 +49,10 @@ def with_gaps(table: Array, share: float) -> Array:
 
 def with_heavy_tails(table: Array) -> Array:
     return table / np.random.default_rng(3).normal(size=table.shape)
+
+
+def with_memory(table: Array) -> Array:
+    return lfilter([1], [1, -0.9], table, axis=0)
 
 
 def count_table(rows: int, columns: int) -> sparse.csr_array:

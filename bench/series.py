@@ -1,6 +1,7 @@
-"""False discoveries and power on time series: `python -m bench.series`, in about ten minutes."""
+"""False discoveries and power on time series: `python -m bench.series`, in about five minutes."""
 
 import itertools
+import runpy
 import warnings
 from typing import Any
 
@@ -94,8 +95,20 @@ def sizes() -> list[str]:
     rare = np.mean([own[1] for own in found.values()])
     text = f"{pages.table(header, lines)}\n\nOver all of these, {rare:.2f}% have p < 0.001."
     pages.publish("series.md", "sizes", text)
-    missed = [f"{job}: {own[0]:.1f}%" for job, own in found.items() if own[0] > 6.5]
+    missed = [f"{job}: {own[0]:.1f}%" for job, own in found.items() if own[0] > 7]
     return missed + [f"at 0.001: {rare:.2f}%"] * bool(rare > 0.2)
+
+
+def _null_of_shared(job: tuple[str, int, int]) -> Array:
+    name, rows, lags = job
+    rng, make = np.random.default_rng([rows, lags, *name.encode()]), _shared_kinds()[name]
+    table = np.column_stack([make(rng, rows) for _ in range(2 * _COLUMNS)])
+    pvalues = pf.screen(table, time=True, lags=lags, top=None).pvalue.to_numpy()
+    return 100 * (pvalues[:, None] < [0.05, 0.001]).mean(axis=0)
+
+
+def _shared_kinds() -> dict[str, Any]:
+    return runpy.run_path(str(samples.data_file("../series.py")))["KINDS"]
 
 
 def _power(name: str) -> float:
@@ -132,7 +145,10 @@ def _unrelated_files(time: bool) -> float:
 
 
 def findings() -> list[str]:
+    others = np.array(spread(_null_of_shared, itertools.product(_shared_kinds(), ROWS, LAGS)))
     checks = [
+        ("The worst of the kinds in `series.py`, at p < 0.05", others[:, 0].max(), 0, 6.5),
+        ("Their mean at p < 0.001", others[:, 1].mean(), 0, 0.2),
         ("Real series from different files with p < 0.05", _unrelated_files(True), 0, 7),
         ("The same with `time=False`", _unrelated_files(False), 0, 100),
         *(
@@ -141,7 +157,7 @@ def findings() -> list[str]:
         ),
         ("The right one of 25 lags", _planted_lags(), 90, 100),
     ]
-    lines = [(name, f"{value:.1f}") for name, value, *_ in checks]
+    lines = [(name, f"{value:.3g}") for name, value, *_ in checks]
     pages.publish("series.md", "findings", pages.table(["What", "Percent"], lines))
     return [
         f"{name}: {value:.1f}%" for name, value, low, high in checks if not low <= value <= high

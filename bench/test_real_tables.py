@@ -15,6 +15,7 @@ from .timing import Call
 
 PLAIN = partial(samples.latent_table, 1000, 2000)
 GENOME = partial(samples.latent_table, 1000, 20_000)
+Z = np.random.default_rng(4).normal(size=(1000, 3))
 
 # Each has a table, options, and the most that it may take, in plain screens.
 JOBS = {
@@ -24,6 +25,19 @@ JOBS = {
     "Each cell divided by a normal draw": (lambda: samples.with_heavy_tails(PLAIN()), {}, 4),
     "`top=100_000`": (PLAIN, {"top": 100_000}, 3),
     "`multiscale=True`": (PLAIN, {"multiscale": True}, 4),
+    "`given=` three covariates": (
+        lambda: PLAIN() + np.sin(2 * Z[:, :1]) + Z[:, 1:2],
+        {"given": Z},
+        4,
+    ),
+    "`time=True`": (PLAIN, {"time": True}, 5),
+    "`time=True`, every column a series": (lambda: samples.with_memory(PLAIN()), {"time": True}, 5),
+    "`time=True`, unrelated random walks": (
+        lambda: samples.noise_table(1000, 2000).cumsum(axis=0),
+        {"time": True},
+        5,
+    ),
+    "`lags=12`, every column a series": (lambda: samples.with_memory(PLAIN()), {"lags": 12}, 40),
 }
 
 
@@ -32,6 +46,7 @@ def _compiled() -> None:
     table = samples.latent_table(1000, 400)
     pf.screen(table, top=5000)
     pf.screen(samples.with_gaps(table, 0.1), top=10)
+    pf.screen(samples.with_memory(table), given=Z, lags=1, top=10)
 
 
 def screen(table: object, **options: object) -> Call:
@@ -42,6 +57,17 @@ def screen(table: object, **options: object) -> Call:
 def test_against_a_plain_screen(estimated: Compare, name: str) -> None:
     make, options, within = JOBS[name]
     estimated(name, screen(make(), **options), {"a plain screen": screen(PLAIN())}, within=within)
+
+
+@pytest.mark.parametrize("option", ["given", "time", "lags"])
+def test_ten_times_the_rows(compare: Compare, option: str) -> None:
+    def job(rows: int) -> Call:
+        table = samples.latent_table(rows, 201)
+        if option == "given":
+            return screen(table[:, 1:], given=table[:, 0], top=100)
+        return screen(samples.with_memory(table), time=True, lags=12 * (option == "lags"), top=100)
+
+    compare(f"`{option}=`, 20,000 × 200", job(20_000), {"2,000 rows": job(2000)}, within=15)
 
 
 def test_pairwise(estimated: Compare) -> None:

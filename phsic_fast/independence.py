@@ -42,8 +42,6 @@ class IndependenceResult:
         The number of rows used.
     lag : int
         With `lags`, the rows by which x leads y where they are most related; otherwise 0.
-    time : str or None
-        Where the time order came from, if x and y were tested as series.
     """
 
     statistic: float
@@ -52,7 +50,6 @@ class IndependenceResult:
     strength: float
     n: int
     lag: int = 0
-    time: str | None = None
 
 
 def independence_test(
@@ -113,7 +110,7 @@ def independence_test(
         spans, bounds = split.spans, split.bounds
         if split.dropped:
             warn(split.note)
-    series = _series(x, y, groups, time, lags, method)
+    series = series_of(x, y, groups, time, lags, method)
     scales = scales_for(multiscale, *series.rungs) if series else scales_for(multiscale)
     with blas_limit_for(a.data, b.data), HeadStart(first_result.OF_A_TEST, workers):
         samples = samples_alone(a, b, spans, scales, null.needs_invariants, workers)
@@ -121,12 +118,13 @@ def independence_test(
         if time is None and not series and both_have_strong_memory(a, b, bounds):
             warn(MEMORY_WARNING.format("x and y"))
     result = IndependenceResult(phsic, null.pvalue(log_pvalue), log_pvalue, strength, a.rows)
-    if series is None:
-        return result
-    return replace(result, time=series.source, **series.test(lags, multiscale, workers))
+    return (
+        replace(result, **series.test(log_pvalue, lags, multiscale, workers)) if series else result
+    )
 
 
-def _series(x: Side, y: Side, groups: Any, time: Any, lags: int, method: str) -> "Series | None":
+def series_of(x: Side, y: Side, groups: Any, time: Any, lags: int, method: str) -> "Series | None":
+    """Return None if the rows are to be taken as independent."""
     if time is None and not lags:
         is_dated = x.dates or y.dates or may_declare_time(x.index) or may_declare_time(y.index)
         if not is_dated or method != "auto":

@@ -5,6 +5,7 @@ be read rather than to be fast.
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -191,7 +192,8 @@ def log_table_chance(k: Array, l: Array) -> float:
     """Return the log chance that a random pairing gives the observed table of ties."""
 
     def log_factorials(*grams: Array) -> float:
-        sizes = np.unique(np.hstack(grams), axis=0, return_counts=True)[1]
+        rows = Counter(row.tobytes() for row in np.hstack(grams) + 0.0)  # −0 + 0 is +0
+        sizes = np.array(list(rows.values()))
         return float(special.gammaln(sizes + 1).sum())
 
     return log_factorials(k) + log_factorials(l) - log_factorials(k, l) - math.lgamma(len(k) + 1)

@@ -1,11 +1,13 @@
 """`phsic-fast test`."""
 
 import sys
+import warnings
 from typing import Any
 
 import pandas as pd
 
-from ..independence import independence_test
+from ..independence import independence_test, series_of
+from ..inputs.variables import read_variable
 from .compiling import compile_core
 from .reading.settings import Settings
 from .reading.source import load
@@ -45,7 +47,12 @@ def run(
         n_jobs=jobs,
         **options,
     )
-    note(*source.notes, *assumptions(found.time))
+    sides = (read_variable(source.column(name), name, None) for name in (x, y))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # all said already
+        series = series_of(
+            next(sides), next(sides), labels, time, options["lags"], options["method"]
+        )
+    note(*source.notes, *assumptions(series.source if series else None))
     row = {"x": x, "y": y, "n": found.n, "phsic": found.statistic, "strength": found.strength}
     table = pd.DataFrame([row | {"pvalue": found.pvalue, "log_pvalue": found.log_pvalue}])
     if options["lags"]:

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from ..engine.jit.compiler import Matrix
@@ -22,18 +23,17 @@ class Neighbours:
         ranks = list(range(1, min(_NEIGHBOURS + 1, len(points)) + 1))
         tree, slack = KDTree(points, leafsize=24), max(len(space) - 2, 0) / 3
         distances = np.empty((len(points), len(ranks)))
-        near = self._near = np.empty(distances.shape, int)
+        near = np.empty(distances.shape, int)
         at = tree.indices  # in this order, successive queries meet the same leaves
         threads = workers.threads if len(points) > 16_000 else 1
         distances[at], near[at] = tree.query(points[at], ranks, eps=slack, workers=threads)
         # A site draws on others only until it has enough rows, and ties with the last fall out.
         is_needed = sizes[near].cumsum(axis=1) - sizes[near] <= _NEIGHBOURS
-        self._shares = is_needed * np.clip(1e3 * (1 - distances / distances[:, -1:]), 0, 1)
-        self._counts = np.maximum((self._shares * sizes[near]).sum(axis=1) - 1, 1)[self._sites]
+        shares = is_needed * np.clip(1e3 * (1 - distances / distances[:, -1:]), 0, 1)
+        self._counts = np.maximum((shares * sizes[near]).sum(axis=1) - 1, 1)[self._sites]
+        starts = len(ranks) * np.arange(len(points) + 1)
+        self._shares = csr_array((shares.ravel(), near.ravel(), starts), (len(points),) * 2)
 
     def mean(self, functions: Matrix) -> Matrix:
-        sums = cell_sums(functions, self._sites, len(self._near))
-        nearby = np.zeros_like(sums)
-        for share, other in zip(self._shares.T, self._near.T, strict=True):
-            nearby += share * sums[:, other]
-        return np.asarray((nearby[:, self._sites] - functions) / self._counts)
+        nearby = self._shares @ cell_sums(functions, self._sites, self._shares.shape[0]).T
+        return np.asarray(-(functions - nearby[self._sites].T) / self._counts, order="C")

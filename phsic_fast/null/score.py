@@ -1,5 +1,6 @@
 """The one step from cross terms to PHSIC, strength and a p-value."""
 
+import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -17,6 +18,7 @@ Scales = tuple[tuple[int, int], ...]  # at each, the steps by which x is narrowe
 ONE_SCALE: Scales = ((0, 0),)
 
 
+@functools.cache
 def scales_for(multiscale: bool, x_rungs: int = 1, y_rungs: int = 1) -> Scales:
     """A side with several rungs is the time, whose trends and seasons may have any length."""
     x_steps, y_steps = (range(1, max(rungs, 1 + multiscale)) for rungs in (x_rungs, y_rungs))

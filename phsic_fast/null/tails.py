@@ -60,7 +60,7 @@ def log_spectrum_tail(z: float, weights: Vector, counts: Vector) -> float:
         cubes += counts[k] * weights[k] * weights[k] * weights[k]
     deviation = math.sqrt(2 * squares)
     x = mean + z * deviation
-    if x <= 0:
+    if x <= 1e-9 * mean:  # 0 but for rounding, where the saddlepoint runs off to infinity
         return 0.0
     if abs(z) < 1e-4:  # the limit of the formula below, which is 0/0 at the mean
         return _log_normal_tail(z + 4 * cubes / (3 * deviation * deviation * deviation))

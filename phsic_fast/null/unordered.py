@@ -23,11 +23,14 @@ def have_strong_memory(values: Matrix, bounds: Indices) -> Flags:
 
 
 def both_have_strong_memory(x: Variable, y: Variable, bounds: list[int]) -> bool:
-    def remembers(own: Variable) -> bool:
-        values = own.data[:CHECKED_ROWS].reshape(-1, own.columns).T
-        return True in have_strong_memory(np.ascontiguousarray(values), np.array(bounds)).tolist()
-
-    return PRECOMPUTED not in (x.form.code, y.form.code) and remembers(x) and remembers(y)
+    for own in (x, y):
+        if own.form.code == PRECOMPUTED:
+            return False
+        values = own.data[:CHECKED_ROWS]
+        columns = values[None] if values.ndim == 1 else values.T.copy()
+        if True not in have_strong_memory(columns, np.array(bounds)).tolist():
+            return False
+    return True
 
 
 @kernel

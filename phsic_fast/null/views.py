@@ -38,6 +38,7 @@ class View(NamedTuple):
 
     features: SingleMatrix  # [feature, place]
     extras: SingleMatrix  # the dot product of two features' rows adds to the variance of their sum
+    biases: SingleMatrix  # and that of these is what a regression may have left in it
     sizes: Vector  # each feature's sum of squares
     ranges: IndexMatrix  # the variable's first feature, and the one after its last
     present: SingleMatrix  # [variable, place]: 1 or 0
@@ -45,7 +46,7 @@ class View(NamedTuple):
     norms: Vector  # ‖FᵀF‖
 
     def take(self, chosen: Any) -> "View":
-        return View(*self[:3], *(field[chosen] for field in self[3:]))
+        return View(*self[:4], *(field[chosen] for field in self[4:]))
 
     @classmethod
     def join(cls, parts: Sequence["View"]) -> "View":
@@ -70,6 +71,7 @@ def fill_comparisons(
     """Compare each pair at its lag, or if that is ANY_LAG at the one with the largest statistic."""
     terms = MAX_FEATURES * MAX_FEATURES
     sums, weights = np.empty(terms, np.float64), np.empty(terms, np.float64)
+    biases = np.empty(terms, np.float64)
     ones, means = np.ones(terms, np.float64), np.empty(MAX_FEATURES, np.float64)
     for k in range(len(pairs)):
         a, b = xs.ranges[pairs[k, 0]], ys.ranges[pairs[k, 1]]
@@ -82,25 +84,28 @@ def fill_comparisons(
         if shared < MIN_ROWS or not len(f) * len(g):
             continue
         share, count = shared * places.rows / (x_rows * y_rows), 0
-        statistic = chance = mean = squares = largest = 0.0
+        chance = mean = squares = largest = 0.0
         for i in range(len(f)):
             for j in range(len(g)):
                 size = xs.sizes[a[0] + i] * ys.sizes[b[0] + j]
                 sums[count], own = _moments(f[i], g[j], lag)
                 extra = max(_product(xs.extras[a[0] + i], ys.extras[b[0] + j], 0), 0.0)
                 weight = (size / places.freedom + extra) * max(share, places.rows * own / size)
-                statistic += sums[count] * sums[count]
+                biases[count] = _product(xs.biases[a[0] + i], ys.biases[b[0] + j], 0)
                 chance += own
                 mean, squares = mean + weight, squares + weight * weight
                 weights[count], largest = weight, max(largest, weight)
                 count += 1
+        whole, statistic = _squares(sums[:count], biases)
         if max(x_rows, y_rows) < places.rows:
-            statistic = min(statistic, _recentred(f, g, u, v, places.bounds, lag, sums, means))
+            _recentre(f, g, u, v, places.bounds, lag, sums, means)
+            centred = _squares(sums[:count], biases)
+            whole, statistic = min(whole, centred[0]), min(statistic, centred[1])
         for term in range(count):
             weights[term] /= largest
         z = (statistic - mean) / math.sqrt(2 * squares)
         out[k, LOG_P] = min(log_spectrum_tail(z, weights[:count], ones), 0.0)
-        out[k, EXCESS] = statistic - chance * places.rows / places.freedom
+        out[k, EXCESS] = whole - chance * places.rows / places.freedom
         norms = xs.norms[pairs[k, 0]] * ys.norms[pairs[k, 1]]
         out[k, NORMS] = norms * shared * share / places.rows
 
@@ -140,7 +145,7 @@ def _best_lag(f: SingleMatrix, g: SingleMatrix, most: int) -> int:
 
 
 @helper
-def _recentred(
+def _recentre(
     f: SingleMatrix,
     g: SingleMatrix,
     u: SingleVector,
@@ -149,8 +154,8 @@ def _recentred(
     lag: int,
     sums: Vector,
     means: Vector,
-) -> float:
-    """Return the statistic once the features are centred on each group's shared rows."""
+) -> None:
+    """Correct the `sums` as if the features were centred on each group's shared rows."""
     for group in range(bounds.size - 1):
         start, stop = bounds[group], bounds[group + 1]
         shared = max(_product(u[start:stop], v[start:stop], lag), 1.0)
@@ -160,10 +165,16 @@ def _recentred(
             total = _product(f[i][start:stop], v[start:stop], lag)
             for j in range(len(g)):
                 sums[i * len(g) + j] -= total * means[j]
-    statistic = 0.0
-    for term in range(len(f) * len(g)):
-        statistic += sums[term] * sums[term]
-    return statistic
+
+
+@helper
+def _squares(sums: Vector, biases: Vector) -> tuple[float, float]:
+    """Return the sum of squares as it is, and once each term has lost its bias."""
+    whole = beyond = 0.0
+    for term in range(sums.size):
+        whole += sums[term] * sums[term]
+        beyond += max(abs(sums[term]) - biases[term], 0.0) ** 2
+    return whole, beyond
 
 
 @kernel

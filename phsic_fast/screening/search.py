@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine.jit.compiler import Indices, Matrix
-from ..null.score import ONE_SCALE, Null, pool, score
+from ..null.score import ONE_SCALE, Null, pool, scales_for, score
 from ..runtime.workers import Workers, spans
+from ..views.seasons import with_seasons
 from .crossing import Complete, shared_rows_of
 from .gaps import Gappy
 from .pruning import can_bound_gaps, estimate
@@ -43,6 +44,8 @@ class Search:
         """Finish only the pairs that can reach the leaderboard."""
         if self.target:
             return self._against(self.target, sides, workers)
+        if bool(sides.x.traits.rungs) != bool(sides.y.traits.rungs):
+            return self._against_time(sides, workers)
         viewed = Viewed.of(sides)
         if viewed and (self.by == "pvalue" or viewed.adjustment.is_for_every_pair):
             return Found(*viewed.best(self.by, self.capacity, self.bar, workers))
@@ -51,7 +54,7 @@ class Search:
     def _sift(self, sides: Sides, viewed: Viewed | None, workers: Workers) -> Found:
         """`viewed` supplies the p-values of pairs that are ranked by another measure."""
         x, y, is_open = sides.x, sides.y, sides.mask()
-        scales = x.traits.scales(y.traits, self.multiscale)
+        scales = scales_for(self.multiscale)
         kind = Gappy if sides.has_gaps else Complete
         scored = deciding = [kind(x, y, scale, sides.is_diagonal) for scale in scales]
         monotone: Matrix | None = None
@@ -104,6 +107,24 @@ class Search:
         n, scores = target.scores(sides.x, self.multiscale, self.null, workers)
         i = np.arange(len(n))
         found = make_rows(self.by, sides.positions(i, 0 * i), n, scores, None)
+        return Found(found.take(np.flatnonzero(n)), int((n == 0).sum()))
+
+    def _against_time(self, sides: Sides, workers: Workers) -> Found:
+        """Finish every pair, since a season can make up for a small statistic."""
+        (x, y), (i, j) = sides[:2], np.nonzero(sides.mask())
+        kind, scales = (
+            Gappy if sides.has_gaps else Complete,
+            x.traits.scales(y.traits, self.multiscale),
+        )
+        samples = [kind(x, y, scale, False).finish(i, j, True, workers) for scale in scales]
+        scores, n = score(samples, self.null, workers), shared_rows_of(samples[0])
+        other, at = (y, j) if x.traits.rungs else (x, i)
+        assert other.views is not None
+        scores[2], excess = with_seasons(scores[2], other.views.log_peak_pvalues[at]), None
+        if x.ranked and y.ranked:
+            ranked = kind(x.ranked, y.ranked, ONE_SCALE[0], False).finish(i, j, False, workers)
+            excess = pool(ranked)[1] - squared_correlations(x.ranked, y.ranked, workers)[i, j]
+        found = make_rows(self.by, sides.positions(i, j), n, scores, excess)
         return Found(found.take(np.flatnonzero(n)), int((n == 0).sum()))
 
     def _quota(self, count: int) -> int | None:

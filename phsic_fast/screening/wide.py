@@ -23,6 +23,7 @@ from ..null.score import NARROWING, Null, Sample, score
 from ..runtime.workers import Workers, spans
 from ..views.adjustment import Views
 from ..views.pairs import compare
+from ..views.seasons import with_seasons
 from .blocks import Block, Traits
 from .crossing import shared_rows_of
 from .table import Table
@@ -83,6 +84,8 @@ class WideTarget(NamedTuple):
         scores = score(samples, null, workers)
         if found:
             scores[2] = found.log_pvalue
+        elif x.traits.rungs and self.views:
+            scores[2] = with_seasons(scores[2], self.views.log_peak_pvalues)
         return shared_rows_of(samples[0]), scores
 
     def _sample(self, x: Block, scale: tuple[int, int], workers: Workers) -> Sample:

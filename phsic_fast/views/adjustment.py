@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..engine import costs
-from ..engine.jit.compiler import Flags, Indices, Matrix, Stack
+from ..engine.jit.compiler import Flags, Indices, Matrix, Stack, Vector
 from ..engine.variable import LINEAR, Variable
 from ..kernels import is_delta
 from ..null.score import NARROWING
@@ -23,6 +23,7 @@ from .features import (
 )
 from .innovations import changed_labels, innovations, without_step_effects
 from .memory import has_memory
+from .seasons import log_peak_pvalues
 from .timeline import Timeline
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 RANK, _INNOVATION_RANK, _NARROW_RANK = 5, 4, 12  # of a numeric scalar
 _SPARE_RANK = 3  # clearing may leave another mixture the largest
 _INNOVATION_WIDTH = 1.5  # in median distances
+_BIAS_ERROR = 0.4  # the standard deviation of an estimate of misfit, as a share of it
 _CELLS = 1 << 15
 
 
@@ -41,6 +43,7 @@ class Views(NamedTuple):
     innovations: View
     narrow: View
     has_memory: Flags
+    log_peak_pvalues: Vector  # for tests against the time itself
 
     @property
     def nbytes(self) -> int:
@@ -48,12 +51,14 @@ class Views(NamedTuple):
 
     def take(self, chosen: Any) -> "Views":
         levels, fresh, narrow = (view.take(chosen) for view in self[:3])
-        return Views(levels, fresh, narrow, self.has_memory[chosen])
+        return Views(levels, fresh, narrow, self.has_memory[chosen], self.log_peak_pvalues[chosen])
 
     @classmethod
     def join(cls, parts: Sequence["Views"]) -> "Views":
-        levels, fresh, narrow, memories = zip(*parts, strict=True)
-        return cls(View.join(levels), View.join(fresh), View.join(narrow), np.concatenate(memories))
+        levels, fresh, narrow, *rest = zip(*parts, strict=True)
+        return cls(
+            View.join(levels), View.join(fresh), View.join(narrow), *map(np.concatenate, rest)
+        )
 
 
 @dataclass(frozen=True)
@@ -116,7 +121,9 @@ class Adjustment:
         variables, present = self._noises(variables), present_rows(variables)
         levels, remembers = self._features(variables, RANK), np.zeros(len(variables), bool)
         fresh, narrow, fresh_rows = levels[:, :0], levels[:, :0], present
+        peaks = np.zeros(len(variables))
         if self.timeline:
+            peaks = log_peak_pvalues(levels, present, self.timeline)
             remembers = has_memory(levels, present, self.timeline)
             fresh, fresh_rows = self._innovations(variables, levels, remembers, self.timeline)
         if self.multiscale:
@@ -128,8 +135,11 @@ class Adjustment:
         views = [(levels, present), (fresh, fresh_rows), (narrow, present)]
         packed = [self._pack(own, rows, is_needed, remembers) for own, rows in views]
         packed[1] = _evened(packed[1], self.places.freedom)
-        packed[0].totals[:] *= [own.unit for own in variables]
-        return Views(packed[0], packed[1], packed[2], remembers)
+        if self.clearing:  # elsewhere PHSIC is measured whole
+            packed[0].totals[packed[0].totals > 0] *= np.array([v.unit for v in variables])[
+                packed[0].totals > 0
+            ]
+        return Views(packed[0], packed[1], packed[2], remembers, peaks)
 
     def _noises(self, variables: list[Variable]) -> list[Variable]:
         first = variables[0]
@@ -185,7 +195,8 @@ class Adjustment:
         sizes = np.einsum("vkt,vkt->vk", features, features) * is_needed[:, None]
         totals, (owners, ranks) = sizes.sum(axis=1), np.nonzero(sizes)
         kept = features[owners, ranks] / np.sqrt(totals[owners, None])
-        extras = [self.clearing.extras(kept) if self.clearing else np.empty((len(kept), 0))]
+        biases = self.clearing.biases(kept) if self.clearing else np.empty((len(kept), 0))
+        extras = [_BIAS_ERROR * np.square(biases)]
         if self.timeline:
             lagged, own = np.zeros((len(kept), self.timeline.width)), kept[remembers[owners]]
             lagged[remembers[owners]] = self.timeline.extras(own)
@@ -194,6 +205,7 @@ class Adjustment:
         return View(
             self._spaced(kept),
             np.hstack(extras, dtype=np.float32),
+            biases.astype(np.float32),
             sizes[owners, ranks] / totals[owners],
             np.column_stack([starts[:-1], starts[1:]]),
             self._spaced(present),
@@ -219,5 +231,7 @@ def _evened(view: View, freedom: int) -> View:
     sizes = view.sizes / np.sqrt(inflation)
     sizes /= np.bincount(owners, sizes)[owners]
     factors = (sizes / view.sizes)[:, None].astype(np.float32)
-    features, extras = view.features * np.sqrt(factors), view.extras * factors
-    return view._replace(features=features, extras=extras, sizes=sizes)
+    features, biases = view.features * np.sqrt(factors), view.biases * np.sqrt(factors)
+    return view._replace(
+        features=features, extras=view.extras * factors, biases=biases, sizes=sizes
+    )

@@ -33,6 +33,7 @@ class Means(NamedTuple):
 class Clearing(NamedTuple):
     basis: Basis
     neighbours: Neighbours | None = None  # in the covariates, once the basis is final
+    missed: Matrix | None = None  # see `Misfit`
 
     def residuals(self, functions: Matrix, present: Flags) -> Matrix:
         """Fit each function on its own rows. It is 0 in a gap, and so is its residual.
@@ -86,14 +87,13 @@ class Clearing(NamedTuple):
         noises[found.are_tied], noises[found.are_determined] = found.targets[found.are_tied], 0.0
         return np.where(np.isnan(values), np.nan, noises)
 
-    def extras(self, features: Matrix) -> Matrix:
-        """Return the sum of squares that the fit has clearly missed in each feature, as a column.
-
-        The product of two is the square of the most that this can add to the sum of their products.
-        """
+    def biases(self, features: Matrix) -> Matrix:
+        """Return the length of what the fit may have missed in each feature, by each sign of it."""
         assert self.neighbours is not None
+        assert self.missed is not None
         agreement, deviations = agreements(features, self.neighbours)
-        return np.asarray((_MISSED * agreement * (deviations > _CLEAR_AGREEMENT))[:, None])
+        own = _MISSED * agreement * (deviations > _CLEAR_AGREEMENT)
+        return np.column_stack([np.sqrt(own), abs(features @ self.missed.T)])
 
 
 def agreements(residuals: Matrix, neighbours: Neighbours) -> tuple[Vector, Vector]:

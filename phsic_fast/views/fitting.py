@@ -20,17 +20,20 @@ from ..regression.covariates import Covariates
 from ..regression.offers import surprise
 from ..regression.search import DETERMINED, Regression
 from ..runtime.workers import Workers, spans
+from ..warning import warn
 from .adjustment import Adjustment, by_kind
 from .clearing import Clearing, agreements
 from .features import columns_of
+from .shared import Misfit, shared_components
 
 Chunks = Callable[[], Iterable[list[Variable]]]
 
 _LEAST_FREEDOM = 10
 _NEARLY_DETERMINED, _COSTLY_SHARE = 1e-3, 0.125  # of a deviation, if the fit took that of the rows
 _ALL_AT_MOST = 24  # functions, each of which is then searched
-_COMPONENTS, _SUSPECTS, _ROUNDS = 8, 8, 6
+_SUSPECTS, _ROUNDS = 8, 6
 _CHECKED_FEATURES = 3
+_LARGE_MISFIT = 0.5  # of a shared component
 _SUSPICIOUS = 1.0  # surprise, beyond what the number of functions and probes explains
 _DEGREE, _CROSSED_COLUMNS = 8, 12  # of the probes
 
@@ -51,7 +54,7 @@ def fit_clearing(
     if regression.added and are_determined.any():
         # With no noise to stop it, the search spends on such columns the rows that others need.
         regression = _fit_means(covariates, chunks(), set(np.flatnonzero(are_determined)))[0]
-    start = 0
+    start, misfit = 0, Misfit(regression)
     for chunk in chunks():
         own = replace(adjustment, clearing=Clearing(regression.basis.alone()))
         features, flags = _leading(chunk, own, workers), are_determined[start:][: len(chunk)]
@@ -61,8 +64,19 @@ def fit_clearing(
             if not _improve(regression, left, left):
                 break
             left = regression.basis.residuals(left)
+        numbers = [v for v, flag in zip(chunk, flags, strict=True) if not (flag or is_delta(v))]
+        if regression.added and numbers:
+            found = Clearing(regression.basis.alone()).means(columns_of(numbers))
+            misfit.look_at(found.targets, found.residuals)
+        if regression.added and len(left):
+            misfit.look_at(left, regression.basis.residuals(left))
+    if np.square(misfit.directions).sum(axis=1).max(initial=0.0) > _LARGE_MISFIT:
+        warn(
+            f"{covariates.rows:,} rows are too few to fit in full how the columns depend on given. "
+            "P-values allow for what may be left, so large ones do not show independence."
+        )
     neighbours = Neighbours(regression.space(), workers)
-    return Clearing(regression.basis.alone(), neighbours), are_determined
+    return Clearing(regression.basis.alone(), neighbours, misfit.directions), are_determined
 
 
 def _fit_means(
@@ -118,14 +132,7 @@ def _improve(regression: Regression, targets: Matrix, left: Matrix) -> bool:
 def _worth_a_search(left: Matrix, regression: Regression) -> Matrix:
     """Return mixtures of residuals, each of which has a length of 1."""
     count, freedom = len(left), regression.basis.freedom
-    span = np.random.default_rng(0).normal(size=(count, 3 * _COMPONENTS))
-    for _ in range(2):  # subspace iteration (Halko, Martinsson and Tropp 2011)
-        span = np.linalg.qr(left @ (left.T @ span))[0]
-    projected = span.T @ left
-    sizes, rotation = np.linalg.eigh(projected @ projected.T)
-    is_shared = sizes > (1 + math.sqrt(count / freedom)) ** 2  # beyond any by chance
-    components = (span @ rotation[:, is_shared]).T[::-1][:_COMPONENTS]
-
+    components = shared_components(left, freedom)
     signs = [
         agreements(left, Neighbours(regression.space(), regression.basis.workers))[1].clip(0) ** 2
         / 2

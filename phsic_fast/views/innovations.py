@@ -67,7 +67,8 @@ def _tamed(values: Matrix) -> Matrix:
     """Remove the offset and the units, so that no square overflows."""
     values = values - np.array([[np.median(own[~np.isnan(own)])] for own in values])
     typical = [[np.median(abs(own[abs(own) > 0])) if (abs(own) > 0).any() else 1] for own in values]
-    return np.asarray((values / typical).clip(-_FARTHEST, _FARTHEST))
+    with np.errstate(over="ignore"):
+        return np.asarray((values / typical).clip(-_FARTHEST, _FARTHEST))
 
 
 def without_step_effects(features: Stack, present: Flags, timeline: Timeline) -> Stack:

@@ -1,5 +1,6 @@
 """One pair of variables in time order."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..runtime.workers import Workers
 from .adjustment import Adjustment
 from .lagged import measure_at_lag
 from .pairs import compare
+from .seasons import with_seasons
 from .timeline import Timeline
 
 
@@ -30,9 +32,11 @@ class Series(NamedTuple):
         return [self.timeline.rungs if own and is_one else 1 for own in self.are_time]
 
     @one_blas_thread()
-    def test(self, lags: int, multiscale: bool, workers: Workers) -> dict[str, Any]:
-        """Return the fields that differ from those of the test for independent rows."""
-        if any(self.are_time):
+    def test(
+        self, log_pvalue: float, lags: int, multiscale: bool, workers: Workers
+    ) -> dict[str, Any]:
+        """Return the fields that differ from the test for independent rows, given its log p."""
+        if all(self.are_time):
             return {}
         adjustment = Adjustment(self.timeline.bounds, self.timeline, lags, None, multiscale)
 
@@ -42,11 +46,15 @@ class Series(NamedTuple):
 
         seconds = adjustment.column_seconds
         (x, xs), (y, ys) = workers.map(prepare, self.sides, seconds)
+        if any(self.are_time):
+            peak = (ys if self.are_time[0] else xs).log_peak_pvalues[0]
+            log_pvalue = float(with_seasons(log_pvalue, peak))
+            return {"pvalue": math.exp(log_pvalue), "log_pvalue": log_pvalue}
         if not (lags or (xs.has_memory and ys.has_memory)):
             return {}
         found = compare(xs, ys, np.zeros((1, 2), np.int64), adjustment, workers)
         log_pvalue, lag = found.log_pvalue.item(), found.lag.item()
-        fields = {"pvalue": float(np.exp(log_pvalue)), "log_pvalue": log_pvalue, "lag": lag}
+        fields = {"pvalue": math.exp(log_pvalue), "log_pvalue": log_pvalue, "lag": lag}
         if lag:
             measured = measure_at_lag(x, y, lag, self.timeline, multiscale, workers)
             fields |= zip(("statistic", "strength", "n"), measured, strict=True)

@@ -77,6 +77,10 @@ class Timeline:
         """Add up the groups of `lagged_sums`."""
         return sums if len(self.sizes) == 1 else _sums_by(self.positions, sums)
 
+    def by_moment(self, features: Matrix) -> Matrix:
+        """Add up the rows of each distinct time."""
+        return _sums_by(self._moments, features)
+
     @property
     def width(self) -> int:
         """The length of a row of `extras`."""
@@ -120,7 +124,7 @@ class Timeline:
             (features[:, :, own.rows] * own.is_row, own.is_row.sum(axis=1)) for own in self._buckets
         ]
         if len(self.sizes) > 1:
-            total = _sums_by(self._moments, features.reshape(-1, self.rows))
+            total = self.by_moment(features.reshape(-1, self.rows))
             parts.append((total.reshape(*features.shape[:2], 1, -1), self._crowds[:1]))
         products = np.zeros((len(features), features.shape[1], features.shape[1]))
         for series, rows in parts:
@@ -144,7 +148,7 @@ class Timeline:
 
     def _shared_extras(self, features: Matrix) -> Matrix:
         """Do the same for the sum of all groups, so that a trend in all counts as one trend."""
-        sums, crowds = _lagged_sums(_sums_by(self._moments, features)), self._crowds
+        sums, crowds = _lagged_sums(self.by_moment(features)), self._crowds
         sums[:, 0] -= np.einsum("kt,kt->k", features, features)
         weights = _allowance(np.arange(len(crowds)) / len(crowds)) / np.maximum(
             crowds, _LEAST_PAIRS * crowds[0]

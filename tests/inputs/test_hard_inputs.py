@@ -25,7 +25,9 @@ def test_a_zero_median_distance(rng):
 
 def test_sorted_rows(rng):
     x, y = parabola(rng, 300)
-    assert_same(pf.independence_test(np.sort(x), y[np.argsort(x)]), pf.independence_test(x, y))
+    assert_same(
+        pf.independence_test(np.sort(x), y[np.argsort(x)], time=False), pf.independence_test(x, y)
+    )
 
 
 @pytest.mark.parametrize("m", [100, 1000])

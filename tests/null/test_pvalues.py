@@ -8,6 +8,7 @@ import pytest
 
 import phsic_fast as pf
 from phsic_fast import reference
+from phsic_fast.null.moments import log_weighted_chi2_tail
 
 from ..helpers import KINDS, assert_same, parabola
 
@@ -117,7 +118,7 @@ def test_groups_match_the_reference(rng, sizes):
 def test_groups_remove_what_they_explain(rng, method):
     labels = np.repeat(["a", "b", "c"], 50)
     x, y = rng.normal(size=(2, 150)) + 3 * (labels == "a")
-    assert pf.independence_test(x, y, method=method, rng=0).pvalue < 1e-3
+    assert pf.independence_test(x, y, method=method, rng=0, time=False).pvalue < 1e-3
     assert pf.independence_test(x, y, method=method, rng=0, groups=labels).pvalue > 0.01
 
 
@@ -140,3 +141,9 @@ def test_multiscale_reports_the_best_of_three_scales(rng):
         assert found.pvalue == pytest.approx(3 * narrow.pvalue, rel=1e-6)
         assert found.strength == pytest.approx(narrow.strength)
     assert narrow.pvalue < 1e-6 < pf.independence_test(x, y).pvalue
+
+
+def test_a_statistic_of_nearly_zero_has_a_pvalue_of_one(rng):
+    for statistic in np.append(0, 10.0 ** np.arange(-20, -7, 0.1)):
+        found = log_weighted_chi2_tail(statistic, 1 + rng.random(rng.integers(1, 30)))
+        assert -1e-3 < found <= 0

@@ -53,6 +53,7 @@ def test_calls_after_a_fork():
     ],
     ids=["direct", "screen", "permutation"],
 )
+@pytest.mark.usefixtures("interruptible")
 def test_an_interrupt_stops_minutes_of_work_and_its_threads(rng, work):
     answers(0)
     before = set(threading.enumerate())

@@ -144,6 +144,7 @@ def test_no_task_carries_more_than_a_block(client, table, monkeypatch):
     pd.testing.assert_frame_equal(found, pf.screen(table), rtol=1e-8)
 
 
+@pytest.mark.usefixtures("interruptible")
 def test_an_interrupt_leaves_nothing_running(client, table, monkeypatch):
     on_progress(monkeypatch, "Testing pairs", lambda: signal.raise_signal(signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):

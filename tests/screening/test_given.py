@@ -198,3 +198,18 @@ def test_the_command_line(cells, command, rng, tmp_path):
     _, out, err = command("screen", tmp_path / "t.csv", "--given", "age,dose", "--given", "site")
     assert "Adjusted for age, dose, site." in err
     assert (out.splitlines()[1][:5], len(out.splitlines())) == ("v0,v1", 4)
+
+
+def test_a_signal_too_intricate_to_fit_gives_no_discoveries(rng):
+    z = rng.normal(size=(500, 5))
+    signal = np.cos(z @ rng.normal(size=(5, 40)) + rng.uniform(0, 7, 40)).sum(axis=1)
+    with pytest.warns(UserWarning, match="too few to fit in full"):
+        found = pf.screen(signal[:, None] + rng.normal(size=(500, 40)), given=z)
+    assert found.qvalue.min() > 0.05
+
+
+def test_hidden_factors_are_not_taken_for_misfit(rng):
+    z, factor = rng.normal(size=(600, 3)), rng.normal(size=(600, 1))
+    table = 2 * np.sin(2 * z[:, :1]) + factor * (np.arange(40) < 20) + rng.normal(size=(600, 40))
+    found = pf.screen(table, given=z).query("qvalue < 1e-6")
+    assert (len(found), found.y.max()) == (190, 19)

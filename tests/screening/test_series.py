@@ -153,7 +153,7 @@ def test_a_planted_lag_is_measured_there(rng, lag):
     assert pf.independence_test(y, x, lags=12).lag == -lag
 
 
-@pytest.mark.parametrize("period", [6, 7, 12, 60, 800])
+@pytest.mark.parametrize("period", [3, 4, 7, 12, 60, 800])
 def test_the_time_itself_finds_seasons_and_trends(rng, period):
     noise = rng.normal(size=(200, 30))
     table = pd.DataFrame(noise).assign(
@@ -249,3 +249,11 @@ def test_the_command_line_names_its_own_flags(walks, command, tmp_path):
     assert "by the order of the rows" in command("screen", path, "--time")[2]
     assert "by the column 'step'" in command("test", path, "a", "b", "--time", "step")[2]
     assert command("screen", path, "--no-time", "--lags", 1)[0] == 2
+
+
+@pytest.mark.parametrize("step", [1, 3])
+def test_noise_does_not_depend_on_the_time(rng, step):
+    noise = np.hstack([rng.normal(size=(200, 150)), rng.random((200, 150)) < 0.05])
+    noise[np.arange(200) % step > 0] = np.nan
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # a constant column
+        assert (pf.screen(noise, target=pd.Series(DAYS)).pvalue < 0.05).mean() < 0.07

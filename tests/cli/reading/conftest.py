@@ -10,7 +10,7 @@ def read(tmp_path):
         path = tmp_path / name
         if content is not None:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        table, notes = load(str(path), Settings(**settings), needed)
+        table, notes, *_ = load(str(path), Settings(**settings), needed)
         read.account = " ".join(notes)
         return table
 

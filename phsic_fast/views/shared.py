@@ -1,0 +1,57 @@
+"""What many residuals share, and how much of that may be signal that their regression missed."""
+
+import math
+
+import numpy as np
+
+from ..engine.jit.compiler import Matrix
+from ..null.edges import Edges
+from ..null.misfit import missed_share
+from ..regression.search import Regression
+
+_COMPONENTS = 8
+_SLIGHT_SHARE = 0.01
+
+
+def shared_components(left: Matrix, freedom: int) -> Matrix:
+    """Return the leading mixtures of residuals of length 1, as far as chance does not explain."""
+    span = np.random.default_rng(0).normal(size=(len(left), 3 * _COMPONENTS))
+    for _ in range(2):  # subspace iteration (Halko, Martinsson and Tropp 2011)
+        span = np.linalg.qr(left @ (left.T @ span))[0]
+    projected = span.T @ left
+    sizes, rotation = np.linalg.eigh(projected @ projected.T)
+    is_shared = sizes > (1 + math.sqrt(len(left) / freedom)) ** 2
+    return np.asarray((span @ rotation[:, is_shared]).T[::-1][:_COMPONENTS])
+
+
+class Misfit:
+    """`directions` are shared components, each with the share that may be misfit as its square."""
+
+    def __init__(self, regression: Regression) -> None:
+        self._regression = regression
+        self.directions = self._seen = np.empty((0, regression.covariates.rows))
+
+    def look_at(self, targets: Matrix, left: Matrix) -> None:
+        regression = self._regression
+        scales = 1 / np.linalg.norm(left, axis=1, keepdims=True).clip(1e-150)
+        left, taken = left * scales, (targets * scales) @ regression.added_directions.T
+        left -= left @ self._seen.T @ self._seen
+        edges = None
+        for mixture in shared_components(left, regression.basis.freedom):
+            # Two halves of the columns share the component, but none of their noise.
+            halves = np.zeros((2, len(mixture)))
+            order = np.argsort(-abs(mixture))
+            halves[np.arange(len(order)) % 2, order] = mixture[order]
+            first, second = sides = halves @ left
+            if first @ second <= 0:
+                continue
+            edges = edges or (Edges(regression) if regression.rules else None)
+            share = missed_share(sides, halves @ taken, np.ones(len(first)), regression, edges)
+            if share > _SLIGHT_SHARE:
+                length = np.linalg.norm(first + second)
+                unit, share = (
+                    (first + second) / length,
+                    min(share, 1.0) * 4 * (first @ second) / length**2,
+                )
+                self._seen = np.vstack([self._seen, unit])
+                self.directions = np.vstack([self.directions, math.sqrt(share) * unit])
