@@ -92,7 +92,7 @@ def main() -> None:
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     cpu = f"{machine['cpu']['count']} cores ({machine['cpu']['brand_raw']})"
     publish("performance.md", "machine", f"{cpu}; Python {machine['python_version']}, {versions}.")
-    for section in ("pairs", "screens", "real_tables", "models", "resources"):
+    for section in ("pairs", "screens", "real_tables", "models", "selection", "resources"):
         own = [run["extra_info"] for run in runs if f"test_{section}.py" in run["fullname"]]
         rows = [_speed_row(found) for found in own if found.get("label") and "seconds" in found]
         publish("performance.md", section, table(["Job", "Ours", "Against", "Ratio"], rows))

@@ -6,15 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from . import backends, causal, datasets, plots
     from .conditional import conditional_test
+    from .effect.pair import Association, association
     from .independence import IndependenceResult, independence_test
     from .kernels import Delta, Gaussian, Laplace, Linear, Precomputed
     from .measures import Dependence, dependence, hsic, phsic, pure, shsic
     from .screening.matrix import pairwise
     from .screening.screen import screen
+    from .selection.select import select
+    from .selection.selector import Selector as Selector
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Association",
     "Delta",
     "Dependence",
     "Gaussian",
@@ -22,6 +26,7 @@ __all__ = [
     "Laplace",
     "Linear",
     "Precomputed",
+    "association",
     "backends",
     "causal",
     "conditional_test",
@@ -34,6 +39,7 @@ __all__ = [
     "plots",
     "pure",
     "screen",
+    "select",
     "shsic",
 ]
 
@@ -42,9 +48,12 @@ _MODULES = {
     "kernels": ("Delta", "Gaussian", "Laplace", "Linear", "Precomputed"),
     "measures": ("Dependence", "dependence", "hsic", "phsic", "pure", "shsic"),
     "independence": ("IndependenceResult", "independence_test"),
+    "effect.pair": ("Association", "association"),
     "conditional": ("conditional_test",),
     "screening.matrix": ("pairwise",),
     "screening.screen": ("screen",),
+    "selection.select": ("select",),
+    "selection.selector": ("Selector",),  # not in __all__, since it needs scikit-learn
 }
 
 

@@ -7,7 +7,7 @@ from .engine.features import factors
 from .engine.routes import sketched
 from .engine.scalar import boxes, expansion, gaussian, half_expansion
 from .engine.sketch import knots, sweep
-from .null import bounds, moments, score, unordered
+from .null import bounds, explained, moments, score, unordered
 
 Kernels = list[Callable[..., Any]]
 
@@ -33,5 +33,6 @@ OF_A_SCREEN: Kernels = [
     *_EXPANSION,
     *_PVALUES,
     bounds.fill_needed,
+    explained.fill_explained,
     *_MEMORY,
 ]

@@ -7,7 +7,8 @@ from .. import datasets
 from ..screening.matrix import pairwise
 from ..screening.screen import screen
 from .compiling import compile_core
-from .terminal import SIGNIFICANT, show, significant_nonmonotone
+from .leading import missed_by_correlation
+from .terminal import SIGNIFICANT, show
 
 
 def run() -> None:
@@ -21,13 +22,15 @@ def run() -> None:
         f"A table of {len(table)} rows and {table.shape[1]} columns hides five related pairs "
         f"among {len(strongest)}.\n"
     )
-    show("Strongest pairs", strongest[:7])
+    show("Pairs by p-value", strongest[:7])
     print(
         f"\nPHSIC finds {len(found)} pairs at q < {SIGNIFICANT}. Pearson's correlation is "
         f"under 0.25 for {(found.pearson.abs() < 0.25).sum()} of them.\n"
     )
-    curved = significant_nonmonotone(screen(table, by="nonmonotone", top=None))
-    show("Significant pairs that are most non-monotone", curved)
+    show(
+        "Pairs that correlation misses, by association less |spearman|",
+        missed_by_correlation(found),
+    )
 
     noise = table.filter(like="noise")
     above = np.triu_indices(noise.shape[1], 1)

@@ -40,8 +40,8 @@ def demo() -> None:
 @click.option("--top", metavar="N|all", help="Pairs to list; by default 1000, or 15 on a terminal.")
 @click.option(
     "--by",
-    type=click.Choice(["pvalue", "strength", "phsic", "nonmonotone"]),
-    help="The ranking; by default pvalue.",
+    type=click.Choice(["pvalue", "association", "strength", "phsic", "nonmonotone"]),
+    help="The ranking; by default pvalue, or association on a terminal.",
 )
 @options.groups
 @options.timing
@@ -123,6 +123,27 @@ def test(**given: Any) -> None:
 def cause(**given: Any) -> None:
     """Say which of the columns X and Y of FILE causes the other, if the data can tell."""
     from .cause import run
+
+    run(**given)
+
+
+@cli.command()
+@options.file
+@click.option(
+    "--target",
+    metavar="COLUMN",
+    multiple=True,
+    required=True,
+    help="What to explain. Repeat it for several outputs.",
+)
+@click.option("-k", type=click.IntRange(1), default=20, help="How many to pick; by default 20.")
+@click.option("--classes/--numbers", default=None, help="What whole numbers in the target are.")
+@options.output
+@options.jobs
+@options.reading
+def select(**given: Any) -> None:
+    """Pick the columns of FILE that together best explain a target."""
+    from .select import run
 
     run(**given)
 

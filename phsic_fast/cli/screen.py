@@ -4,6 +4,7 @@ import logging
 import sys
 import warnings
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -15,9 +16,10 @@ from ..screening.design import DEPTH
 from ..screening.matrix import pairwise
 from ..screening.screen import screen
 from .compiling import compile_core
+from .leading import show_leading
 from .reading.settings import Settings
 from .reading.source import Source, load
-from .terminal import SIGNIFICANT, note, show, significant_nonmonotone
+from .terminal import note, show
 from .wording import assumptions, with_flags
 from .writing import PICTURE_FORMATS, TABLE_FORMATS, check_writable, write_picture, write_table
 
@@ -58,7 +60,9 @@ def run(
             compile_core(jobs)
         options |= {"client": client, "n_jobs": jobs}
         with warnings.catch_warnings(record=True) as caught:
-            found = screen(source.table, top=count, by=by or "pvalue", **options)
+            is_led = by is None and not output and sys.stdout.isatty()
+            listed = count and max(count, _LISTED * is_led)  # the lists are drawn from more
+            found = screen(source.table, top=listed, by=by or "pvalue", **options)
         note(*source.notes, *(with_flags(warning.message) for warning in caught))
         note(*assumptions(found.attrs["time"], found.attrs["given"]))
         if DEPTH in found.attrs["given"]:
@@ -69,11 +73,17 @@ def run(
             write_table(found, output)
         else:
             shown = count if top else _SHOWN
-            show(f"\nTop pairs by {by}" if by else "\nStrongest pairs", found[:shown])
-            if by is None and not targets[1:] and not options["lags"]:
-                _show_nonmonotone(source, shown, options)
+            if by:
+                show(
+                    f"\nPairs by {by}",
+                    found[:shown],
+                    tuple({"phsic", "strength", "log_pvalue"} - {by}),
+                )
+            else:
+                again = partial(_screen_by, source.table, max(count or 0, _LISTED), options)
+                show_leading(found, None if options["lags"] else again, shown)
     if plot:
-        write_picture(_draw(plot_kind, source, found, options["groups"]), plot)
+        write_picture(_draw(plot_kind, source, found[:count], options["groups"]), plot)
 
 
 def _load(
@@ -99,14 +109,8 @@ def _load(
     return source
 
 
-def _show_nonmonotone(source: Source, count: int | None, options: dict[str, Any]) -> None:
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # all said already
-        ranked = screen(source.table, by="nonmonotone", top=max(count or 0, _LISTED), **options)
-    curved = significant_nonmonotone(ranked)[:count]
-    if len(curved):
-        show(f"\nSignificant pairs (q < {SIGNIFICANT}) that are most non-monotone", curved)
-    else:
-        print(f"\nNone of the most non-monotone pairs is significant (q < {SIGNIFICANT}).")
+def _screen_by(table: Any, top: int, options: dict[str, Any], by: Any) -> pd.DataFrame:
+    return screen(table, top=top, by=by, **options)
 
 
 def _draw(kind: str, source: Source, found: pd.DataFrame, groups: list[str] | None) -> Any:

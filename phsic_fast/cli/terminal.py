@@ -11,7 +11,7 @@ import pandas as pd
 from ..text import printable
 
 SIGNIFICANT = 0.05
-_HIDDEN = ("phsic", "log_pvalue")
+_HIDDEN = ("phsic", "strength", "log_pvalue")
 
 
 def note(*lines: object) -> None:
@@ -39,15 +39,9 @@ def show(title: str, table: pd.DataFrame, hidden: tuple[str, ...] = _HIDDEN) -> 
     print(title, *("  ".join(row).rstrip() for row in zip(*padded, strict=True)), sep="\n")
 
 
-def significant_nonmonotone(ranked: pd.DataFrame) -> pd.DataFrame:
-    """Keep the rows of a screen by "nonmonotone" that are significant and beat Spearman."""
-    return ranked[(ranked.qvalue < SIGNIFICANT) & (ranked.strength > ranked.spearman**2)]
-
-
 def format_pvalue(log_pvalue: float) -> str:
-    if log_pvalue > -700:
-        return f"{math.exp(log_pvalue):.2g}"
-    return f"1e{round(log_pvalue / math.log(10))}"
+    """Serve p and q alike. Nobody reads the digits of one that has underflowed."""
+    return f"{math.exp(log_pvalue):.2g}" if log_pvalue > math.log(1e-300) else "<1e-300"
 
 
 def _cell(value: Any, name: str) -> str:
@@ -56,7 +50,7 @@ def _cell(value: Any, name: str) -> str:
     if math.isnan(value):
         return ""
     if name == "qvalue":
-        return f"{value:.2g}" if value > 1e-300 else "<1e-300"
+        return format_pvalue(math.log(max(value, 1e-310)))
     return f"{value:.3g}" if name.endswith("hsic") else f"{value:.3f}"
 
 

@@ -53,6 +53,11 @@ VIEW, VIEW_ROW, COMPARED_ROW, FLOOR_ROW, LAGGED_PAIR = 1e-4, 3e-7, 2e-8, 8e-10, 
 PROJECTION_MULTIPLY, RESIDUAL_FEATURES_ROW = 5e-11, 2e-8
 
 
+def explaining(rows: int) -> float:
+    """One direction of an association."""
+    return 1e-7 + 4e-9 * rows
+
+
 def tile_entry(columns: int) -> float:
     return TILE_ENTRY + TILE_COLUMN_ENTRY * columns
 

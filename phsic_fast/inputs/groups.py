@@ -11,7 +11,7 @@ from ..kernels import Kernel
 from ..runtime.workers import Workers
 from .aligned import NAN_POLICIES, HasRows, check_aligned, complete_rows
 from .options import MIN_ROWS, check_choice
-from .tables import RawTable, may_be_name, read_table
+from .tables import may_be_name, read_table
 from .variables import read_variable
 
 
@@ -62,7 +62,7 @@ def read_groups(groups: Any, others: Mapping[str, HasRows]) -> NDArray[np.float6
     """Return a code for each row's label, once it is clear that all share their rows."""
     check_aligned(others)
     rows = next(iter(others.values())).rows
-    is_vector = isinstance(groups, RawTable) or not may_be_name(groups) or isinstance(groups, tuple)
+    is_vector = not may_be_name(groups) or isinstance(groups, tuple)
     labels = read_table(groups, "groups", labels=True) if is_vector else None
     if labels is None or labels.rows != rows:
         found = repr(groups) if labels is None else f"the shape {labels.cells.shape[::-1]}"

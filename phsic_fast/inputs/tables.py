@@ -227,7 +227,9 @@ def _read_sparse(data: Any, name: str) -> RawTable:
 
 
 def may_be_name(value: Any) -> bool:
-    return isinstance(value, str | bytes | tuple) or not hasattr(value, "__len__")
+    return isinstance(value, str | bytes | tuple) or not (
+        hasattr(value, "__len__") or isinstance(value, RawTable)
+    )
 
 
 def is_name(table: RawTable, value: Any) -> bool:

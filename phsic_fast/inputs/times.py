@@ -100,7 +100,7 @@ def check_steps(lags: int, groups: Groups, steps: Floats) -> None:
 
 
 def _read_order(time: Any, arguments: Mapping[str, HasRows], groups: Groups) -> TimeOrder:
-    if may_be_name(time) and not hasattr(time, "cells") and not isinstance(time, tuple):
+    if may_be_name(time) and not isinstance(time, tuple):
         raise ValueError(f"time must be True, False or a time for each row, got {time!r}")
     table = read_table(time, "time")
     require_one_column(table, "time")

@@ -32,10 +32,11 @@ class Needs(NamedTuple):
     listed: float = 0.0  # pairs to finish for each column, when pruning
     gaps: bool = False  # whether features will serve pairs with gaps
     only_views: bool = False  # whether views will stand in for nearly all products
-    viewed_share: float = 1.0  # of the pairs that meet by views, how many are compared in full
+    viewed_share: float = 1.0  # how many pairs are tested in full, where views or association sift
+    associating: bool = False  # whether every pair's association is measured
 
     def factoring(self, rows: int, narrowing: float = 1.0) -> Factoring | None:
-        if self.only_views:
+        if self.only_views or (self.associating and self.viewed_share < 1):
             return None
         expanded = costs.expanded_pair(rows)
         by_triangles = rows * rows / 2 * (costs.TRIANGLE_ENTRY + costs.MULTIPLY * self.partners)

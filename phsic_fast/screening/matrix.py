@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.jit.compiler import Matrix
+from ..engine.jit.compiler import Flags, Matrix
 from ..engine.planner import cross_tile
 from ..engine.routes.route import Tile
 from ..engine.shared_rows import cross_shared_tile
 from ..formulas import MEASURES, Terms, pooled
 from ..inputs.aligned import check_aligned
 from ..inputs.options import MIN_ROWS, as_workers, check_choice, check_flag
-from ..inputs.tables import read_table
+from ..inputs.tables import RawTable, read_table
 from ..kernels import Delta, Kernel
 from ..runtime.blas import one_blas_thread
 from ..runtime.limits import require_memory
@@ -23,13 +23,15 @@ from .adjusting import adjust
 from .arrange import describe_left_out
 from .blocks import Needs
 from .design import Request
+from .effects import associate
 from .runner import Local, prepare_tiles, run_tiles
+from .screen import screen
 from .table import Table, table_kernel
 from .tiling import Sides, count_pairs
 from .viewed import Viewed
 
 _TOLERANCE = 5e-11  # a matrix has no ties to break
-_OF_VIEWS = ("strength", "phsic", "n")
+_OF_VIEWS = ("strength", "phsic", "n", "association")
 
 
 @one_blas_thread()
@@ -40,6 +42,7 @@ def pairwise(
     measure: str = "strength",
     groups: Any = None,
     given: Any = None,
+    time: Any = None,
     layer: str | None = None,
     kernel: Kernel | None = None,
     n_jobs: int | None = None,
@@ -56,8 +59,10 @@ def pairwise(
     Parameters
     ----------
     measure : str, default "strength"
-        Any field of `Dependence`; with groups, its mean over them, weighted by their rows.
-        Covariates allow only "strength", "phsic" and "n".
+        "association", "pvalue", or any field of `Dependence`; with groups, a field's mean,
+        weighted by their rows. Of the fields, covariates allow only "strength", "phsic" and "n".
+    time : column name, vector or bool, optional
+        It bears only on "pvalue".
 
     Returns
     -------
@@ -65,7 +70,7 @@ def pairwise(
         A row for each column of `table`, and a column for each column of `other`, or of `table`.
         `attrs["given"]` names the covariates.
     """
-    check_choice("measure", measure, MEASURES)
+    check_choice("measure", measure, (*MEASURES, "association", "pvalue"))
     if progress is not None:
         check_flag("progress", progress)
     workers, kernel = as_workers(n_jobs).counted(), table_kernel(kernel)
@@ -76,6 +81,10 @@ def pairwise(
         second = tables["other"] = read_table(other, "other", labels=all_labels, lenient=True)
     check_aligned(tables)
     design = request.design(tables)
+    if measure == "pvalue":
+        options = {"groups": groups, "given": given, "time": time, "layer": layer, "kernel": kernel}
+        found = screen(table, other, top=None, n_jobs=n_jobs, progress=progress, **options)
+        return _of_pvalues(found, first, None if other is None else second)
     if design.covariates and measure not in _OF_VIEWS:
         raise ValueError(
             f"with given, measure must be one of {', '.join(_OF_VIEWS)}, got {measure!r}"
@@ -95,10 +104,17 @@ def pairwise(
     data = Table(raw, kernel, design.groups)
     adjustment, are_determined = adjust(data, design, 0, False, workers)
     data = data.under(adjustment)
+    is_association = measure == "association"
     partners = count_pairs(data.size, split) / data.size
     runner, needs = (
         Local(workers),
-        Needs(partners, gaps=bool(data.has_gaps.any()), only_views=bool(data.adjustment)),
+        Needs(
+            partners,
+            gaps=bool(data.has_gaps.any()),
+            only_views=bool(data.adjustment) or is_association,
+            associating=is_association,
+            viewed_share=1.0 - is_association,
+        ),
     )
     remedy = "Use screen, which skips weak pairs."
     tiles = prepare_tiles(runner, data, split, needs, progress, "This matrix", remedy)
@@ -122,6 +138,8 @@ def pairwise(
 
 
 def _measure(sides: Sides, measure: str, workers: Workers) -> Matrix:
+    if measure == "association":
+        return _of_associations(sides, workers)
     if viewed := Viewed.of(sides):
         return _of_views(viewed, measure, workers)
     groups = zip(sides.x.batches[0], sides.y.batches[0], strict=True)
@@ -141,10 +159,44 @@ def _terms(tile: Tile, has_gaps: bool, workers: Workers) -> Terms:
 
 
 def _of_views(viewed: Viewed, measure: str, workers: Workers) -> Matrix:
-    is_wanted = viewed.sides.mask()
-    if viewed.sides.is_diagonal:
-        np.fill_diagonal(is_wanted, True)
+    is_wanted = _wanted(viewed.sides)
     found = compare(viewed.x, viewed.y, np.argwhere(is_wanted), viewed.adjustment, workers)
     out = np.zeros(is_wanted.shape)
     out[is_wanted] = np.where((found.n > 0) | (measure == "n"), getattr(found, measure), np.nan)
     return out
+
+
+def _wanted(sides: Sides) -> Flags:
+    is_wanted = sides.mask()
+    if sides.is_diagonal:
+        np.fill_diagonal(is_wanted, True)
+    return is_wanted
+
+
+def _of_associations(sides: Sides, workers: Workers) -> Matrix:
+    (x, y), (i, j) = sides[:2], np.nonzero(_wanted(sides) & sides.share_enough())
+    out, pairs = (
+        np.full((len(x.columns), len(y.columns)), np.nan),
+        np.column_stack([x.columns[i], y.columns[j]]),
+    )
+    out[i, j] = associate(x.table, y.table, pairs, 0 * i, workers)
+    return out
+
+
+def _of_pvalues(found: pd.DataFrame, first: RawTable, second: RawTable | None) -> pd.DataFrame:
+    """A column that a screen leaves out has a p of 1 if it is constant, and otherwise none."""
+    down, across = pd.Index(first.names), pd.Index((second or first).names)
+    out = np.full((len(down), len(across)), np.nan)
+    flat = [
+        name
+        for name, why in found.attrs["left_out"].items()
+        if why.startswith(("constant", "determined"))
+    ]
+    i, j = down.get_indexer(pd.Index(found.x)), across.get_indexer(pd.Index(found.y))
+    if second is None:
+        out[j, i], out[i, i], out[j, j] = found.pvalue, 0.0, 0.0
+    out[down.isin(flat)] = out[:, across.isin(flat)] = 1.0
+    out[i, j] = found.pvalue
+    result = pd.DataFrame(out, down, across, copy=False)
+    result.attrs["given"] = found.attrs["given"]
+    return result

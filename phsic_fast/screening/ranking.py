@@ -9,7 +9,7 @@ from ..engine.jit.compiler import IndexMatrix, Indices, Matrix, Vector
 from ..null.score import Null
 from .crossing import Crossing, Limits
 
-RANKINGS = ("pvalue", "strength", "phsic", "nonmonotone")
+RANKINGS = ("pvalue", "association", "strength", "phsic", "nonmonotone")
 _ROUNDING = 1e-9  # of strength, by which the bar is lowered
 
 
@@ -61,11 +61,12 @@ def make_rows(
     excess: Vector | None,
     lag: Indices | int = 0,
 ) -> Rows:
-    """`excess` is the strength of the mid-ranks minus Spearman², if the ranking needs it."""
+    """`excess` is the association, or the ranks' strength less Spearman², if `by` needs it."""
     pairs = np.column_stack([np.minimum(*positions.T), np.maximum(*positions.T)])
     phsic, strength, log_pvalue = map(_without_noise, scores)
     if excess is not None:
-        key = np.nan_to_num(-_without_noise(n * excess), nan=np.inf)
+        merit = excess if by == "association" else n * excess
+        key = np.nan_to_num(-_without_noise(merit), nan=np.inf)
     else:
         key = {"pvalue": log_pvalue, "strength": -strength, "phsic": -phsic}[by]
     lags = np.where(positions[:, 0] < positions[:, 1], lag, -lag)

@@ -27,6 +27,7 @@ from .cluster import Cluster
 from .depth import DEPTH_WARNING, is_driven_by_depth
 from .design import Request
 from .distinct import distinct_rows
+from .effects import associate
 from .ranking import RANKINGS, Leaderboard, Rows, qvalues
 from .runner import Local, Runner, prepare_tiles, run_tiles
 from .search import Found, Search
@@ -46,7 +47,7 @@ def screen(
     *,
     target: Any = None,
     top: int | None = 1000,
-    by: Literal["pvalue", "strength", "phsic", "nonmonotone"] = "pvalue",
+    by: Literal["pvalue", "association", "strength", "phsic", "nonmonotone"] = "pvalue",
     groups: Any = None,
     given: Any = None,
     time: Any = None,
@@ -74,7 +75,7 @@ def screen(
         Pair each column with this instead. Several columns are one variable, such as coordinates.
     top : int or None, default 1000
         How many pairs to list; None lists all.
-    by : {"pvalue", "strength", "phsic", "nonmonotone"}, default "pvalue"
+    by : {"pvalue", "association", "strength", "phsic", "nonmonotone"}, default "pvalue"
         The ranking. "nonmonotone" puts first the dependence that Spearman's correlation misses.
     groups : column name, list of names, vector or table of labels, optional
         Test within groups, as `independence_test` does. Several columns are crossed.
@@ -105,8 +106,8 @@ def screen(
     Returns
     -------
     DataFrame
-        Best first, with the columns x, y, n, phsic, strength, spearman, pvalue, log_pvalue and
-        qvalue; with `lags`, also lag, by which x leads y.
+        Best first, with the columns x, y, n, phsic, strength, spearman, pvalue, log_pvalue,
+        qvalue and association; with `lags`, also lag, by which x leads y.
         `qvalue` is the Benjamini–Hochberg rate over all pairs tested: exact if all are
         listed, and otherwise never below that. `attrs` holds "n_pairs" (tested), "n_skipped"
         (pairs that share under six rows), "n_dropped_rows" (for their group or covariates),
@@ -124,10 +125,10 @@ def screen(
     request = Request(groups, given, time, check_lags(lags, time), layer)
     with HeadStart(first_result.OF_A_SCREEN, workers):
         arranged = arrange(table, other, target, request, kernel, multiscale, workers)
-        rows, qvalue, skipped = _rank(
+        rows, qvalue, skipped, wide = _rank(
             arranged, runner, top, by, multiscale, distinct, progress, workers
         )
-        result = _frame(arranged.table, rows, qvalue, workers)
+        result = _frame(arranged.table, rows, qvalue, wide, workers)
         _account(result, arranged, skipped)
         _warn_of_confounding(arranged, request, rows.pairs, qvalue)
     return result
@@ -142,8 +143,8 @@ def _rank(
     distinct: bool,
     progress: bool | None,
     workers: Workers,
-) -> tuple[Rows, Any, int]:
-    """Return the rows to list, their q-values, and how many pairs share too few rows."""
+) -> tuple[Rows, Any, int, WideTarget | None]:
+    """Return the rows to list, their q-values, the pairs skipped, and any wide target."""
     data, split, wide = arranged.table, arranged.split, arranged.wide_target
     if wide and by == "nonmonotone":
         raise ValueError('by="nonmonotone" needs ranks, which a target of several columns lacks')
@@ -158,7 +159,14 @@ def _rank(
     search, partners = Search(by, multiscale, Exchangeable(), capacity, total), total / data.size
     only_views = bool(data.adjustment and data.adjustment.is_for_every_pair)
     by_ranks = by == "nonmonotone" and not (data.adjustment and data.adjustment.clearing)
-    needs = Needs(partners, True, 1 + multiscale, ranks=by_ranks, only_views=only_views)
+    needs = Needs(
+        partners,
+        True,
+        1 + multiscale,
+        ranks=by_ranks,
+        only_views=only_views,
+        associating=by == "association",
+    )
     timing = None
     if wide:
         prepared = WideTarget.prepare(wide, arranged.with_gaps, data, needs.narrowings, workers)
@@ -182,7 +190,12 @@ def _rank(
             if not distinct or len(listed) == top or len(rows.key) == total - skipped:
                 break
             search = replace(search, capacity=8 * len(rows.key))
-    return rows.take(listed), qvalues(rows.log_pvalue, total - skipped)[listed], skipped
+    return (
+        rows.take(listed),
+        qvalues(rows.log_pvalue, total - skipped)[listed],
+        skipped,
+        search.target,
+    )
 
 
 def _account(result: pd.DataFrame, arranged: Arranged, skipped: int) -> None:
@@ -259,7 +272,9 @@ def _collect(
     return board.ranked(), skipped
 
 
-def _frame(table: Table, rows: Rows, qvalue: Any, workers: Workers) -> pd.DataFrame:
+def _frame(
+    table: Table, rows: Rows, qvalue: Any, wide: WideTarget | None, workers: Workers
+) -> pd.DataFrame:
     def names(columns: Any) -> Any:
         # Each side takes only its own names, so numbers stay numbers beside a named target.
         low, high = (columns.min(), columns.max() + 1) if len(columns) else (0, 0)
@@ -279,6 +294,9 @@ def _frame(table: Table, rows: Rows, qvalue: Any, workers: Workers) -> pd.DataFr
         "pvalue": np.exp(rows.log_pvalue),
         "log_pvalue": rows.log_pvalue,
         "qvalue": qvalue,
+        "association": wide.associations(table, rows.pairs[:, 0], workers)
+        if wide
+        else associate(table, table, rows.pairs, rows.lag, workers),
     }
     if table.adjustment and table.adjustment.lags:
         columns["lag"] = rows.lag

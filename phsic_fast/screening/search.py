@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.jit.compiler import Indices, Matrix
+from ..engine.jit.compiler import Indices, Matrix, Vector
 from ..null.score import ONE_SCALE, Null, pool, scales_for, score
 from ..runtime.workers import Workers, spans
-from ..views.seasons import with_seasons
 from .crossing import Complete, shared_rows_of
+from .effects import associate
 from .gaps import Gappy
+from .listed import score_listed
 from .pruning import can_bound_gaps, estimate
 from .ranking import Leaderboard, Rows, make_rows
 from .sieve import Goal, candidates
@@ -21,6 +22,7 @@ from .viewed import Viewed
 from .wide import WideTarget
 
 _FINISHED_AT_ONCE = 1 << 16
+_ROUNDING = 1e-9
 
 
 class Found(NamedTuple):
@@ -44,7 +46,9 @@ class Search:
         """Finish only the pairs that can reach the leaderboard."""
         if self.target:
             return self._against(self.target, sides, workers)
-        if bool(sides.x.traits.rungs) != bool(sides.y.traits.rungs):
+        if self.by == "association":
+            return self._by_association(sides, workers)
+        if sides.meet_time:
             return self._against_time(sides, workers)
         viewed = Viewed.of(sides)
         if viewed and (self.by == "pvalue" or viewed.adjustment.is_for_every_pair):
@@ -105,27 +109,49 @@ class Search:
 
     def _against(self, target: WideTarget, sides: Sides, workers: Workers) -> Found:
         n, scores = target.scores(sides.x, self.multiscale, self.null, workers)
-        i = np.arange(len(n))
-        found = make_rows(self.by, sides.positions(i, 0 * i), n, scores, None)
+        i, merits = np.arange(len(n)), None
+        if self.by == "association":
+            merits = target.associations(sides.x.table, sides.x.columns, workers)
+        found = make_rows(self.by, sides.positions(i, 0 * i), n, scores, merits)
         return Found(found.take(np.flatnonzero(n)), int((n == 0).sum()))
 
     def _against_time(self, sides: Sides, workers: Workers) -> Found:
         """Finish every pair, since a season can make up for a small statistic."""
         (x, y), (i, j) = sides[:2], np.nonzero(sides.mask())
-        kind, scales = (
-            Gappy if sides.has_gaps else Complete,
-            x.traits.scales(y.traits, self.multiscale),
-        )
-        samples = [kind(x, y, scale, False).finish(i, j, True, workers) for scale in scales]
-        scores, n = score(samples, self.null, workers), shared_rows_of(samples[0])
-        other, at = (y, j) if x.traits.rungs else (x, i)
-        assert other.views is not None
-        scores[2], excess = with_seasons(scores[2], other.views.log_peak_pvalues[at]), None
+        (scores, n), excess = score_listed(sides, i, j, self.multiscale, workers), None
         if x.ranked and y.ranked:
+            kind = Gappy if sides.has_gaps else Complete
             ranked = kind(x.ranked, y.ranked, ONE_SCALE[0], False).finish(i, j, False, workers)
             excess = pool(ranked)[1] - squared_correlations(x.ranked, y.ranked, workers)[i, j]
         found = make_rows(self.by, sides.positions(i, j), n, scores, excess)
         return Found(found.take(np.flatnonzero(n)), int((n == 0).sum()))
+
+    def _by_association(self, sides: Sides, workers: Workers) -> Found:
+        """Measure every pair, and test only the best; but a lag is known only from the test."""
+        (x, y), viewed, is_open = sides[:2], Viewed.of(sides), sides.mask()
+        i, j = np.nonzero(is_open & sides.share_enough())
+        skipped, lags = int(is_open.sum()) - len(i), 0 * i
+
+        def measure() -> Vector:
+            pairs = np.column_stack([x.columns[i], y.columns[j]])
+            return associate(x.table, y.table, pairs, lags, workers)
+
+        if viewed and viewed.adjustment.lags:
+            scores, n, lags = viewed.scores(i, j, workers)
+            merits = measure()
+        else:
+            merits, positions = measure(), np.sort(sides.positions(i, j))
+            best = np.flatnonzero(-merits <= self.bar + _ROUNDING)
+            best = best[
+                np.lexsort((*positions[best].T[::-1], -merits[best].round(10)))[: self.capacity]
+            ]
+            i, j, lags, merits = i[best], j[best], lags[best], merits[best]
+            scores, n = (
+                viewed.scores(i, j, workers)[:2]
+                if viewed
+                else score_listed(sides, i, j, self.multiscale, workers)
+            )
+        return Found(make_rows(self.by, sides.positions(i, j), n, scores, merits, lags), skipped)
 
     def _quota(self, count: int) -> int | None:
         """A tile first ranks little more than its share of the list, which is seldom too few."""

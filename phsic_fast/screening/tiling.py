@@ -12,12 +12,15 @@ from ..engine.jit.compiler import IndexMatrix, Indices
 from ..engine.planner import listed_seconds, tile_seconds
 from ..engine.shared_rows import shared_seconds, shared_tile_seconds
 from ..engine.summarise import summary_seconds
+from ..inputs.options import MIN_ROWS
 from ..null.score import ONE_SCALE
+from ..runtime.workers import spans
 from .blocks import Block, Needs, Traits
 from .pruning import pruned_seconds, pruning_rank
 from .table import Table
 
 _SLOW_SECONDS = 1.0
+_COUNTED_ROWS = 4096
 
 
 class Part(NamedTuple):
@@ -68,6 +71,27 @@ class Sides(NamedTuple):
     @property
     def has_gaps(self) -> bool:
         return self.x.has_gaps or self.y.has_gaps
+
+    @property
+    def meet_time(self) -> bool:
+        """Whether just one side is the time itself."""
+        return bool(self.x.traits.rungs) != bool(self.y.traits.rungs)
+
+    def share_enough(self) -> NDArray[np.bool_]:
+        """Say which pairs have enough rows in some group, or under covariates in all together."""
+        table, enough = (
+            self.x.table,
+            np.full((len(self.x.columns), len(self.y.columns)), not self.has_gaps),
+        )
+        is_pooled = table.adjustment and table.adjustment.clearing
+        for group in ([slice(0, table.rows)] if is_pooled else table.spans) * self.has_gaps:
+            counts = np.zeros(enough.shape)
+            for part in spans(group.stop - group.start, _COUNTED_ROWS):
+                rows = slice(group.start + part.start, group.start + part.stop)
+                u, v = (~np.isnan(side.table.cells.read(side.columns, rows)) for side in self[:2])
+                counts += u.astype(np.float32) @ v.astype(np.float32).T
+            enough |= counts >= MIN_ROWS
+        return enough
 
     def mask(self) -> NDArray[np.bool_]:
         every = np.ones((len(self.x.columns), len(self.y.columns)), bool)
@@ -124,8 +148,14 @@ def _tile_seconds(table: Table, x: Part, y: Part, needs: Needs) -> tuple[float, 
     count, has_gaps = len(x.chosen) * len(y.chosen), x.has_gaps or y.has_gaps
     share = min(1.5 * needs.listed / needs.partners, 1.0) if needs.pruning else 1.0
     seconds, is_divisible = 0.0, False
+    if needs.associating:
+        seconds = 2 * count * costs.explaining(table.rows)
+        if needs.viewed_share < 1:
+            return seconds + needs.viewed_share * count * 2 * costs.scalar_summary(
+                table.rows
+            ), False
     if table.adjustment and x.traits.meet_by_views(y.traits, table.adjustment):
-        seconds = count * table.adjustment.pair_seconds(needs.viewed_share)
+        seconds += count * table.adjustment.pair_seconds(needs.viewed_share)
         if needs.only_views:
             return seconds, needs.viewed_share == 1
     for i, j in [*x.traits.scales(y.traits, needs.narrowings > 1), *ONE_SCALE * needs.ranks]:

@@ -7,17 +7,13 @@ import numpy as np
 
 from ..engine.jit.compiler import Indices, Matrix
 from ..engine.variable import Variable
-from ..inputs.options import MIN_ROWS
-from ..null.exchangeable import Exchangeable
-from ..null.score import scales_for, score
 from ..runtime.workers import Workers, spans
 from ..views.adjustment import Adjustment, Views
 from ..views.floors import Floors, bound_pairs
 from ..views.lagged import measure_at_lag
-from ..views.pairs import compare
+from ..views.pairs import Compared, compare
 from .blocks import Block
-from .crossing import Complete, shared_rows_of
-from .gaps import Gappy
+from .listed import score_listed
 from .ranking import Leaderboard, Rows, make_rows
 from .spearman import adjusted_spearman
 from .tiling import Sides
@@ -45,7 +41,7 @@ class Viewed(NamedTuple):
     def best(self, by: str, capacity: int | None, bar: float, workers: Workers) -> tuple[Rows, int]:
         """Return the rows that can reach the leaderboard, and how many pairs share too few rows."""
         is_open, board = self.sides.mask(), Leaderboard(capacity, bar)
-        places = np.flatnonzero(is_open & self._share_enough())
+        places = np.flatnonzero(is_open & self.sides.share_enough())
         skipped, least = int(is_open.sum()) - len(places), np.full(len(places), -np.inf)
         floors = None
         is_cut = capacity and len(places) > max(_FEW_PAIRS, 2 * capacity * (bar == math.inf))
@@ -66,15 +62,22 @@ class Viewed(NamedTuple):
             rows = self._measured(rows, workers)
         return rows, skipped
 
-    def _share_enough(self) -> np.typing.NDArray[np.bool_]:
-        u, v, bounds = self.x.levels.present, self.y.levels.present, self.adjustment.places.bounds
-        if not self.sides.has_gaps:
-            return np.ones((len(u), len(v)), bool)
-        groups = [slice(None)] if self.adjustment.clearing else map(slice, bounds, bounds[1:])
-        enough = np.zeros((len(u), len(v)), bool)
-        for rows in groups:
-            enough |= u[:, rows] @ v[:, rows].T >= MIN_ROWS
-        return enough
+    def scores(self, i: Indices, j: Indices, workers: Workers) -> tuple[Matrix, Indices, Indices]:
+        """Return the PHSIC, strength and log p of some pairs, their rows and their lags."""
+        return self._completed(
+            compare(self.x, self.y, np.column_stack([i, j]), self.adjustment, workers),
+            i,
+            j,
+            workers,
+        )
+
+    def _completed(
+        self, found: Compared, i: Indices, j: Indices, workers: Workers
+    ) -> tuple[Matrix, Indices, Indices]:
+        scores, n = _scores_of(found), found.n
+        if not self.adjustment.clearing:
+            scores[:2], n = self._measure(i, j, found.lag, workers)
+        return scores, n, found.lag
 
     def _least_keys(self, by: str, floors: Floors) -> Matrix:
         if by == "nonmonotone":
@@ -91,9 +94,9 @@ class Viewed(NamedTuple):
         may_win = floors.log_pvalues[:, i, j] <= bar if floors and by == "pvalue" else None
         pairs = np.column_stack([i, j])
         found = compare(self.x, self.y, pairs, self.adjustment, workers, lags, may_win)
-        scores, n, excess = np.array([found.phsic, found.strength, found.log_pvalue]), found.n, None
-        if by != "pvalue" and not self.adjustment.clearing:
-            scores[:2], n = self._measure(i, j, found.lag, workers)
+        scores, n, excess = _scores_of(found), found.n, None
+        if by != "pvalue":
+            scores, n, _ = self._completed(found, i, j, workers)
         if by == "nonmonotone":
             x, y = self.sides.x, self.sides.y
             pairs = np.column_stack([x.columns[i], y.columns[j]])
@@ -113,16 +116,10 @@ class Viewed(NamedTuple):
         self, i: Indices, j: Indices, lags: Indices, workers: Workers
     ) -> tuple[Matrix, Indices]:
         """Return the exact PHSIC and strength of pairs at their lags, and their rows."""
-        (x, y, is_diagonal, _), own = self.sides, self.adjustment
-        scores, n = np.empty((2, len(i))), np.empty(len(i), np.int64)
-        kind, level = Gappy if self.sides.has_gaps else Complete, np.flatnonzero(lags == 0)
-        crossings = [kind(x, y, scale, is_diagonal) for scale in scales_for(own.multiscale)]
-        for at in (level[span] for span in spans(len(level), _AT_ONCE)):
-            samples = [crossing.finish(i[at], j[at], True, workers) for crossing in crossings]
-            scores[:, at], n[at] = (
-                score(samples, Exchangeable(), workers)[:2],
-                shared_rows_of(samples[0]),
-            )
+        (x, y), own = self.sides[:2], self.adjustment
+        scores, n, level = np.empty((2, len(i))), np.empty(len(i), np.int64), lags == 0
+        found, n[level] = score_listed(self.sides, i[level], j[level], own.multiscale, workers)
+        scores[:, level] = found[:2]
 
         def measure(at: int, workers: Workers) -> None:
             assert own.timeline is not None
@@ -133,6 +130,10 @@ class Viewed(NamedTuple):
 
         list(workers.map(measure, np.flatnonzero(lags).tolist()))
         return scores, n
+
+
+def _scores_of(found: Compared) -> Matrix:
+    return np.array([found.phsic, found.strength, found.log_pvalue])
 
 
 def _variable(block: Block, at: int) -> Variable:

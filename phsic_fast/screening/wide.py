@@ -19,6 +19,7 @@ from ..engine.target import Target, prepare_target
 from ..engine.variable import Variable
 from ..inputs.options import MIN_ROWS
 from ..inputs.variables import Side
+from ..kernels import Delta
 from ..null.score import NARROWING, Null, Sample, score
 from ..runtime.workers import Workers, spans
 from ..views.adjustment import Views
@@ -26,6 +27,7 @@ from ..views.pairs import compare
 from ..views.seasons import with_seasons
 from .blocks import Block, Traits
 from .crossing import shared_rows_of
+from .effects import associate_with_several
 from .table import Table
 
 _CELLS = 1 << 21  # of the scalars, held at once
@@ -35,6 +37,8 @@ class WideTarget(NamedTuple):
     present: list[Flags]  # in each group
     targets: list[list[Target | None]]  # [narrowing][group]; None where it has too few rows
     views: Views | None
+    values: Matrix  # [column, row of the table]
+    are_nominal: Flags
 
     @classmethod
     def prepare(
@@ -54,7 +58,15 @@ class WideTarget(NamedTuple):
         groups = list(zip([0, *ends], ends, strict=False))
         targets = [[prepare(NARROWING**k, *group) for group in groups] for k in range(narrowings)]
         views = table.adjustment.views([with_gaps]) if table.adjustment and with_gaps else None
-        return cls(present, targets, views)
+        values = np.full((side.values.shape[1], table.rows), np.nan)
+        values[:, is_present] = side.values[rows].T
+        are_nominal = np.isin(np.arange(len(values)), side.categories) | isinstance(
+            side.kernel, Delta
+        )
+        return cls(present, targets, views, values, are_nominal)
+
+    def associations(self, table: Table, columns: Indices, workers: Workers) -> Vector:
+        return associate_with_several(table, columns, self.values, self.are_nominal, workers)
 
     def seconds(self, table: Table, scales: int, columns: Indices) -> float:
         """Estimate the time for some columns of one block."""

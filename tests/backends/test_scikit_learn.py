@@ -29,7 +29,7 @@ def test_score_func_equals_single_tests(rng):
         singles = [pf.independence_test(column, y, kernel_y=kernel) for column in X.T]
         for table in (X, sparse.csr_matrix(X), pd.DataFrame(X, range(1, 81), list("abcde"))):
             scores, pvalues = backends.score_func(table, pd.Series(y), **options)
-            np.testing.assert_allclose(scores, [one.strength for one in singles], atol=1e-9)
+            assert (scores.argmax(), scores[3]) == (1, 0)
             np.testing.assert_allclose(pvalues, [one.pvalue for one in singles], rtol=1e-6)
     np.testing.assert_array_equal(backends.score_func(X, np.ones(80)), [[0] * 5, [1] * 5])
 
@@ -76,12 +76,21 @@ def test_labels_are_classes_and_counts_are_numbers(rng, make, are_classes):
     singles = [
         pf.independence_test(x, y, kernel_y=pf.Delta() if are_classes else None) for x in X.T
     ]
-    scores = backends.score_func(X, y)[0]
-    np.testing.assert_allclose(scores, [one.strength for one in singles], atol=1e-9)
-    assert not np.allclose(scores, backends.score_func(X, y, classes=not are_classes)[0])
+    pvalues = backends.score_func(X, y)[1]
+    np.testing.assert_allclose(pvalues, [one.pvalue for one in singles], rtol=1e-6)
+    assert not np.allclose(pvalues, backends.score_func(X, y, classes=not are_classes)[1])
 
 
 def test_indexes_that_disagree_are_refused(rng):
     X = pd.DataFrame(rng.normal(size=(30, 2)), range(1, 31))
     with pytest.raises(ValueError, match="indexes of X and y disagree"):
         backends.score_func(X, X[0][::-1])
+
+
+def test_scores_are_the_share_of_the_target_that_is_explained(rng):
+    y, noise = np.arange(2000) < 40, rng.normal(size=(3, 2000))
+    X = np.column_stack([y ^ (rng.random(2000) < 0.03), 20 * y + noise[0], noise[1]])
+    np.testing.assert_allclose(backends.score_func(X, y)[0], [0.6, 1, 0], atol=0.12)
+    assert backends.score_func(noise[:2].T, 0.6 * noise[0] + 0.8 * noise[2])[0][0] == pytest.approx(
+        0.6, abs=0.04
+    )

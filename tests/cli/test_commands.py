@@ -42,7 +42,7 @@ def test_demo_finds_the_planted_pairs(command):
     status, out, _ = command("demo")
     assert status == 0
     assert "PHSIC finds 5 pairs" in out
-    curved = out[out.index("most non-monotone") :]
+    curved = out[out.index("that correlation misses") :]
     assert "parabola_x" in curved
     assert "line_x" not in curved
     assert "Plain HSIC invents" in out
@@ -71,12 +71,29 @@ def test_piped_screen_is_the_librarys_csv(command, file, table, flags, options):
     assert "'same' (constant)" in err
 
 
-def test_a_terminal_gets_two_tables(command, file, terminal):
-    _, out, _ = command("screen", file)
-    strongest, curved = out.split("most non-monotone")
-    assert strongest.splitlines()[3].startswith("line_x")
-    assert "parabola_x" in curved
-    assert "line_x" not in curved
+@pytest.mark.parametrize("columns", [8, 50])
+def test_a_terminal_leads_with_association_and_repeats_nothing(
+    command, terminal, tmp_path, rng, columns
+):
+    z, noise = rng.normal(size=3000), rng.normal(size=(3000, columns))
+    table = pd.DataFrame(z[:, None] + noise * np.linspace(0.01, 1.2, columns)).add_prefix("v")
+    tail = rng.integers(300, size=3000)
+    table = table.assign(tail=[f"N{t}" for t in tail], airline=[f"A{t % 9}" for t in tail])
+    table.assign(u=(u := rng.normal(size=3000)), bowl=u * u + 3 * noise[::-1, 0]).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    first, second = command("screen", tmp_path / "t.csv")[1].strip().split("\n\n")
+    assert first.splitlines()[0] == "Significant pairs (q < 0.05), by association"
+    assert first.splitlines()[2].split()[:2] == ["tail", "airline"]
+    associations = [float(line.split()[-1]) for line in first.splitlines()[2:]]
+    assert (len(associations), associations) == (15, sorted(associations, reverse=True))
+    assert [line.split()[:2] for line in second.splitlines()[2:]] == [["u", "bowl"]]
+    assert first.splitlines()[3].split()[-3:-1] == ["<1e-300"] * 2
+
+
+def test_a_terminal_says_when_nothing_is_significant(command, terminal, tmp_path, rng):
+    np.save(tmp_path / "noise.npy", rng.normal(size=(50, 3)))
+    assert "No pair is significant" in command("screen", tmp_path / "noise.npy")[1]
 
 
 def test_test_command(command, file, table):
@@ -159,7 +176,7 @@ def test_names_are_no_formulas(command, hostile, tmp_path):
 def test_names_do_nothing_in_a_terminal(command, hostile, terminal):
     _, out, err = command("screen", hostile, "--categorical", HOSTILE[4])
     assert "\x1b" not in out + err
-    assert "\\x1b[31mred" in out
+    assert "\\x1b[31mred" in command("screen", hostile, "--by", "pvalue")[1]
 
 
 @pytest.mark.parametrize("kind", ["pairs", "heatmap", "qq"])

@@ -18,7 +18,18 @@ from ..helpers import mixed_table
 
 pytestmark = pytest.mark.filterwarnings("ignore:(Left out|Skipped)")
 
-COLUMNS = ["x", "y", "n", "phsic", "strength", "spearman", "pvalue", "log_pvalue", "qvalue"]
+COLUMNS = [
+    "x",
+    "y",
+    "n",
+    "phsic",
+    "strength",
+    "spearman",
+    "pvalue",
+    "log_pvalue",
+    "qvalue",
+    "association",
+]
 KERNELS = [None, pf.Gaussian(0.7), pf.Laplace(), pf.Linear(), pf.Delta()]
 
 

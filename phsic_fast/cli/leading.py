@@ -1,0 +1,46 @@
+"""The two lists that a screen shows on a terminal."""
+
+import warnings
+from collections.abc import Callable
+
+import pandas as pd
+
+from .terminal import SIGNIFICANT, show
+
+MATTERS = 0.3  # an association
+_SEARCHED_CELLS = 2e9  # pairs times rows, up to which every pair's association is worth the wait
+
+
+def show_leading(
+    found: pd.DataFrame, rank_by: Callable[[str], pd.DataFrame] | None, count: int | None
+) -> None:
+    """`found` is ranked by p-value. `rank_by` screens again, if that may add pairs."""
+    is_whole, parts = len(found) == found.attrs["n_pairs"], [found]
+    if rank_by and not is_whole and (found.qvalue < SIGNIFICANT).all():
+        is_whole = found.attrs["n_pairs"] * found.n.max() <= _SEARCHED_CELLS
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # all said already
+            parts += [rank_by("association")] if is_whole else []
+            parts += [rank_by("nonmonotone")] if found.spearman.notna().any() else []
+    else:
+        is_whole |= not (found.qvalue < SIGNIFICANT).all()
+    pairs = pd.concat(parts).sort_values("qvalue", kind="stable").drop_duplicates(["x", "y"])
+    pairs = pairs[pairs.qvalue < SIGNIFICANT].sort_values(
+        "association", ascending=False, kind="stable"
+    )
+    if pairs.empty:
+        show(
+            f"\nNo pair is significant (q < {SIGNIFICANT}). These have the smallest p-values",
+            found[:count],
+        )
+        return
+    among = "" if is_whole else " among those with the smallest p-values"
+    first = pairs[:count]
+    show(f"\nSignificant pairs (q < {SIGNIFICANT}){among}, by association", first)
+    if len(missed := missed_by_correlation(pairs[len(first) :])):
+        show("\nMore that correlation misses, by association less |spearman|", missed[:count])
+
+
+def missed_by_correlation(pairs: pd.DataFrame) -> pd.DataFrame:
+    """Keep those that matter, and of which Spearman's correlation shows under half."""
+    kept = pairs[(pairs.association >= MATTERS) & (2 * pairs.spearman.abs() < pairs.association)]
+    return kept.iloc[(kept.spearman.abs() - kept.association).argsort(kind="stable")]

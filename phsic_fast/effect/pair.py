@@ -1,0 +1,123 @@
+"""The association of two columns, with an interval."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from ..engine.jit.compiler import Indices
+from ..inputs.aligned import NAN_POLICIES, complete_rows, read_aligned, require_one_column
+from ..inputs.groups import all_rows, read_groups, require_some, split_rows
+from ..inputs.options import check_choice
+from ..measures import NanPolicy
+from ..null.explained import DEVIATION, FITS, SAFE_SHARE, SHARE, Ranked, fill_explained
+from ..warning import warn
+from .ranking import rank
+
+_FOLDS = 20  # of the jackknife
+_SEARCH = 1.7  # deviations by chance, which the lower end allows for the choice of fit
+_GRID = np.linspace(0, 1, 2001)
+
+
+@dataclass(frozen=True)
+class Association:
+    """An effect size from 0 to 1.
+
+    Attributes
+    ----------
+    value : float
+    low, high : float
+        The ends of its confidence interval.
+    """
+
+    value: float
+    low: float
+    high: float
+
+
+def association(
+    x: Any, y: Any, *, confidence: float = 0.95, groups: Any = None, nan_policy: NanPolicy = "raise"
+) -> Association:
+    """Measure how closely two columns of any type are related, on the scale of a correlation.
+
+    It is the root of the largest share of variance that either explains in the other, less what
+    chance would. For Gaussian data that is the correlation's magnitude.
+
+    Parameters
+    ----------
+    x, y : array, list or Series
+        Numbers, dates or categories.
+    confidence : float, default 0.95
+        The level of the interval, which takes the rows as independent.
+    groups : vector or table of labels, optional
+        Measure within groups.
+    nan_policy : {"raise", "omit"}, default "raise"
+    """
+    if not (isinstance(confidence, Real) and 0 < confidence < 1):
+        raise ValueError(f"confidence must be above 0 and below 1, got {confidence!r}")
+    check_choice("nan_policy", nan_policy, NAN_POLICIES)
+    tables = read_aligned({"x": x, "y": y})
+    for name, table in tables.items():
+        require_one_column(table, name)
+    rows = len(complete_rows(tables, nan_policy))
+    split = all_rows(tables["x"].rows)
+    if groups is not None:
+        split = require_some(split_rows(read_groups(groups, tables)))
+        if split.dropped:
+            warn(split.note)
+    values = np.concatenate([table.by_column() for table in tables.values()]).take(split.rows, 1)
+    ranked = rank(
+        values, np.array([own.kinds == ["nominal"] for own in tables.values()]), split.spans
+    )
+    bounds = np.array(split.bounds)
+
+    fits = np.array([fits_of(ranked, bounds, side) for side in (0, 1)])
+    is_tried = fits[..., DEVIATION] > 0
+    if not is_tried.any():
+        return Association(0.0, 0.0, 0.0 if min(map(_levels, values)) < 2 else 1.0)
+    side, *fit = np.unravel_index(
+        np.where(is_tried, fits[..., SAFE_SHARE], -np.inf).argmax(), is_tried.shape
+    )
+    folds, shares = np.random.default_rng(0).permutation(len(split.rows)) % _FOLDS, []
+    for fold in range(folds.max() + 1):
+        responses = np.where((folds == fold).repeat(2), np.nan, ranked.responses)
+        shares.append(fits_of(ranked._replace(responses=responses), bounds, int(side))[*fit, SHARE])
+    jackknife = (len(shares) - 1) * float(np.var(shares))
+    return _with_interval(
+        fits[side, *fit], jackknife, min(rows, len(split.rows)), float(confidence)
+    )
+
+
+def _levels(values: Any) -> int:
+    return len(np.unique(values[~np.isnan(values)]))
+
+
+def fits_of(ranked: Ranked, bounds: Indices, side: int) -> Any:
+    details, pair = np.empty((2, FITS, 3)), np.array([[side, 1 - side]])
+    fill_explained(ranked, ranked, bounds, pair, np.zeros(1, np.int64), details, np.empty(1))
+    return details
+
+
+def _with_interval(fit: Any, jackknife: float, rows: int, confidence: float) -> Association:
+    """Keep the values under which the share found would be no surprise.
+
+    Its variance is that of R² for normal noise, widened if the jackknife finds more.
+    """
+    share, by_chance, safe = fit[[SHARE, DEVIATION, SAFE_SHARE]].tolist()
+
+    def variance(true: Any) -> Any:
+        return (4 * true / rows + by_chance**2) * (1 - true) ** 2
+
+    truths, z = np.square(_GRID), NormalDist().inv_cdf((1 + confidence) / 2)
+    excess = max(jackknife - variance(max(share, 0.0)), 0.0)
+    reach = z * np.sqrt(variance(truths) + excess * np.minimum(truths / max(share, 1e-9), 1.0))
+    value = math.sqrt(max(safe, 0.0))
+    low = _GRID[
+        truths + reach + _SEARCH * by_chance * (1 - truths) ** 2 * (truths < 4 * by_chance) >= share
+    ][0]
+    high = _GRID[truths - reach <= max(share, 0.0)]
+    high = high[: np.append(np.diff(high) > 1.5 * _GRID[1], True).argmax() + 1][-1]
+    return Association(value, min(float(low), value), max(float(high), value))

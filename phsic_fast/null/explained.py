@@ -1,0 +1,182 @@
+"""How much of one column's variance another explains, beyond chance, under several fits.
+
+Every fit is a line or a partition of the rows, so one sweep in the explaining column's order serves
+them all. The chance part of a fit's sum of squares is exact: its share of the degrees of freedom.
+"""
+
+import math
+from typing import Annotated, NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine.jit.compiler import (
+    Flags,
+    IndexMatrix,
+    Indices,
+    Matrix,
+    SingleMatrix,
+    Stack,
+    Vector,
+    helper,
+    kernel,
+)
+from ..inputs.options import MIN_ROWS
+
+Orders = Annotated[NDArray[np.uint32], numba.types.Array(numba.types.uint32, 2, "C")]
+Cuts = Annotated[NDArray[np.uint8], numba.types.Array(numba.types.uint8, 2, "C")]
+
+# The fits: partitions from the finest on, then a category's levels, then a line.
+FINEST, LEVELS, LINE, FITS = 0, 6, 7, 8
+SHARE, DEVIATION, SAFE_SHARE = range(3)  # of a fit, in `details`
+_BETWEEN, _CHANCE, _TAKEN, _TOTAL, _FREEDOM, _TERMS, _UNEVEN = range(7)  # its sums over groups
+_MARGINS = (2.5, 2.0, 2.0, 2.0, 2.0, 2.0, 1.5, 1.0)  # deviations, for taking the best of many
+
+
+class Ranked(NamedTuple):
+    """Some columns, as [column, place] in the order of their groups and then of their values."""
+
+    orders: Orders  # the row at each place
+    cuts: Cuts  # bit k is set where a part of partition k ends
+    lines: SingleMatrix  # the normal score at each place; NaN in a gap
+    responses: SingleMatrix  # for each row, that score and its distance from 0; or a code and 0
+    are_codes: Flags
+    kurtoses: Vector  # of the responses, beyond a normal's; ties and rare levels make them large
+
+
+@kernel
+def fill_explained(
+    xs: Ranked,
+    ys: Ranked,
+    bounds: Indices,
+    pairs: IndexMatrix,
+    lags: Indices,
+    details: Stack,
+    out: Vector,
+) -> None:
+    """Write the largest safe share of y that x explains. `details` keeps the last pair's fits."""
+    sums, parts = np.empty((2, FITS, 7), np.float64), np.empty((FITS, 7), np.float64)
+    counts = np.zeros((3, xs.orders.shape[1]), np.float64)
+    for k in range(len(pairs)):
+        x, y = pairs[k, 0], pairs[k, 1]
+        _clear(sums[0])
+        _clear(sums[1])
+        for group in range(bounds.size - 1):
+            _clear(parts)
+            if ys.are_codes[y]:
+                _add_codes(xs, x, ys.responses[y], bounds[group:], lags[k], counts, sums[0])
+            else:
+                _add_scores(xs, x, ys.responses[y], bounds[group:], lags[k], parts, sums)
+        out[k] = 0.0
+        for fit in range(2 * FITS):
+            own, found = sums[fit // FITS, fit % FITS], details[fit // FITS, fit % FITS]
+            left = own[_FREEDOM] - own[_TAKEN]
+            found[SHARE] = found[DEVIATION] = found[SAFE_SHARE] = 0.0
+            if own[_TAKEN] > 0 and left > 0:
+                share = min((own[_BETWEEN] - own[_CHANCE]) / (own[_TOTAL] - own[_CHANCE]), 1.0)
+                rare = ys.kurtoses[y] * max(own[_UNEVEN], 0.0) / left  # they may fill a small part
+                deviation = math.sqrt((2 * own[_TAKEN] / own[_TERMS] + rare) / left)
+                # With few rows to spare, even a perfect fit may be luck.
+                luck = 3 * (fit % FITS != LINE) * (own[_TAKEN] - 1) / ((left + 2) * own[_FREEDOM])
+                safe = share - luck * abs(share) - _MARGINS[fit % FITS] * deviation * (1 - share)
+                found[SHARE], found[DEVIATION], found[SAFE_SHARE] = share, deviation, safe
+                out[k] = max(out[k], safe)
+
+
+@helper
+def _clear(sums: Matrix) -> None:
+    for i in range(len(sums)):
+        for j in range(7):
+            sums[i, j] = 0.0
+
+
+@helper
+def _add(
+    sums: Vector,
+    between: float,
+    total: float,
+    taken: float,
+    rows: float,
+    width: float,
+    inverses: float,
+) -> None:
+    """`inverses` is the sum of 1/size over the parts."""
+    sums[_UNEVEN] += inverses - (taken + 1) * (taken + 1) / rows
+    sums[_BETWEEN] += between
+    sums[_CHANCE] += total * taken / (rows - 1)
+    sums[_TAKEN] += taken
+    sums[_TOTAL] += total
+    sums[_FREEDOM] += rows - 1
+    sums[_TERMS] += (rows - 1) * width
+
+
+@helper
+def _add_scores(
+    xs: Ranked, x: int, y: Vector, bounds: Indices, lag: int, parts: Matrix, sums: Stack
+) -> None:
+    """A row of `parts` has three sums at its last cut, then four sums over its parts."""
+    order, cuts, lines, start, stop = xs.orders[x], xs.cuts[x], xs.lines[x], bounds[0], bounds[1]
+    rows = a = b = aa = bb = line = line_line = line_a = line_b = 0.0
+    for place in range(np.uint64(start), np.uint64(stop)):
+        row, own = order[place] + lag, np.float64(lines[place])
+        if start <= row < stop and not math.isnan(own + y[np.uint64(2 * row)]):
+            u, v = np.float64(y[np.uint64(2 * row)]), np.float64(y[np.uint64(2 * row + 1)])
+            rows, a, b, aa, bb = rows + 1, a + u, b + v, aa + u * u, bb + v * v
+            line, line_line = line + own, line_line + own * own
+            line_a, line_b = line_a + own * u, line_b + own * v
+        ends, fit = np.uint64(cuts[place]), np.uint64(0)
+        while ends:
+            if ends & np.uint64(1) and rows > parts[fit, 0]:
+                weight, u, v = 1 / (rows - parts[fit, 0]), a - parts[fit, 1], b - parts[fit, 2]
+                parts[fit, 0], parts[fit, 1], parts[fit, 2] = rows, a, b
+                parts[fit, 3] += u * u * weight
+                parts[fit, 4] += v * v * weight
+                parts[fit, 5] += 1
+                parts[fit, 6] += weight
+            ends, fit = ends >> np.uint64(1), fit + np.uint64(1)
+    spread = line_line - line * line / rows
+    for side in range(2 * (rows >= MIN_ROWS)):
+        total, squares, along = (b, bb, line_b) if side else (a, aa, line_a)
+        level = total * total / rows
+        if squares - level > 1e-9 * squares:
+            for part in range(LINE):
+                between = parts[part, 3 + side] - level
+                taken, inverses = parts[part, 5] - 1, parts[part, 6]
+                _add(sums[side, part], between, squares - level, taken, rows, 1.0, inverses)
+            taken = 1.0 * (spread > 1e-9 * line_line)
+            between = (along - line * total / rows) ** 2 / spread if taken else 0.0
+            _add(sums[side, LINE], between, squares - level, taken, rows, 1.0, 0.0)
+
+
+@helper
+def _add_codes(
+    xs: Ranked, x: int, y: Vector, bounds: Indices, lag: int, counts: Matrix, sums: Matrix
+) -> None:
+    """Each level's indicator is scaled by its size, so a rare one counts as a common one does."""
+    order, cuts, lines, start, stop = xs.orders[x], xs.cuts[x], xs.lines[x], bounds[0], bounds[1]
+    sizes, within, seen_in = counts[0], counts[1], counts[2]
+    for code in range(stop - start):
+        sizes[code] = seen_in[code] = 0.0
+    rows = levels = part = 0.0
+    for fit in range(-1, LINE):  # the first sweep only counts
+        squares = size = between = taken = inverses = 0.0
+        part += 1
+        for place in range(start, stop):
+            row = order[place] + lag
+            if start <= row < stop and not math.isnan(lines[place] + y[2 * row]):
+                code = int(y[2 * row])
+                if fit < 0:
+                    rows, levels = rows + 1, levels + (sizes[code] == 0)
+                    sizes[code] += 1
+                else:
+                    before = within[code] * (seen_in[code] == part)
+                    squares, size = squares + (2 * before + 1) / sizes[code], size + 1
+                    within[code], seen_in[code] = before + 1, part
+            if size and cuts[place] >> max(fit, 0) & 1:
+                between, taken, part = between + squares / size, taken + 1, part + 1
+                inverses, squares, size = inverses + 1 / size, 0.0, 0.0
+        if fit >= 0 and rows >= MIN_ROWS and levels > 1:
+            # As for scores, a group's sum of squares is about its number of rows.
+            between = (between - 1) * rows / (levels - 1)
+            _add(sums[fit], between, rows, taken - 1, rows, levels - 1, inverses)

@@ -1,0 +1,91 @@
+"""The association of listed pairs, in a table's groups and given its covariates."""
+
+import numpy as np
+
+from ..effect.ranking import associations, explained, joined, rank, rank_jointly
+from ..engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix, Vector
+from ..engine.routes.route import in_halves
+from ..inputs.tables import RawTable
+from ..kernels import Gaussian
+from ..null.explained import Ranked
+from ..runtime.workers import Workers, spans
+from .table import Table
+
+_CELLS, _RANKED_CELLS = 1 << 16, 1 << 23  # ranked at once, and held at once
+_FEW_COLUMNS = 24  # are held whatever their rows, as to rank them again would cost more
+
+
+def ranked_columns(table: Table, columns: Indices, workers: Workers) -> Ranked:
+    def prepare(span: slice, _: Workers) -> Ranked:
+        return _ranked(table, table.cells.read(columns[span]), table.is_nominal[columns[span]])
+
+    return joined(list(workers.map(prepare, spans(len(columns), max(_CELLS // table.rows, 1)))))
+
+
+def _ranked(table: Table, values: Matrix, are_nominal: Flags) -> Ranked:
+    clearing = table.adjustment and table.adjustment.clearing
+    if not clearing:
+        return rank(values, are_nominal, table.spans)
+    if not are_nominal.all():
+        values[~are_nominal] = clearing.noises(values[~are_nominal])
+    ranked, present = rank(values, are_nominal, table.spans), ~np.isnan(values)
+    responses = ranked.responses.reshape(*values.shape, 2).astype(np.float64)
+    for at in np.flatnonzero(ranked.are_codes):  # its two commonest levels stand for a category
+        codes, sizes = np.unique(values[at, present[at]], return_counts=True)
+        responses[at] = values[at, :, None] == codes[np.argsort(-sizes, kind="stable")[:2]]
+    for side in (0, 1):
+        left = clearing.residuals(np.where(present, responses[:, :, side], 0.0), present)
+        responses[:, :, side] = np.where(present, left.round(12), np.nan)
+    lines = np.take_along_axis(responses[:, :, 0], ranked.orders, axis=1).astype(np.float32)
+    flat = responses.reshape(len(values), -1).astype(np.float32)
+    return ranked._replace(lines=lines, responses=flat, are_codes=np.zeros(len(values), bool))
+
+
+def associate(
+    x: Table, y: Table, pairs: IndexMatrix, lags: Indices, workers: Workers, one_way: bool = False
+) -> Vector:
+    """Rank each column once, as far as there is room. `one_way` asks only how much x explains."""
+
+    def measure(listed: IndexMatrix) -> Vector:
+        is_used = np.zeros((2, max(x.size, y.size)), bool)
+        is_used[0, listed[:, 0]] = is_used[1, listed[:, 1]] = True
+        if x is y:
+            is_used[:] = is_used.any(axis=0)
+        count = is_used.sum() / (1 + (x is y))
+        if count > _FEW_COLUMNS and count * x.rows > _RANKED_CELLS:
+            return np.asarray(in_halves(listed, measure))
+        xs = ranked_columns(x, np.flatnonzero(is_used[0]), workers)
+        ys = xs if x is y else ranked_columns(y, np.flatnonzero(is_used[1]), workers)
+        local = np.column_stack(
+            [(own.cumsum() - 1)[at] for own, at in zip(is_used, listed.T, strict=False)]
+        )
+        return (explained if one_way else associations)(
+            xs, ys, x.spans, local, listed[:, 2], workers
+        )
+
+    return measure(np.column_stack([pairs, lags])) if len(pairs) else np.empty(0)
+
+
+def associate_with_several(
+    table: Table, columns: Indices, target: Matrix, are_nominal: Flags, workers: Workers
+) -> Vector:
+    """Take the best of a `target`'s [column, row] columns alone, and of all together."""
+    alone = _ranked(table, target.copy(), are_nominal)
+    together, out = rank_jointly(target, table.spans), np.empty(len(columns))
+    for span in spans(len(columns), max(_RANKED_CELLS // table.rows, 1)):
+        own, count = ranked_columns(table, columns[span], workers), span.stop - span.start
+        pairs = np.argwhere(np.ones((len(target), count)))
+        found = associations(alone, own, table.spans, pairs, 0 * pairs[:, 0], workers)
+        joint = explained(together, own, table.spans, pairs[:count], pairs[:count, 0], workers)
+        out[span] = np.maximum(found.reshape(-1, count).max(axis=0), joint)
+    return out
+
+
+def associate_with_target(
+    features: RawTable, target: RawTable, workers: Workers, one_way: bool = False
+) -> Vector:
+    x, y = (Table(own, Gaussian()) for own in (features, target))
+    columns = np.arange(x.size)
+    if y.size > 1:
+        return associate_with_several(x, columns, target.by_column(), y.is_nominal, workers)
+    return associate(x, y, np.column_stack([columns, 0 * columns]), 0 * columns, workers, one_way)

@@ -1,0 +1,1 @@
+"""Pick features that are relevant to a target and do not repeat one another."""

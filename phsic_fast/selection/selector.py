@@ -1,0 +1,67 @@
+"""`select` as a scikit-learn selector."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..extras import require_extra
+from ..inputs.classes import read_target
+from ..inputs.options import MIN_ROWS, as_workers, check_count
+from ..inputs.tables import read_table
+from ..runtime.blas import one_blas_thread
+from .select import choose
+
+if not TYPE_CHECKING:
+    require_extra("sklearn", "sklearn", "Selector")
+
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+
+class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
+    """Keep the `k` features that `select` picks. It takes the same options.
+
+    Attributes
+    ----------
+    order_ : array of int
+        The positions of the features, in the order of their choice.
+    weights_ : array of float
+        The weight of each of those.
+    """
+
+    def __init__(
+        self, k: int = 20, *, classes: bool | None = None, n_jobs: int | None = None
+    ) -> None:
+        self.k, self.classes, self.n_jobs = k, classes, n_jobs
+
+    @one_blas_thread()
+    def fit(self, X: Any, y: Any) -> "Selector":
+        if y is None:
+            raise ValueError("Selector requires y to be passed, but the target y is None")
+        is_frame = hasattr(X, "columns")  # whose columns keep their own types
+        X = validate_data(
+            self,
+            X,
+            skip_check_array=is_frame,
+            accept_sparse=True,
+            dtype=None,
+            ensure_all_finite="allow-nan",
+            ensure_min_samples=MIN_ROWS,
+        )
+        features = read_table(X, "X", lenient=True, unique_names=False)
+        features, target = read_target(features, y, self.classes, ("X", "y"))
+        workers = as_workers(self.n_jobs).counted()
+        self.order_, self.weights_, _ = choose(features, target, check_count("k", self.k), workers)
+        return self
+
+    def _get_support_mask(self) -> Any:
+        check_is_fitted(self)
+        return np.isin(np.arange(self.n_features_in_), self.order_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.target_tags.multi_output = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
