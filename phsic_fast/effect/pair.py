@@ -96,7 +96,7 @@ def _levels(values: Any) -> int:
 
 
 def fits_of(ranked: Ranked, bounds: Indices, side: int) -> Any:
-    details, pair = np.empty((2, FITS, 3)), np.array([[side, 1 - side]])
+    details, pair = np.zeros((2, FITS, 3)), np.array([[side, 1 - side]])
     fill_explained(ranked, ranked, bounds, pair, np.zeros(1, np.int64), details, np.empty(1))
     return details
 

@@ -1,5 +1,6 @@
 """Prepare columns [column, row], with NaN in a gap, to explain others and to be explained."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -8,18 +9,17 @@ import numpy as np
 
 from ..engine import costs
 from ..engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix, Vector
-from ..null.explained import FITS, LEVELS, Ranked, fill_explained
+from ..null.explained import LEVELS, Ranked, fill_explained
 from ..runtime.workers import Workers
 
 _PARTS = (64, 32, 16, 8, 4)  # of the partitions after the finest
 _FEWEST_ROWS = 3  # in a part
-_EVERY_CUT = (2 << LEVELS) - 1
 
 
 def rank(values: Matrix, are_nominal: Flags, groups: list[slice]) -> Ranked:
     count, rows = values.shape
     orders, cuts = np.empty(values.shape, np.uint32), np.empty(values.shape, np.uint8)
-    lines, responses = np.empty(values.shape, np.float32), np.empty((count * rows, 2), np.float32)
+    lines, scores = np.empty(values.shape, np.float32), np.empty(values.size, np.float32)
     are_codes, kurtoses = are_nominal.copy(), np.zeros(count)
     for at in np.flatnonzero(are_nominal):  # two levels are as good as numbers
         sizes = np.unique(values[at, ~np.isnan(values[at])], return_counts=True)[1]
@@ -33,9 +33,8 @@ def rank(values: Matrix, are_nominal: Flags, groups: list[slice]) -> Ranked:
         is_last = np.ones(order.shape, bool)
         np.not_equal(ordered[:, 1:], ordered[:, :-1], out=is_last[:, :-1])
         is_plain = is_last.all() and not np.isnan(ordered[:, -1]).any()
-        shares = _shares(ordered[:1], is_last[:1]) if is_plain else _shares(ordered, is_last)
-        orders[:, span], lines[:, span] = order, normal_scores(shares)
-        cuts[:, span] = _cuts(shares)
+        layout = _plain_layout(order.shape[1]) if is_plain else _layout(_shares(ordered, is_last))
+        orders[:, span], (lines[:, span], cuts[:, span]) = order, layout
         first = lines[:, span].copy()
         if not is_plain:
             kurtoses += _kurtoses(first) * ~are_nominal * first.shape[1] / rows
@@ -43,10 +42,27 @@ def rank(values: Matrix, are_nominal: Flags, groups: list[slice]) -> Ranked:
             gaps, ends = 0 * first[are_codes], is_last[are_codes]
             first[are_codes], lines[are_codes, span] = ends.cumsum(axis=1) - ends + gaps, gaps
             cuts[are_codes, span] = ends << LEVELS
-        cuts[:, span.stop - 1] = _EVERY_CUT
-        responses[flat, 0] = first
-    np.abs(responses[:, 0], out=responses[:, 1])
+        scores[flat] = first
+    _end_groups(cuts, groups)
+    responses = np.column_stack([scores, abs(scores)])
     return Ranked(orders, cuts, lines, responses.reshape(count, -1), are_codes, kurtoses)
+
+
+def _end_groups(cuts: Any, groups: list[slice]) -> None:
+    """A group ends a part of every partition that its column has."""
+    ends = [span.stop - 1 for span in groups]
+    cuts[:, ends] = 0
+    cuts[:, ends] = np.bitwise_or.reduce(cuts, axis=1, keepdims=True)
+
+
+def _layout(shares: Matrix) -> tuple[Any, Any]:
+    return normal_scores(shares).astype(np.float32), _cuts(shares)
+
+
+@functools.lru_cache(4)
+def _plain_layout(rows: int) -> tuple[Any, Any]:
+    """Every column with no tie and no gap has the same."""
+    return _layout((np.arange(rows)[None] + 0.5) / rows)
 
 
 def _shares(ordered: Matrix, is_last: Flags) -> Matrix:
@@ -73,7 +89,8 @@ def _cuts(shares: Matrix) -> Any:
         # Counting from the middle gives a column and its negative the same parts.
         offsets = (shares - 0.5) * size
         parts = np.sign(offsets) * np.floor(abs(offsets) + (1 - size % 2 / 2 + 1e-9))
-        cuts[:, :-1] |= (parts[:, 1:] != parts[:, :-1]).view(np.uint8) << fit
+        is_new = (size < most) | (fit == 0)  # or else it would repeat the finest
+        cuts[:, :-1] |= ((parts[:, 1:] != parts[:, :-1]) & is_new).view(np.uint8) << fit
     return cuts
 
 
@@ -101,7 +118,7 @@ def rank_jointly(values: Matrix, groups: list[slice]) -> Ranked:
     order, cuts = np.argsort(levels[-1], kind="stable"), np.zeros(rows, np.uint8)
     for fit, step in enumerate((depth, *(min(int(math.log2(n)), depth) for n in _PARTS))):
         cuts[:-1] |= (np.diff(levels[step][order]) != 0).view(np.uint8) << fit
-    cuts[[span.stop - 1 for span in groups]] = _EVERY_CUT
+    _end_groups(cuts[None], groups)
     lines = np.where(is_gap[order], np.nan, 0).astype(np.float32)
     nothing = np.full((1, 2 * rows), np.nan, np.float32)
     return Ranked(
@@ -126,7 +143,7 @@ def explained(
     pairs, lags = np.ascontiguousarray(pairs), np.ascontiguousarray(lags)
 
     def fill(span: slice) -> None:
-        fill_explained(xs, ys, bounds, pairs[span], lags[span], np.empty((2, FITS, 3)), out[span])
+        fill_explained(xs, ys, bounds, pairs[span], lags[span], np.empty((0, 0, 0)), out[span])
 
     workers.split(fill, len(pairs), costs.explaining(int(bounds[-1])))
     return np.sqrt(out)

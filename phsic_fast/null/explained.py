@@ -17,6 +17,7 @@ from ..engine.jit.compiler import (
     Indices,
     Matrix,
     SingleMatrix,
+    SingleVector,
     Stack,
     Vector,
     helper,
@@ -31,6 +32,7 @@ Cuts = Annotated[NDArray[np.uint8], numba.types.Array(numba.types.uint8, 2, "C")
 FINEST, LEVELS, LINE, FITS = 0, 6, 7, 8
 SHARE, DEVIATION, SAFE_SHARE = range(3)  # of a fit, in `details`
 _BETWEEN, _CHANCE, _TAKEN, _TOTAL, _FREEDOM, _TERMS, _UNEVEN = range(7)  # its sums over groups
+_CHUNK = 256
 _MARGINS = (2.5, 2.0, 2.0, 2.0, 2.0, 2.0, 1.5, 1.0)  # deviations, for taking the best of many
 
 
@@ -38,7 +40,7 @@ class Ranked(NamedTuple):
     """Some columns, as [column, place] in the order of their groups and then of their values."""
 
     orders: Orders  # the row at each place
-    cuts: Cuts  # bit k is set where a part of partition k ends
+    cuts: Cuts  # bit k is set where a part of partition k ends; never if it has only one
     lines: SingleMatrix  # the normal score at each place; NaN in a gap
     responses: SingleMatrix  # for each row, that score and its distance from 0; or a code and 0
     are_codes: Flags
@@ -55,9 +57,10 @@ def fill_explained(
     details: Stack,
     out: Vector,
 ) -> None:
-    """Write the largest safe share of y that x explains. `details` keeps the last pair's fits."""
+    """Write the largest safe share of y that x explains. `details` may ask for each fit."""
     sums, parts = np.empty((2, FITS, 7), np.float64), np.empty((FITS, 7), np.float64)
-    counts = np.zeros((3, xs.orders.shape[1]), np.float64)
+    counts = np.empty((3, xs.orders.shape[1]), np.float64)
+    moved = np.empty(2 * _CHUNK, np.float32)
     for k in range(len(pairs)):
         x, y = pairs[k, 0], pairs[k, 1]
         _clear(sums[0])
@@ -67,21 +70,23 @@ def fill_explained(
             if ys.are_codes[y]:
                 _add_codes(xs, x, ys.responses[y], bounds[group:], lags[k], counts, sums[0])
             else:
-                _add_scores(xs, x, ys.responses[y], bounds[group:], lags[k], parts, sums)
+                _add_scores(xs, x, ys.responses[y], bounds[group:], lags[k], moved, parts, sums)
         out[k] = 0.0
         for fit in range(2 * FITS):
-            own, found = sums[fit // FITS, fit % FITS], details[fit // FITS, fit % FITS]
-            left = own[_FREEDOM] - own[_TAKEN]
-            found[SHARE] = found[DEVIATION] = found[SAFE_SHARE] = 0.0
-            if own[_TAKEN] > 0 and left > 0:
-                share = min((own[_BETWEEN] - own[_CHANCE]) / (own[_TOTAL] - own[_CHANCE]), 1.0)
+            own = sums[fit // FITS, fit % FITS]
+            left, gain = own[_FREEDOM] - own[_TAKEN], own[_BETWEEN] - own[_CHANCE]
+            may_win = len(details) or gain > out[k] * (own[_TOTAL] - own[_CHANCE])
+            if own[_TAKEN] > 0 and left > 0 and may_win:
+                share = min(gain / (own[_TOTAL] - own[_CHANCE]), 1.0)
                 rare = ys.kurtoses[y] * max(own[_UNEVEN], 0.0) / left  # they may fill a small part
                 deviation = math.sqrt((2 * own[_TAKEN] / own[_TERMS] + rare) / left)
                 # With few rows to spare, even a perfect fit may be luck.
                 luck = 3 * (fit % FITS != LINE) * (own[_TAKEN] - 1) / ((left + 2) * own[_FREEDOM])
                 safe = share - luck * abs(share) - _MARGINS[fit % FITS] * deviation * (1 - share)
-                found[SHARE], found[DEVIATION], found[SAFE_SHARE] = share, deviation, safe
                 out[k] = max(out[k], safe)
+                if len(details):
+                    found = details[fit // FITS, fit % FITS]
+                    found[SHARE], found[DEVIATION], found[SAFE_SHARE] = share, deviation, safe
 
 
 @helper
@@ -102,9 +107,9 @@ def _add(
     inverses: float,
 ) -> None:
     """`inverses` is the sum of 1/size over the parts."""
-    sums[_UNEVEN] += inverses - (taken + 1) * (taken + 1) / rows
+    sums[_UNEVEN] += inverses - (taken + 1) * (taken + 1) * (1 / rows)
     sums[_BETWEEN] += between
-    sums[_CHANCE] += total * taken / (rows - 1)
+    sums[_CHANCE] += total * taken * (1 / (rows - 1))
     sums[_TAKEN] += taken
     sums[_TOTAL] += total
     sums[_FREEDOM] += rows - 1
@@ -113,15 +118,28 @@ def _add(
 
 @helper
 def _add_scores(
-    xs: Ranked, x: int, y: Vector, bounds: Indices, lag: int, parts: Matrix, sums: Stack
+    xs: Ranked,
+    x: int,
+    y: Vector,
+    bounds: Indices,
+    lag: int,
+    moved: SingleVector,
+    parts: Matrix,
+    sums: Stack,
 ) -> None:
     """A row of `parts` has three sums at its last cut, then four sums over its parts."""
     order, cuts, lines, start, stop = xs.orders[x], xs.cuts[x], xs.lines[x], bounds[0], bounds[1]
     rows = a = b = aa = bb = line = line_line = line_a = line_b = 0.0
     for place in range(np.uint64(start), np.uint64(stop)):
-        row, own = order[place] + lag, np.float64(lines[place])
-        if start <= row < stop and not math.isnan(own + y[np.uint64(2 * row)]):
-            u, v = np.float64(y[np.uint64(2 * row)]), np.float64(y[np.uint64(2 * row + 1)])
+        at = (place - np.uint64(start)) % np.uint64(_CHUNK)
+        if not at:
+            _gather(order[place:stop], y[2 * start : 2 * stop], lag - start, moved)
+        own, u, v = (
+            np.float64(lines[place]),
+            np.float64(moved[at + at]),
+            np.float64(moved[at + at + np.uint64(1)]),
+        )
+        if not math.isnan(own + u):
             rows, a, b, aa, bb = rows + 1, a + u, b + v, aa + u * u, bb + v * v
             line, line_line = line + own, line_line + own * own
             line_a, line_b = line_a + own * u, line_b + own * v
@@ -141,12 +159,24 @@ def _add_scores(
         level = total * total / rows
         if squares - level > 1e-9 * squares:
             for part in range(LINE):
+                if not cuts[stop - 1] >> part & 1:
+                    continue
                 between = parts[part, 3 + side] - level
                 taken, inverses = parts[part, 5] - 1, parts[part, 6]
                 _add(sums[side, part], between, squares - level, taken, rows, 1.0, inverses)
             taken = 1.0 * (spread > 1e-9 * line_line)
             between = (along - line * total / rows) ** 2 / spread if taken else 0.0
             _add(sums[side, LINE], between, squares - level, taken, rows, 1.0, 0.0)
+
+
+@helper
+def _gather(order: Indices, y: Vector, shift: int, moved: SingleVector) -> None:
+    """In a loop of their own, the reads that miss the cache overlap."""
+    for k in range(min(order.size, _CHUNK)):
+        at = np.uint64(2 * (order[k] + shift))
+        is_inside = at < np.uint64(y.size)
+        moved[2 * k] = y[at] if is_inside else np.nan
+        moved[2 * k + 1] = y[at + np.uint64(1)] if is_inside else np.nan
 
 
 @helper
@@ -160,6 +190,8 @@ def _add_codes(
         sizes[code] = seen_in[code] = 0.0
     rows = levels = part = 0.0
     for fit in range(-1, LINE):  # the first sweep only counts
+        if fit >= 0 and not cuts[stop - 1] >> fit & 1:
+            continue
         squares = size = between = taken = inverses = 0.0
         part += 1
         for place in range(start, stop):
