@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .engine.features import factors
+from .engine.gram import triangles
 from .engine.routes import sketched
 from .engine.scalar import boxes, expansion, gaussian, half_expansion
 from .engine.sketch import knots, sweep
@@ -36,3 +37,9 @@ OF_A_SCREEN: Kernels = [
     explained.fill_explained,
     *_MEMORY,
 ]
+
+# Nearly every first command needs these. The two shares take about as long.
+OF_A_COMMAND: tuple[Kernels, Kernels] = (
+    [gaussian.find_nodes, *_PVALUES, explained.fill_explained],
+    [gaussian.describe_nodes, triangles.add_rows, triangles.add_transposed_product, *_MEMORY],
+)

@@ -1,21 +1,9 @@
 """`phsic-fast compile`, and the head start that the other commands get on an empty cache."""
 
-from ..engine.gram import triangles
+from .. import first_result
 from ..engine.jit import ahead, cache
 from ..engine.jit.compiler import KERNELS, kernel_name
-from ..engine.scalar import gaussian
 from ..inputs.options import as_workers
-from ..null import moments, score
-
-# Nearly every first command needs these. The two shares take about as long.
-_CORE = (
-    [
-        kernel_name(gaussian.find_nodes),
-        kernel_name(moments.fill_log_tails),
-        kernel_name(score.pool_groups),
-    ],
-    [kernel_name(gaussian.describe_nodes), kernel_name(triangles.add_rows)],
-)
 
 
 def run(*, jobs: int | None) -> None:
@@ -34,7 +22,7 @@ def run(*, jobs: int | None) -> None:
 
 
 def compile_core(jobs: int | None = None) -> None:
-    shares = list(map(ahead.missing, _CORE))
+    shares = [ahead.missing(list(map(kernel_name, own))) for own in first_result.OF_A_COMMAND]
     if (
         all(shares)
         and cache.folder_of(KERNELS[shares[0][0]].function)

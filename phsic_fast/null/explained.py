@@ -187,7 +187,7 @@ def _add_codes(
     order, cuts, lines, start, stop = xs.orders[x], xs.cuts[x], xs.lines[x], bounds[0], bounds[1]
     sizes, within, seen_in = counts[0], counts[1], counts[2]
     for code in range(stop - start):
-        sizes[code] = seen_in[code] = 0.0
+        sizes[code] = within[code] = seen_in[code] = 0.0
     rows = levels = part = 0.0
     for fit in range(-1, LINE):  # the first sweep only counts
         if fit >= 0 and not cuts[stop - 1] >> fit & 1:

@@ -42,7 +42,9 @@ def needed_statistics(
     if by == "pvalue":
         return limits.needed(null, bar * (1 - _ROUNDING))
     if by == "phsic":
-        chance, excess = limits.chance(), bar * limits.rows / crossing.units()
+        with np.errstate(all="ignore"):  # Linear units may be out of range
+            chance, excess = limits.chance(), bar * limits.rows / crossing.units()
+        excess = np.where(np.isnan(excess), np.inf, excess)
         return np.asarray(chance - excess - _ROUNDING * (limits.norms + chance))
     strength: Any = -bar - _ROUNDING
     if monotone is not None:

@@ -135,6 +135,7 @@ def test_no_kernel_leaves_its_arrays():
         walks = table[:, :80].cumsum(axis=0)
         walks[:, 0] = np.where(np.arange(400) % 9, table[:, 0], np.nan)
         pf.screen(walks, top=3, lags=2, groups=np.arange(400) // 150)
+        pf.association(walks[:, 0], (walks[:, 1] // 9).astype(int).astype(str), nan_policy="omit")
         strong = rng.normal(size=(2100, 300)) + rng.standard_cauchy((2100, 1))
         pf.screen(strong.round(1), top=3)
         pf.independence_test(strong[:, 0].repeat(3), rng.random((6300, 2)))
