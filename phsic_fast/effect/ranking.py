@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,15 @@ from ..runtime.workers import Workers
 
 _PARTS = (64, 32, 16, 8, 4)  # of the partitions after the finest
 _FEWEST_ROWS = 3  # in a part
+_LONG_ROWS = 2000
+
+
+class _Layout(NamedTuple):
+    """What follows from the ties and gaps of sorted columns, for each place."""
+
+    scores: Any
+    cuts: Any
+    kurtoses: Vector
 
 
 def rank(values: Matrix, are_nominal: Flags, groups: list[slice]) -> Ranked:
@@ -27,25 +36,39 @@ def rank(values: Matrix, are_nominal: Flags, groups: list[slice]) -> Ranked:
         fourth = (sizes.sum() / sizes).sum() - levels * (levels + 2) + 2
         kurtoses[at] = max(fourth, 0.0) / max(levels - 1, 1) ** 2
     for span in groups:
-        order = np.argsort(values[:, span], axis=1) + span.start
-        flat = order + rows * np.arange(count)[:, None]
+        flat = sorting(values[:, span])
+        flat += span.start
+        orders[:, span] = flat
+        flat += rows * np.arange(count)[:, None]
         ordered = values.ravel()[flat]
-        is_last = np.ones(order.shape, bool)
+        is_last = np.ones(flat.shape, bool)
         np.not_equal(ordered[:, 1:], ordered[:, :-1], out=is_last[:, :-1])
         is_plain = is_last.all() and not np.isnan(ordered[:, -1]).any()
-        layout = _plain_layout(order.shape[1]) if is_plain else _layout(_shares(ordered, is_last))
-        orders[:, span], (lines[:, span], cuts[:, span]) = order, layout
+        layout = _plain_layout(flat.shape[1]) if is_plain else _layout(is_last, np.isnan(ordered))
+        lines[:, span], cuts[:, span] = layout[:2]
+        kurtoses += layout.kurtoses * ~are_nominal * flat.shape[1] / rows
         first = lines[:, span].copy()
-        if not is_plain:
-            kurtoses += _kurtoses(first) * ~are_nominal * first.shape[1] / rows
         if are_codes.any():
             gaps, ends = 0 * first[are_codes], is_last[are_codes]
             first[are_codes], lines[are_codes, span] = ends.cumsum(axis=1) - ends + gaps, gaps
-            cuts[are_codes, span] = ends << LEVELS
+            cuts[are_codes, span] = (ends & ~np.isnan(gaps)) << LEVELS
         scores[flat] = first
     _end_groups(cuts, groups)
     responses = np.column_stack([scores, abs(scores)])
     return Ranked(orders, cuts, lines, responses.reshape(count, -1), are_codes, kurtoses)
+
+
+def sorting(values: Matrix) -> IndexMatrix:
+    """Long columns of mostly zeros are sorted far sooner without them."""
+    if values.shape[1] < _LONG_ROWS or 2 * np.count_nonzero(values) > values.size:
+        return np.argsort(values, axis=1)
+    orders = np.empty(values.shape, np.int64)
+    for own, order in zip(values, orders, strict=True):
+        is_zero = own == 0
+        others = np.flatnonzero(~is_zero)
+        others, below = others[np.argsort(own[others])], np.count_nonzero(own[others] < 0)
+        np.concatenate([others[:below], np.flatnonzero(is_zero), others[below:]], out=order)
+    return orders
 
 
 def _end_groups(cuts: Any, groups: list[slice]) -> None:
@@ -55,43 +78,37 @@ def _end_groups(cuts: Any, groups: list[slice]) -> None:
     cuts[:, ends] = np.bitwise_or.reduce(cuts, axis=1, keepdims=True)
 
 
-def _layout(shares: Matrix) -> tuple[Any, Any]:
-    return normal_scores(shares).astype(np.float32), _cuts(shares)
-
-
 @functools.lru_cache(4)
-def _plain_layout(rows: int) -> tuple[Any, Any]:
+def _plain_layout(rows: int) -> _Layout:
     """Every column with no tie and no gap has the same."""
-    return _layout((np.arange(rows)[None] + 0.5) / rows)
+    return _layout(np.ones((1, rows), bool), np.zeros((1, rows), bool))
 
 
-def _shares(ordered: Matrix, is_last: Flags) -> Matrix:
-    """Return the share of a column's values below each, counting half of its ties."""
-    ends = np.flatnonzero(is_last) + 1
-    sizes, is_gap = np.diff(ends, prepend=0), np.isnan(ordered)
-    middles = np.repeat((ends - sizes) % ordered.shape[1] + sizes / 2, sizes).reshape(ordered.shape)
-    middles[is_gap] = np.nan
-    return np.asarray(middles / (ordered.shape[1] - is_gap.sum(axis=1, keepdims=True)).clip(1))
+def _layout(is_last: Flags, is_gap: Flags) -> _Layout:
+    """Work on runs of equal values, of which counts have few."""
+    ends, (count, width) = np.flatnonzero(is_last), is_last.shape
+    sizes, (owners, lasts) = np.diff(ends, prepend=-1), np.divmod(ends, width)
+    rows = (width - np.count_nonzero(is_gap, axis=1)).clip(1)
+    weights = np.where(is_gap.ravel()[ends], 0, sizes / rows[owners])
+    shares = np.where(weights > 0, (lasts + 1 - sizes / 2) / rows[owners], 0.5)
 
+    scores = normal_scores(shares)
+    squares = np.square(scores - np.bincount(owners, weights * scores, count)[owners])
+    second, fourth = (np.bincount(owners, weights * own, count) for own in (squares, squares**2))
+    kurtoses = (fourth / np.square(second).clip(1e-12) - 3).clip(0)
 
-def _kurtoses(scores: Any) -> Vector:
-    is_present = ~np.isnan(scores)
-    scores, rows = np.where(is_present, scores, 0), is_present.sum(axis=1).clip(1)
-    squares = np.square((scores - (scores.sum(axis=1) / rows)[:, None]) * is_present)
-    fourth = rows * np.einsum("ij,ij->i", squares, squares)
-    return np.asarray(fourth / np.square(squares.sum(axis=1)).clip(1e-12) - 3).clip(0)
-
-
-def _cuts(shares: Matrix) -> Any:
-    most = (np.count_nonzero(shares > 0, axis=1, keepdims=True) // _FEWEST_ROWS).clip(2)
-    cuts = np.zeros(shares.shape, np.uint8)
-    for fit, size in enumerate((most, *(np.minimum(own, most) for own in _PARTS))):
+    most, found = (rows // _FEWEST_ROWS).clip(2)[owners], np.zeros(len(ends), np.uint8)
+    for fit, size in enumerate((most, *_PARTS)):
         # Counting from the middle gives a column and its negative the same parts.
         offsets = (shares - 0.5) * size
         parts = np.sign(offsets) * np.floor(abs(offsets) + (1 - size % 2 / 2 + 1e-9))
         is_new = (size < most) | (fit == 0)  # or else it would repeat the finest
-        cuts[:, :-1] |= ((parts[:, 1:] != parts[:, :-1]) & is_new).view(np.uint8) << fit
-    return cuts
+        found[:-1] |= ((parts[1:] != parts[:-1]) & is_new[:-1]).view(np.uint8) << fit
+    found[:-1] *= weights[1:] > 0
+    cuts = np.zeros(is_last.shape, np.uint8)
+    cuts.ravel()[ends] = found
+    scores = np.where(weights > 0, scores, np.nan).astype(np.float32)
+    return _Layout(scores.repeat(sizes).reshape(cuts.shape), cuts, kurtoses)
 
 
 def normal_scores(shares: Matrix) -> Matrix:

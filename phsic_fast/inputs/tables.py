@@ -47,7 +47,9 @@ class RawTable:
         if columns == list(range(len(self.names))):
             return self
         names, kinds = [self.names[c] for c in columns], [self.kinds[c] for c in columns]
-        return replace(self, names=names, kinds=kinds, cells=self.cells[columns])
+        is_run = bool(columns) and columns == list(range(columns[0], columns[-1] + 1))
+        cells = self.cells[slice(columns[0], columns[-1] + 1) if is_run else columns]
+        return replace(self, names=names, kinds=kinds, cells=cells)
 
     def take_rows(self, rows: Positions) -> "RawTable":
         if len(rows) == self.rows and (np.diff(rows) == 1).all():

@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from ..effect.ranking import sorting
 from ..engine.jit.compiler import Matrix, Vector
 from ..inputs.options import MIN_ROWS
 
 
 def midranks(values: Matrix) -> Matrix:
     # scipy.stats has this too, but importing it would double the time to a first result.
-    order = np.argsort(values, axis=1)
+    order = sorting(values)
     order += np.arange(len(values))[:, None] * values.shape[1]
     ordered = values.ravel()[order]
     is_first = np.ones(values.shape, bool)

@@ -115,6 +115,14 @@ def test_the_interval_covers(rng, m):
     assert wide.low < narrow.low < narrow.high < wide.high
 
 
+def test_long_columns_of_mostly_zeros(rng, monkeypatch):
+    x = rng.normal(size=3000).round() * (rng.random(3000) < 0.2)
+    y = np.where(rng.random(3000) < 0.05, np.nan, x * x * (rng.random(3000) < 0.7))
+    found = pf.association(x, y, nan_policy="omit").value
+    monkeypatch.setattr("phsic_fast.effect.ranking._LONG_ROWS", 10**6)
+    assert found == pytest.approx(pf.association(x, y, nan_policy="omit").value)
+
+
 def test_constants_and_bad_input():
     assert pf.association(np.ones(9), range(9)) == pf.Association(0, 0, 0)
     for x, options, message in [
