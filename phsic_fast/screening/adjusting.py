@@ -9,10 +9,11 @@ from ..engine.jit.compiler import Flags
 from ..engine.variable import Variable
 from ..inputs.columns import NUMERIC, check_levels
 from ..inputs.times import check_steps
+from ..runtime.limits import require_memory
 from ..runtime.workers import Workers, spans
 from ..views.adjustment import Adjustment
 from ..views.timeline import Timeline
-from .design import Design
+from .design import Design, Request
 from .table import Table
 
 _CELLS, _LEAST_COLUMNS = 1 << 20, 4  # in a chunk that is searched together
@@ -21,7 +22,7 @@ _CELLS, _LEAST_COLUMNS = 1 << 20, 4  # in a chunk that is searched together
 def adjust(
     table: Table,
     design: Design,
-    lags: int,
+    request: Request,
     multiscale: bool,
     workers: Workers,
     target: Variable | None = None,
@@ -32,8 +33,14 @@ def adjust(
         return None, none
     timeline = design.order and Timeline.of(design.order, groups)
     if timeline:
-        check_steps(lags, groups, timeline.steps)
-    adjustment = Adjustment(np.array(groups.bounds), timeline, lags, None, multiscale)
+        check_steps(request.lags, groups, timeline.steps)
+    adjustment = Adjustment(np.array(groups.bounds), timeline, request.lags, None, multiscale)
+    if not request.is_on_cluster:
+        require_memory(
+            table.size * adjustment.bytes_a_column,
+            f"Allowing for time order or covariates in {table.size:,} columns",
+            "Use fewer columns or rows, or a cluster. For independent rows, pass time=False.",
+        )
     if design.covariates is None:
         return adjustment, none
     from ..regression.axes import axes_of  # these bring much of SciPy with them

@@ -65,7 +65,7 @@ def arrange(
         return Table(raw, kernel, design.groups)
 
     data = joined()
-    adjustment, are_determined = adjust(data, design, request.lags, multiscale, workers, with_gaps)
+    adjustment, are_determined = adjust(data, design, request, multiscale, workers, with_gaps)
     if are_determined.any():
         parts = np.split(are_determined, [len(tables["table"].names)])
         for (key, raw), flags in zip(tables.items(), parts, strict=False):

@@ -65,6 +65,7 @@ class Request(NamedTuple):
     time: Any = False
     lags: int = 0
     layer: str | None = None
+    is_on_cluster: bool = False
     dates: tuple[tuple[str, Any], ...] = ()
     depth: Any = None
 

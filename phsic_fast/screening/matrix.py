@@ -102,19 +102,17 @@ def pairwise(
     split = None if other is None else shape[0]
     raw = design.rows_of(first if other is None else first.beside(second))
     data = Table(raw, kernel, design.groups)
-    adjustment, are_determined = adjust(data, design, 0, False, workers)
+    adjustment, are_determined = adjust(data, design, request, False, workers)
     data = data.under(adjustment)
     is_association = measure == "association"
     partners = count_pairs(data.size, split) / data.size
-    runner, needs = (
-        Local(workers),
-        Needs(
-            partners,
-            gaps=bool(data.has_gaps.any()),
-            only_views=bool(data.adjustment) or is_association,
-            associating=is_association,
-            viewed_share=1.0 - is_association,
-        ),
+    runner = Local(workers)
+    needs = Needs(
+        partners,
+        gaps=bool(data.has_gaps.any()),
+        only_views=bool(data.adjustment) or is_association,
+        associating=is_association,
+        viewed_share=1.0 - is_association,
     )
     remedy = "Use screen, which skips weak pairs."
     tiles = prepare_tiles(runner, data, split, needs, progress, "This matrix", remedy)
@@ -175,10 +173,8 @@ def _wanted(sides: Sides) -> Flags:
 
 def _of_associations(sides: Sides, workers: Workers) -> Matrix:
     (x, y), (i, j) = sides[:2], np.nonzero(_wanted(sides) & sides.share_enough())
-    out, pairs = (
-        np.full((len(x.columns), len(y.columns)), np.nan),
-        np.column_stack([x.columns[i], y.columns[j]]),
-    )
+    out = np.full((len(x.columns), len(y.columns)), np.nan)
+    pairs = np.column_stack([x.columns[i], y.columns[j]])
     out[i, j] = associate(x.table, y.table, pairs, 0 * i, workers)
     return out
 

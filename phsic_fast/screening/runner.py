@@ -6,7 +6,7 @@ from contextlib import closing
 from typing import Any, Protocol
 
 from ..engine.jit.compiler import Indices
-from ..runtime.limits import require_affordable, require_memory
+from ..runtime.limits import require_affordable
 from ..runtime.progress import Progress
 from ..runtime.workers import Workers
 from .blocks import Block, Needs, cut_columns, require_affordable_summaries, summarise_block
@@ -50,10 +50,6 @@ class Local:
             block = self._blocks[number] = summarise_block(table, cut, cut, needs, workers)
             return outline(number, block)
 
-        if table.adjustment and table.adjustment.is_for_every_pair:
-            job = f"Allowing for covariates or lags in {table.size:,} columns"
-            size = table.size * table.adjustment.bytes_a_column
-            require_memory(size, job, "Use fewer columns or rows, or a cluster.")
         if needs.ranks:
             _ = table.ranked  # once, rather than on each thread
         # A few blocks would not keep the threads busy, so then each is shared out in turn.

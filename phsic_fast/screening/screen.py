@@ -122,7 +122,7 @@ def screen(
     top = None if top is None else check_count("top", top)
     workers = as_workers(n_jobs).counted()
     runner: Runner = Local(workers) if client is None else Cluster(client)
-    request = Request(groups, given, time, check_lags(lags, time), layer)
+    request = Request(groups, given, time, check_lags(lags, time), layer, client is not None)
     with HeadStart(first_result.OF_A_SCREEN, workers):
         arranged = arrange(table, other, target, request, kernel, multiscale, workers)
         rows, qvalue, skipped, wide = _rank(

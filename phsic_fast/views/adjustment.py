@@ -136,9 +136,8 @@ class Adjustment:
         packed = [self._pack(own, rows, is_needed, remembers) for own, rows in views]
         packed[1] = _evened(packed[1], self.places.freedom)
         if self.clearing:  # elsewhere PHSIC is measured whole
-            packed[0].totals[packed[0].totals > 0] *= np.array([v.unit for v in variables])[
-                packed[0].totals > 0
-            ]
+            totals, units = packed[0].totals, [own.unit for own in variables]
+            np.multiply(totals, units, out=totals, where=totals > 0)
         return Views(packed[0], packed[1], packed[2], remembers, peaks)
 
     def _noises(self, variables: list[Variable]) -> list[Variable]:
@@ -169,10 +168,8 @@ class Adjustment:
         self, variables: list[Variable], levels: Stack, remembers: Flags, timeline: Timeline
     ) -> tuple[Stack, Flags]:
         """Return their features and their rows. With no memory, every level is new."""
-        present, chosen = (
-            present_rows(variables),
-            [variables[at] for at in np.flatnonzero(remembers)],
-        )
+        present = present_rows(variables)
+        chosen = [variables[at] for at in np.flatnonzero(remembers)]
         if not chosen:
             return levels, present
         if is_delta(chosen[0]):

@@ -133,10 +133,8 @@ def _worth_a_search(left: Matrix, regression: Regression) -> Matrix:
     """Return mixtures of residuals, each of which has a length of 1."""
     count, freedom = len(left), regression.basis.freedom
     components = shared_components(left, freedom)
-    signs = [
-        agreements(left, Neighbours(regression.space(), regression.basis.workers))[1].clip(0) ** 2
-        / 2
-    ]
+    deviations = agreements(left, Neighbours(regression.space(), regression.basis.workers))[1]
+    signs = [np.square(deviations.clip(0)) / 2]
     for probes in _probes(regression):
         gains = np.square(left @ probes.T).sum(axis=1) * freedom / left.shape[1]
         signs.append(surprise(gains, len(probes)))
@@ -153,9 +151,6 @@ def _probes(regression: Regression) -> Iterator[Matrix]:
     lines = [axis.line for axis in columns[:_CROSSED_COLUMNS]]
     blocks += [np.array([a * b for b in lines[:at]]) for at, a in enumerate(lines) if at]
     for block in blocks:
-        if len(
-            new := basis.new_directions(
-                basis.extension(block, block[:0], new_share=1e-3), len(block)
-            )
-        ):
+        extension = basis.extension(block, block[:0], new_share=1e-3)
+        if len(new := basis.new_directions(extension, len(block))):
             yield new * math.sqrt(regression.covariates.rows)

@@ -213,3 +213,11 @@ def test_hidden_factors_are_not_taken_for_misfit(rng):
     table = 2 * np.sin(2 * z[:, :1]) + factor * (np.arange(40) < 20) + rng.normal(size=(600, 40))
     found = pf.screen(table, given=z).query("qvalue < 1e-6")
     assert (len(found), found.y.max()) == (190, 19)
+
+
+@pytest.mark.parametrize("options", [{"time": True}, {"given": np.arange(2000.0)}])
+def test_features_that_would_not_fit_are_refused_before_any_fit(rng, monkeypatch, options):
+    monkeypatch.setattr("phsic_fast.runtime.limits._memory", lambda: 1e7)
+    monkeypatch.setattr("phsic_fast.views.fitting.fit_clearing", None)
+    with pytest.raises(ValueError, match="time order or covariates in 200 columns would need"):
+        pf.screen(rng.normal(size=(2000, 200)), **options)
