@@ -58,7 +58,8 @@ def test_a_new_kernel_works_in_screens(rng, options):
         )
         assert (row.strength, row.log_pvalue) == pytest.approx((found.strength, found.log_pvalue))
     pd.testing.assert_frame_equal(
-        pf.screen(table, kernel=Matern(), top=5, **options).iloc[:, :-1], pairs.iloc[:5, :-1]
+        pf.screen(table, kernel=Matern(), top=5, **options).drop(columns="qvalue"),
+        pairs[:5].drop(columns="qvalue"),
     )
     grams = (reference.gram(table[column], Matern()) for column in (0, 4))
     expected = reference.measures(*grams)["unbiased"]
