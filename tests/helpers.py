@@ -3,9 +3,11 @@
 import subprocess
 import sys
 import textwrap
+from collections import Counter
 from dataclasses import asdict
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import strategies as st
 
@@ -90,3 +92,21 @@ def least_squares_residuals(design, targets):
 
 def indicators(cells):
     return 1.0 * (cells == np.arange(cells.max() + 1)[:, None])
+
+
+def assert_cut_equals_exhaustive(every, found, fdr=None, per_column=None):
+    """`every` lists all pairs, in the same ranking. Return how many were expected."""
+    expected = every[every.qvalue <= (fdr or 1)]
+    if per_column:
+        seen, is_kept = Counter(), []
+        for x, y in zip(expected.x, expected.y, strict=True):
+            seen.update([x, y])
+            is_kept.append(min(seen[x], seen[y]) <= per_column)
+        expected = expected[np.array(is_kept, bool)]
+    assert found.attrs == every.attrs
+    expected, found = expected.reset_index(drop=True), found.copy()
+    if not fdr:
+        assert len(found) == len(expected)
+        assert (found.pop("qvalue") >= expected.pop("qvalue") * (1 - 1e-9)).all()
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-7, check_dtype=bool(len(found)))
+    return len(expected)

@@ -5,10 +5,11 @@ import pandas as pd
 
 from .. import datasets
 from ..screening.matrix import pairwise
+from ..screening.ranking import SIGNIFICANT
 from ..screening.screen import screen
 from .compiling import compile_core
 from .leading import missed_by_correlation
-from .terminal import SIGNIFICANT, show
+from .terminal import show
 
 
 def run() -> None:

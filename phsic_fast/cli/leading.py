@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from .terminal import SIGNIFICANT, show
+from ..screening.ranking import SIGNIFICANT
+from .terminal import show
 
 MATTERS = 0.3  # an association
 _SEARCHED_CELLS = 2e9  # pairs times rows, up to which every pair's association is worth the wait

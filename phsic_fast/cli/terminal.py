@@ -10,7 +10,6 @@ import pandas as pd
 
 from ..text import printable
 
-SIGNIFICANT = 0.05
 _HIDDEN = ("phsic", "strength", "log_pvalue")
 
 

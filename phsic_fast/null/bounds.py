@@ -5,7 +5,7 @@ Both fitted laws bound p from below, and ties only raise it.
 
 import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from .tails import MIN_SKEWNESS
 
 # Skewness is binned by its leading bits: eight bins for each power of two from 2⁻⁷ on.
 _BIN_SHIFT, _FIRST_BIN, _LAST_BIN = np.array([49, (1023 - 7) * 8, (1023 + 17) * 8], np.uint64)
+_LEVEL_SHIFT = 47  # surprises likewise, with 32 bins
+_LEAST_SURPRISE, _MOST_SURPRISE = 2.0**-7, 690.0  # at the least, no floor is above −∞
 
 
 class _Fields(NamedTuple):
@@ -33,19 +35,31 @@ class _Fields(NamedTuple):
     spectrum: Matrix  # its largest value
 
 
-def needed_statistics(xs: GroupSummaries, ys: GroupSummaries, log_level: float) -> Matrix:
+def needed_statistics(xs: GroupSummaries, ys: GroupSummaries, log_levels: Any) -> Matrix:
+    """`log_levels` is one level, or a matrix with one for each pair."""
     out = np.empty((xs.shape[1], ys.shape[1]))
     fields = _Fields(*(np.atleast_3d(ys[name])[..., 0].copy() for name in _Fields._fields))
-    fill_needed(xs, fields, pearson_floors(-log_level), -log_level, out)
+    fill_needed(xs, fields, Levels.of(log_levels, ys.shape[1]), out)
     return out
 
 
-def pearson_floors(surprise: float) -> Vector:
-    """Return, for each bin of skewness, a z below which Pearson III gives p > exp(−surprise)."""
-    return _pearson_floors(2.0 ** (math.floor(64 * math.log2(min(surprise, 690))) / 64))
+class Levels(NamedTuple):
+    surprises: Matrix  # −log p [x, y]; one row may serve every x
+    floors: Matrix  # z [bin of surprise, bin of skewness], below which Pearson III gives more
+    first_bin: int
+
+    @classmethod
+    def of(cls, log_levels: Any, width: int) -> "Levels":
+        surprises = (
+            np.negative(log_levels) if np.ndim(log_levels) else np.full((1, width), -log_levels)
+        )
+        ends = np.clip([surprises.min(), surprises.max()], _LEAST_SURPRISE, _MOST_SURPRISE)
+        first, last = (ends.view(np.int64) >> _LEVEL_SHIFT).tolist()
+        edges = (np.arange(first, last + 1) << _LEVEL_SHIFT).view(np.float64)
+        return cls(surprises, np.array(list(map(_pearson_floors, edges.tolist()))), first)
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=1024)
 def _pearson_floors(surprise: float) -> Vector:
     from scipy.special import gammainccinv
 
@@ -58,9 +72,13 @@ def _pearson_floors(surprise: float) -> Vector:
 
 
 @helper
-def pearson_floor(floors: Vector, skewness: float) -> float:
-    bits = to_bits(max(MIN_SKEWNESS, skewness))
-    return float(floors[min(bits >> _BIN_SHIFT, _LAST_BIN) - _FIRST_BIN])
+def pearson_floor(levels: Levels, surprise: float, skewness: float) -> float:
+    level: Any = np.int64(to_bits(max(_LEAST_SURPRISE, surprise))) >> _LEVEL_SHIFT
+    row, bits = (
+        min(level - levels.first_bin, len(levels.floors) - 1),
+        to_bits(max(MIN_SKEWNESS, skewness)),
+    )
+    return float(levels.floors[row, min(bits >> _BIN_SHIFT, _LAST_BIN) - _FIRST_BIN])
 
 
 @helper
@@ -75,9 +93,7 @@ def far_statistic(surprise: float, largest: float, mean: float) -> float:
 
 
 @kernel
-def fill_needed(
-    xs: GroupSummaries, ys: _Fields, floors: Vector, surprise: float, out: Matrix
-) -> None:
+def fill_needed(xs: GroupSummaries, ys: _Fields, levels: Levels, out: Matrix) -> None:
     sums = np.empty((7, out.shape[1]), np.float64)
     variance, third, floor, rows = sums[0], sums[1], sums[2], sums[3]
     largest, squares, mean = sums[4], sums[5], sums[6]
@@ -115,9 +131,10 @@ def fill_needed(
                     ys.norm[group, j] * ys.norm[group, j] + other * other * level
                 )
                 mean[j] += trace * other
+        surprises = levels.surprises[min(i, len(levels.surprises) - 1)]
         for j in range(out.shape[1]):
-            deviation = math.sqrt(max(variance[j], 0.0))
-            z = pearson_floor(floors, third[j] / (variance[j] * deviation))
+            deviation, surprise = math.sqrt(max(variance[j], 0.0)), surprises[j]
+            z = pearson_floor(levels, surprise, third[j] / (variance[j] * deviation))
             if surprise > 30 and rows[j] > (SPECTRUM_ABOVE_ROWS + 0.51) * floor[j]:
                 z = max(z, far_statistic(surprise, largest[j], mean[j]) / math.sqrt(2 * squares[j]))
             out[i, j] = (z - 1e-5) * deviation if variance[j] > 1e-11 * floor[j] else math.inf

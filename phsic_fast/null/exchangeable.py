@@ -1,6 +1,7 @@
 """The default null: any pairing of the rows within a group is as likely as any other."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -42,11 +43,11 @@ class Exchangeable(Null):
                     tails[at] = max(tails[at], math.log((found + 1) / (tried + 1)))
         return tails
 
-    def needed_statistics(self, xs: GroupSummaries, ys: GroupSummaries, log_level: float) -> Matrix:
-        return bounds.needed_statistics(xs, ys, log_level)
+    def needed_statistics(self, xs: GroupSummaries, ys: GroupSummaries, log_levels: Any) -> Matrix:
+        return bounds.needed_statistics(xs, ys, log_levels)
 
-    def needed_with_gaps(self, laws: gap_bounds.Laws, log_level: float) -> Matrix:
-        return gap_bounds.needed_statistics(laws, log_level)
+    def needed_with_gaps(self, laws: gap_bounds.Laws, log_levels: Any) -> Matrix:
+        return gap_bounds.needed_statistics(laws, log_levels)
 
 
 def _has_gross_outliers(summaries: GroupSummaries) -> np.typing.NDArray[np.bool_]:

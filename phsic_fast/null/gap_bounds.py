@@ -10,10 +10,10 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.jit.compiler import Matrix, Stack, Vector, helper, kernel
+from ..engine.jit.compiler import Matrix, Stack, helper, kernel
 from ..engine.sketch.overlap import Overlaps
 from ..inputs.options import MIN_ROWS
-from .bounds import far_statistic, pearson_floor, pearson_floors
+from .bounds import Levels, far_statistic, pearson_floor
 from .moments import SPECTRUM_ABOVE_ROWS, third_moment_form
 
 # Sums over a pair's groups. Each is a bound, on the side that keeps pruning safe.
@@ -40,22 +40,25 @@ Laws = Annotated[NDArray[Any], numba.types.Array(numba.from_dtype(LAW), 2, "C")]
 _TOP_ERROR = 0.99  # Lanczos steps may leave a leading eigenvalue a little short
 
 
-def needed_statistics(laws: Laws, log_level: float) -> Matrix:
+def needed_statistics(laws: Laws, log_levels: Any) -> Matrix:
     out = np.empty(laws.shape)
-    _needed(laws, pearson_floors(-log_level), -log_level, out)
+    _needed(laws, Levels.of(log_levels, laws.shape[1]), out)
     return out
 
 
 @kernel
-def _needed(laws: Laws, floors: Vector, surprise: float, out: Matrix) -> None:
+def _needed(laws: Laws, levels: Levels, out: Matrix) -> None:
     for i in range(len(out)):
+        surprises = levels.surprises[min(i, len(levels.surprises) - 1)]
         for j in range(out.shape[1]):
-            law, needed = laws[i, j], -math.inf
+            law, surprise, needed = laws[i, j], surprises[j], -math.inf
             if law.least_variance > 0:
                 least, most = math.sqrt(law.least_variance), math.sqrt(law.most_variance)
                 # The quantile rises and then falls with the skewness.
-                low = pearson_floor(floors, law.least_third / (law.most_variance * most))
-                high = pearson_floor(floors, law.most_third / (law.least_variance * least))
+                low = pearson_floor(levels, surprise, law.least_third / (law.most_variance * most))
+                high = pearson_floor(
+                    levels, surprise, law.most_third / (law.least_variance * least)
+                )
                 needed = min(low, high) * least
             if surprise > 30 and law.surplus > 0 and law.deficit < law.squares:
                 far = far_statistic(surprise, law.largest, law.mean)

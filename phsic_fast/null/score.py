@@ -53,11 +53,11 @@ class Null(ABC):
     def pvalue(self, log_pvalue: float) -> float:
         return math.exp(log_pvalue)
 
-    def needed_statistics(self, xs: GroupSummaries, ys: GroupSummaries, log_level: float) -> Matrix:
-        """Bound from below the statistic at which each pair reaches a level, for pruning."""
+    def needed_statistics(self, xs: GroupSummaries, ys: GroupSummaries, log_levels: Any) -> Matrix:
+        """Bound from below the statistic at which each pair reaches its level, for pruning."""
         return np.full((xs.shape[1], ys.shape[1]), -np.inf)
 
-    def needed_with_gaps(self, laws: Any, log_level: float) -> Matrix:
+    def needed_with_gaps(self, laws: Any, log_levels: Any) -> Matrix:
         """Do the same from the records of `gap_bounds`."""
         return np.full(laws.shape, -np.inf)
 

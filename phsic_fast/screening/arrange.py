@@ -1,10 +1,12 @@
 """Turn the arguments of a screen into one table, with a record of what was left out."""
 
+import math
 from collections.abc import Collection, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..engine.jit.compiler import Indices
 from ..engine.variable import Variable
 from ..inputs.aligned import check_aligned
 from ..inputs.tables import RawTable, column_names, read_table, take_all_out
@@ -15,6 +17,7 @@ from .adjusting import adjust
 from .design import Design, Request
 from .table import Table, table_kernel, uninformative
 from .targets import read_wide_target
+from .tiling import count_pairs
 
 
 class Arranged(NamedTuple):
@@ -22,8 +25,31 @@ class Arranged(NamedTuple):
     split: int | None  # columns before it pair with columns from it on; None pairs all
     left_out: dict[Hashable, str]
     design: Design
+    multiscale: bool
     wide_target: Side | None = None  # of several columns; see `wide`
     with_gaps: Variable | None = None  # that target in the table's rows, if it needs views
+
+    @property
+    def pairs(self) -> int:
+        return count_pairs(self.table.size, self.split)
+
+    def sample(self, pairs: float) -> Indices:
+        """Return the positions of random columns that make about so many pairs, on every side."""
+        size, rng = self.table.size, np.random.default_rng(0)
+        if self.split is None:
+            return np.sort(rng.permutation(size)[: math.ceil(math.sqrt(2 * pairs)) + 1])
+        few, many = sorted(np.split(np.arange(size), [self.split]), key=len)
+        few = rng.permutation(few)[: math.ceil(math.sqrt(pairs))]
+        return np.union1d(few, rng.permutation(many)[: math.ceil(pairs / len(few))])
+
+    def take(self, positions: Indices) -> "Arranged":
+        """Keep some columns, in their order. Each of their pairs is tested as before."""
+        own = self.table
+        if len(positions) == own.size:
+            return self
+        table = Table(own.raw.select(positions.tolist()), own.kernel, own.groups, own.adjustment)
+        split = self.split and int(np.searchsorted(positions, self.split))
+        return self._replace(table=table, split=split)
 
 
 def arrange(
@@ -73,7 +99,7 @@ def arrange(
             tables[key] = usable(raw, key, reasons)
         data = joined()
     split = None if name == "table" else len(tables["table"].names)
-    return Arranged(data.under(adjustment), split, left_out, design, wide, with_gaps)
+    return Arranged(data.under(adjustment), split, left_out, design, multiscale, wide, with_gaps)
 
 
 def _read(

@@ -32,7 +32,7 @@ class Limits(ABC):
         """Return the statistic at a PHSIC of 0."""
 
     @abstractmethod
-    def needed(self, null: Null, log_level: float) -> Matrix:
+    def needed(self, null: Null, log_levels: Any) -> Matrix:
         """Bound from below the statistic at which each pair reaches a level."""
 
     def add_group(self, tile: Tile, is_far: bool, workers: Workers) -> Stack | None:
@@ -117,8 +117,8 @@ class _ExactLimits(Limits):
     def chance(self) -> Matrix:
         return chance_statistics(self._xs, self._ys)
 
-    def needed(self, null: Null, log_level: float) -> Matrix:
-        return null.needed_statistics(self._xs, self._ys, log_level)
+    def needed(self, null: Null, log_levels: Any) -> Matrix:
+        return null.needed_statistics(self._xs, self._ys, log_levels)
 
 
 def shared_rows_of(sample: Sample) -> Indices:

@@ -62,8 +62,8 @@ class _BoundedLimits(Limits):
     def chance(self) -> Matrix:
         return self._laws["chance"]
 
-    def needed(self, null: Null, log_level: float) -> Matrix:
-        return null.needed_with_gaps(self._laws, log_level)
+    def needed(self, null: Null, log_levels: Any) -> Matrix:
+        return null.needed_with_gaps(self._laws, log_levels)
 
     def add_group(self, tile: Tile, is_far: bool, workers: Workers) -> Stack:
         xs = overlaps(tile.x, tile.y, workers)

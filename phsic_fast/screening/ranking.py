@@ -1,4 +1,4 @@
-"""The rows of a screen: what one needs to be listed, the best so far, and their q-values."""
+"""The rows of a screen: what one needs to be listed, their order, and their q-values."""
 
 import math
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from ..engine.jit.compiler import IndexMatrix, Indices, Matrix, Vector
 from ..null.score import Null
 from .crossing import Crossing, Limits
 
+SIGNIFICANT = 0.05  # a q-value
 RANKINGS = ("pvalue", "association", "strength", "phsic", "nonmonotone")
 _ROUNDING = 1e-9  # of strength, by which the bar is lowered
 
@@ -31,14 +32,20 @@ NO_ROWS = Rows(_NONE, np.empty((0, 2), np.int64), _NO_COUNTS, _NONE, _NONE, _NON
 
 
 def needed_statistics(
-    by: str, bar: float, crossing: Crossing, limits: Limits, null: Null, monotone: Matrix | None
+    by: str, bar: Any, crossing: Crossing, limits: Limits, null: Null, monotone: Matrix | None
 ) -> Matrix:
-    """Return the statistic below which a pair's key cannot reach `bar`.
+    """Return the statistic below which a pair's key cannot reach `bar`, a number or a matrix.
 
     `monotone` holds the squared Spearman correlations, if the ranking needs them.
     """
-    if bar == math.inf or (by == "pvalue" and bar >= 0):
+    is_low = np.asarray(bar >= (0 if by == "pvalue" else math.inf))  # any pair can reach it
+    if is_low.all():
         return np.broadcast_to(-np.inf, crossing.shape)
+    if is_low.any():
+        needed = needed_statistics(
+            by, np.where(is_low, -1.0, bar), crossing, limits, null, monotone
+        )
+        return np.where(is_low, -np.inf, needed)
     if by == "pvalue":
         return limits.needed(null, bar * (1 - _ROUNDING))
     if by == "phsic":
@@ -81,45 +88,15 @@ def _without_noise(values: Vector) -> Vector:
     return ((bits + (1 << 15)) & -(1 << 16)).view(np.float64)
 
 
-class Leaderboard:
-    """The best `capacity` rows so far. A row whose key is above `bar` cannot get in."""
-
-    def __init__(self, capacity: int | None, bar: float = math.inf) -> None:
-        self.capacity, self.bar = capacity, bar
-        self._parts, self._size, self._fresh = [NO_ROWS], 0, 0
-
-    def add(self, rows: Rows) -> None:
-        if self.bar < math.inf:
-            rows = rows.take(np.flatnonzero(rows.key <= self.bar))
-        self._parts.append(rows)
-        self._size += len(rows.key)
-        self._fresh += len(rows.key)
-        if self.capacity and 16 * self._fresh >= self.capacity:
-            self.raise_bar()
-
-    def raise_bar(self) -> None:
-        """Drop the rows that are beaten, if there are enough to fill the board."""
-        if self.capacity and self._size >= self.capacity:
-            rows = self.unranked()
-            self.bar = float(np.partition(rows.key, self.capacity - 1)[self.capacity - 1])
-            kept = np.flatnonzero(rows.key <= self.bar)
-            rows = self.ranked() if len(kept) > 2 * self.capacity else rows.take(kept)
-            self._parts, self._size, self._fresh = [rows], len(rows.key), 0
-
-    def unranked(self) -> Rows:
-        return Rows(*map(np.concatenate, zip(*self._parts, strict=True)))
-
-    def ranked(self) -> Rows:
-        """Return the rows best first; column positions break ties."""
-        rows = self.unranked()
-        self._parts = [rows]
-        order = np.argsort(rows.key)
-        keys = rows.key[order]
-        same = keys[1:] == keys[:-1]
-        tied = np.flatnonzero(np.append(same, False) | np.append(False, same))[: len(keys)]
-        pairs = rows.pairs[order[tied]]
-        order[tied] = order[tied][np.lexsort((pairs[:, 1], pairs[:, 0], keys[tied]))]
-        return rows.take(order[: self.capacity])
+def ranking_order(rows: Rows) -> Indices:
+    """Put the best first; column positions break ties."""
+    order = np.argsort(rows.key)
+    keys = rows.key[order]
+    same = keys[1:] == keys[:-1]
+    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))[: len(keys)]
+    pairs = rows.pairs[order[tied]]
+    order[tied] = order[tied][np.lexsort((pairs[:, 1], pairs[:, 0], keys[tied]))]
+    return order
 
 
 def qvalues(log_pvalue: Vector, n_pairs: int) -> Vector:

@@ -73,6 +73,10 @@ class Sides(NamedTuple):
         return self.x.has_gaps or self.y.has_gaps
 
     @property
+    def has_time(self) -> bool:
+        return bool(self.x.traits.rungs or self.y.traits.rungs)
+
+    @property
     def meet_time(self) -> bool:
         """Whether just one side is the time itself."""
         return bool(self.x.traits.rungs) != bool(self.y.traits.rungs)
@@ -101,6 +105,20 @@ class Sides(NamedTuple):
 
     def positions(self, i: Indices, j: Indices) -> IndexMatrix:
         return np.column_stack([self.x.positions[i], self.y.positions[j]])
+
+    def locate(self, pairs: IndexMatrix, lags: Indices) -> tuple[Indices, Indices, Indices]:
+        """Undo `positions` for listed pairs, which may be swapped; and so may be their lags."""
+        x, y = self.x.positions, self.y.positions
+        is_swapped = ~(np.isin(pairs[:, 0], x) & np.isin(pairs[:, 1], y))
+        first, second = np.where(is_swapped[:, None], pairs[:, ::-1], pairs).T
+        return (
+            np.searchsorted(x, first),
+            np.searchsorted(y, second),
+            np.where(is_swapped, -lags, lags),
+        )
+
+    def columns(self, i: Indices, j: Indices) -> IndexMatrix:
+        return np.column_stack([self.x.columns[i], self.y.columns[j]])
 
 
 def count_pairs(size: int, split: int | None) -> int:

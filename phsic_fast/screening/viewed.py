@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.jit.compiler import Indices, Matrix
+from ..engine.jit.compiler import Indices, Matrix, Vector
 from ..engine.variable import Variable
 from ..runtime.workers import Workers, spans
 from ..views.adjustment import Adjustment, Views
@@ -13,9 +13,9 @@ from ..views.floors import Floors, bound_pairs
 from ..views.lagged import measure_at_lag
 from ..views.pairs import Compared, compare
 from .blocks import Block
-from .listed import score_listed
-from .ranking import Leaderboard, Rows, make_rows
-from .spearman import adjusted_spearman
+from .boards import Leaderboard
+from .listed import excesses, score_listed
+from .ranking import Rows, make_rows
 from .tiling import Sides
 
 _FEW_PAIRS = 64  # which are sooner compared than bounded
@@ -38,29 +38,41 @@ class Viewed(NamedTuple):
     def log_pvalues(self, i: Indices, j: Indices, workers: Workers) -> Matrix:
         return compare(self.x, self.y, np.column_stack([i, j]), self.adjustment, workers).log_pvalue
 
-    def best(self, by: str, capacity: int | None, bar: float, workers: Workers) -> tuple[Rows, int]:
-        """Return the rows that can reach the leaderboard, and how many pairs share too few rows."""
-        is_open, board = self.sides.mask(), Leaderboard(capacity, bar)
-        places = np.flatnonzero(is_open & self.sides.share_enough())
+    def best(
+        self, by: str, board: Leaderboard, level: float, workers: Workers
+    ) -> tuple[Rows, int, Indices, Vector]:
+        """Finish the pairs that can reach both the `board` and a `level`.
+
+        Return the rows that got in, how many pairs share too few rows, the places that were
+        finished, and the least key of each pair that could only not reach the level.
+        """
+        sides, capacity, is_open = self.sides, board.capacity, self.sides.mask()
+        places = np.flatnonzero(is_open & sides.share_enough())
         skipped, least = int(is_open.sum()) - len(places), np.full(len(places), -np.inf)
-        floors = None
-        is_cut = capacity and len(places) > max(_FEW_PAIRS, 2 * capacity * (bar == math.inf))
+        floors, bars, later = None, board.bars_in(sides), np.empty(0)
+        few = max(_FEW_PAIRS, 2 * (capacity or 0) * (np.min(bars) == math.inf))
+        is_cut = (capacity or level < math.inf) and len(places) > few
         if is_cut and (by == "pvalue" or self.adjustment.clearing):
-            floors = bound_pairs(self.x, self.y, self.adjustment, self.sides.is_diagonal, workers)
-            least = self._least_keys(by, floors).ravel()[places]
-            order = np.flatnonzero(least <= bar)
-            order = order[np.argsort(least[order])]
-            places, least = places[order], least[order]
+            floors = bound_pairs(self.x, self.y, self.adjustment, sides.is_diagonal, workers)
+            keys = self._least_keys(by, floors)
+            places = places[(keys <= bars).ravel()[places]]
+            places = places[np.argsort(-board.urgency(-keys, sides).ravel()[places])]
+            least = keys.ravel()[places]
+            places, least, later = (
+                places[least <= level],
+                least[least <= level],
+                least[least > level],
+            )
         for span in spans(len(places), min(max(capacity or _AT_ONCE, 1024), _AT_ONCE)):
-            i, j = np.divmod(places[span][least[span] <= board.bar], is_open.shape[1])
-            if not len(i):
-                break
-            board.add(self._rows(by, i, j, floors, board.bar, workers))
+            i, j = np.divmod(places[span], is_open.shape[1])
+            bars = np.broadcast_to(board.bars_of(*sides.positions(i, j).T), len(i))
+            if len(at := np.flatnonzero(least[span] <= bars)):
+                board.add(self._rows(by, i[at], j[at], floors, bars[at], workers))
         board.raise_bar()
         rows = board.unranked()
         if by == "pvalue" and len(rows.key) and not self.adjustment.clearing:
             rows = self._measured(rows, workers)
-        return rows, skipped
+        return rows, skipped, places, later
 
     def scores(self, i: Indices, j: Indices, workers: Workers) -> tuple[Matrix, Indices, Indices]:
         """Return the PHSIC, strength and log p of some pairs, their rows and their lags."""
@@ -87,7 +99,7 @@ class Viewed(NamedTuple):
         return -(floors.strength if by == "strength" else floors.phsic)
 
     def _rows(
-        self, by: str, i: Indices, j: Indices, floors: Floors | None, bar: float, workers: Workers
+        self, by: str, i: Indices, j: Indices, floors: Floors | None, bar: Vector, workers: Workers
     ) -> Rows:
         """Ranked by p-value and with no covariates, they have yet to be `_measured`."""
         lags = None if floors is None else floors.lags[:, i, j]
@@ -98,19 +110,14 @@ class Viewed(NamedTuple):
         if by != "pvalue":
             scores, n, _ = self._completed(found, i, j, workers)
         if by == "nonmonotone":
-            x, y = self.sides.x, self.sides.y
-            pairs = np.column_stack([x.columns[i], y.columns[j]])
-            excess = scores[1] - adjusted_spearman(x.table, y.table, pairs, found.lag, workers) ** 2
+            excess = excesses(by, self.sides, i, j, found.lag, scores[1], workers)
         return make_rows(by, self.sides.positions(i, j), n, scores, excess, found.lag)
 
     def _measured(self, rows: Rows, workers: Workers) -> Rows:
-        x, y = self.sides.x.positions, self.sides.y.positions
-        is_swapped = ~(np.isin(rows.pairs[:, 0], x) & np.isin(rows.pairs[:, 1], y))
-        pairs = np.where(is_swapped[:, None], rows.pairs[:, ::-1], rows.pairs)
-        i, j = np.searchsorted(x, pairs[:, 0]), np.searchsorted(y, pairs[:, 1])
-        lags = np.where(is_swapped, -rows.lag, rows.lag)
+        i, j, lags = self.sides.locate(rows.pairs, rows.lag)
         scores, n = self._measure(i, j, lags, workers)
-        return make_rows("pvalue", pairs, n, np.vstack([scores, rows.log_pvalue]), None, lags)
+        scores = np.vstack([scores, rows.log_pvalue])
+        return make_rows("pvalue", self.sides.positions(i, j), n, scores, None, lags)
 
     def _measure(
         self, i: Indices, j: Indices, lags: Indices, workers: Workers

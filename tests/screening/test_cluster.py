@@ -21,7 +21,7 @@ from phsic_fast.kernels import Radial
 from phsic_fast.runtime.progress import Progress
 from phsic_fast.screening.cluster import Cluster
 
-from ..helpers import mixed_table
+from ..helpers import assert_cut_equals_exhaustive, mixed_table
 
 OPTIONS = {"host": "127.0.0.1", "n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
 
@@ -206,3 +206,11 @@ def test_an_unreachable_scheduler_gets_one_line(command, table, tmp_path, monkey
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         status, _, err = command("screen", tmp_path / "table.npy", "--scheduler", address)
     assert (status, err) == (1, f"phsic-fast: cannot reach a Dask scheduler at '{address}'\n")
+
+
+@pytest.mark.parametrize("cut", [{"fdr": 0.01}, {"per_column": 2}])
+def test_cuts_on_a_cluster(client, table, cut):
+    own, groups = table[:, :140].copy(), np.arange(len(table)) % 2
+    own[:, 40:], own[::9, :20] = np.random.default_rng(1).permuted(own[:, 40:], axis=0), np.nan
+    found = pf.screen(own, groups=groups, client=client, **cut)
+    assert assert_cut_equals_exhaustive(pf.screen(own, groups=groups, top=None), found, **cut)

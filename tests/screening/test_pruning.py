@@ -11,7 +11,7 @@ from phsic_fast.engine.sketch.knots import BUNDLED, COARSE, FINE
 from phsic_fast.null.exchangeable import Exchangeable
 from phsic_fast.null.score import pool
 from phsic_fast.runtime.workers import Workers
-from phsic_fast.screening import bounds, pruning
+from phsic_fast.screening import bounds
 from phsic_fast.screening.arrange import arrange
 from phsic_fast.screening.blocks import Needs, summarise_block
 from phsic_fast.screening.crossing import Complete
@@ -45,36 +45,12 @@ def every_pair(crossing):
     return crossing.finish(*np.indices(crossing.shape).reshape(2, -1), True, WORKERS)
 
 
-@pytest.fixture
-def pruned_products(monkeypatch):
-    """Prune wherever it is possible, however small the table, and count the products."""
-
-    def can_prune(tile, crossing):
-        return None not in map(pruning.pruning_rank, tile[:2])
-
-    calls, original = [], bounds.leading_products
-    monkeypatch.setattr(Needs, "factoring", lambda needs, *_: "rough" if needs.pruning else None)
-    monkeypatch.setattr(pruning, "_pruning_pays", can_prune)
-    monkeypatch.setattr(pruning, "_SAMPLE_SIDE", 12)
-    monkeypatch.setattr(bounds, "leading_products", lambda *a: calls.append(1) or original(*a))
-    return calls
-
-
 def assert_pruned_equals_exhaustive(*tables, top=20, **options):
     found = pf.screen(*tables, top=top, **options)
     expected = pf.screen(*tables, top=None, **options)[:top]
     assert found.attrs == expected.attrs
     assert (found.pop("qvalue") >= expected.pop("qvalue") * (1 - 1e-9)).all()
     pd.testing.assert_frame_equal(found, expected, rtol=1e-7)
-
-
-@pytest.fixture
-def finished(monkeypatch):
-    counts, original = [], bounds.Estimate.finish
-    monkeypatch.setattr(
-        bounds.Estimate, "finish", lambda e, i, *a: counts.append(len(i)) or original(e, i, *a)
-    )
-    return counts
 
 
 @pytest.mark.parametrize("by", ["pvalue", "strength", "phsic", "nonmonotone"])
