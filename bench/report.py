@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 
 from .pages import DOCS, publish, table
 
+SECTIONS = ("pairs", "screens", "real_tables", "reports", "models", "selection", "resources")
 PACKAGES = ("numba", "numpy", "scipy", "pandas", "lingam", "causal-learn", "hyppo", "dcor")
 
 
@@ -92,7 +93,7 @@ def main() -> None:
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     cpu = f"{machine['cpu']['count']} cores ({machine['cpu']['brand_raw']})"
     publish("performance.md", "machine", f"{cpu}; Python {machine['python_version']}, {versions}.")
-    for section in ("pairs", "screens", "real_tables", "models", "selection", "resources"):
+    for section in SECTIONS:
         own = [run["extra_info"] for run in runs if f"test_{section}.py" in run["fullname"]]
         rows = [_speed_row(found) for found in own if found.get("label") and "seconds" in found]
         publish("performance.md", section, table(["Job", "Ours", "Against", "Ratio"], rows))

@@ -39,6 +39,26 @@ def latent_table(rows: int, columns: int, factors: int = 20) -> Array:
     return np.ascontiguousarray(table.T)
 
 
+def factor_table(
+    rng: np.random.Generator, rows: int, sizes: list[int], unrelated: int = 0
+) -> tuple[Array, NDArray[np.int64]]:
+    """Return noisy curves of hidden factors, and each column's factor, which may be its own."""
+    shapes = [
+        np.positive,
+        np.square,
+        np.tanh,
+        np.abs,
+        lambda z: np.sin(2 * z),
+        lambda z: np.cos(2 * z),
+    ]
+    labels = np.repeat(np.arange(len(sizes) + unrelated), sizes + [1] * unrelated)
+    hidden = rng.normal(size=(labels[-1] + 1, rows))
+    curves = np.array([shapes[rng.integers(len(shapes))](hidden[own]) for own in labels]).T
+    return curves / curves.std(axis=0) + rng.uniform(0.3, 1, len(labels)) * rng.normal(
+        size=curves.shape
+    ), labels
+
+
 def noise_table(rows: int, columns: int) -> Array:
     return np.random.default_rng(0).normal(size=(rows, columns))
 

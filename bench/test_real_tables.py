@@ -24,6 +24,8 @@ JOBS = {
     "One blank row": (lambda: np.insert(PLAIN()[1:], 17, np.nan, axis=0), {}, 1.3),
     "Each cell divided by a normal draw": (lambda: samples.with_heavy_tails(PLAIN()), {}, 4),
     "`top=100_000`": (PLAIN, {"top": 100_000}, 3),
+    "`per_column=10`": (PLAIN, {"per_column": 10}, 4),
+    "`fdr=0.05`, which lists 54,000 pairs": (PLAIN, {"fdr": 0.05}, None),
     "`multiscale=True`": (PLAIN, {"multiscale": True}, 4),
     "`given=` three covariates": (
         lambda: PLAIN() + np.sin(2 * Z[:, :1]) + Z[:, 1:2],

@@ -7,9 +7,11 @@ if TYPE_CHECKING:
     from . import backends, causal, datasets, plots
     from .conditional import conditional_test
     from .effect.pair import Association, association
+    from .graphs import network
     from .independence import IndependenceResult, independence_test
     from .kernels import Delta, Gaussian, Laplace, Linear, Precomputed
     from .measures import Dependence, dependence, hsic, phsic, pure, shsic
+    from .reporting import report
     from .screening.matrix import pairwise
     from .screening.screen import screen
     from .selection.select import select
@@ -34,10 +36,12 @@ __all__ = [
     "dependence",
     "hsic",
     "independence_test",
+    "network",
     "pairwise",
     "phsic",
     "plots",
     "pure",
+    "report",
     "screen",
     "select",
     "shsic",
@@ -52,6 +56,8 @@ _MODULES = {
     "conditional": ("conditional_test",),
     "screening.matrix": ("pairwise",),
     "screening.screen": ("screen",),
+    "graphs": ("network",),
+    "reporting": ("report",),
     "selection.select": ("select",),
     "selection.selector": ("Selector",),  # not in __all__, since it needs scikit-learn
 }

@@ -1,8 +1,10 @@
-"""Keep users' names as text wherever they are shown."""
+"""Names and p-values as text for people, wherever they are shown."""
 
+import math
 import unicodedata
 
 _REORDERING = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+_SPELLED = _REORDERING | set("\ufffe\uffff")  # XML cannot hold these two
 
 
 def printable(value: object, width: int | None = None) -> str:
@@ -15,5 +17,10 @@ def printable(value: object, width: int | None = None) -> str:
     return text
 
 
+def format_pvalue(log_pvalue: float) -> str:
+    """Serve p and q alike. Nobody reads the digits of one that has underflowed."""
+    return f"{math.exp(log_pvalue):.2g}" if log_pvalue > math.log(1e-300) else "<1e-300"
+
+
 def _controls(letter: str) -> bool:
-    return unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") or letter in _REORDERING
+    return unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") or letter in _SPELLED

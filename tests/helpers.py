@@ -103,7 +103,7 @@ def assert_cut_equals_exhaustive(every, found, fdr=None, per_column=None):
             seen.update([x, y])
             is_kept.append(min(seen[x], seen[y]) <= per_column)
         expected = expected[np.array(is_kept, bool)]
-    assert found.attrs == every.attrs
+    assert found.attrs == every.attrs | ({"thinned": True} if per_column else {})
     expected, found = expected.reset_index(drop=True), found.copy()
     if not fdr:
         assert len(found) == len(expected)

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from .. import datasets
+from ..screening.highlights import missed_by_correlation
 from ..screening.matrix import pairwise
 from ..screening.ranking import SIGNIFICANT
 from ..screening.screen import screen
 from .compiling import compile_core
-from .leading import missed_by_correlation
 from .terminal import show
 
 

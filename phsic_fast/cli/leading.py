@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from ..screening.highlights import missed_by_correlation
 from ..screening.ranking import SIGNIFICANT
 from .terminal import show
 
-MATTERS = 0.3  # an association
 _SEARCHED_CELLS = 2e9  # pairs times rows, up to which every pair's association is worth the wait
 
 
@@ -39,9 +39,3 @@ def show_leading(
     show(f"\nSignificant pairs (q < {SIGNIFICANT}){among}, by association", first)
     if len(missed := missed_by_correlation(pairs[len(first) :])):
         show("\nMore that correlation misses, by association less |spearman|", missed[:count])
-
-
-def missed_by_correlation(pairs: pd.DataFrame) -> pd.DataFrame:
-    """Keep those that matter, and of which Spearman's correlation shows under half."""
-    kept = pairs[(pairs.association >= MATTERS) & (2 * pairs.spearman.abs() < pairs.association)]
-    return kept.iloc[(kept.spearman.abs() - kept.association).argsort(kind="stable")]

@@ -39,6 +39,15 @@ def demo() -> None:
 )
 @click.option("--top", metavar="N|all", help="Pairs to list; by default 1000, or 15 on a terminal.")
 @click.option(
+    "--fdr",
+    type=click.FloatRange(0, 1, min_open=True),
+    metavar="RATE",
+    help="List every pair that is significant at this false discovery rate, such as 0.05.",
+)
+@click.option(
+    "--per-column", type=click.IntRange(1), metavar="K", help="List each column's K best partners."
+)
+@click.option(
     "--by",
     type=click.Choice(["pvalue", "association", "strength", "phsic", "nonmonotone"]),
     help="The ranking; by default pvalue, or association on a terminal.",
@@ -54,7 +63,12 @@ def demo() -> None:
 @click.option("--no-given", is_flag=True, help="Do not adjust single cells for their depth.")
 @options.multiscale
 @click.option("--distinct", is_flag=True, help="Skip near-duplicate columns and repeated pairs.")
-@options.output
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="Write .csv, .tsv, .parquet or .json; .html for a report; .graphml for a network.",
+)
 @options.plot
 @click.option(
     "--plot-kind",

@@ -4,26 +4,36 @@ import logging
 import sys
 import warnings
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ..extras import require_extra
+from ..files import PAGE_FORMATS
 from ..inputs.tables import read_table
 from ..screening.depth import depth_of
 from ..screening.design import DEPTH
 from ..screening.matrix import pairwise
+from ..screening.ranking import SIGNIFICANT
 from ..screening.screen import screen
 from .compiling import compile_core
 from .leading import show_leading
 from .reading.settings import Settings
 from .reading.source import Source, load
 from .terminal import note, show
-from .wording import assumptions, with_flags
-from .writing import PICTURE_FORMATS, TABLE_FORMATS, check_writable, write_picture, write_table
+from .wording import assumptions, command_line, with_flags
+from .writing import (
+    GRAPH_FORMAT,
+    PICTURE_FORMATS,
+    TABLE_FORMATS,
+    check_writable,
+    write_graph,
+    write_picture,
+    write_table,
+)
 
-_LISTED, _SHOWN, _MAPPED = 1000, 15, 60
+_LISTED, _SHOWN, _MAPPED = 1000, 15, 300
 _CONNECT_SECONDS = 10
 
 
@@ -41,49 +51,98 @@ def run(
     no_given: bool,
     **options: Any,
 ) -> None:
-    if top not in (None, "all") and not (top.isdecimal() and int(top) > 0):
-        raise ValueError(f"--top must be a positive whole number or 'all', got {top!r}")
-    count = None if top == "all" else int(top or _LISTED)
-    check_writable("-o", output, TABLE_FORMATS, file)
+    options["top"] = count = _count(top, options)
+    check_writable("-o", output, (*TABLE_FORMATS, *PAGE_FORMATS, GRAPH_FORMAT), file)
     check_writable("--plot", plot, PICTURE_FORMATS, file)
-    if plot and plot_kind == "qq" and (by not in (None, "pvalue") or options["distinct"]):
-        raise ValueError("--plot-kind qq needs the smallest p-values: drop --by and --distinct")
-
+    is_thinned = by not in (None, "pvalue") or options["distinct"] or options["per_column"]
+    if plot and plot_kind == "qq" and is_thinned:
+        raise ValueError(
+            "--plot-kind qq needs the smallest p-values: drop --by, --distinct and --per-column"
+        )
     targets = list(dict.fromkeys(options["target"]))
     options["target"] = targets if targets[1:] else next(iter(targets), None)
-    if plot and plot_kind != "qq" and targets[1:]:
-        raise ValueError("with a target of several columns, --plot can draw only --plot-kind qq")
+    suffix, is_shown = Path(output or "").suffix.lower(), not output and sys.stdout.isatty()
+    if is_shown and count and not by:  # the lists are drawn from more
+        options["top"] = max(count, _LISTED)
 
     with _connect(scheduler) as client:
         source = _load(file, settings, targets, no_given, options)
         if client is None:
             compile_core(jobs)
-        options |= {"client": client, "n_jobs": jobs}
+        options |= {"client": client, "n_jobs": jobs, "by": by or "pvalue"}
         with warnings.catch_warnings(record=True) as caught:
-            is_led = by is None and not output and sys.stdout.isatty()
-            listed = count and max(count, _LISTED * is_led)  # the lists are drawn from more
-            found = screen(source.table, top=listed, by=by or "pvalue", **options)
+            if output and suffix in PAGE_FORMATS:
+                found = _report(source, options, file, output)
+            else:
+                found = screen(source.table, **options)
         note(*source.notes, *(with_flags(warning.message) for warning in caught))
         note(*assumptions(found.attrs["time"], found.attrs["given"]))
         if DEPTH in found.attrs["given"]:
             note("These look like single cells; --no-given leaves their depth in.")
+        note(*[_significance(found, options)] * (suffix not in PAGE_FORMATS))
         note(f"Tested {found.attrs['n_pairs']:,} pair(s).")
 
-        if output or not sys.stdout.isatty():
+        if is_shown:
+            _show(found, source, options, bool(by), count if top else _SHOWN)
+        elif output and suffix == GRAPH_FORMAT:
+            write_graph(found, output)
+        elif suffix not in PAGE_FORMATS:
             write_table(found, output)
-        else:
-            shown = count if top else _SHOWN
-            if by:
-                show(
-                    f"\nPairs by {by}",
-                    found[:shown],
-                    tuple({"phsic", "strength", "log_pvalue"} - {by}),
-                )
-            else:
-                again = partial(_screen_by, source.table, max(count or 0, _LISTED), options)
-                show_leading(found, None if options["lags"] else again, shown)
-    if plot:
-        write_picture(_draw(plot_kind, source, found[:count], options["groups"]), plot)
+    if plot and found.empty:
+        note(f"No pair is listed, so {plot} was not drawn.")
+    elif plot:
+        write_picture(_draw(plot_kind, source, found[:count], options), plot)
+
+
+def _count(top: str | None, options: dict[str, Any]) -> int | None:
+    if options["fdr"] or options["per_column"]:
+        if top is not None:
+            raise ValueError("--fdr and --per-column take the place of --top; pass only one")
+        return None
+    if top not in (None, "all") and not (top.isdecimal() and int(top) > 0):
+        raise ValueError(f"--top must be a positive whole number or 'all', got {top!r}")
+    return None if top == "all" else int(top or _LISTED)
+
+
+def _report(source: Source, options: dict[str, Any], file: str, output: str) -> pd.DataFrame:
+    from ..reporting.page import write_report
+
+    subject = "this table" if file == "-" else Path(file).absolute().name
+    call = command_line()
+    return write_report(
+        source.table, None, options, output, call, subject, source.notes, with_flags
+    )
+
+
+def _significance(found: pd.DataFrame, options: dict[str, Any]) -> str:
+    level = options["fdr"] or SIGNIFICANT
+    count = int((found.qvalue <= level).sum())
+    is_thinned = options["per_column"] or options["distinct"]
+    if len(found) == found.attrs["n_pairs"] or (options["fdr"] and not is_thinned):
+        return f"{count:,} pair(s) are significant at a false discovery rate of {level:g}."
+    return f"{count:,} listed pair(s) are significant; --fdr {level:g} alone lists all that are."
+
+
+def _show(
+    found: pd.DataFrame, source: Source, options: dict[str, Any], is_ranked: bool, count: int | None
+) -> None:
+    if found.empty:
+        print("No pair is listed.")
+    elif is_ranked or options["fdr"] or options["per_column"]:
+        hidden = tuple({"phsic", "strength", "log_pvalue"} - {options["by"]})
+        cut = (
+            f", the first {count} of {len(found):,} (-o saves all)"
+            if count and not options["top"] and len(found) > count
+            else ""
+        )
+        show(f"\nPairs by {options['by']}{cut}", found[:count], hidden)
+    else:
+
+        def rank_by(by: Any) -> pd.DataFrame:
+            again: dict[str, Any] = options | {"by": by, "top": options["top"] or _LISTED}
+            return screen(source.table, **again)
+
+        show_leading(found, None if options["lags"] else rank_by, count)
 
 
 def _load(
@@ -109,20 +168,24 @@ def _load(
     return source
 
 
-def _screen_by(table: Any, top: int, options: dict[str, Any], by: Any) -> pd.DataFrame:
-    return screen(table, top=top, by=by, **options)
-
-
-def _draw(kind: str, source: Source, found: pd.DataFrame, groups: list[str] | None) -> Any:
+def _draw(kind: str, source: Source, found: pd.DataFrame, options: dict[str, Any]) -> Any:
     from .. import plots
 
     if kind == "qq":
         return plots.qq(found)
-    names = pd.unique(found[["x", "y"]].to_numpy().ravel())[:_MAPPED]
-    table = pd.DataFrame({name: source.column(name) for name in names})
-    if kind == "heatmap":
-        return plots.heatmap(pairwise(table))
-    return plots.pairs(table, found, groups=source.column(groups[0]) if groups else None)
+    shared = {name: options[name] for name in ("groups", "given", "time")}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?!Glyph)", UserWarning)  # all said already
+        if kind == "pairs":
+            return plots.pairs(source.table, found, **shared)
+        ends = found[["x"] if isinstance(options["target"], list) else ["x", "y"]]
+        table = pd.DataFrame(
+            {n: source.column(n) for n in pd.unique(ends.to_numpy().ravel())[:_MAPPED]}
+        )
+        for name in ("groups", "given"):
+            if isinstance(names := shared[name], list):
+                shared[name] = pd.DataFrame({own: source.column(own) for own in names})
+        return plots.heatmap(pairwise(table, groups=shared["groups"], given=shared["given"]))
 
 
 def _connect(address: str | None) -> AbstractContextManager[Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..text import printable
+from ..text import format_pvalue, printable
 
 _HIDDEN = ("phsic", "strength", "log_pvalue")
 
@@ -36,11 +36,6 @@ def show(title: str, table: pd.DataFrame, hidden: tuple[str, ...] = _HIDDEN) -> 
         gaps = [(cell, " " * (widest - _width(cell))) for cell in cells]
         padded.append([cell + gap if is_name[name] else gap + cell for cell, gap in gaps])
     print(title, *("  ".join(row).rstrip() for row in zip(*padded, strict=True)), sep="\n")
-
-
-def format_pvalue(log_pvalue: float) -> str:
-    """Serve p and q alike. Nobody reads the digits of one that has underflowed."""
-    return f"{math.exp(log_pvalue):.2g}" if log_pvalue > math.log(1e-300) else "<1e-300"
 
 
 def _cell(value: Any, name: str) -> str:

@@ -1,7 +1,11 @@
 """Say what the library did or advises, in the terms of the command line."""
 
 import re
+import shlex
 from collections.abc import Sequence
+from pathlib import Path
+
+import click
 
 _FLAGS = {
     "time=True": "--time",
@@ -10,11 +14,30 @@ _FLAGS = {
     "given=": "--given",
     "groups=": "--groups",
 }
-_OPTION = re.compile(f"(?<= )({'|'.join(_FLAGS)})")
+_QUOTED = r"""(?<!\w)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""  # as `repr` shows a user's name
+_OPTION = re.compile(f"{_QUOTED}|(?<= )(?:{'|'.join(_FLAGS)})")
 
 
 def with_flags(message: object) -> str:
-    return _OPTION.sub(lambda found: _FLAGS[found[0]], str(message))
+    return _OPTION.sub(lambda found: _FLAGS.get(found[0], found[0]), str(message))
+
+
+def command_line() -> str:
+    """Return the running command for others to read, without its folders or a cluster's address."""
+    context = click.get_current_context()
+    words = ["phsic-fast", str(context.info_name)]
+    for option in context.command.params:
+        name = str(option.name)
+        if context.get_parameter_source(name) is not click.core.ParameterSource.COMMANDLINE:
+            continue
+        values = context.params[name]
+        for value in values if option.multiple else [values]:
+            value = Path(value).absolute().name if name in ("file", "output", "plot") else value
+            value = "ADDRESS" if name == "scheduler" else value
+            if isinstance(option, click.Option):
+                words.append((option.secondary_opts if value is False else option.opts)[0])
+            words += [] if isinstance(value, bool) or value == "" else [str(value)]
+    return shlex.join(words)
 
 
 def assumptions(time: str | None, given: Sequence[object] = ()) -> list[str]:

@@ -1,21 +1,22 @@
 """Write results whole or not at all, and with names that stay text."""
 
 import json
+import math
 import os
-import shutil
 import sys
-import uuid
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ..extras import require_extra
+from ..files import PAGE_FORMATS, replacing, require_writable
 from ..text import printable
 
 TABLE_FORMATS = (".csv", ".tsv", ".parquet", ".json")
+GRAPH_FORMAT = ".graphml"
 PICTURE_FORMATS = (".png", ".svg", ".pdf")
 _10X_NAMES = ("barcodes.tsv", "features.tsv", "genes.tsv")
 
@@ -35,16 +36,9 @@ def check_writable(option: str, path: str | None, formats: Collection[str], sour
         raise ValueError(f"{option} must end in one of {', '.join(formats)}, got {path!r}")
     if suffix == ".parquet":
         require_extra("pyarrow", "parquet", "Writing Parquet")
-    if suffix in PICTURE_FORMATS:
+    if suffix in (*PICTURE_FORMATS, *PAGE_FORMATS):
         require_extra("matplotlib", "plot", "Plotting")
-    if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
-        raise ValueError(f"cannot write {path!r}: it is read-only, or not a plain file")
-    trial = _temporary(target)
-    try:
-        trial.touch()
-    except OSError as error:
-        raise ValueError(f"cannot write {path!r}: {error.strerror}") from None
-    trial.unlink()
+    require_writable(path)
 
 
 def write_table(table: pd.DataFrame, path: str | None) -> None:
@@ -54,7 +48,7 @@ def write_table(table: pd.DataFrame, path: str | None) -> None:
         sys.stdout.buffer.flush()
         return
     suffix = Path(path).suffix.lower()
-    with _replacing(path) as temporary:
+    with replacing(path) as temporary:
         if suffix == ".parquet":
             table.to_parquet(temporary, index=False)
         elif suffix == ".json":  # pandas would keep only 15 digits
@@ -65,8 +59,30 @@ def write_table(table: pd.DataFrame, path: str | None) -> None:
             _inert(table).to_csv(temporary, sep="\t" if suffix == ".tsv" else ",", index=False)
 
 
+def write_graph(pairs: pd.DataFrame, path: str) -> None:
+    import networkx as nx
+
+    from ..graphs import network
+
+    graph = network(pairs)
+    names: dict[Any, str] = {}
+    taken: set[str] = set()
+    for node in sorted(graph, key=lambda node: printable(node) != node):
+        name = printable(node)  # XML cannot hold control characters
+        while name in taken:
+            name += "′"
+        taken.add(names.setdefault(node, name))
+    nx.set_node_attributes(graph, names, "label")
+    for *_, values in graph.edges(data=True):
+        values.update({"x": names[values["x"]]} if "x" in values else {})
+        for key in [key for key, own in values.items() if own in (math.inf, -math.inf)]:
+            del values[key]  # readers spell it in different ways
+    with replacing(path) as temporary:
+        nx.write_graphml(nx.relabel_nodes(graph, names), temporary, named_key_ids=True)
+
+
 def write_picture(figure: Any, path: str) -> None:
-    with _replacing(path) as temporary:
+    with replacing(path) as temporary:
         figure.savefig(temporary, format=Path(path).suffix[1:].lower(), dpi=120)
 
 
@@ -83,23 +99,3 @@ def _inert(table: pd.DataFrame) -> pd.DataFrame:
         if column.dtype.kind not in "fiub"
     }
     return table.assign(**texts)  # type: ignore[arg-type]
-
-
-@contextmanager
-def _replacing(path: str) -> Iterator[Path]:
-    target = Path(path).resolve()
-    temporary = _temporary(target)
-    try:
-        temporary.touch()
-        if target.exists():
-            shutil.copymode(target, temporary)
-        yield temporary
-        with temporary.open("rb+") as written:
-            os.fsync(written.fileno())
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
-def _temporary(target: Path) -> Path:
-    return target.with_name(f".phsic-{uuid.uuid4().hex}.tmp")

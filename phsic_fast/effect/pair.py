@@ -17,7 +17,7 @@ from ..null.explained import DEVIATION, FITS, SAFE_SHARE, SHARE, Ranked, fill_ex
 from ..warning import warn
 from .ranking import rank
 
-_FOLDS = 20  # of the jackknife
+FOLDS = 20  # of the jackknife
 _SEARCH = 1.7  # deviations by chance, which the lower end allows for the choice of fit
 _GRID = np.linspace(0, 1, 2001)
 
@@ -72,36 +72,44 @@ def association(
     ranked = rank(
         values, np.array([own.kinds == ["nominal"] for own in tables.values()]), split.spans
     )
-    bounds = np.array(split.bounds)
+    folds = np.random.default_rng(0).permutation(len(split.rows)) % FOLDS
+    found = with_interval(ranked, np.array(split.bounds), min(rows, len(folds)), folds, confidence)
+    return found or Association(0.0, 0.0, 0.0 if min(map(_levels, values)) < 2 else 1.0)
 
-    fits = np.array([fits_of(ranked, bounds, side) for side in (0, 1)])
+
+def with_interval(
+    ranked: Ranked, bounds: Indices, rows: int, folds: Indices, confidence: float, lag: int = 0
+) -> Association | None:
+    """Measure two columns, if any fit can be tried. The jackknife leaves out each of `folds`."""
+    fits = np.array([fits_of(ranked, bounds, side, lag) for side in (0, 1)])
     is_tried = fits[..., DEVIATION] > 0
     if not is_tried.any():
-        return Association(0.0, 0.0, 0.0 if min(map(_levels, values)) < 2 else 1.0)
+        return None
     side, *fit = np.unravel_index(
         np.where(is_tried, fits[..., SAFE_SHARE], -np.inf).argmax(), is_tried.shape
     )
-    folds, shares = np.random.default_rng(0).permutation(len(split.rows)) % _FOLDS, []
+    shares = []
     for fold in range(folds.max() + 1):
         responses = np.where((folds == fold).repeat(2), np.nan, ranked.responses)
-        shares.append(fits_of(ranked._replace(responses=responses), bounds, int(side))[*fit, SHARE])
+        own = fits_of(ranked._replace(responses=responses), bounds, int(side), lag)
+        shares.append(own[*fit, SHARE])
     jackknife = (len(shares) - 1) * float(np.var(shares))
-    return _with_interval(
-        fits[side, *fit], jackknife, min(rows, len(split.rows)), float(confidence)
-    )
+    return _interval(fits[side, *fit], jackknife, rows, float(confidence))
 
 
 def _levels(values: Any) -> int:
     return len(np.unique(values[~np.isnan(values)]))
 
 
-def fits_of(ranked: Ranked, bounds: Indices, side: int) -> Any:
+def fits_of(ranked: Ranked, bounds: Indices, side: int, lag: int = 0) -> Any:
     details, pair = np.zeros((2, FITS, 3)), np.array([[side, 1 - side]])
-    fill_explained(ranked, ranked, bounds, pair, np.zeros(1, np.int64), details, np.empty(1))
+    fill_explained(
+        ranked, ranked, bounds, pair, np.array([-lag if side else lag]), details, np.empty(1)
+    )
     return details
 
 
-def _with_interval(fit: Any, jackknife: float, rows: int, confidence: float) -> Association:
+def _interval(fit: Any, jackknife: float, rows: int, confidence: float) -> Association:
     """Keep the values under which the share found would be no surprise.
 
     Its variance is that of R² for normal noise, widened if the jackknife finds more.

@@ -279,3 +279,16 @@ def column_names(table: RawTable, value: Any) -> list[Hashable]:
     )
     are_names = (are_text and are_known) if len(value) == table.rows else (are_text or are_known)
     return value if are_names and len(set(value)) == len(value) else []
+
+
+def given_column(data: Any, table: RawTable, name: Any) -> Any:
+    """Return a column of the `data` that `table` was read from, unless that is one matrix."""
+    if table.annotations is not None and name not in table.names:
+        return table.annotations.get(name)
+    if is_annotated(data) or hasattr(data, "tocsr") or name not in table.names:
+        return None
+    has_fields = isinstance(data, np.ndarray) and data.dtype.names
+    if hasattr(data, "columns") or isinstance(data, Mapping) or has_fields:
+        return as_array_or_pandas(data[name], "table")
+    data = as_array_or_pandas(data, "table")
+    return data if data.ndim == 1 else data[:, name]

@@ -39,6 +39,10 @@ class TimeOrder(NamedTuple):
 _ROW_ORDER = TimeOrder(None, "the order of the rows")
 
 
+def column_source(name: object) -> str:
+    return f"the column {name!r}"
+
+
 def is_flag(time: Any, value: bool) -> bool:
     return isinstance(time, bool | np.bool_) and bool(time) == value
 
@@ -67,7 +71,7 @@ def find_order(
         return _read_order(time, arguments, groups)
     for index in (own.index for own in arguments.values() if own.index is not None):
         for level in map(index.get_level_values, range(index.nlevels)):
-            if _holds_dates(level):
+            if holds_dates(level):
                 times = read_column(level, "the index").values
                 is_free = index.nlevels == 1 and not np.isnan(times).any()
                 if _direction(times, groups) or (is_free and _varies(times, groups)):
@@ -80,7 +84,7 @@ def find_order(
 
 
 def may_declare_time(index: Any) -> bool:
-    return index is not None and (index.nlevels > 1 or _holds_dates(index))
+    return index is not None and (index.nlevels > 1 or holds_dates(index))
 
 
 def check_steps(lags: int, groups: Groups, steps: Floats) -> None:
@@ -113,10 +117,10 @@ def _read_order(time: Any, arguments: Mapping[str, HasRows], groups: Groups) -> 
     if not _varies(times, groups):
         raise ValueError(f"time is constant{' within each group' * (len(groups.bounds) > 2)}")
     is_named = table is time or getattr(time, "name", None) is not None
-    return TimeOrder(times, f"the column {name!r}" if is_named else "the vector passed as time")
+    return TimeOrder(times, column_source(name) if is_named else "the vector passed as time")
 
 
-def _holds_dates(index: Any) -> bool:
+def holds_dates(index: Any) -> bool:
     if isinstance(index, sys.modules["pandas"].RangeIndex):
         return False
     return index.dtype.kind == "M" or index.inferred_type in ("date", "datetime", "period")

@@ -33,6 +33,12 @@ class Arranged(NamedTuple):
     def pairs(self) -> int:
         return count_pairs(self.table.size, self.split)
 
+    def pairs_among(self, positions: Indices) -> int:
+        return count_pairs(len(positions), self._split_of(positions))
+
+    def _split_of(self, positions: Indices) -> int | None:
+        return self.split and int(np.searchsorted(positions, self.split))
+
     def sample(self, pairs: float) -> Indices:
         """Return the positions of random columns that make about so many pairs, on every side."""
         size, rng = self.table.size, np.random.default_rng(0)
@@ -48,8 +54,7 @@ class Arranged(NamedTuple):
         if len(positions) == own.size:
             return self
         table = Table(own.raw.select(positions.tolist()), own.kernel, own.groups, own.adjustment)
-        split = self.split and int(np.searchsorted(positions, self.split))
-        return self._replace(table=table, split=split)
+        return self._replace(table=table, split=self._split_of(positions))
 
 
 def arrange(

@@ -20,7 +20,7 @@ from ..inputs.tables import (
     take_all_out,
     take_out,
 )
-from ..inputs.times import TimeOrder, find_order, is_flag
+from ..inputs.times import TimeOrder, column_source, find_order, is_flag
 from .depth import depth_of, strata
 
 DEPTH = "sequencing depth"
@@ -143,4 +143,4 @@ class Request(NamedTuple):
 
 def _dates(raw: RawTable) -> tuple[tuple[str, Any], ...]:
     found = (at for at, kind in enumerate(raw.kinds) if kind == "date")
-    return tuple((f"the column {raw.names[at]!r}", raw.dense([at])[0]) for at in found)
+    return tuple((column_source(raw.names[at]), raw.dense([at])[0]) for at in found)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..effect.pair import FOLDS, Association, with_interval
 from ..effect.ranking import associations, explained, joined, rank, rank_jointly
 from ..engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix, Vector
 from ..engine.routes.route import in_halves
@@ -89,3 +90,14 @@ def associate_with_target(
     if y.size > 1:
         return associate_with_several(x, columns, target.by_column(), y.is_nominal, workers)
     return associate(x, y, np.column_stack([columns, 0 * columns]), 0 * columns, workers, one_way)
+
+
+def interval_of(
+    table: Table, pair: Indices, lag: int, rows: int, workers: Workers
+) -> Association | None:
+    """Return a pair's association with its 95% interval. Series are resampled in stretches."""
+    folds = np.arange(table.rows) * FOLDS // table.rows
+    if not (table.adjustment and table.adjustment.timeline):
+        folds = np.random.default_rng(0).permutation(table.rows) % FOLDS
+    bounds = np.cumsum([0, *table.group_sizes])
+    return with_interval(ranked_columns(table, pair, workers), bounds, rows, folds, 0.95, lag)

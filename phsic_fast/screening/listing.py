@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..engine import costs
 from ..null.exchangeable import Exchangeable
 from ..null.score import scales_for
 from ..runtime.limits import require_memory
@@ -106,6 +107,19 @@ def _require_room(cut: Cut, rows: float) -> None:
     require_memory(rows * _BYTES_PER_ROW, job, remedy)
 
 
+def seconds_to_list_all(few: Arranged, partners: float, workers: Workers) -> tuple[float, float]:
+    """Estimate the core-seconds for a pair and for a column, if each has so many `partners`."""
+    search = Search("pvalue", few.multiscale, Exchangeable(), None, few.pairs)
+    with closing(Local(workers)) as runner:
+        tiles = plan(few, search, few.pairs, runner, workers, False, partners)[1]
+    table = few.table
+    each_column = costs.scalar_summary(table.rows) + costs.featuring(
+        table.rows, costs.TYPICAL_NODES
+    )
+    each_column += table.adjustment.column_seconds if table.adjustment else 0.0
+    return sum(tile.seconds for tile in tiles) / few.pairs, each_column
+
+
 def plan(
     arranged: Arranged,
     search: Search,
@@ -113,12 +127,13 @@ def plan(
     runner: Runner,
     workers: Workers,
     progress: bool | None,
+    partners: float | None = None,
 ) -> tuple[Search, list[TilePlan]]:
     """Summarise the columns for a search that will finish about `listed` pairs."""
     table, total, adjustment = arranged.table, arranged.pairs, arranged.table.adjustment
     chosen_by, timing = "pvalue" if search.ladder else search.by, None
     needs = Needs(
-        total / table.size,
+        partners or total / table.size,
         True,
         1 + search.multiscale,
         ranks=search.by == "nonmonotone" and not (adjustment and adjustment.clearing),
@@ -138,6 +153,8 @@ def plan(
     job = f"Screening {total:,} pairs"
     remedy = "Use fewer columns, a target, a smaller top, or a cluster."
     tiles = prepare_tiles(runner, table, arranged.split, needs, progress, job, remedy, timing)
+    if search.per_column:  # half tiles give every column a bar soonest
+        tiles.sort(key=lambda tile: not tile.is_diagonal)
     return search, tiles
 
 

@@ -22,11 +22,11 @@ from ..warning import warn
 from .adjusting import adjust
 from .arrange import describe_left_out
 from .blocks import Needs
-from .design import Request
+from .design import Design, Request
 from .effects import associate
 from .runner import Local, prepare_tiles, run_tiles
 from .screen import screen
-from .table import Table, table_kernel
+from .table import Table, table_kernel, uninformative
 from .tiling import Sides, count_pairs
 from .viewed import Viewed
 
@@ -68,7 +68,7 @@ def pairwise(
     -------
     DataFrame
         A row for each column of `table`, and a column for each column of `other`, or of `table`.
-        `attrs["given"]` names the covariates.
+        `attrs` holds "measure", and "given" (the covariates' names).
     """
     check_choice("measure", measure, (*MEASURES, "association", "pvalue"))
     if progress is not None:
@@ -82,6 +82,11 @@ def pairwise(
     check_aligned(tables)
     design = request.design(tables)
     if measure == "pvalue":
+        usable = [
+            len(raw.names) - len(uninformative(design.rows_of(raw))) for raw in tables.values()
+        ]
+        if min(usable) < 3 - len(tables):  # a screen would refuse
+            return _of_no_pairs(tables, design)
         options = {"groups": groups, "given": given, "time": time, "layer": layer, "kernel": kernel}
         found = screen(table, other, top=None, n_jobs=n_jobs, progress=progress, **options)
         return _of_pvalues(found, first, None if other is None else second)
@@ -131,7 +136,7 @@ def pairwise(
     if measure != "n":
         out[are_determined[: shape[0]]] = out[:, are_determined[split:]] = 0.0
     result = pd.DataFrame(out, pd.Index(first.names), pd.Index(second.names), copy=False)
-    result.attrs["given"] = list(design.given)
+    result.attrs.update(given=list(design.given), measure=measure)
     return result
 
 
@@ -179,6 +184,17 @@ def _of_associations(sides: Sides, workers: Workers) -> Matrix:
     return out
 
 
+def _of_no_pairs(tables: dict[str, RawTable], design: Design) -> pd.DataFrame:
+    found, left_out = pd.DataFrame({"x": [], "y": [], "pvalue": []}), dict[Any, str]()
+    for raw in tables.values():
+        reasons = uninformative(design.rows_of(raw))
+        left_out |= {
+            raw.names[at]: raw.unusable.get(raw.names[at], why) for at, why in reasons.items()
+        }
+    found.attrs.update(left_out=left_out, given=list(design.given))
+    return _of_pvalues(found, tables["table"], tables.get("other"))
+
+
 def _of_pvalues(found: pd.DataFrame, first: RawTable, second: RawTable | None) -> pd.DataFrame:
     """A column that a screen leaves out has a p of 1 if it is constant, and otherwise none."""
     down, across = pd.Index(first.names), pd.Index((second or first).names)
@@ -190,9 +206,10 @@ def _of_pvalues(found: pd.DataFrame, first: RawTable, second: RawTable | None) -
     ]
     i, j = down.get_indexer(pd.Index(found.x)), across.get_indexer(pd.Index(found.y))
     if second is None:
-        out[j, i], out[i, i], out[j, j] = found.pvalue, 0.0, 0.0
+        out[j, i], usable = found.pvalue, np.flatnonzero(~down.isin(list(found.attrs["left_out"])))
+        out[usable, usable] = 0.0
     out[down.isin(flat)] = out[:, across.isin(flat)] = 1.0
     out[i, j] = found.pvalue
     result = pd.DataFrame(out, down, across, copy=False)
-    result.attrs["given"] = found.attrs["given"]
+    result.attrs.update(given=found.attrs["given"], measure="pvalue")
     return result

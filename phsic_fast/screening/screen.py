@@ -106,8 +106,9 @@ def screen(
         `qvalue` is the Benjamini–Hochberg rate over all pairs tested: exact with `fdr` or if all
         are listed, and otherwise never below that. `attrs` holds "n_pairs" (tested), "n_skipped"
         (pairs that share under six rows), "n_dropped_rows" (for their group or covariates),
-        "left_out" (column names, with the reasons), "time" (where the order came from, or None)
-        and "given" (the covariates' names).
+        "left_out" (column names, with the reasons), "time" (where the order came from, or None),
+        "given" (the covariates' names) and "across" (whether y is from `other` or `target`);
+        with `distinct` or `per_column`, which skip some better pairs, also "thinned".
     """
     options = {
         "target": target,
@@ -155,6 +156,8 @@ def screened(table: Any, other: Any, own: SimpleNamespace) -> Screened:
         listing = list_pairs(arranged, cut, workers, runner, own.progress)
         result = frame_of(arranged.table, listing, workers)
         _account(result, arranged, listing.skipped)
+        if cut.distinct or cut.per_column:
+            result.attrs["thinned"] = True
         _warn_of_confounding(arranged, request, listing.rows.pairs, listing.qvalue)
     return Screened(result, listing, arranged, cut, workers)
 
@@ -169,6 +172,7 @@ def _account(result: pd.DataFrame, arranged: Arranged, skipped: int) -> None:
         left_out=left_out,
         time=design.order and design.order.source,
         given=list(design.given),
+        across=arranged.split is not None,
     )
     if left_out:
         warn(describe_left_out(left_out))

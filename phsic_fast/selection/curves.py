@@ -19,10 +19,6 @@ class Curves(NamedTuple):
     functions: SingleMatrix  # [function, row], column after column
     owners: Indices
 
-    def take(self, columns: Any) -> "Curves":
-        is_kept = np.isin(self.owners, columns)
-        return Curves(self.functions[is_kept], self.owners[is_kept])
-
     @classmethod
     def join(cls, parts: list["Curves"]) -> "Curves":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
@@ -56,7 +52,8 @@ def _of_numbers(values: Matrix) -> Any:
 
     def standard(values: Matrix) -> Any:
         values = np.where(is_present, values, 0.0)
-        values /= abs(values).max(axis=1, keepdims=True).clip(1e-300)
+        values = np.ldexp(values, -np.frexp(abs(values).max(axis=1, keepdims=True))[1])
+        values -= np.take_along_axis(values, is_present.argmax(axis=1)[:, None], 1) * is_present
         values = (values - values.sum(axis=1, keepdims=True) / rows) * is_present
         return values / np.sqrt(_dots(values, values) / rows).clip(1e-300)
 

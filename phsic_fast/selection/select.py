@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from ..inputs.aligned import complete_rows, missing_cells
 from ..inputs.classes import read_target
 from ..inputs.columns import NUMERIC
 from ..inputs.options import as_workers, check_count
-from ..inputs.tables import RawTable, column_names, read_table, take_all_out
+from ..inputs.tables import RawTable, column_names, given_column, read_table, take_all_out
 from ..runtime.blas import one_blas_thread
 from ..runtime.workers import Workers, spans
 from ..screening.arrange import describe_left_out
@@ -65,7 +64,9 @@ def select(
     """
     workers, features = as_workers(n_jobs).counted(), read_table(table, "table", lenient=True)
     if names := column_names(features, target):
+        column = given_column(table, features, names[0])  # in which long ids are still whole
         features, target = take_all_out(features, names, "target")
+        target = target if names[1:] or column is None else column
     features, target = read_target(features, target, classes, ("table", "target"))
     choice = choose(features, target, check_count("k", k), workers)
     if choice.left_out:
@@ -85,7 +86,7 @@ def select(
 
 def choose(features: RawTable, target: RawTable, k: int, workers: Workers) -> Choice:
     rows = complete_rows({"target": target}, "omit")
-    outputs, features = _outputs(target.take_rows(rows)), features.take_rows(rows)
+    whole, outputs, features = features, _outputs(target.take_rows(rows)), features.take_rows(rows)
     reasons = uninformative(features)
     left_out = {
         features.names[c]: features.unusable.get(features.names[c], r) for c, r in reasons.items()
@@ -100,7 +101,7 @@ def choose(features: RawTable, target: RawTable, k: int, workers: Workers) -> Ch
     def make(columns: Indices, _: Workers) -> Curves:
         values = features.dense(columns)
         if np.isinf(values).any():
-            missing_cells(replace(features.select(columns.tolist()), cells=values), "table", "omit")
+            missing_cells(whole.select(columns.tolist()), "table", "omit")
         return curves_of(values, are_nominal[columns], columns)
 
     def pieces(columns: Indices) -> list[Indices]:

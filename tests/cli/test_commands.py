@@ -5,12 +5,13 @@ import json
 import subprocess
 import sys
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 
 import phsic_fast as pf
-from phsic_fast import datasets, plots
+from phsic_fast import datasets
 
 from ..helpers import run_python
 
@@ -136,6 +137,9 @@ def test_an_interrupted_write_leaves_the_old_file(command, file, tmp_path, monke
         ("screen table.csv --target wav_x", "Did you mean 'wave_x'?"),
         ("test table.csv wave_x wav_y", "Did you mean 'wave_y'?"),
         ("screen table.csv --top 0", "--top must be"),
+        ("screen table.csv --fdr 5", "--fdr"),
+        ("screen table.csv --fdr nan", "fdr must be"),
+        ("screen table.csv --per-column 2 --top 5", "place of --top"),
         ("screen table.csv --by size", "--by"),
         ("screen table.csv --bogus", "--bogus"),
         ("screen table.csv --encoding klingon", "no known text encoding"),
@@ -188,30 +192,41 @@ def test_pictures_take_any_names(command, hostile, tmp_path, kind):
     assert path.read_bytes().startswith(b"\x89PNG")
 
 
-def test_panels_show_the_top_pairs_by_group(table):
-    table = table.drop(columns="same")
-    figure = plots.pairs(table, pf.screen(table), top=5, groups="site")
-    assert len(figure.axes) == 5
-    panels = {axes.get_ylabel(): axes for axes in figure.axes}
-    categories, line = panels["site"], panels["line_y"]
-    assert [label.get_text() for label in categories.get_yticklabels()] == ["north", "south"]
-    np.testing.assert_array_equal(line.collections[0].get_offsets(), table[["line_x", "line_y"]])
-    assert len(np.unique(line.collections[0].get_facecolors(), axis=0)) == 2
+@pytest.mark.parametrize("flags", [["--fdr", 0.05], ["--per-column", 2]])
+def test_cuts_are_the_librarys(command, file, table, flags):
+    status, out, err = command("screen", file, "--exclude", "same", *flags)
+    cut = {flags[0][2:].replace("-", "_"): flags[1]}
+    pd.testing.assert_frame_equal(parsed(out), pf.screen(table.drop(columns="same"), **cut))
+    assert (status, "pair(s) are significant" in err) == (0, True)
 
 
-def test_heatmap_puts_related_columns_side_by_side(table):
-    shuffled = table.iloc[:, [0, 2, 10, 11, 1, 3]]
-    axes = plots.heatmap(pf.pairwise(shuffled)).axes[0]
-    order = [label.get_text() for label in axes.get_xticklabels()]
-    assert abs(order.index("line_x") - order.index("line_y")) == 1
+def test_an_empty_list_is_no_error(command, terminal, tmp_path, rng):
+    np.save(file := tmp_path / "noise.npy", rng.normal(size=(50, 3)))
+    status, out, err = command("screen", file, "--fdr", 1e-9, "--plot", tmp_path / "no.png")
+    assert (status, out, "was not drawn" in err) == (0, "No pair is listed.\n", True)
+    assert command("screen", file, "--fdr", 1e-9, "-o", tmp_path / "none.graphml")[0] == 0
+    assert not nx.read_graphml(tmp_path / "none.graphml")
 
 
-def test_qq_follows_the_line_for_noise(rng):
-    noise = rng.normal(size=(100, 80))
-    expected, observed = plots.qq(pf.screen(noise, top=500)).axes[0].collections[0].get_offsets().T
-    assert np.abs(observed - expected)[20:].max() < 0.2
-    with pytest.raises(ValueError, match="smallest p-values"):
-        plots.qq(pf.screen(noise, top=500, by="nonmonotone"))
+def test_names_stay_text_in_graphml(command, table, tmp_path):
+    names = ["</node><b>", 'a&amp;"b', "\x1b[0m", "\\x1b[0m", "é日本\uffff", "x"]
+    table.iloc[:, :6].set_axis(names, axis=1).to_csv(tmp_path / "t.csv", index=False)
+    assert command("screen", tmp_path / "t.csv", "--lags", 1, "-o", tmp_path / "t.graphml")[0] == 0
+    graph = nx.read_graphml(tmp_path / "t.graphml")
+    assert set(graph) == {*names[:2], "\\x1b[0m", "\\x1b[0m′", "é日本\\uffff", "x"}
+    assert graph.nodes[names[0]] == graph.nodes[names[1]] | {"label": names[0]}
+    assert graph[names[0]][names[1]]["association"] > 0.7
+    assert all(values["x"] in ends for *ends, values in graph.edges(data=True))
+
+
+def test_advice_names_flags_but_leaves_names_alone(command, table, tmp_path):
+    table.rename(columns={"same": "it's groups=", "site": "a time=True"}).assign(
+        **{"b given=": 0}
+    ).to_csv(tmp_path / "t.csv", index=False)
+    assert (
+        "\"it's groups=\" (constant), 'b given=' (constant)"
+        in command("screen", tmp_path / "t.csv")[2]
+    )
 
 
 def test_standard_input_and_a_closed_pipe(rng):

@@ -208,3 +208,9 @@ def test_a_matrix_of_pvalues(rng):
     expected = pf.independence_test(table.a, table.b).pvalue
     assert [found.a.b, found.b.a, across.b.a] == pytest.approx([expected] * 3)
     assert (found.a.a, found.flat.a, found.a.flat, across.shape) == (0, 1, 1, (4, 1))
+
+
+def test_a_matrix_of_pvalues_needs_no_usable_pair(rng):
+    table = pd.DataFrame({"a": rng.normal(size=20), "same": 1.0})
+    assert pf.pairwise(table, measure="pvalue").to_numpy().tolist() == [[0, 1], [1, 1]]
+    assert pf.pairwise(table, table[["same"]], measure="pvalue").to_numpy().tolist() == [[1], [1]]

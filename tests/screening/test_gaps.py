@@ -10,7 +10,7 @@ import phsic_fast as pf
 from phsic_fast import reference
 from phsic_fast.engine import shared_rows
 from phsic_fast.formulas import MEASURES
-from phsic_fast.screening import search
+from phsic_fast.screening import listed
 
 from ..helpers import GAPS, mixed_table
 
@@ -62,5 +62,5 @@ def test_blank_rows_are_no_gaps(rng, monkeypatch, groups):
     table = mixed_table(rng, 90, 8)
     expected = pf.screen(table[3:], groups=None if groups is None else groups[3:])
     table[:3] = np.nan
-    monkeypatch.setattr(search, "Gappy", None)
+    monkeypatch.setattr(listed, "Gappy", None)
     pd.testing.assert_frame_equal(pf.screen(table, groups=groups), expected)

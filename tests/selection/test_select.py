@@ -135,3 +135,29 @@ def test_the_command(table, command, tmp_path):
         0,
         pf.select(table, "y", 4).feature.tolist(),
     )
+
+
+def test_a_named_target_keeps_its_long_ids(rng):
+    codes = np.arange(90) % 3
+    table = pd.DataFrame({"a": (codes == 1) + 0.1 * rng.normal(size=90), "b": rng.normal(size=90)})
+    ids = np.array([0, 2**60, 2**60 + 1])[codes]
+    for classes in (None, True):
+        expected = pf.select(table, codes, 2, classes=classes)
+        pd.testing.assert_frame_equal(
+            pf.select(table.assign(id=ids), "id", 2, classes=classes), expected
+        )
+
+
+def test_offsets_and_constant_outputs_change_no_choice(rng):
+    table = pd.DataFrame(rng.integers(9, size=(90, 4)).astype(float), columns=list("abcy"))
+    table["y"] += 0.3 * rng.random(90) + 2 * table.b - table.c
+    expected = pf.select(table, "y", 3)[["feature", "weight"]]
+    found = pf.select(table.assign(b=table.b + 1e14, same=1.0), ["y", "same"], 3)
+    pd.testing.assert_frame_equal(found[["feature", "weight"]], expected)
+
+
+def test_an_infinite_value_is_placed_in_the_users_rows(rng):
+    table, target = rng.normal(size=(40, 3)), rng.normal(size=40)
+    table[30, 1], target[:5] = np.inf, np.nan
+    with pytest.raises(ValueError, match="30"):
+        pf.select(table, target, 1)

@@ -1,0 +1,227 @@
+"""Read the columns of listed pairs again, with the labels and dates that the user gave them."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..inputs.aligned import check_aligned
+from ..inputs.columns import MEASURED, read_column
+from ..inputs.containers import as_array_or_pandas
+from ..inputs.groups import Groups, all_rows, read_groups, split_rows
+from ..inputs.tables import RawTable, column_names, given_column, may_be_name, read_table, take_out
+from ..inputs.times import TimeOrder, column_source, holds_dates
+from ..kernels import Gaussian
+from ..runtime.workers import Workers
+from ..screening.adjusting import adjust
+from ..screening.design import Design, Request
+from ..screening.table import Table
+
+_FEW_VALUES, _ROWS_A_VALUE = 7, 10  # such numbers are drawn as ordered categories
+_DAY = 86_400.0
+
+
+class Column(NamedTuple):
+    name: Any
+    values: Any  # NaN in a gap
+    levels: list[Any] | None = None  # if the values are codes
+    is_ordered: bool = True
+    are_dates: bool = False  # in days from 1970, as matplotlib has them
+    note: str = ""
+
+    def take(self, rows: Any) -> "Column":
+        return self._replace(values=self.values[rows])
+
+
+class Source(NamedTuple):
+    data: Any  # as the user gave it
+    raw: RawTable
+
+    def has(self, name: Hashable) -> bool:
+        annotations = self.raw.annotations
+        return name in self.raw.names or (annotations is not None and name in annotations)
+
+    def column(self, name: Any, as_labels: bool = False) -> Column:
+        raw = self.raw
+        own = raw.select([raw.names.index(name)]) if name in raw.names else None
+        own = own or take_out(raw, name, "result", labels=as_labels)[1]
+        (values,), (kind,) = own.by_column(), own.kinds
+        if kind == "date" and not as_labels:
+            return Column(name, _days(values, self.labels(name)), are_dates=True)
+        sizes = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+        is_few = 0 < len(sizes) <= _FEW_VALUES and np.median(sizes) >= _ROWS_A_VALUE
+        if kind in MEASURED and not (as_labels or is_few):
+            return Column(name, values)
+        labels = self.labels(name)
+        return _coded(name, values, values if labels is None else labels, kind != "nominal")
+
+    def labels(self, name: Any) -> Any:
+        return given_column(self.data, self.raw, name)
+
+
+class Pair(NamedTuple):
+    """The rows that a pair used. Series are in order, one group after another."""
+
+    x: Column
+    y: Column
+    third: Column | None  # the second column of a wide target
+    groups: Column | None
+    times: Column | None
+    series: Any  # the group of each row, if there are times
+    lag: int
+
+
+class Shelf:
+    """The columns of some rows of a screen's result, as it tested them."""
+
+    def __init__(
+        self, table: Any, other: Any, result: pd.DataFrame, request: Request, target: Any = None
+    ) -> None:
+        self._left = self._right = left = Source(table, request.read(table, False))
+        tables = {"table": left.raw}
+        names = column_names(left.raw, target)
+        other = other if names or target is None else target
+        self._wide = names[:2] if names[1:] else None
+        if other is not None:
+            self._right = Source(other, read_table(other, "target", lenient=True))
+            check_aligned(tables := tables | {"other": self._right.raw})
+        self._groups = _groups(left, request.groups)
+        request = _as_screened(request, result.attrs, left)
+        resolved = request.resolved(table, left.raw, [])[0]._replace(depth=None)
+        self._design = design = resolved.design(tables)
+        self._rows = design.groups or all_rows(left.raw.rows)
+        self._times = design.order and _times(design.order, request.time, left, self._rows)
+        self._xs = {name: left.column(name) for name in result["x"].unique()}
+        self._ys = {name: self._partners(name) for name in result["y"].unique()}
+        every = [*self._xs.values(), *(own for ys in self._ys.values() for own in ys)]
+        cleared = iter(_cleared([own.take(self._rows.rows) for own in every], design, resolved))
+        self._xs = {name: next(cleared) for name in self._xs}
+        self._ys = {name: [next(cleared) for _ in ys] for name, ys in self._ys.items()}
+
+    def pair(self, row: dict[Any, Any]) -> Pair:
+        x, (y, *more), lag = self._xs[row["x"]], self._ys[row["y"]], int(row.get("lag", 0))
+        codes, later = self._rows.codes, np.arange(len(x.values)) + lag
+        rows = np.flatnonzero((later >= 0) & (later < len(later)))
+        rows = rows[codes[rows] == codes[later[rows]]]
+        others = sum(own.values[later[rows]] for own in (y, *more))
+        rows = rows[~np.isnan(x.values[rows] + others)]
+        if not self._times:  # or else the last group would hide the others
+            rows = rows[np.argsort(self._rows.rows[rows])]
+        return Pair(
+            x.take(rows),
+            y.take(later[rows]),
+            more[0].take(rows) if more else None,
+            self._groups and self._groups.take(self._rows.rows[rows]),
+            self._times and self._times.take(rows),
+            codes[rows],
+            lag,
+        )
+
+    def _partners(self, name: Any) -> list[Column]:
+        right = self._right
+        if not right.has(name):
+            parts = self._wide or str(name).split(", ")
+            if right is not self._left and (len(right.raw.names) == 1 or name == "target"):
+                return [right.column(own) for own in right.raw.names[:2]]
+            if all(map(right.has, parts)):
+                return [right.column(own) for own in parts[:2]]
+        return [right.column(name)]
+
+
+def _as_screened(request: Request, attrs: dict[Any, Any], table: Source) -> Request:
+    """Take from a result what it knows of the time and the covariates, unless they are passed."""
+    time, given, source = request.time, request.given, attrs.get("time")
+    if time is None:
+        known = [
+            *table.raw.names,
+            *([] if table.raw.annotations is None else table.raw.annotations),
+        ]
+        named = [name for name in known if column_source(name) == source]
+        # Dates with gaps cannot be named as the time, but are found again, as an index is.
+        is_gappy = named and np.isnan(table.column(named[0]).values).any()
+        is_found = is_gappy or str(source).startswith("the index")
+        time = None if is_found else named[0] if named else bool(source)
+        time = False if source and source.startswith("the vector") else time
+    if given is None:
+        given = [name for name in attrs.get("given", ()) if table.has(name)]
+    return request._replace(time=time, given=given)
+
+
+def _cleared(columns: list[Column], design: Design, request: Request) -> list[Column]:
+    """Replace numbers by what the covariates leave of them."""
+    at = [k for k, own in enumerate(columns) if own.levels is None and not own.are_dates]
+    if not (at and design.given and design.groups):
+        return columns
+    values = np.array([columns[k].values for k in at])
+    table = Table(RawTable(list(at), ["number"] * len(at), values), Gaussian(), design.groups)
+    adjustment = adjust(table, design, request, False, Workers(1))[0]
+    if adjustment and adjustment.clearing:
+        left = np.where(np.isnan(values), np.nan, adjustment.clearing.means(values).residuals)
+    else:  # the covariates are categories, which made the groups
+        means = pd.DataFrame(values.T).groupby(design.groups.codes).transform("mean")
+        left = values - means.to_numpy().T
+    found = dict(zip(at, left, strict=True))
+    return [
+        own._replace(values=found[k], note="adjusted") if k in found else own
+        for k, own in enumerate(columns)
+    ]
+
+
+def _groups(table: Source, groups: Any) -> Column | None:
+    if groups is None:
+        return None
+    if names := column_names(table.raw, groups):
+        parts = [table.column(name, as_labels=True) for name in names]
+    else:
+        read_groups(groups, {"table": table.raw})
+        own = Source(groups, read_table(groups, "groups", labels=True))
+        parts = [own.column(name, as_labels=True) for name in own.raw.names]
+    codes = read_groups(np.column_stack([own.values for own in parts]), {"table": table.raw})
+    split, labels = split_rows(codes), np.empty(len(codes), object)
+    for span in split.spans:
+        rows = split.rows[span]
+        names = [(own.levels or [])[int(own.values[rows[0]])] for own in parts]
+        labels[rows] = ", ".join(map(str, names))
+    return _coded("groups", np.where(pd.isna(labels), np.nan, codes), labels, False)
+
+
+def _times(order: TimeOrder, time: Any, table: Source, rows: Groups) -> Column:
+    if order.times is None:
+        starts = np.repeat(rows.bounds[:-1], np.diff(rows.bounds))
+        return Column("row", 1.0 + np.arange(len(starts)) - starts)
+    index, raw = table.raw.index, table.raw
+    if time is not None:
+        sources = [table.labels(time) if may_be_name(time) else as_array_or_pandas(time, "time")]
+    else:
+        sources = [] if index is None else list(map(index.get_level_values, range(index.nlevels)))
+        sources += [
+            table.labels(n) for n, k in zip(raw.names, raw.kinds, strict=True) if k == "date"
+        ]
+    for labels in (pd.Index(own) for own in sources if np.ndim(own) == 1):
+        if (
+            holds_dates(labels)
+            and not (abs(read_column(labels, "time").values - order.times) > 0).any()
+        ):
+            return Column(
+                labels.name or "date", _days(order.times, labels)[rows.rows], are_dates=True
+            )
+    return Column(
+        time if may_be_name(time) and time is not None else "time", order.times[rows.rows]
+    )
+
+
+def _days(seconds: Any, labels: Any) -> Any:
+    first = pd.Index(labels)[np.nanargmin(seconds)]
+    start = first.start_time if isinstance(first, pd.Period) else pd.Timestamp(first)
+    return (start.tz_localize(None).timestamp() + seconds) / _DAY
+
+
+def _coded(name: Any, values: Any, labels: Any, is_ordered: bool) -> Column:
+    present = np.flatnonzero(~np.isnan(values))
+    _, firsts, codes = np.unique(values[present], return_index=True, return_inverse=True)
+    coded = np.full(len(values), np.nan)
+    coded[present] = codes
+    levels = np.asarray(labels, object)[present[firsts]].tolist()
+    levels = [f"{own:.7g}" if isinstance(own, float) else own for own in levels]
+    return Column(name, coded, levels, is_ordered)

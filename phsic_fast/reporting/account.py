@@ -1,0 +1,98 @@
+"""What a screen read, left out and assumed, in words."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from ..inputs.columns import MEASURED
+from ..inputs.tables import may_be_name
+from ..screening.design import DEPTH
+from ..screening.screen import Screened
+from ..text import printable
+
+_MOST_NAMES = 30
+
+
+def account_of(
+    found: Screened, options: SimpleNamespace, notes: Sequence[str], warnings: Sequence[str]
+) -> dict[str, Any]:
+    table, attrs = found.arranged.table, found.pairs.attrs
+    reasons = defaultdict(list)
+    for name, reason in attrs["left_out"].items():
+        reasons[reason].append(name)
+    left_out = [
+        f"{reason[0].upper()}{reason[1:]}: {listed(own)}." for reason, own in reasons.items()
+    ]
+    left_out += [
+        own
+        for own in warnings
+        if own.startswith(("Skipped", "Left out")) and "column(s):" not in own
+    ]
+    return {
+        "rows": table.rows,
+        "columns": table.size,
+        "read": [*notes, _used(found)],
+        "left_out": left_out,
+        "assumed": _assumed(found, options),
+        "warnings": [own for own in warnings if not own.startswith(("Skipped", "Left out"))],
+    }
+
+
+def listed(names: Sequence[Any], most: int = _MOST_NAMES) -> str:
+    more = f" and {len(names) - most:,} more" * (len(names) > most)
+    return ", ".join(f"“{printable(name, 80)}”" for name in names[:most]) + more
+
+
+def _used(found: Screened) -> str:
+    table = found.arranged.table
+    raw = table.raw.select(list(range(table.size - bool(found.arranged.wide_target))))
+    numbers, size = sum(kind in MEASURED for kind in raw.kinds), len(raw.names)
+    gaps = sum(
+        int(np.isnan(raw.dense(own)).sum()) for own in raw.batches() if table.has_gaps[own].any()
+    )
+    kinds = f"{numbers:,} of numbers or dates, and {size - numbers:,} of categories"
+    kinds = "all of numbers or dates" if numbers == size else kinds
+    text = f"Screened {table.rows:,} rows of {size:,} columns: {kinds}."
+    if not gaps:
+        return f"{text} None misses a value."
+    share = 100 * gaps / (table.rows * size)
+    return (
+        f"{text} They miss {gaps:,} values ({share:.2g}%); each pair uses the rows that have both."
+    )
+
+
+def _assumed(found: Screened, options: SimpleNamespace) -> list[str]:
+    attrs, groups = found.pairs.attrs, options.groups
+    lines = ["The rows are independent of each other, and have no time order."]
+    if attrs["time"]:
+        lines = [f"The rows are time series, by {attrs['time']}. P-values allow for their memory."]
+    if options.lags:
+        lines.append(f"Each pair was tried at shifts of up to {options.lags} row(s), either way.")
+    given = [name for name in attrs["given"] if name != DEPTH]
+    if given:
+        lines.append(f"Every pair is adjusted for {listed(given)}, and so are its figures.")
+    if DEPTH in attrs["given"]:
+        lines.append("The rows are single cells, so every pair is adjusted for sequencing depth.")
+    if groups is not None:
+        names = groups if isinstance(groups, list) and len(groups) < 6 else [groups]
+        label = (
+            f" of {listed(names)}"
+            if all(map(may_be_name, names)) and not isinstance(groups, tuple)
+            else ""
+        )
+        lines.append(f"Rows are compared only within their group{label}.")
+    if not attrs["given"] and groups is None:
+        lines.append(
+            "No covariate or grouping is allowed for, so a third column may explain a pair."
+        )
+    if found.arranged.split is not None:
+        partners = found.arranged.table.names[found.arranged.split :]
+        lines.append(f"Columns were paired only with {listed(partners, 5)}.")
+    if options.multiscale:
+        lines.append("Narrower bandwidths were tried too, to find fast oscillations.")
+    if options.kernel is not None:
+        lines.append(f"Numbers were compared with the kernel {options.kernel!r}.")
+    return lines

@@ -1,0 +1,121 @@
+"""`report`, and the page that it writes."""
+
+import base64
+import datetime
+import hashlib
+import inspect
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from .. import __version__
+from ..extras import require_extra
+from ..files import PAGE_FORMATS, replacing, require_writable
+from ..inputs.options import suggestion
+from ..inputs.tables import may_be_name
+from ..runtime.blas import one_blas_thread
+from ..screening.screen import screen, screened
+from ..text import printable
+from .account import account_of
+from .sections import sections_of
+
+_MOST_NAMES = 20
+
+
+def report(
+    table: Any, path: str | os.PathLike[str], other: Any = None, **options: Any
+) -> pd.DataFrame:
+    """Screen a table, and write one HTML file that anyone can open, with no network.
+
+    It needs the extra `plot`. The pictures show the values of the leading pairs, so share the page
+    as you would the data. An old file is replaced only once the new one is whole.
+
+    Parameters
+    ----------
+    table, other, **options
+        As for `screen`.
+    path : str or Path
+        It must end in .html.
+
+    Returns
+    -------
+    DataFrame
+        The result of the screen.
+    """
+    if not isinstance(path, str | os.PathLike) or Path(path).suffix.lower() not in PAGE_FORMATS:
+        shown = repr(path) if isinstance(path, str | os.PathLike) else type(path).__name__
+        raise ValueError(f"path must name a file that ends in .html, got {shown}")
+    require_extra("matplotlib", "plot", "A report")
+    require_writable(os.fspath(path))
+    arguments = ["table", repr(Path(path).name), *["other"] * (other is not None)]
+    arguments += [f"{name}={_described(value, table)}" for name, value in options.items()]
+    return write_report(
+        table, other, options, os.fspath(path), f"pf.report({', '.join(arguments)})"
+    )
+
+
+@one_blas_thread()
+def write_report(
+    table: Any,
+    other: Any,
+    options: dict[str, Any],
+    path: str,
+    call: str,
+    subject: str = "this table",
+    notes: Sequence[str] = (),
+    reword: Callable[[object], str] = str,
+) -> pd.DataFrame:
+    """`notes` say how a file was read, and `reword` puts advice in the terms of the caller."""
+    known = inspect.signature(screen).parameters
+    defaults = {name: own.default for name, own in known.items() if own.kind is own.KEYWORD_ONLY}
+    for name in options.keys() - defaults.keys():
+        raise TypeError(f"report has no option {name!r}.{suggestion(name, defaults)}")
+    own = SimpleNamespace(**defaults | options)
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        found = screened(table, other, own)
+    for one in caught:
+        warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)
+    said = [reword(one.message) for one in caught if one.category is UserWarning]
+    # The screen has said all that matters, and browsers have the glyphs that matplotlib lacks.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        values = sections_of(found, table, other, own) | account_of(found, own, notes, said)
+    page = _render(subject=subject, call=call, **values)
+    with replacing(path) as temporary:
+        temporary.write_bytes(page.encode())
+    return found.pairs
+
+
+def _render(**values: Any) -> str:
+    loader = jinja2.PackageLoader("phsic_fast.reporting")
+    templates = jinja2.Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["grouped"] = "{:,}".format
+    script = templates.get_template("page.js").render()
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    today = datetime.date.today().isoformat()
+    page = templates.get_template("page.html")
+    return page.render(script_digest=digest, version=__version__, today=today, **values)
+
+
+def _described(value: Any, table: Any) -> str:
+    """Show names and settings, but never data or an address."""
+    if hasattr(value, "submit"):
+        return "client"
+    rows = getattr(table, "shape", [None])[0]
+    is_list = isinstance(value, list) and len(value) <= _MOST_NAMES and len(value) != rows
+    is_short = not isinstance(value, tuple) or len(value) < 6
+    if is_list or (may_be_name(value) and is_short):
+        return repr(value)
+    return f"<{type(value).__name__}>"
