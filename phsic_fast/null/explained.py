@@ -29,7 +29,7 @@ Orders = Annotated[NDArray[np.uint32], numba.types.Array(numba.types.uint32, 2, 
 Cuts = Annotated[NDArray[np.uint8], numba.types.Array(numba.types.uint8, 2, "C")]
 
 # The fits: partitions from the finest on, then a category's levels, then a line.
-FINEST, LEVELS, LINE, FITS = 0, 6, 7, 8
+LEVELS, LINE, FITS = 6, 7, 8
 SHARE, DEVIATION, SAFE_SHARE = range(3)  # of a fit, in `details`
 _BETWEEN, _CHANCE, _TAKEN, _TOTAL, _FREEDOM, _TERMS, _UNEVEN = range(7)  # its sums over groups
 _CHUNK = 256

@@ -212,9 +212,11 @@ def _times(order: TimeOrder, time: Any, table: Source, rows: Groups) -> Column:
 
 
 def _days(seconds: Any, labels: Any) -> Any:
-    first = pd.Index(labels)[np.nanargmin(seconds)]
-    start = first.start_time if isinstance(first, pd.Period) else pd.Timestamp(first)
-    return (start.tz_localize(None).timestamp() + seconds) / _DAY
+    """Give dates back their origin. A date in a time zone is drawn in local time."""
+    dates = pd.Index(labels)
+    at = int(dates.notna().argmax())
+    known = dates[at].start_time if isinstance(dates[at], pd.Period) else pd.Timestamp(dates[at])
+    return (known.tz_localize(None).timestamp() + seconds - seconds[at]) / _DAY
 
 
 def _coded(name: Any, values: Any, labels: Any, is_ordered: bool) -> Column:

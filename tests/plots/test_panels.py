@@ -130,3 +130,12 @@ def test_any_units_can_be_drawn(rng, size, rows):
     axes = panel(table)[0]
     axes.figure.savefig(io.BytesIO(), format="svg")
     assert axes.dataLim.x1 == table[:, 0].max()
+
+
+def test_series_with_missing_dates(rng):
+    dates, walk = pd.date_range("2020-03-01", periods=90), rng.normal(size=90).cumsum()
+    table = pd.DataFrame({"a": walk, "b": -walk, "on": dates.where(np.arange(90) % 9 > 0)})
+    left, _ = plots.pairs(table, pf.screen(table).query("y == 'b'")).axes
+    np.testing.assert_array_equal(
+        left.lines[0].get_xdata()[1:], matplotlib.dates.date2num(dates)[1:]
+    )
