@@ -89,6 +89,48 @@ def _percent(work: Callable[[int], Any], runs: int) -> Any:
     return 100 * np.mean(spread(work, range(runs)), axis=0)
 
 
+def verdict_on(make: Callable[[int], tuple[Array, Array]], seed: int) -> tuple[bool, bool]:
+    return judge(causal.direction, KnownPair(seed, *make(seed)))
+
+
+def _verdicts(suites: dict[str, Outcomes]) -> list[str]:
+    """Publish how often `direction` gives a verdict, and return the targets that it misses."""
+
+    def of_suites(*names: str) -> Array:
+        return np.concatenate([np.array(suites[name][:2]) for name in names], axis=1)
+
+    def of_draws(make: Any, count: int) -> Array:
+        return np.array(spread(partial(verdict_on, make), range(count))).T
+
+    # Each has its outcomes, the least verdicts (or if negative the most), and the least % right.
+    cases = {
+        "CEP (real pairs)": (of_suites("CEP"), 15, 90),
+        "SIM, SIM-ln and SIM-G": (of_suites("SIM", "SIM-ln", "SIM-G"), 135, 90),
+        "AN and LS": (of_suites("AN", "LS"), 150, 98),
+        **{
+            f"A line with {noise} noise, m = 2,000": (
+                of_draws(partial(mechanisms.line_pair, noise), 150),
+                138,
+                98,
+            )
+            for noise in mechanisms.NOISES
+        },
+        "Only a common cause, so any verdict is wrong": (
+            of_draws(mechanisms.common_cause_pair, 500),
+            -100,
+            0,
+        ),
+    }
+    rows, missed = [], []
+    for label, ((right, decided), bar, share) in cases.items():
+        count, good = decided.sum(), (right & decided).sum() * (bar > 0)
+        rows.append([label, len(decided), count, good])
+        if (count < bar if bar > 0 else count > -bar) or 100 * good < share * count:
+            missed.append(f"{label}: {good} of {count}, against {abs(bar)} and {share}%")
+    publish("causal.md", "verdicts", table(["Pairs", "How many", "Verdicts", "Right"], rows))
+    return missed
+
+
 def main() -> None:
     names, rng = [*MOOIJ, "AN", "LS"], np.random.default_rng(0)
     models = {"`direction`": causal.direction} | {
@@ -112,12 +154,13 @@ def main() -> None:
         table(["Model", *MOOIJ, "Mean of four (95% interval)", "AN", "LS"], lines),
     )
 
-    ours, sim = found["`direction`"], found["`direction`"]["SIM"]
+    ours = found["`direction`"]
+    missed = _verdicts(ours)
     gap = max(abs(found["`anm`, hsic"][name].accuracy - theirs) for name, theirs in MOOIJ.items())
     right, rand = _percent(mixture, 100)
     checks = [  # what, the figure, and its least or, if negative, its most
         ("`anm` with HSIC: the largest gap to Mooij's four figures", gap, -5),
-        ("`direction`: mean of four suites", np.mean([ours[name].accuracy for name in MOOIJ]), 76),
+        ("`direction`: mean of four suites", np.mean([ours[name].accuracy for name in MOOIJ]), 79),
         ("`direction`: the lower of AN and LS", min(ours["AN"].accuracy, ours["LS"].accuracy), 95),
         (
             "`direction`: undecided on independent pairs, m = 300",
@@ -129,8 +172,6 @@ def main() -> None:
             _percent(partial(abstains, 0.5), 400),
             90,
         ),
-        ("`direction`: decided on SIM", 100 * sim.decided.mean(), 50),
-        ("`direction`: right among those", 100 * sim.right[sim.decided].mean(), 85),
         ("`anm_mm`: right on two mechanisms, m = 100", right, 90),
         ("`anm_mm`: mean adjusted Rand index × 100", rand, 65),
         ("`kiko_graph`: a valid order of the diamond, m = 500", _percent(orders_diamond, 200), 85),
@@ -144,7 +185,8 @@ def main() -> None:
     rows = [(what, f"{value:.1f}") for what, value, _ in checks]
     publish("causal.md", "checks", table(["What", "%"], rows))
     exit_if_any(
-        [
+        missed
+        + [
             f"{what}: {value:.1f}, against {abs(bar)}"
             for what, value, bar in checks
             if (value < bar if bar > 0 else value > -bar)

@@ -111,6 +111,103 @@ def measured_pair(seed: int) -> tuple[Array, Array]:
     return sides[0], sides[1]
 
 
+def field_pair(seed: int) -> tuple[Array, Array]:
+    """A loose relation of ages, days or amounts, whose effect may be skewed or capped."""
+    rng = np.random.default_rng([6, seed])
+    m = int(np.exp(rng.uniform(np.log(150), np.log(3000))))
+    x = [
+        rng.integers(rng.integers(10, 400), size=m) * 1.0,
+        rng.beta(*rng.uniform(1, 4, 2), m),
+        rng.gamma(rng.uniform(0.7, 6), size=m),
+        rng.lognormal(0, rng.uniform(0.3, 1.2), m),
+        _source(rng, m),
+    ][seed % 5]
+    bent = np.log(x + 0.05 * x.mean()) if x.min() >= 0 and rng.random() < 0.4 else x
+    others = rng.normal(size=m) if rng.random() < 0.5 else _source(rng, m)
+    y = unit(_curve(rng, unit(bent)) + np.exp(rng.uniform(-1.5, 0.8)) * others)
+    y = [y, y, np.exp(rng.uniform(0.2, 0.9) * y), np.tanh(0.6 * y + rng.normal(0, 0.5))][
+        rng.integers(4)
+    ]
+    return x, np.round(unit(y) / rng.uniform(0.05, 0.4)) if rng.random() < 0.4 else y
+
+
+def _bent_normal(rng: Rng, m: int) -> Array:
+    grid = np.linspace(-5, 5, 400)
+    slopes = np.exp(smooth(rng, grid, lengths=[rng.gamma(5, 0.1) + 0.05]))
+    return unit(np.interp(rng.normal(size=m), grid, slopes.cumsum()))
+
+
+def process_pair(seed: int) -> tuple[Array, Array]:
+    """Each step is a Gaussian process. By turns, noise is plain, low, or normal like the cause."""
+    rng, m, kind = np.random.default_rng([1, seed]), 1000, seed % 3
+    x, noise = rng.normal(size=(2, m))
+    if kind < 2:
+        x = smooth(rng, _bent_normal(rng, m), lengths=[rng.gamma(2, 1.5) + 0.2])
+        noise = _bent_normal(rng, m)
+    lengths = [rng.gamma(2, 1.5) + 0.2, rng.gamma(2, 300 if kind == 1 else 15)]
+    errors = rng.gamma(2, 0.01 if kind == 1 else 0.1, (2, 1)) * rng.normal(size=(2, m))
+    return x + errors[0], smooth(rng, x, noise, lengths=lengths) + errors[1]
+
+
+def wavy_pair(seed: int) -> tuple[Array, Array]:
+    """A wavy curve with normal noise. For odd seeds, it grows from nothing with the curve."""
+    rng = np.random.default_rng([2, seed])
+    x, noise = rng.normal(size=(2, 1000))
+    curve = smooth(rng, x, lengths=[rng.uniform(0.5, 1.2)])
+    return x, curve + rng.uniform(0.15, 0.5) * noise * ((curve - curve.min()) / 2) ** (seed % 2)
+
+
+NOISES: dict[str, Callable[[Rng, int], Array]] = {
+    "uniform": lambda rng, m: unit(rng.random(m)),
+    "Laplace": lambda rng, m: unit(rng.laplace(size=m)),
+    "exponential": lambda rng, m: unit(rng.exponential(size=m)),
+}
+
+
+def line_pair(noise: str, seed: int, m: int = 2000) -> tuple[Array, Array]:
+    """The cause is by turns like the noise, uniform and normal."""
+    rng = np.random.default_rng([3, seed])
+    causes = NOISES[noise](rng, m), NOISES["uniform"](rng, m), rng.normal(size=m)
+    x = causes[seed % 3]
+    return x, rng.choice([-1, 1]) * 2 ** rng.uniform(-1, 1) * x + NOISES[noise](rng, m)
+
+
+def common_cause_pair(seed: int) -> tuple[Array, Array]:
+    """Neither causes the other: each is a curve of one hidden value, plus its own noise."""
+    rng = np.random.default_rng([4, seed])
+    m = rng.choice([300, 500, 1000, 2000])
+    hidden, plain = (
+        _source(rng, m),
+        [np.positive, np.square, np.tanh, np.abs, np.sin, lambda z: z**3],
+    )
+
+    def side() -> Array:
+        curve = _curve(rng, hidden) if seed % 2 else unit(plain[rng.integers(len(plain))](hidden))
+        noise = rng.normal(size=m) if rng.random() < 0.5 else _source(rng, m)
+        return curve + rng.uniform(0.2, 1) * noise
+
+    return side(), side()
+
+
+def additive_graph(seed: int, m: int = 1000, nodes: int = 10) -> tuple[Array, set[tuple[int, int]]]:
+    """Return shuffled columns and their edges. By turns, links are curves, lines, or either."""
+    rng = np.random.default_rng([5, seed])
+    names, density = rng.permutation(nodes), rng.uniform(0.2, 0.4)
+    table, edges = np.empty((m, nodes)), set()
+    shapes = [np.square, np.tanh, np.abs, lambda z: np.sin(2 * z), lambda z: _curve(rng, z)]
+    for at, child in enumerate(names.tolist()):
+        noise = list(NOISES.values())[rng.integers(3)](rng, m)
+        noise = rng.normal(size=m) if seed % 3 == 0 and rng.random() < 0.6 else noise
+        table[:, child] = rng.uniform(0.4, 1) * noise
+        for parent in names[:at][rng.random(at) < density].tolist():
+            is_line = rng.random() < (0, 1, 0.4)[seed % 3]
+            shape = np.positive if is_line else shapes[rng.integers(len(shapes))]
+            size = rng.choice([-1, 1]) * rng.uniform(0.5, 1.5)
+            table[:, child] += size * unit(shape(unit(table[:, parent])))
+            edges.add((parent, child))
+    return table, edges
+
+
 def two_mechanisms(rng: Rng, m: int) -> tuple[Array, Array, Array]:
     """Return x, y = exp(−θx) + noise, and which of two values of θ each row has."""
     x, labels = rng.random(m), np.arange(m) % 2

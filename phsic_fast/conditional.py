@@ -23,6 +23,7 @@ from .runtime.workers import Workers
 from .warning import warn
 
 _LEAST_FREEDOM = 4
+Judged = tuple[IndependenceResult, str | None]
 
 
 def conditional_test(
@@ -83,11 +84,18 @@ class Given:
         self, x: RawTable, y: RawTable, names: tuple[str, ...] = ("x", "y", "z")
     ) -> IndependenceResult:
         """`names` are what warnings call the three variables."""
+        found, doubt = self.judge(x, y, names)
+        if doubt:
+            warn(doubt)
+        return found
+
+    def judge(self, x: RawTable, y: RawTable, names: tuple[str, ...] = ("x", "y", "z")) -> Judged:
+        """Also say why a large p does not show independence, if it does not."""
         if not self._axes:
-            return independence_test(x, y, n_jobs=self._workers.n_jobs, time=False)
+            return independence_test(x, y, n_jobs=self._workers.n_jobs, time=False), None
         sides = [_varying_columns(x, "x"), _varying_columns(y, "y")]
         if not all(len(columns) for columns, _ in sides):
-            return _no_evidence(x.rows)
+            return _no_evidence(x.rows), None
         first, second = ((flags, list(map(_skewness, columns))) for columns, flags in sides)
         if first > second:  # so that x and y may swap
             sides, names = sides[::-1], (names[1], names[0], names[2])
@@ -99,26 +107,28 @@ class Given:
             variables = [axes_of(np.take(columns, order, 1), flags) for columns, flags in sides]
             return self._test(variables, names)
 
-    def _test(self, sides: list[list[Axis]], names: tuple[str, ...]) -> IndependenceResult:
+    def _test(self, sides: list[list[Axis]], names: tuple[str, ...]) -> Judged:
         m, (x, y, z) = len(self._order), names
         too_few = f"{m:,} rows are too few to fit how {x} and {y} depend on {z}"
         if self._covariates.basis.freedom < _LEAST_FREEDOM:
-            warn(f"{too_few}, so p is 1. Use more rows, or fewer columns or categories in z.")
-            return _no_evidence(m)
+            remedy = "Use more rows, or fewer columns or categories in z."
+            return _no_evidence(m), f"{too_few}, so p is 1. {remedy}"
         features, regression = unexplained(sides, self._covariates)
         for name, own in zip((x, y), features, strict=True):
             if not len(own.left):
-                warn(f"{z} determines {name}, which leaves nothing to test, so p is 1.")
-                return _no_evidence(m)
-        found = score_given(features[0], features[1], regression)
+                return _no_evidence(
+                    m
+                ), f"{z} determines {name}, which leaves nothing to test, so p is 1."
+        found, doubt = score_given(features[0], features[1], regression), None
         if found.log_pvalue_if_fitted < math.log(0.001) and found.log_pvalue > math.log(0.05):
-            warn(
+            doubt = (
                 f"{too_few}. What is left of them is related, but the fit may have missed that "
                 "much, and p allows for it. It does not show that they are independent."
             )
+        pvalue = math.exp(found.log_pvalue)
         return IndependenceResult(
-            found.statistic, math.exp(found.log_pvalue), found.log_pvalue, found.strength, m
-        )
+            found.statistic, pvalue, found.log_pvalue, found.strength, m
+        ), doubt
 
 
 def _varying_columns(table: RawTable, name: str) -> tuple[Matrix, list[bool]]:

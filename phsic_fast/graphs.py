@@ -42,7 +42,7 @@ def network(pairs: pd.DataFrame, *, rng: Seed = 0) -> "nx.Graph[Any]":
         raise ValueError("pairs must have the columns x and y, as the result of screen does")
     remedy = "Screen with per_column, which keeps only each column's best partners."
     require_memory(len(pairs) * _BYTES_AN_EDGE, f"A network of {len(pairs):,} pairs", remedy)
-    seed, ends = int(as_generator(rng).integers(2**31)), _named_ends(pairs)
+    seed, ends = int(as_generator(rng).integers(2**31)), named_ends(pairs)
     weights = pairs["association"].fillna(0.0) if "association" in pairs else np.ones(len(pairs))
     values = pairs.drop(columns=["x", "y"]).assign(weight=weights)
     if {"lag", "direction"} & set(pairs.columns):  # an edge forgets which end was first
@@ -59,7 +59,7 @@ def network(pairs: pd.DataFrame, *, rng: Seed = 0) -> "nx.Graph[Any]":
     return graph
 
 
-def _named_ends(pairs: pd.DataFrame) -> list[tuple[Hashable, Hashable]]:
+def named_ends(pairs: pd.DataFrame) -> list[tuple[Hashable, Hashable]]:
     """Return each pair's names, made different where two tables use the same."""
     xs, ys = pairs["x"].tolist(), pairs["y"].tolist()
     if pairs.attrs.get("across") and not set(xs).isdisjoint(ys):

@@ -7,14 +7,13 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import digamma
 
-from ..independence import independence_test
 from ..inputs.options import Seed, as_generator, check_choice, check_flag
 from ..measures import NanPolicy, hsic, phsic, shsic
 from ..regression.gaussian_process import regress
 from ..regression.nystrom import Array
 from ..runtime.blas import one_blas_thread
 from .samples import read_pair
-from .verdicts import CausalResult, decide
+from .verdicts import CausalResult, decide, misfit, with_fit
 
 AnmScore = Literal["phsic", "hsic", "shsic", "pvalue", "entropy", "gauss", "fn"]
 
@@ -33,7 +32,7 @@ SCORES: dict[str, Callable[[Array, Array], float]] = {
     "phsic": phsic,
     "hsic": hsic,
     "shsic": shsic,
-    "pvalue": lambda cause, residual: -independence_test(cause, residual, time=False).log_pvalue,
+    "pvalue": misfit,
     "entropy": lambda cause, residual: spacing_entropy(cause) + spacing_entropy(residual),
     "gauss": lambda cause, residual: math.log(max(cause.var() * residual.var(), 1e-300)),
 }
@@ -77,7 +76,8 @@ def anm(
     seed = int(as_generator(rng).integers(2**31))
     a, b = read_pair(x, y, nan_policy)
 
-    def one_way(cause: Array, effect: Array) -> float:
+    def one_way(cause: Array, effect: Array) -> tuple[float, Array, Array]:
+        """Return the score, and the cause and the residual of the rows that are scored."""
         # Sorted rows make the halves, and any regressor, blind to the order they came in.
         order = np.lexsort((effect, cause))
         cause, effect = cause[order], effect[order]
@@ -87,20 +87,22 @@ def anm(
             scored = ~fitted
         if regressor is None:
             mean, surprise, _ = regress(cause, effect, fitted.astype(np.float64))
-            if score == "fn":
-                spread = max(cause[fitted].var(), 1e-300)
-                return float(fitted.sum() / 2 * math.log(2 * math.pi * math.e * spread) + surprise)
         else:
             model = _seeded_clone(regressor, seed).fit(cause[fitted, None], effect[fitted])
             mean = np.ravel(model.predict(cause[:, None]))
-        value = (score if callable(score) else SCORES[score])(
-            cause[scored], (effect - mean)[scored]
-        )
+        left = cause[scored], (effect - mean)[scored]
+        if score == "fn":
+            spread = max(cause[fitted].var(), 1e-300)
+            value = fitted.sum() / 2 * math.log(2 * math.pi * math.e * spread) + surprise
+        else:
+            value = (score if callable(score) else SCORES[score])(*left)
         if not np.isfinite(value):
             raise ValueError(f"score returned {value}, and must return a finite number")
-        return float(value)
+        return float(value), *left
 
-    return decide(a, b, one_way(a, b), one_way(b, a))
+    forward, backward = one_way(a, b), one_way(b, a)
+    found = decide(a, b, forward[0], backward[0])
+    return with_fit(found, *(forward if found.evidence >= 0 else backward)[1:])
 
 
 def _seeded_clone(regressor: Any, seed: int) -> Any:

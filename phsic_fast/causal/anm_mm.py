@@ -19,7 +19,7 @@ from ..regression.nystrom import Array, gaussian_features, median_bandwidth
 from ..runtime.blas import one_blas_thread
 from .networks import LINEAR, LOGISTIC, Network
 from .samples import read_pair
-from .verdicts import CausalResult, Score, decide, measure_of
+from .verdicts import CausalResult, Score, decide, measure_of, with_fit
 
 ENCODER = Network([2, 20, 1], [LOGISTIC, LINEAR])
 _FIRST_LOGS = np.array([-1, -1, -1, -1, np.log(0.1)])  # of a_x, γ_x, a_θ, γ_θ and β
@@ -76,6 +76,7 @@ def anm_mm(
         reason = found.reason or "θ collapsed to a constant"
         found = replace(found, direction="undecided", reason=reason)
     theta = forward if found.evidence >= 0 else backward
+    found = with_fit(found, a if found.evidence >= 0 else b, theta)
     labels = None if n_clusters is None else _clusters(theta, n_clusters, generator)
     return MixtureResult(**vars(found), theta=theta, labels=labels)
 

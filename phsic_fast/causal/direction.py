@@ -1,34 +1,41 @@
-"""The recommended method: four signs of the true direction, weighed together."""
+"""The recommended method: a model must fit only one way, and the other signs must agree."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import digamma
 
-from ..inputs.variables import standardised
 from ..measures import NanPolicy
-from ..regression.gaussian_process import regress
 from ..regression.nystrom import Array
 from ..runtime.blas import one_blas_thread
+from .fits import Fit, fit_both_ways
+from .margins import entropy
 from .samples import read_pair
-from .verdicts import CausalResult, Score, decide, measure_of
+from .verdicts import REJECTED, CausalResult, Score, decide, measure_of, misfit, off_the_line
 
-# `python -m bench.weights` fits these to simulated pairs, where the evidence is then the log odds.
-WEIGHTS = {"phsic": (3.6, 13.0, 9.4, 4.0), "hsic": (1.4, 12.5, 9.1, 4.0)}
-_MARGIN = math.log(0.85 / 0.15)  # a verdict needs a chance of 85% by those odds
-_FAR = 4.0  # robust standard deviations
-_LEAST_SPREAD = 1e-6
+# `python -m bench.weights` fits these to simulated pairs.
+WEIGHTS = {
+    "phsic": (0.34, 0.78, 6.3, 14.4, 1.37, 0.41, 5.9),
+    "hsic": (0.25, 0.47, 5.8, 13.1, 1.37, 0.38, 5.8),
+}
+# No model is exact. A misfit is slight if so many rows would show no more than this, and the other
+# way's is so many times as large.
+_SLIGHT, _SLIGHT_ROWS, _SLIGHT_RATIO = 20.0, 1000, 8.0
+_LEAST_NOISE = 0.003  # of the effect's deviation
 
 
-class Fit(NamedTuple):
-    """One direction's regression; `spread` is the typical size of the noise at each row."""
+class _Model(NamedTuple):
+    name: str
+    lead: float  # the evidence that a verdict by this model needs
+    rejected: float = REJECTED  # the misfit that the other way needs
 
-    cause: Array
-    effect: Array
-    mean: Array
-    spread: Array
+
+# A line is quick to reject for the wrong reason, as by a slight bend.
+_LINE = _Model("a straight line", 1.5, 25.0)
+_CURVE = _Model("a curve with additive noise", 2.5)
+_SPREAD = _Model("a curve with noise of varying size", 2.5)
 
 
 @one_blas_thread()
@@ -37,8 +44,9 @@ def direction(
 ) -> CausalResult:
     """Say whether x causes y or y causes x, or that the data cannot tell.
 
-    It assumes that one causes the other, with no common cause, as effect = f(cause) +
-    g(cause)·noise. Ties and outliers are allowed, and nothing is random.
+    A verdict needs a model that fits one way and is rejected the other. It tries a straight line,
+    then effect = f(cause) + noise, then f(cause) + g(cause)·noise. It assumes that one causes the
+    other, with no common cause. Ties and outliers are allowed, and nothing is random.
 
     Parameters
     ----------
@@ -50,73 +58,67 @@ def direction(
     """
     measure_of(score)
     a, b = read_pair(x, y, nan_policy)
-    forward, backward = (signs(fit, score) * WEIGHTS[score] for fit in fit_both_ways(a, b))
-    found = decide(a, b, forward.sum(), backward.sum(), _MARGIN)
-    # Only the dependence tests the model; the other signs are tendencies, and cannot overrule it.
-    if found.reason is None and (backward[0] - forward[0]) * found.evidence <= 0:
-        return replace(found, direction="undecided", reason="the signs point different ways")
-    return found
+    fits = fit_both_ways(a, b)
+    found = decide(a, b, *(float(signs(fit, score) @ WEIGHTS[score]) for fit in fits))
+    favoured = 1 if found.evidence >= 0 else -1
+    least, reason = math.inf, "no model fits either way, as when something else drives both"
+    for model, both in _misfits(a, b, fits):
+        ours, theirs = both[::favoured]
+        least = min(least, ours)
+        if _tells(model, ours, theirs, len(a)) and abs(found.evidence) > model.lead:
+            return replace(
+                found, model=None if found.reason else model.name, fit_pvalue=math.exp(-ours)
+            )
+        if model is not _LINE and (doubt := _doubt(model, ours, theirs, len(a))):
+            reason = doubt
+            break
+    return replace(
+        found, direction="undecided", reason=found.reason or reason, fit_pvalue=math.exp(-least)
+    )
 
 
-@one_blas_thread()
-def fit_both_ways(x: Array, y: Array) -> tuple[Fit, Fit]:
-    a, b = _tamed(_untied(x, y)), _tamed(_untied(y, x))
-    return location_scale_fit(a, b), location_scale_fit(b, a)
+def _misfits(x: Array, y: Array, fits: tuple[Fit, Fit]) -> Iterator[tuple[_Model, list[float]]]:
+    """Yield the models from the simplest, each with its misfit from x to y and from y to x."""
+    yield _LINE, [misfit(x, off_the_line(x, y)), misfit(y, off_the_line(y, x))]
+    # With no noise, only the fit's own tiny errors would be left, and those follow the cause.
+    floor = _LEAST_NOISE * np.random.default_rng(0).normal(size=len(x))
+    yield _CURVE, [misfit(fit.cause, fit.residual + floor, multiscale=True) for fit in fits]
+    yield _SPREAD, [misfit(fit.cause, fit.noise) for fit in fits]
 
 
-def location_scale_fit(cause: Array, effect: Array) -> Fit:
-    order = np.lexsort((effect, cause))
-    cause, effect = cause[order], effect[order]
-    mean = regress(cause, effect).mean
-    sizes = abs(effect - mean)
-    sizes = sizes.clip(_LEAST_SPREAD, max(np.quantile(sizes, 0.98), _LEAST_SPREAD))
-    return Fit(cause, effect, mean, np.maximum(regress(cause, sizes).mean, 0.1 * sizes.mean()))
+def _tells(model: _Model, ours: float, theirs: float, rows: int) -> bool:
+    """Say whether a model fits our way and is clearly rejected the other."""
+    is_slight = ours * min(_SLIGHT_ROWS / rows, 1.0) < _SLIGHT and theirs > _SLIGHT_RATIO * ours
+    fits = ours < REJECTED or (is_slight and model is _SPREAD)
+    return fits and theirs > max(model.rejected, 2 * ours)
+
+
+def _doubt(model: _Model, ours: float, theirs: float, rows: int) -> str | None:
+    """Say why a model gives no verdict, unless it is rejected both ways."""
+    if _tells(model, ours, theirs, rows):
+        return f"{model.name} fits only one way, but the other signs are too weak"
+    if _tells(model, theirs, ours, rows):
+        return f"{model.name} fits only one way, but the other signs point the opposite way"
+    if max(ours, theirs) < REJECTED:
+        return f"{model.name} fits both ways"
+    if min(ours, theirs) < REJECTED:
+        return f"{model.name} fits about equally well both ways"
+    return None
 
 
 def signs(fit: Fit, score: Score) -> Array:
-    """Return four numbers that tend to be lower in the true direction."""
-    noise, of_cause = (fit.effect - fit.mean) / fit.spread, _entropy(fit.cause)
+    """Return numbers that tend to be lower in the true direction."""
+    noise, of_cause, measure = fit.noise, entropy(fit.cause), measure_of(score)
     # PHSIC can be negative, but never by as much as 1/m.
-    dependence = measure_of(score)(fit.cause, noise) + (score == "phsic") / len(noise)
+    left = [
+        measure(fit.cause, own) + (score == "phsic") / len(noise) for own in (fit.residual, noise)
+    ]
     return np.array(
         [
-            math.log(max(dependence, 1e-300)),
-            of_cause + _entropy(noise) + np.log(fit.spread).mean(),  # how unlikely the data are
+            *np.log(np.maximum(left, 1e-300)),  # the dependence that each model leaves
+            of_cause + entropy(fit.residual),  # how unlikely the data are under each
+            of_cause + entropy(noise) + np.log(fit.spread).mean(),
+            *np.log(fit.freedoms),  # the wrong way needs more bends
             -of_cause,  # a mechanism tends to bunch values up
-            fit.spread.std() / fit.spread.mean(),  # a varying spread can mimic any direction
         ]
     )
-
-
-def _untied(values: Array, other: Array) -> Array:
-    """Spread rounded values evenly over their step, as ties would make any entropy infinite."""
-    order = np.lexsort((other, values))
-    levels, codes, counts = np.unique(values[order], return_inverse=True, return_counts=True)
-    gaps = np.diff(levels)
-    room = np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]])
-    step = np.median(room.repeat(counts))
-    widths = (
-        np.full(len(levels), step) if counts.mean() >= 1.2 else room.clip(max=step) * (counts > 1)
-    )
-    # The same numbers every time, dealt out by rank, so the order of the rows does not matter.
-    shifts = np.random.default_rng(0).random(len(values)) - 0.5
-    out = np.empty(len(values))
-    out[order] = values[order] + shifts * widths[codes]
-    return out
-
-
-def _tamed(values: Array) -> Array:
-    """Pull far values in, so that a few rows cannot set the scale or bend a fit."""
-    low, middle, high = np.quantile(values, [0.1, 0.5, 0.9])
-    scores = (values - middle) / (max(high - low, 1e-300) / 2.56)
-    excess = np.maximum(abs(scores) - _FAR, 0.0)
-    return standardised(np.sign(scores) * (abs(scores).clip(max=_FAR) + np.tanh(excess)))
-
-
-def _entropy(values: Array) -> float:
-    """Vasicek's estimate, from the width of a window of sorted values, with its bias removed."""
-    m, ordered = len(values), np.sort(values)
-    reach, places = max(2, round(math.sqrt(m) / 2)), np.arange(m)
-    low, high = np.maximum(places - reach, 0), np.minimum(places + reach, m - 1)
-    widths = np.maximum(ordered[high] - ordered[low], 1e-9)
-    return float((np.log(widths) - digamma(high - low)).mean() + digamma(m + 1))

@@ -7,15 +7,18 @@ from typing import Any, Literal
 import numpy as np
 
 from ..inputs.aligned import read_aligned
-from ..inputs.options import Seed, as_generator, check_choice
+from ..inputs.options import Seed, as_generator, check_choice, check_rate
 from ..inputs.variables import standardised
 from ..kernels import Gaussian
 from ..measures import NanPolicy
+from ..regression.gaussian_process import regress
 from ..regression.nystrom import Array
 from ..runtime.blas import one_blas_thread
+from .edges import supported_edges
+from .families import Families, mended
 from .networks import LINEAR, RELU, TANH, Network, adam
 from .samples import numbers, read_pair
-from .verdicts import CausalResult, Score, decide, measure_of
+from .verdicts import CausalResult, Score, decide, measure_of, with_fit
 
 Variant = Literal["relu-tanh", "tanh-linear"]
 Hidden = Literal["intact", "zeroed"]
@@ -34,7 +37,8 @@ class Graph:
     order : list
         The columns, causes first.
     edges : list of (cause, effect)
-        The links that survive pruning.
+        The direct links. Where their mechanisms are straight lines with Gaussian noise, the data
+        cannot fix every arrow.
     """
 
     order: list[Hashable]
@@ -68,7 +72,10 @@ def kiko(
     """
     a, b = read_pair(x, y, nan_policy)
     of_x, of_y = _Model(np.column_stack([a, b]), score, variant, hidden, rng).as_effects([0, 1])
-    return decide(a, b, of_y, of_x)
+    found = decide(a, b, of_y, of_x)
+    # The small network fits too roughly to judge its assumption, which is additive noise.
+    cause, effect = (a, b) if found.evidence >= 0 else (b, a)
+    return with_fit(found, cause, effect - regress(cause, effect).mean)
 
 
 @one_blas_thread()
@@ -78,14 +85,27 @@ def kiko_graph(
     score: Score = "phsic",
     variant: Variant = "relu-tanh",
     hidden: Hidden = "intact",
+    method: Literal["tested", "published"] = "tested",
+    fdr: float = 0.05,
     rng: Seed = None,
     nan_policy: NanPolicy = "raise",
 ) -> Graph:
-    """Order 2 to 200 numeric columns by removing the last effect in turn, then prune the links.
+    """Order 2 to 200 numeric columns from causes to effects, and keep the links that are needed.
 
-    The options are those of `kiko`.
+    The autoencoder proposes an order, by removing the last effect in turn. Columns then move while
+    that makes an additive-noise model more likely. An edge is kept if `conditional_test` supports
+    it, given the earlier columns that bear on its effect. The other options are those of `kiko`.
+
+    Parameters
+    ----------
+    method : {"tested", "published"}, default "tested"
+        "published" is the paper's order and pruning, for replication only: it keeps most edges
+        even among unrelated columns.
+    fdr : float, default 0.05
+        The false discovery rate among the edges, given the order.
     """
-    raw = read_aligned({"table": table})["table"]
+    check_choice("method", method, ("tested", "published"))
+    fdr, raw = check_rate("fdr", fdr), read_aligned({"table": table})["table"]
     if not 2 <= len(raw.names) <= MAX_COLUMNS:
         raise ValueError(f"table must have 2 to {MAX_COLUMNS} columns, got {len(raw.names):,}")
     values = standardised(numbers({"table": raw}, nan_policy))
@@ -94,14 +114,17 @@ def kiko_graph(
     while len(remaining) > 1:
         order.insert(0, remaining.pop(int(np.argmin(model.as_effects(remaining)))))
     order = remaining + order
-
-    links = [(parent, child) for at, child in enumerate(order) for parent in order[:at]]
-    scores = [s for at in range(1, len(order)) for s in model.as_parents(order[:at], order[at])]
-    bar = pruning_bar(np.array(scores))
-    edges = [
-        (raw.names[a], raw.names[b]) for (a, b), s in zip(links, scores, strict=True) if s >= bar
-    ]
-    return Graph([raw.names[column] for column in order], edges)
+    if method == "tested":
+        families = Families(values, model.rng)
+        order = mended(order, families, model.rng)
+        edges = supported_edges(values, order, families, fdr)
+    else:
+        links = [(parent, child) for at, child in enumerate(order) for parent in order[:at]]
+        scores = [s for at in range(1, len(order)) for s in model.as_parents(order[:at], order[at])]
+        bar = pruning_bar(np.array(scores))
+        edges = [link for link, own in zip(links, scores, strict=True) if own >= bar]
+    names = raw.names
+    return Graph([names[column] for column in order], [(names[a], names[b]) for a, b in edges])
 
 
 def pruning_bar(scores: Array) -> float:

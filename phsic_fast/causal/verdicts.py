@@ -1,7 +1,8 @@
 """From two scores to a verdict, with the cases in which no model can tell."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -15,7 +16,8 @@ Direction = Literal["x->y", "y->x", "undecided"]
 Score = Literal["phsic", "hsic"]
 
 FEW_VALUES = 4
-_LEVEL = 0.01
+LEVEL = 0.01
+REJECTED = -math.log(LEVEL)  # a `misfit`
 
 
 @dataclass(frozen=True)
@@ -26,13 +28,19 @@ class CausalResult:
     ----------
     direction : {"x->y", "y->x", "undecided"}
     evidence : float
-        `score_yx` − `score_xy`, so above 0 favours x->y. It has a sign even when undecided.
+        `score_yx` − `score_xy`, so above 0 favours x->y. It has a sign even when undecided, for
+        a forced choice. Its size is no probability, and real pairs with a large one can be wrong.
     score_xy, score_yx : float
         How badly each direction fits.
     n : int
         The number of rows used.
     reason : str or None
         Why the verdict is "undecided".
+    fit_pvalue : float
+        The test that the favoured direction's noise is independent of its cause. Under 0.01, the
+        model does not fit.
+    model : str or None
+        For a verdict of `direction`, the model that fits only that way.
     """
 
     direction: Direction
@@ -41,6 +49,8 @@ class CausalResult:
     score_yx: float
     n: int
     reason: str | None
+    fit_pvalue: float = field(default=math.nan, kw_only=True)
+    model: str | None = field(default=None, kw_only=True)
 
 
 def measure_of(score: object) -> Callable[..., float]:
@@ -48,28 +58,38 @@ def measure_of(score: object) -> Callable[..., float]:
     return phsic if score == "phsic" else hsic
 
 
-def decide(
-    x: Array, y: Array, score_xy: float, score_yx: float, margin: float = 0.0
-) -> CausalResult:
+def misfit(cause: Array, noise: Array, multiscale: bool = False) -> float:
+    """Return −log p of the test that a model's noise is independent of its cause."""
+    return -independence_test(cause, noise, multiscale=multiscale, time=False).log_pvalue
+
+
+def off_the_line(cause: Array, effect: Array) -> Array:
+    """Take standardised data."""
+    return np.asarray(effect - float(cause @ effect) / len(cause) * cause)
+
+
+def decide(x: Array, y: Array, score_xy: float, score_yx: float) -> CausalResult:
     evidence = float(score_yx - score_xy)
     reason = why_unknowable(x, y)
-    if reason is None and not abs(evidence) > margin:
-        reason = "both directions fit about equally well"
+    if reason is None and not abs(evidence) > 0:
+        reason = "both directions fit equally well"
     verdict: Direction = "undecided" if reason else "x->y" if evidence > 0 else "y->x"
     return CausalResult(verdict, evidence, float(score_xy), float(score_yx), len(x), reason)
+
+
+def with_fit(found: CausalResult, cause: Array, noise: Array) -> CausalResult:
+    """Add the test of the favoured direction's noise."""
+    return replace(found, fit_pvalue=math.exp(-misfit(cause, noise)))
 
 
 def why_unknowable(x: Array, y: Array) -> str | None:
     """Take standardised data. Every model here assumes what these cases lack."""
     if min(len(np.unique(x)), len(np.unique(y))) <= FEW_VALUES:
         return f"a variable has at most {FEW_VALUES} distinct values, like a category"
-    if independence_test(x, y, multiscale=True, time=False).pvalue > _LEVEL:
+    if independence_test(x, y, multiscale=True, time=False).pvalue > LEVEL:
         return "no dependence was found"
-    slope = float((x * y).mean())
-    if 1 - abs(slope) < 1e-12:
+    if 1 - abs(float((x * y).mean())) < 1e-12:
         return "each variable is an exact linear function of the other"
-    if all(
-        independence_test(a, b - slope * a, time=False).pvalue > _LEVEL for a, b in ((x, y), (y, x))
-    ):
+    if all(misfit(a, off_the_line(a, b)) < REJECTED for a, b in ((x, y), (y, x))):
         return "a straight line fits both ways, as it does with Gaussian noise"
     return None

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from .. import causal
+from ..causal.verdicts import LEVEL, CausalResult
 from ..text import printable
 from .reading.settings import Settings
 from .reading.source import load
@@ -43,18 +44,9 @@ def run(
         raise ValueError(f"{error} (x is {x!r}, and y is {y!r})") from None
     note(*source.notes)
 
-    cause, effect = map(printable, (x, y) if found.evidence >= 0 else (y, x))
-    if found.reason:
-        print(f"Undecided between {printable(x)} and {printable(y)}: {found.reason}.")
-    else:
-        print(f"Verdict: {cause} causes {effect}.")
-    print(f"Evidence: {abs(found.evidence):.3g} for {cause} -> {effect}, on {found.n:,} rows.")
-    print(
-        "This assumes that one causes the other, that nothing else causes both, and that\n"
-        f"the effect is {_EFFECTS[model]}."
-    )
+    print(*_verdict(found, printable(x), printable(y), model), sep="\n")
     if output:
-        fields = ("direction", "evidence", "score_xy", "score_yx", "n", "reason")
+        fields = ("direction", "evidence", "score_xy", "score_yx", "n", "reason", "fit_pvalue")
         write_table(
             pd.DataFrame([{"x": x, "y": y} | {name: getattr(found, name) for name in fields}]),
             output,
@@ -63,3 +55,29 @@ def run(
         from .. import plots
 
         write_picture(plots.fits(source.column(x), source.column(y)), plot)
+
+
+def _verdict(found: CausalResult, x: str, y: str, model: str) -> list[str]:
+    cause, effect = (x, y) if found.evidence >= 0 else (y, x)
+    assumption = (
+        "It assumes that one causes the other, that nothing else causes both, and that\n"
+        f"the effect is {_EFFECTS[model]}."
+    )
+    if found.reason:
+        return [
+            f"Undecided between {x} and {y}, on {found.n:,} rows: {found.reason}.",
+            *[f"A forced choice would be {cause} -> {effect}, which is little more than a guess."]
+            * bool(found.evidence),
+            assumption,
+        ]
+    pvalue = f"p = {found.fit_pvalue:.2g}" if found.fit_pvalue > 1e-300 else "p < 1e-300"
+    lead, fit = "A lead, not a proof", f"The winning model fits ({pvalue})."
+    if found.model:
+        how = "fits" if found.fit_pvalue >= LEVEL else "nearly fits"
+        fit = (
+            f"{found.model.capitalize()} {how} that way ({pvalue}), and is rejected the other way."
+        )
+    elif found.fit_pvalue < LEVEL:
+        lead = "A weak lead"
+        fit = f"The winning model does not fit ({pvalue}), so its lead says little."
+    return [f"{lead}: {found.n:,} rows suggest that {cause} causes {effect}.", fit, assumption]

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Iterable
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,6 +31,12 @@ def check_count(name: str, value: object) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
         raise ValueError(f"{name} must be a positive whole number, got {value!r}")
     return int(value)
+
+
+def check_rate(name: str, value: object) -> float:
+    if isinstance(value, bool) or not (isinstance(value, Real) and 0 < float(value) <= 1):
+        raise ValueError(f"{name} must be above 0 and at most 1, such as 0.05, got {value!r}")
+    return float(value)
 
 
 def check_kernel(name: str, kernel: object) -> None:

@@ -1,4 +1,4 @@
-"""Pictures of causal models."""
+"""The fits behind a causal verdict."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ def fits(x: Any, y: Any) -> Any:
     The cause is the one whose residuals keep one shape from left to right. These are the fits that
     `causal.direction` makes, in standard units, on the rows where both have a value.
     """
-    from ..causal.direction import fit_both_ways
+    from ..causal.fits import fit_both_ways
     from ..causal.samples import read_pair
 
     names = [printable(read_table(data, name).names[0], 36) for data, name in ((x, "x"), (y, "y"))]
@@ -29,7 +29,7 @@ def fits(x: Any, y: Any) -> Any:
         )
         upper.set_title(f"If {cause} causes {effect}", parse_math=False, size=10)
         upper.set_ylabel(f"{effect}, standardised", parse_math=False)
-        scatter(lower, fit.cause, (fit.effect - fit.mean) / fit.spread)
+        scatter(lower, fit.cause, fit.noise)
         lower.axhline(0, color="C1")
         lower.set_xlabel(f"{cause}, standardised", parse_math=False)
         lower.set_ylabel("residual over its typical size")

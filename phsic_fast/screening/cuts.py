@@ -1,9 +1,8 @@
 """The ways to rank the pairs and to cut their list."""
 
-from numbers import Real
 from typing import Any, NamedTuple
 
-from ..inputs.options import check_choice, check_count, check_flag
+from ..inputs.options import check_choice, check_count, check_flag, check_rate
 from .ranking import RANKINGS
 
 
@@ -26,11 +25,7 @@ class Cut(NamedTuple):
         check_choice("by", by, RANKINGS)
         check_flag("distinct", distinct)
         if fdr is not None:
-            if isinstance(fdr, bool) or not (isinstance(fdr, Real) and 0 < float(fdr) <= 1):
-                raise ValueError(
-                    f"fdr must be a rate above 0 and at most 1, such as 0.05, got {fdr!r}"
-                )
-            fdr = float(fdr)
+            fdr = check_rate("fdr", fdr)
         if per_column is not None:
             per_column = check_count("per_column", per_column)
         if fdr or per_column:

@@ -16,7 +16,6 @@ from bench import mechanisms
 from phsic_fast import causal, reference
 from phsic_fast.causal.anm_mm import ENCODER, Objective
 from phsic_fast.causal.curves import curve_surprises, first_guesses
-from phsic_fast.causal.kiko import pruning_bar
 from phsic_fast.causal.networks import LINEAR, LOGISTIC, RELU, TANH, Network
 from phsic_fast.causal.published_hanm import Autoencoder
 from phsic_fast.regression.gaussian_process import regress
@@ -192,6 +191,50 @@ def test_unusable_data_gets_an_error(rng, model):
             model(a, b)
 
 
+@pytest.mark.parametrize("noise", mechanisms.NOISES)
+def test_a_line_with_other_than_normal_noise_is_told(noise):
+    found = [causal.direction(*mechanisms.line_pair(noise, seed)) for seed in range(6)]
+    assert [own.direction for own in found] == ["x->y"] * 6
+    assert {own.model for own in found} <= {"a straight line", "a curve with additive noise"}
+
+
+def test_the_simplest_model_that_fits_gives_the_verdict():
+    for seed, model in enumerate(
+        ["a curve with additive noise", "a curve with noise of varying size"]
+    ):
+        found = causal.direction(*mechanisms.wavy_pair(seed))
+        assert (found.direction, found.model, found.reason) == ("x->y", model, None)
+
+
+@pytest.mark.parametrize("curve", [np.square, np.abs, lambda x: np.sin(3 * x)])
+def test_a_curve_with_no_noise_is_told_if_it_has_no_inverse(rng, curve):
+    x = rng.uniform(-2, 2, 500)
+    assert causal.direction(x, curve(x)).direction == "x->y"
+
+
+def test_a_common_cause_seldom_gets_a_verdict(rng):
+    found = [causal.direction(*mechanisms.common_cause_pair(seed)) for seed in range(40)]
+    assert sum(own.direction != "undecided" for own in found) <= 8
+    assert all((own.reason is None) == (own.model is not None) for own in found)
+    turn = rng.uniform(0, 4 * np.pi, 2000)
+    spiral = causal.direction(
+        turn * np.cos(turn), turn * np.sin(turn) + 0.1 * rng.normal(size=2000)
+    )
+    assert (spiral.direction, spiral.reason[:24]) == ("undecided", "no model fits either way")
+
+
+@pytest.mark.parametrize("model", ["anm", "kiko"])
+def test_a_forced_choice_says_when_its_model_does_not_fit(command, rng, tmp_path, model):
+    x, noise = rng.uniform(0, 1, (2, 500))
+    pd.DataFrame({"x": x, "y": x * (noise - 0.5)}).to_csv(tmp_path / "t.csv", index=False)
+    out = command(
+        "cause", tmp_path / "t.csv", "x", "y", "--model", model, "-o", tmp_path / "o.csv"
+    )[1]
+    assert out.startswith("A weak lead")
+    assert "does not fit" in out
+    assert pd.read_csv(tmp_path / "o.csv").fit_pvalue[0] < 1e-4
+
+
 def test_mixture_finds_the_mechanisms():
     right, rand = np.mean([accuracy.mixture(seed) for seed in range(10)], axis=0)
     assert right >= 0.9
@@ -204,17 +247,6 @@ def test_a_seed_repeats_a_result(rng, score):
     for model in (causal.anm_mm, causal.kiko, partial(causal.hanm, method="published")):
         first, again, other = (model(x, y, score=score, rng=seed).evidence for seed in (1, 1, 2))
         assert first == again != other
-
-
-def test_kiko_orders_and_prunes_the_diamond(rng):
-    assert sum(map(accuracy.orders_diamond, range(20))) >= 17
-    graph = causal.kiko_graph(
-        mechanisms.diamond(rng, 500), variant="tanh-linear", hidden="zeroed", rng=0
-    )
-    assert graph.edges
-    assert all(graph.order.index(a) < graph.order.index(b) for a, b in graph.edges)
-    assert pruning_bar(np.array([9, -0.1, 0.0, 0.15, 8])) == 8
-    assert pruning_bar(np.array([1.0, 2, 3])) == 1
 
 
 @pytest.mark.parametrize("link", ["linear", "sin", "exp"])
@@ -250,21 +282,6 @@ def test_many_rows_are_all_used_in_little_memory(rng, model):
     assert peak < 0.1 * 8 * 15_000**2
 
 
-@pytest.mark.parametrize("n_jobs", [1, 3])
-def test_orient_adds_direction_to_a_screen(rng, n_jobs):
-    x, y = cubic(rng)
-    table = pd.DataFrame({"y": y, "x": np.r_[np.nan, x[1:]], "big": y > 1})
-    pairs = pf.screen(table)
-    found = causal.orient(table, pairs, n_jobs=n_jobs)
-    pd.testing.assert_frame_equal(found[pairs.columns], pairs)
-    rows = found.set_index(["x", "y"])
-    assert rows.direction["y", "x"] == "y->x"
-    assert rows.evidence["y", "x"] == causal.direction(y[1:], x[1:]).evidence
-    assert "categories" in rows.reason["y", "big"]
-    with pytest.raises(ValueError, match="Did you mean 'big'"):
-        causal.orient(table, [("x", "bigg")])
-
-
 def test_hanm_on_real_causes_decides_only_where_its_model_fits(data, rng):
     concrete = pd.read_csv(data / "uci/concrete.csv")[::2]
     assert "y->x" not in causal.hanm(concrete.iloc[::2, :6], concrete.strength[::2]).direction
@@ -285,6 +302,8 @@ def test_the_command_names_the_columns(command, rng, tmp_path, model):
     arguments = "$response", "dose", "--model", model, "--plot", tmp_path / "fit.svg"
     status, out, _ = command("cause", tmp_path / "t.csv", *arguments)
     assert status == 0
-    assert "dose causes $response" in out
+    assert "A lead, not a proof" in out
+    assert "suggest that dose causes $response" in out
+    assert ("fits that way" if model == "direction" else "The winning model fits") in out
     assert "assumes" in out
     assert (tmp_path / "fit.svg").stat().st_size

@@ -1,0 +1,166 @@
+"""Score an order of columns by how likely it makes an additive-noise model, and improve it.
+
+Each column is fitted to a few earlier ones, as a sum of lines and curves. The order's cost is the
+entropy of the residuals, plus a penalty for each parameter (Bühlmann, Peters and Ernest 2014).
+"""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from ..inputs.variables import standardised
+from ..regression.nystrom import Array
+from .margins import entropy, untied
+
+_MOST_ROWS, _MOST_TERMS, _MOST_PASSES = 10_000, 24, 8
+_MOST_STARTS, _STARTS_WORK = 12, 8000  # and starts times pairs
+_MOST_FUNCTIONS = 9  # of a curve
+_BEND = 0.5  # the price of each but its line, since few curves need them all
+_NORMAL_ENTROPY = math.log(2 * math.pi * math.e) / 2
+_CHANCE = 0.3  # times √m: how much likelier than normal noise some can seem, though it is normal
+_RIDGE = 1e-8  # of a function's squared length
+Term = tuple[int, bool]  # a column, and whether it enters as a curve
+
+
+class Families:
+    """The fits of each column on others. They are remembered, since a search repeats most."""
+
+    def __init__(self, values: Array, rng: np.random.Generator) -> None:
+        self.rows = np.sort(rng.permutation(len(values))[:_MOST_ROWS])
+        values, count = values[self.rows], len(self.rows)
+        self._width = min(_MOST_FUNCTIONS, max(round(count ** (1 / 3)) - 1, 2))
+        self._functions = np.concatenate(
+            [_spline(untied(own, self.rows.astype(float)), self._width) for own in values.T]
+        )
+        self._products = self._functions @ self._functions.T
+        self._price = math.log(count) / 2  # of a parameter, as in BIC
+        self._step = functools.cache(self._find_step)
+        self._cost = functools.cache(self._find_cost)
+
+    def _terms(self, child: int, earlier: set[int]) -> frozenset[Term]:
+        """Add the best term while one pays."""
+        chosen: frozenset[Term] = frozenset()
+        while term := next((t for t in self._step(child, chosen) if t[0] in earlier), None):
+            chosen |= {term}
+        return chosen
+
+    def cost(self, child: int, earlier: set[int]) -> float:
+        return self._cost(child, self._terms(child, earlier))[0]
+
+    def parents(self, child: int, earlier: set[int]) -> list[int]:
+        return sorted({column for column, _ in self._cost(child, self._terms(child, earlier))[1]})
+
+    def residual(self, child: int, terms: Any) -> Array:
+        """On `rows`."""
+        at, own = self._places(terms), child * self._width
+        slopes = np.linalg.solve(self._among(at), self._products[at, own])
+        return np.asarray(
+            (self._functions[own] - slopes @ self._functions[at]) * len(self.rows) ** 0.5
+        )
+
+    def _places(self, terms: Any) -> list[int]:
+        spans = (
+            range(c * self._width, c * self._width + (self._width if bent else 1))
+            for c, bent in terms
+        )
+        return sorted({at for span in spans for at in span})
+
+    def _among(self, at: list[int]) -> Array:
+        return np.asarray(self._products[np.ix_(at, at)] + _RIDGE * np.eye(len(at)))
+
+    def _find_step(self, child: int, chosen: frozenset[Term]) -> list[Term]:
+        """Return the terms that would be worth adding, best first."""
+        at, width, own = self._places(chosen), self._width, child * self._width
+        if len(chosen) >= _MOST_TERMS or (at and 3 * (len(at) + width) > len(self.rows)):
+            return []
+        taken = np.linalg.solve(np.linalg.cholesky(self._among(at)), self._products[at])
+        left = max(1 - taken[:, own] @ taken[:, own], _RIDGE)
+        links = (self._products[own] - taken[:, own] @ taken).reshape(-1, width)
+        parts = taken.T.reshape(len(links), width, len(at))
+        diagonal = self._products.diagonal().reshape(-1, width)
+        blocks = (diagonal + 10 * _RIDGE)[:, None] * np.eye(width) - parts @ parts.mT
+        lines = np.square(links[:, 0]) / blocks[:, 0, 0]
+        curves = (links * np.linalg.solve(blocks, links[:, :, None])[:, :, 0]).sum(axis=1)
+        gains = -len(self.rows) / 2 * np.log((1 - np.array([lines, curves]) / left).clip(_RIDGE))
+        is_used = np.isin(np.arange(diagonal.size), at).reshape(-1, width)
+        fresh = (diagonal > 0.5) & ~is_used
+        gains -= self._price * (fresh[:, 0] + [[0], [_BEND]] * fresh[:, 1:].sum(axis=1))
+        gains[:, child] = gains[0, ~fresh[:, 0]] = gains[1, ~fresh[:, 1:].any(axis=1)] = 0.0
+        best = np.argsort(-gains, axis=None, kind="stable")[: np.count_nonzero(gains > 0)]
+        bents, columns = np.divmod(best, len(links))
+        return list(zip(columns.tolist(), (bents > 0).tolist(), strict=True))
+
+    def _find_cost(self, child: int, terms: frozenset[Term]) -> tuple[float, frozenset[Term]]:
+        """A term that was chosen early may have stood in for later ones."""
+        own = child * self._width
+
+        def by_variance(terms: frozenset[Term]) -> float:
+            at = self._places(terms)
+            links = self._products[at, own]
+            left = 1 - links @ np.linalg.solve(self._among(at), links)
+            return len(self.rows) / 2 * math.log(max(left, _RIDGE)) + self._penalty(at)
+
+        while terms:
+            fewer = min((terms - {term} for term in sorted(terms)), key=by_variance)
+            if by_variance(fewer) > by_variance(terms):
+                break
+            terms = fewer
+        noise = self.residual(child, terms)
+        count = len(noise)
+        beyond_normal = count * (_NORMAL_ENTROPY - entropy(standardised(noise)))
+        return by_variance(terms) - max(beyond_normal - _CHANCE * count**0.5, 0.0), terms
+
+    def _penalty(self, at: list[int]) -> float:
+        is_line = np.array(at, np.int64) % self._width == 0
+        return float(self._price * (np.where(is_line, 1, _BEND) @ self._products.diagonal()[at]))
+
+
+def _spline(values: Array, width: int) -> Array:
+    """Return orthonormal functions, of which the first is a line; ties may leave some as zeros."""
+    knots = np.quantile(values, np.linspace(0.01, 0.99, width + 1))
+    cubes = np.maximum(values - knots[:, None], 0) ** 3
+    bends = (cubes[:-1] - cubes[-1]) / np.maximum(knots[-1] - knots[:-1, None], 1e-9)
+    out = np.vstack([values, bends[:-1] - bends[-1]])  # a natural cubic spline
+    out -= out.mean(axis=1, keepdims=True)
+    for k, own in enumerate(out):
+        before = own @ own
+        for _ in range(2):
+            own -= out[:k] @ own @ out[:k]
+        own *= (own @ own > 1e-14 * before) / math.sqrt(max(own @ own, 1e-300))
+    return out
+
+
+def mended(order: list[int], families: Families, rng: np.random.Generator) -> list[int]:
+    """Return the best order that is found from this one, its reverse and a few random ones."""
+
+    def cost(order: list[int]) -> float:
+        return sum(families.cost(column, set(order[:at])) for at, column in enumerate(order))
+
+    count = min(_MOST_STARTS, _STARTS_WORK // len(order) ** 2)
+    starts = [order, order[::-1], *(rng.permutation(order).tolist() for _ in range(count))]
+    return min(
+        (_settled(own, families) for own in starts[: max(count, 1)]),
+        key=lambda own: round(cost(own), 4),
+    )
+
+
+def _settled(order: list[int], families: Families) -> list[int]:
+    """Move each column to its best place in turn, until none moves (Andrews et al. 2023)."""
+    for _ in range(_MOST_PASSES):
+        before = order
+        for column in before:
+            others = [own for own in order if own != column]
+            costs, passed, earlier = [], 0.0, set[int]()
+            for other in others:
+                costs.append(passed + families.cost(column, earlier))
+                passed += families.cost(other, earlier) - families.cost(other, earlier | {column})
+                earlier.add(other)
+            costs.append(passed + families.cost(column, earlier))
+            best = int(np.argmin(costs))
+            if costs[best] < costs[order.index(column)] - 1e-6:
+                order = [*others[:best], column, *others[best:]]
+        if order == before:
+            break
+    return order

@@ -1,0 +1,57 @@
+"""Fit an effect to its supposed cause: as a curve plus noise, and with noise of varying size."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..regression.gaussian_process import regress
+from ..regression.nystrom import Array
+from ..runtime.blas import one_blas_thread
+from .margins import cleaned
+
+_LEAST_SIZE = 1e-6
+
+
+class Fit(NamedTuple):
+    """One direction, with the rows in the order of the cause."""
+
+    cause: Array
+    effect: Array
+    residual: Array  # of the curve with noise of one size
+    mean: Array  # and with noise whose typical size at each row is `spread`
+    spread: Array
+    freedoms: tuple[float, float]  # the effective parameters of the first curve, and of the size
+
+    @property
+    def noise(self) -> Array:
+        return (self.effect - self.mean) / self.spread
+
+
+@one_blas_thread()
+def fit_both_ways(x: Array, y: Array) -> tuple[Fit, Fit]:
+    a, b = cleaned(x, y), cleaned(y, x)
+    return _fit(a, b), _fit(b, a)
+
+
+def _fit(cause: Array, effect: Array) -> Fit:
+    order = np.lexsort((effect, cause))
+    cause, effect = cause[order], effect[order]
+    curve = regress(cause, effect)
+    sizes = _sizes(effect - curve.mean)
+    rough = regress(cause, sizes)
+    # A second round weighs the rows by their noise, or else quiet stretches would be fitted badly.
+    mean = regress(cause, effect, _weights(rough.mean, 0.1 * sizes.mean())).mean
+    sizes = _sizes(effect - mean)
+    spread = regress(cause, sizes, _weights(rough.mean, 0.2 * sizes.mean())).mean
+    spread = np.maximum(spread, 0.03 * sizes.mean())
+    return Fit(cause, effect, effect - curve.mean, mean, spread, (curve.freedom, rough.freedom))
+
+
+def _sizes(residual: Array) -> Array:
+    sizes = abs(residual)
+    return sizes.clip(_LEAST_SIZE, max(np.quantile(sizes, 0.98), _LEAST_SIZE))
+
+
+def _weights(spread: Array, least: float) -> Array:
+    spread = np.maximum(spread, least)
+    return np.asarray(np.square(spread.mean() / spread))

@@ -1,0 +1,130 @@
+"""Find the listed pairs that other listed columns explain."""
+
+import math
+from collections.abc import Iterator
+
+import networkx as nx
+import numpy as np
+
+from ..conditional import Given
+from ..engine.jit.compiler import IndexMatrix, Matrix
+from ..independence import independence_test
+from ..inputs.columns import MAX_LEVELS
+from ..inputs.tables import RawTable
+from ..kernels import Gaussian
+from ..runtime.progress import Progress
+from ..runtime.workers import Workers
+from ..screening.effects import associate
+from ..screening.table import Table
+from .samples import MIN_ROWS
+from .verdicts import REJECTED
+
+_MOST_ALONE, _MOST_TOGETHER = 3, 4  # columns that are tried one by one, and given at once
+_ALONE_SHARE, _TOGETHER_SHARE = 0.7, 0.25  # of a pair's association, that they need with both ends
+_FIRST_ROWS, _GROWTH = 1000, 3
+_LEFT_SHARE = 1 / 3  # of its −log p, which is the most that an explained pair keeps
+
+
+def explained_pairs(
+    raw: RawTable, pairs: IndexMatrix, workers: Workers, progress: bool | None
+) -> dict[frozenset[int], list[int]]:
+    """Return such pairs of columns, each with those that explain it.
+
+    The weakest pairs go first, and a column explains a pair only while it still leads from one end
+    to the other. Otherwise two near-copies would each explain away the pairs of the other.
+    """
+    table, listed = (
+        Table(raw, Gaussian()),
+        nx.Graph(own for own in pairs.tolist() if own[0] != own[1]),
+    )
+    search, found = _Search(table, listed, workers), {}
+    links = [(x, y) for x, y in listed.edges if search.surprise(x, y, []) > REJECTED]
+    search.graph = nx.Graph(links)
+    links.sort(key=lambda own: search.associations(own[0], [own[1]])[0])
+    with Progress("Looking for indirect pairs", 2 * len(links), progress) as report:
+        for are_together in (False, True):
+            for x, y in links:
+                sets = search.sets(x, y, are_together) if search.graph.has_edge(x, y) else ()
+                if given := next((own for own in sets if search.explains(x, y, own)), None):
+                    search.graph.remove_edge(x, y)
+                    found[frozenset((x, y))] = given
+                report.advance(1)
+    return found
+
+
+class _Search:
+    def __init__(self, table: Table, listed: "nx.Graph[int]", workers: Workers) -> None:
+        self._table, self._workers = table, workers
+        self._listed = self.graph = listed  # `graph` has the dependent pairs that are left
+        self._known: dict[frozenset[int], float] = {}
+        self._is_usable = {
+            own: not table.is_nominal[own] or len(np.unique(table.raw.dense([own]))) <= MAX_LEVELS
+            for own in listed
+        }
+
+    def sets(self, x: int, y: int, are_together: bool) -> Iterator[list[int]]:
+        """Yield what to try: partners of one end that lead to the other."""
+        least = self.associations(x, [y])[0] * (_TOGETHER_SHARE if are_together else _ALONE_SHARE)
+        merits, sides = dict[int, float](), []
+        for end, far in ((x, y), (y, x)):
+            partners = [own for own in self.graph[end] if own != far and self._is_usable[own]]
+            rest = nx.restricted_view(self.graph, [end], [])
+            reached = nx.node_connected_component(rest, far) if partners else set()
+            partners = [
+                own for own in partners if own in reached or not self._listed.has_edge(own, far)
+            ]
+            weaker = np.minimum(self.associations(end, partners), self.associations(far, partners))
+            side = {
+                own: merit for own, merit in zip(partners, weaker, strict=True) if merit > least
+            }
+            sides.append(sorted(side, key=side.__getitem__, reverse=True))
+            merits |= side
+        if not are_together:
+            yield from (
+                [own] for own in sorted(merits, key=merits.__getitem__, reverse=True)[:_MOST_ALONE]
+            )
+            return
+        tried = (frozenset(side[:size]) for size in (2, _MOST_TOGETHER) for side in sides)
+        yield from (sorted(own) for own in dict.fromkeys(tried) if len(own) > 1)
+
+    def associations(self, column: int, others: list[int]) -> list[float]:
+        if fresh := [own for own in others if frozenset((column, own)) not in self._known]:
+            pairs = np.column_stack([np.full(len(fresh), column), fresh])
+            found = associate(self._table, self._table, pairs, 0 * pairs[:, 0], self._workers)
+            self._known.update(zip(map(frozenset, pairs.tolist()), found.tolist(), strict=True))
+        return [self._known[frozenset((column, own))] for own in others]
+
+    def surprise(self, x: int, y: int, beside: list[int]) -> float:
+        """Return −log p of a pair alone, on the rows that also have the columns `beside` it."""
+        own = self._complete([x, y, *beside])
+        if own.rows < MIN_ROWS:
+            return 0.0
+        sides = own.select([0]), own.select([1])
+        return -independence_test(*sides, time=False, n_jobs=self._workers.n_jobs).log_pvalue
+
+    def explains(self, x: int, y: int, given: list[int]) -> bool:
+        """A test that could not have seen the dependence shows nothing."""
+        if (before := self.surprise(x, y, given)) < REJECTED:
+            return False
+        whole = self._complete([x, y, *given])
+        # A sample of the rows soon shows most dependence that is left.
+        steps = int(math.log(max(whole.rows / _FIRST_ROWS, 1), _GROWTH))
+        shuffled = np.random.default_rng(0).permutation(whole.rows)
+        for rows in (shuffled[: _FIRST_ROWS * _GROWTH**step] for step in range(steps)):
+            left, is_telling = self._left(whole.take_rows(rows))
+            if left > REJECTED or not is_telling:
+                return False
+        left, is_telling = self._left(whole)
+        return is_telling and left < min(REJECTED, _LEFT_SHARE * before)
+
+    def _left(self, own: RawTable) -> tuple[float, bool]:
+        """Return −log p of the first two columns given the others, and whether it shows much."""
+        z = Given(own.select(list(range(2, len(own.names)))), self._workers)
+        found, doubt = z.judge(own.select([0]), own.select([1]))
+        return -found.log_pvalue, doubt is None
+
+    def _complete(self, columns: list[int]) -> RawTable:
+        raw = self._table.raw
+        values: Matrix = raw.dense(columns)
+        kinds, rows = [raw.kinds[own] for own in columns], ~np.isnan(values).any(axis=0)
+        return RawTable(list(columns), kinds, np.ascontiguousarray(values[:, rows]))
