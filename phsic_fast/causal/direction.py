@@ -34,8 +34,9 @@ class _Model(NamedTuple):
 
 # A line is quick to reject for the wrong reason, as by a slight bend.
 _LINE = _Model("a straight line", 1.5, 25.0)
-_CURVE = _Model("a curve with additive noise", 2.5)
-_SPREAD = _Model("a curve with noise of varying size", 2.5)
+_OVERWHELMING = 100.0  # a line with this misfit the other way needs no lead, only the sign
+_CURVE = _Model("a curve with additive noise", 2.0)
+_SPREAD = _Model("a curve with noise of varying size", 2.0)
 
 
 @one_blas_thread()
@@ -65,7 +66,8 @@ def direction(
     for model, both in _misfits(a, b, fits):
         ours, theirs = both[::favoured]
         least = min(least, ours)
-        if _tells(model, ours, theirs, len(a)) and abs(found.evidence) > model.lead:
+        lead = 0.0 if model is _LINE and theirs > _OVERWHELMING else model.lead
+        if _tells(model, ours, theirs, len(a)) and abs(found.evidence) > lead:
             return replace(
                 found, model=None if found.reason else model.name, fit_pvalue=math.exp(-ours)
             )
