@@ -4,6 +4,7 @@ The published penalty is the log of HSIC under the regression's own kernels, whi
 sends to −∞. Here θ is standardised and the kernels are fixed.
 """
 
+import math
 import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,14 +18,16 @@ from ..inputs.options import Seed, as_generator, check_count
 from ..measures import NanPolicy
 from ..regression.nystrom import Array, gaussian_features, median_bandwidth
 from ..runtime.blas import one_blas_thread
+from .mixtures import mixture_misfit
 from .networks import LINEAR, LOGISTIC, Network
 from .samples import read_pair
-from .verdicts import CausalResult, Score, decide, measure_of, with_fit
+from .verdicts import CausalResult, Score, decide, measure_of
 
 ENCODER = Network([2, 20, 1], [LOGISTIC, LINEAR])
 _FIRST_LOGS = np.array([-1, -1, -1, -1, np.log(0.1)])  # of a_x, γ_x, a_θ, γ_θ and β
 _PENALTY, _ITERATIONS, _JITTER = 10.0, 100, 0.01
 _TOLERANCE, _MAX_RANK = 1e-10, 150
+_MOST_MECHANISMS = 3  # in the test of the fit
 _FLAT = 1e-9  # a θ with less spread has collapsed
 
 
@@ -76,7 +79,10 @@ def anm_mm(
         reason = found.reason or "θ collapsed to a constant"
         found = replace(found, direction="undecided", reason=reason)
     theta = forward if found.evidence >= 0 else backward
-    found = with_fit(found, a if found.evidence >= 0 else b, theta)
+    cause, effect = (a, b) if found.evidence >= 0 else (b, a)
+    counts = range(1, _MOST_MECHANISMS + 1) if n_clusters is None else [n_clusters]
+    least = min(mixture_misfit(cause, effect, theta, count) for count in counts)
+    found = replace(found, fit_pvalue=math.exp(-least))
     labels = None if n_clusters is None else _clusters(theta, n_clusters, generator)
     return MixtureResult(**vars(found), theta=theta, labels=labels)
 

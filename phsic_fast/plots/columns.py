@@ -9,7 +9,7 @@ import pandas as pd
 from ..inputs.aligned import check_aligned
 from ..inputs.columns import MEASURED, read_column
 from ..inputs.containers import as_array_or_pandas
-from ..inputs.groups import Groups, all_rows, read_groups, split_rows
+from ..inputs.groups import Groups, all_rows, read_groups
 from ..inputs.tables import RawTable, column_names, given_column, may_be_name, read_table, take_out
 from ..inputs.times import TimeOrder, column_source, holds_dates
 from ..kernels import Gaussian
@@ -89,7 +89,7 @@ class Shelf:
         self._groups = _groups(left, request.groups)
         request = _as_screened(request, result.attrs, left)
         resolved = request.resolved(table, left.raw, [])[0]._replace(depth=None)
-        self._design = design = resolved.design(tables)
+        design = resolved.design(tables)
         self._rows = design.groups or all_rows(left.raw.rows)
         self._times = design.order and _times(design.order, request.time, left, self._rows)
         self._xs = {name: left.column(name) for name in result["x"].unique()}
@@ -145,7 +145,9 @@ def _as_screened(request: Request, attrs: dict[Any, Any], table: Source) -> Requ
         time = False if source and source.startswith("the vector") else time
     if given is None:
         given = [name for name in attrs.get("given", ()) if table.has(name)]
-    return request._replace(time=time, given=given)
+    is_plain = time is False and (given is False or (isinstance(given, list) and not given))
+    groups = None if is_plain else request.groups  # then they only colour, and may be small
+    return request._replace(time=time, given=given, groups=groups)
 
 
 def _cleared(columns: list[Column], design: Design, request: Request) -> list[Column]:
@@ -178,12 +180,12 @@ def _groups(table: Source, groups: Any) -> Column | None:
         own = Source(groups, read_table(groups, "groups", labels=True))
         parts = [own.column(name, as_labels=True) for name in own.raw.names]
     codes = read_groups(np.column_stack([own.values for own in parts]), {"table": table.raw})
-    split, labels = split_rows(codes), np.empty(len(codes), object)
-    for span in split.spans:
-        rows = split.rows[span]
-        names = [(own.levels or [])[int(own.values[rows[0]])] for own in parts]
-        labels[rows] = ", ".join(map(str, names))
-    return _coded("groups", np.where(pd.isna(labels), np.nan, codes), labels, False)
+    _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
+    labels = [
+        ", ".join(str((own.levels or [])[int(own.values[row])]) for own in parts)
+        for row in firsts[~np.isnan(codes[firsts])]
+    ]
+    return Column("groups", np.where(np.isnan(codes), np.nan, places), labels, False)
 
 
 def _times(order: TimeOrder, time: Any, table: Source, rows: Groups) -> Column:
@@ -198,17 +200,12 @@ def _times(order: TimeOrder, time: Any, table: Source, rows: Groups) -> Column:
         sources += [
             table.labels(n) for n, k in zip(raw.names, raw.kinds, strict=True) if k == "date"
         ]
-    for labels in (pd.Index(own) for own in sources if np.ndim(own) == 1):
-        if (
-            holds_dates(labels)
-            and not (abs(read_column(labels, "time").values - order.times) > 0).any()
-        ):
-            return Column(
-                labels.name or "date", _days(order.times, labels)[rows.rows], are_dates=True
-            )
-    return Column(
-        time if may_be_name(time) and time is not None else "time", order.times[rows.rows]
-    )
+    for labels in filter(holds_dates, (pd.Index(own) for own in sources if np.ndim(own) == 1)):
+        if not (abs(read_column(labels, "time").values - order.times) > 0).any():
+            days = _days(order.times, labels)[rows.rows]
+            return Column(labels.name or "date", days, are_dates=True)
+    is_named = time is not None and may_be_name(time)
+    return Column(time if is_named else "time", order.times[rows.rows])
 
 
 def _days(seconds: Any, labels: Any) -> Any:

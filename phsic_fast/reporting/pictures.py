@@ -40,9 +40,10 @@ def heatmap_picture(found: Screened, survey: Survey, graph: Any) -> dict[str, An
     ranked = pd.Series(modules).reindex(pd.unique(known.rows.pairs.ravel())).dropna().astype(int)
     ranked = ranked[ranked.index.isin(survey.columns)]
     by_module = ranked.groupby(ranked)
-    turns = (by_module.cumcount() + (split is None) * 0.5) / by_module.transform("size")
-    is_alone = (by_module.transform("size") == 1) & (split is None)
-    columns = np.sort((turns + is_alone).sort_values(kind="stable").index[:most])
+    sizes = by_module.transform("size").to_numpy()
+    turns = (by_module.cumcount().to_numpy() + 0.5) / sizes + (sizes == 1)
+    turns[:2] = 0  # the best pair, so that both sides of a target have a column
+    columns = np.sort(ranked.index[np.argsort(turns, kind="stable")[:most]])
     own = known.take(np.flatnonzero(np.isin(known.rows.pairs, columns).all(axis=1))).rows
     if known.target:
         values = known.target.associations(table, own.pairs[:, 0], workers)

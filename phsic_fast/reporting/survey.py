@@ -74,8 +74,9 @@ def _columns_to_survey(found: Screened) -> tuple[Indices, Indices]:
     if pairs >= arranged.pairs:
         return (every := np.arange(arranged.table.size)), every
     random = arranged.sample(pairs * (0.45 if arranged.split is None else 0.6))
-    leading = pd.unique(found.listing.rows.pairs.ravel())
-    return random, np.union1d(random, leading[: len(random) // 2])
+    rows = found.listing.rows
+    leading = pd.unique(rows.pairs[np.argsort(rows.log_pvalue, kind="stable")].ravel())
+    return random, np.union1d(random, leading[: len(random) // 2 + 2])
 
 
 def _affordable_pairs(arranged: Arranged, found: Screened) -> float:

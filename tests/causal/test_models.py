@@ -235,6 +235,12 @@ def test_a_forced_choice_says_when_its_model_does_not_fit(command, rng, tmp_path
     assert pd.read_csv(tmp_path / "o.csv").fit_pvalue[0] < 1e-4
 
 
+def test_a_mixture_fits_two_mechanisms_and_no_spiral(rng):
+    assert causal.anm_mm(*mechanisms.two_mechanisms(rng, 200)[:2], rng=0).fit_pvalue > 0.01
+    turn = rng.uniform(0, 12, 400)
+    assert causal.anm_mm(turn * np.cos(turn), turn * np.sin(turn), rng=0).fit_pvalue < 0.01
+
+
 def test_mixture_finds_the_mechanisms():
     right, rand = np.mean([accuracy.mixture(seed) for seed in range(10)], axis=0)
     assert right >= 0.9

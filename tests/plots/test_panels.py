@@ -32,6 +32,13 @@ def test_points_are_coloured_by_group():
     assert texts(figure.legends[0].get_texts()) == ["north", "south"]
 
 
+def test_groups_that_only_colour_hide_no_row(rng):
+    table, groups = rng.normal(size=(12, 2)), ["a", "b", "c", None] * 3
+    figure = plots.pairs(table, pf.screen(table), groups=groups)
+    np.testing.assert_array_equal(figure.axes[0].collections[0].get_offsets(), table)
+    assert texts(figure.legends[0].get_texts()) == ["a", "b", "c"]
+
+
 @pytest.mark.parametrize("container", [pd.DataFrame, polars.DataFrame, dict])
 def test_a_category_gets_sorted_and_labelled_boxes(rng, container):
     names, codes = rng.permutation([f"air{k}" for k in range(16)]), np.arange(800) % 16

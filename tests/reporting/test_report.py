@@ -102,6 +102,13 @@ def test_targets_and_other_tables(rng, path, kind):
     assert len(text_of(path).partition("pf.report(")[2]) < 120  # no data
 
 
+def test_a_target_with_many_weak_partners(rng, path):
+    target = rng.normal(size=60)
+    found = pf.report(0.45 * target[:, None] + rng.normal(size=(60, 900)), path, target=target)
+    assert f"{(found.qvalue <= 0.05).sum()} of 900 pairs" in text_of(path)
+    assert "among 60 columns" in text_of(path)
+
+
 @pytest.mark.parametrize("options", [{}, {"fdr": 0.01}])
 def test_an_empty_result_gives_a_page_that_says_so(rng, path, options):
     pf.report(rng.normal(size=(40, 4)), path, **options)
