@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 from phsic_fast.runtime.workers import Workers
-from phsic_fast.screening import runner
+from phsic_fast.screening import listing, runner
 
 from .timing import Call, seconds
 
@@ -58,7 +58,13 @@ def estimated(compare: Compare, benchmark: Any, monkeypatch: pytest.MonkeyPatch)
     def note(core_seconds: float, workers: Workers, *_: str) -> None:
         estimates.append(core_seconds / workers.threads)
 
+    def without_estimate(*arguments: Any, pilot: Any = listing._share_listed) -> float:
+        count, share = len(estimates), pilot(*arguments)
+        del estimates[count:]  # of the few columns that `fdr` tries first
+        return share
+
     def run(*arguments: Any, **options: Any) -> None:
+        monkeypatch.setattr(listing, "_share_listed", without_estimate)
         monkeypatch.setattr(runner, "require_affordable", note)
         try:
             compare(*arguments, **options)

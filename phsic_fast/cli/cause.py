@@ -60,7 +60,7 @@ def run(
 def _verdict(found: CausalResult, x: str, y: str, model: str) -> list[str]:
     cause, effect = (x, y) if found.evidence >= 0 else (y, x)
     assumption = (
-        "It assumes that one causes the other, that nothing else causes both, and that\n"
+        "This assumes that one causes the other, that nothing else causes both, and that\n"
         f"the effect is {_EFFECTS[model]}."
     )
     if found.reason:

@@ -34,7 +34,7 @@ def account_of(
     return {
         "rows": table.rows,
         "columns": table.size,
-        "read": [*notes, _used(found)],
+        "read": [*notes, _used(found, is_brief=bool(notes))],
         "left_out": left_out,
         "assumed": _assumed(found, options),
         "warnings": [own for own in warnings if not own.startswith(("Skipped", "Left out"))],
@@ -46,10 +46,12 @@ def listed(names: Sequence[Any], most: int = _MOST_NAMES) -> str:
     return ", ".join(f"“{printable(name, 80)}”" for name in names[:most]) + more
 
 
-def _used(found: Screened) -> str:
-    table = found.arranged.table
+def _used(found: Screened, is_brief: bool) -> str:
+    table, shared = found.arranged.table, "each pair uses the rows that have both values"
     raw = table.raw.select(list(range(table.size - bool(found.arranged.wide_target))))
     numbers, size = sum(kind in MEASURED for kind in raw.kinds), len(raw.names)
+    if is_brief:
+        return f"Screened {table.rows:,} rows of {size:,} columns; {shared}."
     gaps = sum(
         int(np.isnan(raw.dense(own)).sum()) for own in raw.batches() if table.has_gaps[own].any()
     )
@@ -59,9 +61,7 @@ def _used(found: Screened) -> str:
     if not gaps:
         return f"{text} None misses a value."
     share = 100 * gaps / (table.rows * size)
-    return (
-        f"{text} They miss {gaps:,} values ({share:.2g}%); each pair uses the rows that have both."
-    )
+    return f"{text} They miss {gaps:,} values ({share:.2g}%); {shared}."
 
 
 def _assumed(found: Screened, options: SimpleNamespace) -> list[str]:

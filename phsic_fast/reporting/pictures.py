@@ -12,9 +12,9 @@ from ..plots.columns import Pair
 from ..plots.matrix import heatmap
 from ..plots.panels import draw_pair
 from ..screening.effects import associate
+from ..screening.listing import Listing
 from ..screening.screen import Screened
 from ..text import printable
-from .survey import Survey
 
 _MOST_COLUMNS, _MEASURED_CELLS = 240, 1e8  # of the heatmap, and its pairs times rows
 _LONGEST_SIDE = 60  # against a target or a few others, where every row can have its name
@@ -27,18 +27,17 @@ def pair_picture(pair: Pair) -> dict[str, Any]:
     return {"picture": _address(figure), "legend": colours}
 
 
-def heatmap_picture(found: Screened, survey: Survey, graph: Any) -> dict[str, Any]:
+def heatmap_picture(found: Screened, known: Listing, graph: Any) -> dict[str, Any]:
     """Draw the association of significant pairs, among columns from every module.
 
     The nodes of `graph` are positions in the table.
     """
     table, split, workers = found.arranged.table, found.arranged.split, found.workers
-    known, modules = survey.known, dict(graph.nodes("module"))
+    modules = dict(graph.nodes("module"))
     most = int(min(_MOST_COLUMNS, max((2 * _MEASURED_CELLS / table.rows) ** 0.5, 12)))
     if split is not None and min(split, table.size - split) < 5:
         most = _LONGEST_SIDE
     ranked = pd.Series(modules).reindex(pd.unique(known.rows.pairs.ravel())).dropna().astype(int)
-    ranked = ranked[ranked.index.isin(survey.columns)]
     by_module = ranked.groupby(ranked)
     sizes = by_module.transform("size").to_numpy()
     turns = (by_module.cumcount().to_numpy() + 0.5) / sizes + (sizes == 1)

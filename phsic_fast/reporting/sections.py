@@ -69,7 +69,7 @@ def sections_of(
     }
     if not len(known.known.qvalue):
         return values | {"network": None, "heatmap": None}
-    mapped = _measured(found, known.known.take(_to_map(found, known.known)))
+    mapped = _measured(found, known.known.take(_to_map(found, known)))
     graph = network(
         mapped.assign(x=mapped["first"], y=mapped["second"])[
             ["x", "y", "pvalue", "qvalue", "association"]
@@ -77,7 +77,7 @@ def sections_of(
     )
     return values | {
         "network": network_map(graph, found.arranged.table.names),
-        "heatmap": heatmap_picture(found, known, graph),
+        "heatmap": heatmap_picture(found, known.known, graph),
     }
 
 
@@ -115,10 +115,14 @@ def _likely_curved(found: Screened, known: Listing) -> Any:
     return np.sort(at[np.argsort(straight - known.rows.strength[at], kind="stable")[:room]])
 
 
-def _to_map(found: Screened, known: Listing) -> Any:
+def _to_map(found: Screened, known: Survey) -> Any:
     """Keep each column's best pairs, and a random share of the others, which join sub-modules."""
-    pairs, room = known.rows.pairs, _room(found)
-    columns = pd.unique(pairs.ravel())[: min(_MAPPED_COLUMNS, max(room // (2 * _BEST_LINKS), 20))]
+    pairs, room = known.known.rows.pairs, _room(found)
+    # A column that was not surveyed has too few known pairs to find its module.
+    surveyed = pairs[np.isin(pairs, known.columns).all(axis=1)]
+    columns = pd.unique(surveyed.ravel())[
+        : min(_MAPPED_COLUMNS, max(room // (2 * _BEST_LINKS), 20))
+    ]
     at = np.flatnonzero(np.isin(pairs, columns).all(axis=1))
     is_drawn = np.random.default_rng(0).random(len(at)) * len(at) < room
     return at[are_among_best(pairs[at], _BEST_LINKS) | is_drawn]

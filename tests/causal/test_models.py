@@ -213,8 +213,8 @@ def test_a_curve_with_no_noise_is_told_if_it_has_no_inverse(rng, curve):
 
 
 def test_a_common_cause_seldom_gets_a_verdict(rng):
-    found = [causal.direction(*mechanisms.common_cause_pair(seed)) for seed in range(40)]
-    assert sum(own.direction != "undecided" for own in found) <= 8
+    found = [causal.direction(*mechanisms.common_cause_pair(seed)) for seed in range(100)]
+    assert sum(own.direction != "undecided" for own in found) <= 20
     assert all((own.reason is None) == (own.model is not None) for own in found)
     turn = rng.uniform(0, 4 * np.pi, 2000)
     spiral = causal.direction(
