@@ -156,8 +156,8 @@ def test_a_killed_client_leaves_nothing_behind(client):
     code = f"""
 import os, signal, numpy as np, phsic_fast as pf
 from distributed import Client
-from phsic_fast.screening import screen
-screen._collect = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+from phsic_fast.screening import listing
+listing._collect = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 table = np.random.default_rng(0).normal(size=(99, 300))
 pf.screen(table, client=Client({client.scheduler.address!r}))
 """
