@@ -8,11 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..measures import NanPolicy
+from ..null.unordered import have_strong_memory
 from ..regression.nystrom import Array
 from ..runtime.blas import one_blas_thread
+from ..warning import warn
 from .fits import Fit, fit_both_ways
 from .margins import entropy
-from .samples import read_pair
+from .memory import has_memory, overstatement
+from .samples import read_series
 from .verdicts import REJECTED, CausalResult, Score, decide, measure_of, misfit, off_the_line
 
 # `python -m bench.weights` fits these to simulated pairs.
@@ -24,6 +27,17 @@ WEIGHTS = {
 # way's is so many times as large.
 _SLIGHT, _SLIGHT_ROWS, _SLIGHT_RATIO = 20.0, 1000, 8.0
 _LEAST_NOISE = 0.003  # of the effect's deviation
+_MEMORY_WARNING = (
+    "x and y have strong memory: each row is close to the one before. If the rows are in time "
+    "order, this verdict may be chance; pass time=True. If they are only sorted, pass time=False."
+)
+
+
+class Noise(NamedTuple):
+    """What a model leaves, beside its cause, in the order of the rows."""
+
+    cause: Array
+    values: Array
 
 
 class _Model(NamedTuple):
@@ -41,7 +55,7 @@ _SPREAD = _Model("a curve with noise of varying size", 2.0)
 
 @one_blas_thread()
 def direction(
-    x: Any, y: Any, *, score: Score = "phsic", nan_policy: NanPolicy = "raise"
+    x: Any, y: Any, *, score: Score = "phsic", time: Any = None, nan_policy: NanPolicy = "raise"
 ) -> CausalResult:
     """Say whether x causes y or y causes x, or that the data cannot tell.
 
@@ -55,37 +69,55 @@ def direction(
         At least 12 numbers each.
     score : {"phsic", "hsic"}, default "phsic"
         Measures the dependence that a fit leaves.
+    time : vector or bool, optional
+        The time of each row, or True if the rows are in time order. A verdict then allows for the
+        memory of both series. That is the default under an index of dates; False turns it off.
     nan_policy : {"raise", "omit"}, default "raise"
     """
     measure_of(score)
-    a, b = read_pair(x, y, nan_policy)
-    fits = fit_both_ways(a, b)
-    found = decide(a, b, *(float(signs(fit, score) @ WEIGHTS[score]) for fit in fits))
+    a, b, is_series = read_series(x, y, time, nan_policy)
+    found, noise = judged(a, b, score, is_series)
+    is_doubtful = noise and time is None and not is_series and has_memory(noise.values)
+    if is_doubtful and have_strong_memory(np.array([a, b]), np.array([0, len(a)])).all():
+        warn(_MEMORY_WARNING)
+    return found
+
+
+def judged(x: Array, y: Array, score: Score, is_series: bool) -> tuple[CausalResult, Noise | None]:
+    """Take standardised data. With a verdict, also return what its model leaves."""
+    fits = fit_both_ways(x, y)
+    found = decide(x, y, *(float(signs(fit, score) @ WEIGHTS[score]) for fit in fits))
     favoured = 1 if found.evidence >= 0 else -1
     least, reason = math.inf, "no model fits either way, as when something else drives both"
-    for model, both in _misfits(a, b, fits):
-        ours, theirs = both[::favoured]
+    for model, both in _noises(x, y, fits):
+        noise, rival = both[::favoured]
+        ours, theirs = (misfit(*own, multiscale=model is _CURVE) for own in (noise, rival))
         least = min(least, ours)
         lead = 0.0 if model is _LINE and theirs > _OVERWHELMING else model.lead
-        if _tells(model, ours, theirs, len(a)) and abs(found.evidence) > lead:
-            return replace(
-                found, model=None if found.reason else model.name, fit_pvalue=math.exp(-ours)
-            )
-        if model is not _LINE and (doubt := _doubt(model, ours, theirs, len(a))):
+        if _tells(model, ours, theirs, len(x)) and abs(found.evidence) > lead:
+            if is_series and has_memory(noise.values) and theirs < REJECTED * overstatement(*rival):
+                reason = "the series have too much memory for either way to be rejected"
+                break
+            name = None if found.reason else model.name
+            return replace(found, model=name, fit_pvalue=math.exp(-ours)), noise if name else None
+        if model is not _LINE and (doubt := _doubt(model, ours, theirs, len(x))):
             reason = doubt
             break
-    return replace(
-        found, direction="undecided", reason=found.reason or reason, fit_pvalue=math.exp(-least)
-    )
+    reason = found.reason or reason
+    return replace(found, direction="undecided", reason=reason, fit_pvalue=math.exp(-least)), None
 
 
-def _misfits(x: Array, y: Array, fits: tuple[Fit, Fit]) -> Iterator[tuple[_Model, list[float]]]:
-    """Yield the models from the simplest, each with its misfit from x to y and from y to x."""
-    yield _LINE, [misfit(x, off_the_line(x, y)), misfit(y, off_the_line(y, x))]
+def _noises(x: Array, y: Array, fits: tuple[Fit, Fit]) -> Iterator[tuple[_Model, list[Noise]]]:
+    """Yield the models from the simplest, each with its noise from x to y and from y to x."""
+
+    def of(fit: Fit, values: Array) -> Noise:
+        return Noise(fit.cause[fit.places], values[fit.places])
+
+    yield _LINE, [Noise(x, off_the_line(x, y)), Noise(y, off_the_line(y, x))]
     # With no noise, only the fit's own tiny errors would be left, and those follow the cause.
     floor = _LEAST_NOISE * np.random.default_rng(0).normal(size=len(x))
-    yield _CURVE, [misfit(fit.cause, fit.residual + floor, multiscale=True) for fit in fits]
-    yield _SPREAD, [misfit(fit.cause, fit.noise) for fit in fits]
+    yield _CURVE, [of(fit, fit.residual + floor) for fit in fits]
+    yield _SPREAD, [of(fit, fit.noise) for fit in fits]
 
 
 def _tells(model: _Model, ours: float, theirs: float, rows: int) -> bool:

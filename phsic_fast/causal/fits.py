@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..engine.jit.compiler import Indices
 from ..regression.gaussian_process import regress
 from ..regression.nystrom import Array
 from ..runtime.blas import one_blas_thread
@@ -21,6 +22,7 @@ class Fit(NamedTuple):
     mean: Array  # and with noise whose typical size at each row is `spread`
     spread: Array
     freedoms: tuple[float, float]  # the effective parameters of the first curve, and of the size
+    places: Indices  # where each of the given rows is
 
     @property
     def noise(self) -> Array:
@@ -44,7 +46,8 @@ def _fit(cause: Array, effect: Array) -> Fit:
     sizes = _sizes(effect - mean)
     spread = regress(cause, sizes, _weights(rough.mean, 0.2 * sizes.mean())).mean
     spread = np.maximum(spread, 0.03 * sizes.mean())
-    return Fit(cause, effect, effect - curve.mean, mean, spread, (curve.freedom, rough.freedom))
+    freedoms = curve.freedom, rough.freedom
+    return Fit(cause, effect, effect - curve.mean, mean, spread, freedoms, np.argsort(order))
 
 
 def _sizes(residual: Array) -> Array:

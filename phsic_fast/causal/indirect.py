@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
 
 from ..conditional import Given
-from ..engine.jit.compiler import IndexMatrix, Matrix
 from ..independence import independence_test
 from ..inputs.columns import MAX_LEVELS
 from ..inputs.tables import RawTable
@@ -16,6 +16,7 @@ from ..runtime.progress import Progress
 from ..runtime.workers import Workers
 from ..screening.effects import associate
 from ..screening.table import Table
+from .listed import Listed
 from .samples import MIN_ROWS
 from .verdicts import REJECTED
 
@@ -26,19 +27,15 @@ _LEFT_SHARE = 1 / 3  # of its −log p, which is the most that an explained pair
 
 
 def explained_pairs(
-    raw: RawTable, pairs: IndexMatrix, workers: Workers, progress: bool | None
+    listed: Listed, workers: Workers, progress: bool | None
 ) -> dict[frozenset[int], list[int]]:
     """Return such pairs of columns, each with those that explain it.
 
     The weakest pairs go first, and a column explains a pair only while it still leads from one end
     to the other. Otherwise two near-copies would each explain away the pairs of the other.
     """
-    table, listed = (
-        Table(raw, Gaussian()),
-        nx.Graph(own for own in pairs.tolist() if own[0] != own[1]),
-    )
-    search, found = _Search(table, listed, workers), {}
-    links = [(x, y) for x, y in listed.edges if search.surprise(x, y, []) > REJECTED]
+    search, found = _Search(listed, workers), {}
+    links = [(x, y) for x, y in search.graph.edges if search.surprise(x, y, []) > REJECTED]
     search.graph = nx.Graph(links)
     links.sort(key=lambda own: search.associations(own[0], [own[1]])[0])
     with Progress("Looking for indirect pairs", 2 * len(links), progress) as report:
@@ -53,13 +50,18 @@ def explained_pairs(
 
 
 class _Search:
-    def __init__(self, table: Table, listed: "nx.Graph[int]", workers: Workers) -> None:
-        self._table, self._workers = table, workers
-        self._listed = self.graph = listed  # `graph` has the dependent pairs that are left
+    def __init__(self, listed: Listed, workers: Workers) -> None:
+        self._table = table = Table(listed.raw, Gaussian(), listed.groups)
+        self._aligned, self._workers = listed.aligned, workers
+        self._lags: dict[tuple[int, int], int] = {}
+        for (x, y), lag in zip(listed.ends.tolist(), listed.lags.tolist(), strict=True):
+            self._lags |= {(x, y): lag, (y, x): -lag} if x != y else {}
+        # `graph` has the dependent pairs that are left.
+        self._listed = self.graph = nx.Graph(list(self._lags))
         self._known: dict[frozenset[int], float] = {}
         self._is_usable = {
             own: not table.is_nominal[own] or len(np.unique(table.raw.dense([own]))) <= MAX_LEVELS
-            for own in listed
+            for own in self._listed
         }
 
     def sets(self, x: int, y: int, are_together: bool) -> Iterator[list[int]]:
@@ -90,7 +92,8 @@ class _Search:
     def associations(self, column: int, others: list[int]) -> list[float]:
         if fresh := [own for own in others if frozenset((column, own)) not in self._known]:
             pairs = np.column_stack([np.full(len(fresh), column), fresh])
-            found = associate(self._table, self._table, pairs, 0 * pairs[:, 0], self._workers)
+            lags = np.array([self._lags.get((column, own), 0) for own in fresh])
+            found = associate(self._table, self._table, pairs, lags, self._workers)
             self._known.update(zip(map(frozenset, pairs.tolist()), found.tolist(), strict=True))
         return [self._known[frozenset((column, own))] for own in others]
 
@@ -124,7 +127,8 @@ class _Search:
         return -found.log_pvalue, doubt is None
 
     def _complete(self, columns: list[int]) -> RawTable:
-        raw = self._table.raw
-        values: Matrix = raw.dense(columns)
-        kinds, rows = [raw.kinds[own] for own in columns], ~np.isnan(values).any(axis=0)
-        return RawTable(list(columns), kinds, np.ascontiguousarray(values[:, rows]))
+        """Return a pair at its lag, and each other column at its lag with one of the two."""
+        x, y, *others = columns
+        lag = self._lags[x, y]
+        lags = [self._lags.get((x, own), lag + self._lags.get((y, own), 0)) for own in others]
+        return replace(self._aligned(columns, [0, lag, *lags])[0], names=list(columns))

@@ -1,8 +1,5 @@
 """Turn the rows of a screen into a graph with no cycle."""
 
-import functools
-from collections.abc import Hashable
-from dataclasses import replace
 from typing import Any, cast
 
 import networkx as nx
@@ -10,15 +7,17 @@ import numpy as np
 import pandas as pd
 
 from ..engine.jit.compiler import IndexMatrix
+from ..inputs.aligned import listed as in_words
 from ..inputs.options import as_workers, check_flag
-from ..inputs.tables import RawTable, take_out
 from ..runtime.blas import one_blas_thread
 from ..runtime.limits import require_affordable
 from ..runtime.progress import Progress
-from ..screening.arrange import read_screened
-from .direction import direction
+from ..screening.design import Request
+from ..warning import warn
+from .direction import judged
 from .indirect import explained_pairs
-from .samples import UnusableError
+from .listed import Listed, read_listed
+from .samples import UnusableError, read_pair
 from .verdicts import Score, measure_of
 
 _PAIR_SECONDS, _ROW_SECONDS = 0.03, 4e-5
@@ -32,6 +31,10 @@ def orient(
     pairs: Any,
     *,
     other: Any = None,
+    groups: Any = None,
+    given: Any = None,
+    time: Any = None,
+    layer: str | None = None,
     score: Score = "phsic",
     direct: bool = True,
     n_jobs: int | None = None,
@@ -39,9 +42,10 @@ def orient(
 ) -> pd.DataFrame:
     """Drop the pairs that other listed columns explain, and run `direction` on the rest.
 
-    Each test uses the rows where all of its columns have a value. A verdict that would close a
-    cycle of stronger ones becomes "undecided". The other arguments are those of `direction` and
-    `screen`.
+    Each pair is taken as the screen tested it: within its groups, cleared of its covariates, as a
+    series, and at its lag. Each test uses the rows where all of its columns have a value. A verdict
+    that would close a cycle of stronger ones becomes "undecided". The other arguments are those of
+    `direction` and `screen`.
 
     Parameters
     ----------
@@ -51,6 +55,9 @@ def orient(
         The result of `screen`, or any frame whose columns x and y hold names of columns.
     other : table or vector, optional
         The screen's `other`, or its `target` if that was a vector.
+    groups, given, time, layer : optional
+        By default the screen's, from `pairs.attrs`. Pass any that is not a column of the table, or
+        else every pair is "undecided". Pass all if `pairs` is a list or was read from a file.
     direct : bool, default True
         False keeps every pair.
 
@@ -70,24 +77,35 @@ def orient(
     if not {"x", "y"} <= set(pairs.columns):
         raise ValueError("pairs must have the columns x and y, as the result of screen does")
     check_flag("direct", direct)
-    raw, ends = _listed_columns(*read_screened(table, other), pairs)
+    listed = read_listed(table, other, pairs, Request(groups, given, time, layer=layer))
+    raw, ends, lack = listed.raw, listed.ends, None
+    if listed.lost:
+        options = in_words([f"{own}=" for own in listed.lost])
+        lack = f"the screen's {options} cannot be read from the table, and must be passed again"
+        warn(f"No pair is oriented: {lack}.")
     job, remedy = f"Orienting {len(pairs):,} pairs", "Pass only the best of them."
     each = (_PAIR_SECONDS + _ROW_SECONDS * raw.rows) * (1 + direct * _SEARCH_COST * workers.threads)
     require_affordable(len(pairs) * each, workers, job, remedy)
-    explained = explained_pairs(raw, ends, workers, progress) if direct and len(ends) > 1 else {}
+    adjusted = listed.adjusted(workers)
+    is_searched = direct and len(ends) > 1 and not lack
+    explained = explained_pairs(adjusted, workers, progress) if is_searched else {}
     givens = [explained.get(frozenset(own)) for own in ends.tolist()]
     kept = np.flatnonzero([own is None for own in givens])
 
-    def run(pair: Any, _: object) -> Verdict:
-        try:
-            found = direction(*(raw.select([at]) for at in pair), score=score, nan_policy="omit")
-        except UnusableError as error:
-            return "undecided", 0.0, str(error)
-        return found.direction, found.evidence, found.reason
+    def run(at: int, _: object) -> Verdict:
+        if lack:
+            return "undecided", 0.0, lack
+        found = _verdict(adjusted, at, score)
+        if found[0] == "undecided" and adjusted is not listed:
+            # Clearing spoils a curve if the covariates reach the effect only through its cause.
+            plain = _verdict(listed, at, score)
+            if plain[0] != "undecided" and plain[1] * found[1] > 0:
+                return plain
+        return found
 
     verdicts = []
     with Progress("Orienting pairs", len(kept), progress) as report:
-        for verdict in workers.map(run, ends[kept].tolist()):
+        for verdict in workers.map(run, kept.tolist()):
             verdicts.append(verdict)
             report.advance(1)
     verdicts = _without_cycles(ends[kept], verdicts)
@@ -104,26 +122,22 @@ def orient(
     return cast("pd.DataFrame", result)
 
 
-def _listed_columns(
-    left: RawTable, right: RawTable, pairs: pd.DataFrame
-) -> tuple[RawTable, IndexMatrix]:
-    """Return a table of the columns that `pairs` name, and each pair's positions in it."""
-    sides = {"x": left, "y": right}
-    places: dict[tuple[bool, Hashable], int] = {}
-    ends, parts = np.empty((len(pairs), 2), np.int64), [left.select([])]
-    for at, (side, raw) in enumerate(sides.items()):
-        known, is_right = {name: c for c, name in enumerate(raw.names)}, raw is not left
-        names = [own for own in dict.fromkeys(pairs[side]) if (is_right, own) not in places]
-        names.sort(key=lambda name: name not in known)  # annotations last
-        parts.append(raw.select([known[name] for name in names if name in known]))
-        parts += [
-            replace(take_out(raw, name, "pairs")[1], names=[name])
-            for name in names
-            if name not in known
-        ]
-        places.update({(is_right, name): len(places) + k for k, name in enumerate(names)})
-        ends[:, at] = [places[is_right, name] for name in pairs[side]]
-    return functools.reduce(RawTable.beside, parts), ends
+def _verdict(listed: Listed, at: int, score: Score) -> Verdict:
+    lag, design = int(listed.lags[at]), listed.design
+    pair, rows = listed.aligned(listed.ends[at].tolist(), [0, lag])
+    if "time" in pair.kinds:
+        return "undecided", 0.0, "one of them is the time itself, so this is a trend or a season"
+    try:
+        x, y = read_pair(pair.select([0]), pair.select([1]), "omit")
+    except UnusableError as error:
+        return "undecided", 0.0, str(error)
+    found, model = judged(x, y, score, is_series=design.order is not None)
+    reason, is_forward = found.reason, found.evidence > 0
+    if model and lag and (lag > 0) != is_forward:
+        reason = "the model that fits would put the effect before its cause"
+    elif model and not listed.is_same_throughout(*model, rows[int(is_forward)]):
+        reason = "the model that fits is not the same across the groups or covariates"
+    return "undecided" if reason else found.direction, found.evidence, reason
 
 
 def _without_cycles(ends: IndexMatrix, verdicts: list[Verdict]) -> list[Verdict]:

@@ -7,8 +7,10 @@ import numpy as np
 
 from ..inputs.aligned import NAN_POLICIES, complete_rows, read_aligned, require_one_column
 from ..inputs.columns import MEASURED
+from ..inputs.groups import all_rows
 from ..inputs.options import check_choice
 from ..inputs.tables import RawTable
+from ..inputs.times import find_order
 from ..inputs.variables import standardised
 from ..regression.nystrom import Array
 
@@ -26,6 +28,18 @@ def read_pair(x: Any, y: Any, nan_policy: str) -> tuple[Array, Array]:
         require_one_column(side, name)
     a, b = standardised(numbers(sides, nan_policy)).T
     return a.copy(), b.copy()
+
+
+def read_series(x: Any, y: Any, time: Any, nan_policy: str) -> tuple[Array, Array, bool]:
+    """Return the same in time order, and whether the rows have one."""
+    sides = read_aligned({"x": x, "y": y})
+    a, b = read_pair(sides["x"], sides["y"], nan_policy)
+    rows = complete_rows(sides, nan_policy)
+    order = find_order(time, 0, sides, (), all_rows(len(rows))._replace(rows=rows))
+    if order and order.times is not None:
+        at = np.argsort(order.times[rows], kind="stable")
+        a, b = a[at], b[at]
+    return a, b, order is not None
 
 
 def numbers(tables: Mapping[str, RawTable], nan_policy: str) -> Array:

@@ -29,15 +29,20 @@ def run(
     y: str,
     model: str,
     score: Any,
+    time: Any,
     seed: int,
     output: str | None,
     plot: str | None,
 ) -> None:
     check_writable("-o", output, TABLE_FORMATS, file)
     check_writable("--plot", plot, PICTURE_FORMATS, file)
-    source = load(file, settings, [x, y], only=True)
+    if time and model != "direction":
+        raise ValueError(f"--time is for the default model; {model} takes the rows as independent")
+    is_named = isinstance(time, str)
+    source = load(file, settings, [x, y, time if is_named else None], only=True).dated()
+    time = source.column(time) if is_named else time
     fit = getattr(causal, model.replace("-", "_"))
-    fit = fit if model == "direction" else partial(fit, rng=seed)
+    fit = partial(fit, time=time) if model == "direction" else partial(fit, rng=seed)
     try:
         found = fit(source.column(x), source.column(y), score=score, nan_policy="omit")
     except ValueError as error:

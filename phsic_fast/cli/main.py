@@ -54,6 +54,7 @@ def demo() -> None:
 )
 @options.groups
 @options.timing
+@options.lags
 @click.option(
     "--given",
     metavar="NAMES",
@@ -106,6 +107,7 @@ def screen(**given: Any) -> None:
 @options.seed
 @options.groups
 @options.timing
+@options.lags
 @options.multiscale
 @options.output
 @options.jobs
@@ -130,6 +132,7 @@ def test(**given: Any) -> None:
 @click.option(
     "--score", type=click.Choice(["phsic", "hsic"]), default="phsic", help="By default phsic."
 )
+@options.timing
 @options.seed
 @options.output
 @options.plot

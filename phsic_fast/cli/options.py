@@ -72,6 +72,9 @@ groups = click.option(
 )
 multiscale = click.option("--multiscale", is_flag=True, help="Also look for fast oscillations.")
 jobs = click.option("--jobs", type=click.IntRange(1), help="Threads; by default one for each core.")
+lags = click.option(
+    "--lags", type=click.IntRange(0), default=0, help="Try shifts of up to so many rows."
+)
 seed = click.option("--seed", type=click.IntRange(0), default=0, help="Seeds any random steps.")
 
 
@@ -86,12 +89,9 @@ def timing(command: Callable[..., None]) -> Callable[..., None]:
         help="The column of times; alone, the rows are in time order. Dates need no flag.",
     )
     @click.option("--no-time", is_flag=True, help="The rows are independent, whatever their dates.")
-    @click.option(
-        "--lags", type=click.IntRange(0), default=0, help="Try shifts of up to so many rows."
-    )
     @functools.wraps(command)
     def run(*, time: str | None, no_time: bool, **options: Any) -> None:
-        if no_time and (time is not None or options["lags"]):
+        if no_time and (time is not None or options.get("lags")):
             raise click.UsageError("--no-time cannot go with --time or --lags")
         command(time=False if no_time else True if time == "" else time, **options)
 

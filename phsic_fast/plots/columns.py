@@ -11,12 +11,10 @@ from ..inputs.columns import MEASURED, read_column
 from ..inputs.containers import as_array_or_pandas
 from ..inputs.groups import Groups, all_rows, read_groups
 from ..inputs.tables import RawTable, column_names, given_column, may_be_name, read_table, take_out
-from ..inputs.times import TimeOrder, column_source, holds_dates
-from ..kernels import Gaussian
+from ..inputs.times import TimeOrder, holds_dates
 from ..runtime.workers import Workers
-from ..screening.adjusting import adjust
 from ..screening.design import Design, Request
-from ..screening.table import Table
+from ..screening.replay import as_screened, cleared, layer_of
 
 _FEW_VALUES, _ROWS_A_VALUE = 7, 10  # such numbers are drawn as ordered categories
 _DAY = 86_400.0
@@ -78,6 +76,7 @@ class Shelf:
     def __init__(
         self, table: Any, other: Any, result: pd.DataFrame, request: Request, target: Any = None
     ) -> None:
+        request = layer_of(request, result.attrs, table)
         self._left = self._right = left = Source(table, request.read(table, False))
         tables = {"table": left.raw}
         names = column_names(left.raw, target)
@@ -86,18 +85,22 @@ class Shelf:
         if other is not None:
             self._right = Source(other, read_table(other, "target", lenient=True))
             check_aligned(tables := tables | {"other": self._right.raw})
-        self._groups = _groups(left, request.groups)
-        request = _as_screened(request, result.attrs, left)
-        resolved = request.resolved(table, left.raw, [])[0]._replace(depth=None)
-        design = resolved.design(tables)
+        request = as_screened(request._replace(lags=int("lag" in result)), result.attrs, left.raw)[
+            0
+        ]
+        self.groups, time = _groups(left, request.groups), request.time
+        request = request.resolved(table, left.raw, [])[0]._replace(depth=None)
+        if request.time is False and request.given is None:  # groups only colour, and may be small
+            request = request._replace(groups=None)
+        design = request.design(tables)
         self._rows = design.groups or all_rows(left.raw.rows)
-        self._times = design.order and _times(design.order, request.time, left, self._rows)
+        self._times = design.order and _times(design.order, time, left, self._rows)
         self._xs = {name: left.column(name) for name in result["x"].unique()}
         self._ys = {name: self._partners(name) for name in result["y"].unique()}
         every = [*self._xs.values(), *(own for ys in self._ys.values() for own in ys)]
-        cleared = iter(_cleared([own.take(self._rows.rows) for own in every], design, resolved))
-        self._xs = {name: next(cleared) for name in self._xs}
-        self._ys = {name: [next(cleared) for _ in ys] for name, ys in self._ys.items()}
+        adjusted = iter(_cleared([own.take(self._rows.rows) for own in every], design))
+        self._xs = {name: next(adjusted) for name in self._xs}
+        self._ys = {name: [next(adjusted) for _ in ys] for name, ys in self._ys.items()}
 
     def pair(self, row: dict[Any, Any]) -> Pair:
         x, (y, *more), lag = self._xs[row["x"]], self._ys[row["y"]], int(row.get("lag", 0))
@@ -112,7 +115,7 @@ class Shelf:
             x.take(rows),
             y.take(later[rows]),
             more[0].take(rows) if more else None,
-            self._groups and self._groups.take(self._rows.rows[rows]),
+            self.groups and self.groups.take(self._rows.rows[rows]),
             self._times and self._times.take(rows),
             codes[rows],
             lag,
@@ -129,40 +132,12 @@ class Shelf:
         return [right.column(name)]
 
 
-def _as_screened(request: Request, attrs: dict[Any, Any], table: Source) -> Request:
-    """Take from a result what it knows of the time and the covariates, unless they are passed."""
-    time, given, source = request.time, request.given, attrs.get("time")
-    if time is None:
-        known = [
-            *table.raw.names,
-            *([] if table.raw.annotations is None else table.raw.annotations),
-        ]
-        named = [name for name in known if column_source(name) == source]
-        # Dates with gaps cannot be named as the time, but are found again, as an index is.
-        is_gappy = named and np.isnan(table.column(named[0]).values).any()
-        is_found = is_gappy or str(source).startswith("the index")
-        time = None if is_found else named[0] if named else bool(source)
-        time = False if source and source.startswith("the vector") else time
-    if given is None:
-        given = [name for name in attrs.get("given", ()) if table.has(name)]
-    is_plain = time is False and (given is False or (isinstance(given, list) and not given))
-    groups = None if is_plain else request.groups  # then they only colour, and may be small
-    return request._replace(time=time, given=given, groups=groups)
-
-
-def _cleared(columns: list[Column], design: Design, request: Request) -> list[Column]:
+def _cleared(columns: list[Column], design: Design) -> list[Column]:
     """Replace numbers by what the covariates leave of them."""
     at = [k for k, own in enumerate(columns) if own.levels is None and not own.are_dates]
-    if not (at and design.given and design.groups):
+    if not (at and design.given):
         return columns
-    values = np.array([columns[k].values for k in at])
-    table = Table(RawTable(list(at), ["number"] * len(at), values), Gaussian(), design.groups)
-    adjustment = adjust(table, design, request, False, Workers(1))[0]
-    if adjustment and adjustment.clearing:
-        left = np.where(np.isnan(values), np.nan, adjustment.clearing.means(values).residuals)
-    else:  # the covariates are categories, which made the groups
-        means = pd.DataFrame(values.T).groupby(design.groups.codes).transform("mean")
-        left = values - means.to_numpy().T
+    left = cleared(np.array([columns[k].values for k in at]), design, Workers(1))
     found = dict(zip(at, left, strict=True))
     return [
         own._replace(values=found[k], note="adjusted") if k in found else own

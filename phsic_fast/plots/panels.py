@@ -42,10 +42,9 @@ def pairs(
         The screen's `other`, or its `target` if that was a vector or a table.
     groups : column name, list of names or vector of labels, optional
         Colours the points, and parts the series.
-    given, time : optional
-        The screen's, if they were not names of columns. False draws the table as it is.
-    layer : str, optional
-        The screen's.
+    given, time, layer : optional
+        These and `groups` are by default the screen's, where the table holds them. False for
+        `given` or `time` draws the table as it is.
     """
     rows = result[: check_count("top", top)]
     if not len(rows):
@@ -53,7 +52,7 @@ def pairs(
     shelf = Shelf(table, other, rows, Request(groups, given, time, layer=layer))
     across, legend = min(len(rows), 4), dict[Any, Any]()
     down = -(-len(rows) // across)
-    figure = new_figure(3.4 * across + 1.6 * (groups is not None), 3.0 * down)
+    figure = new_figure(3.4 * across + 1.6 * (shelf.groups is not None), 3.0 * down)
     for place, row in enumerate(rows.to_dict("records"), 1):
         axes = figure.add_subplot(down, across, place)
         legend |= draw_pair(axes, shelf.pair(row))

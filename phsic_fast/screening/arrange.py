@@ -1,7 +1,7 @@
 """Turn the arguments of a screen into one table, with a record of what was left out."""
 
 import math
-from collections.abc import Collection, Hashable
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from ..kernels import Delta, Kernel
 from ..runtime.workers import Workers
 from .adjusting import adjust
 from .design import Design, Request
+from .replay import recorded
 from .table import Table, table_kernel, uninformative
 from .targets import read_wide_target
 from .tiling import count_pairs
@@ -114,6 +115,7 @@ def _read(
         raise ValueError("pass other or target, not both")
     first = request.read(table, all_labels)
     names = column_names(first, target)
+    options = recorded(request, table, first)
     request, first = request.resolved(table, first, names)
     tables, name = {"table": first}, "other" if target is None else "target"
     if names:
@@ -122,17 +124,7 @@ def _read(
         second = other if target is None else target
         tables[name] = read_table(second, name, labels=all_labels, lenient=True)
     check_aligned(tables)
-    return tables, request.design(tables)
-
-
-def read_screened(
-    table: Any, other: Any, labels: Collection[Hashable] = ()
-) -> tuple[RawTable, RawTable]:
-    """Read again what a screen was given, as the tables that hold its x and its y."""
-    left = read_table(table, "table", labels=labels, lenient=True)
-    right = left if other is None else read_table(other, "target", lenient=True)
-    check_aligned({"table": left, "other": right})
-    return left, right
+    return tables, request.design(tables)._replace(options=options)
 
 
 def describe_left_out(left_out: dict[Hashable, str]) -> str:

@@ -32,6 +32,7 @@ class Design(NamedTuple):
     order: TimeOrder | None = None
     covariates: RawTable | None = None  # to regress on, in those rows
     given: tuple[Hashable, ...] = ()  # the names of all that is allowed for, by either means
+    options: dict[str, Any] | None = None  # that it was made from; see `replay`
 
     @property
     def note(self) -> str:

@@ -107,8 +107,9 @@ def screen(
         are listed, and otherwise never below that. `attrs` holds "n_pairs" (tested), "n_skipped"
         (pairs that share under six rows), "n_dropped_rows" (for their group or covariates),
         "left_out" (column names, with the reasons), "time" (where the order came from, or None),
-        "given" (the covariates' names) and "across" (whether y is from `other` or `target`);
-        with `distinct` or `per_column`, which skip some better pairs, also "thinned".
+        "given" (the covariates' names), "across" (whether y is from `other` or `target`) and
+        "options" (from which `orient` and `plots.pairs` take the groups, covariates and time); with
+        `distinct` or `per_column`, which skip some better pairs, also "thinned".
     """
     options = {
         "target": target,
@@ -172,6 +173,7 @@ def _account(result: pd.DataFrame, arranged: Arranged, skipped: int) -> None:
         left_out=left_out,
         time=design.order and design.order.source,
         given=list(design.given),
+        options=design.options,
         across=arranged.split is not None,
     )
     if left_out:

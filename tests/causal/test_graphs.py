@@ -126,11 +126,11 @@ def test_a_category_can_explain_a_pair(rng):
 
 
 def test_the_weakest_verdict_of_a_cycle_gives_way(rng, monkeypatch):
-    def verdict(x, y, **_):
-        evidence = {"ab": 9.0, "bc": 4.0, "ac": -6.0}[x.names[0] + y.names[0]]
-        return causal.CausalResult("x->y" if evidence > 0 else "y->x", evidence, 0, 0, 20, None)
+    def verdict(listed, at, score):
+        evidence = [9.0, 4.0, -6.0][at]
+        return "x->y" if evidence > 0 else "y->x", evidence, None
 
-    monkeypatch.setattr(importlib.import_module("phsic_fast.causal.orient"), "direction", verdict)
+    monkeypatch.setattr(importlib.import_module("phsic_fast.causal.orient"), "_verdict", verdict)
     found = causal.orient(
         dict(zip("abc", rng.random((3, 20)), strict=True)), [*map(tuple, ["ab", "bc", "ac"])]
     )

@@ -1,0 +1,114 @@
+"""The columns of a screen's pairs as it tested them: in its rows, and cleared of its covariates."""
+
+import functools
+import math
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..engine.jit.compiler import IndexMatrix, Indices
+from ..independence import independence_test
+from ..inputs.aligned import check_aligned
+from ..inputs.columns import MEASURED, NUMERIC
+from ..inputs.groups import Groups, all_rows, split_rows
+from ..inputs.tables import RawTable, read_table, take_out
+from ..regression.nystrom import Array
+from ..runtime.workers import Workers
+from ..screening.design import Design, Request
+from ..screening.replay import as_screened, cleared, layer_of
+from .verdicts import FEW_VALUES, REJECTED
+
+
+class Listed(NamedTuple):
+    raw: RawTable  # in the rows of `groups`
+    ends: IndexMatrix  # each pair's columns
+    lags: Indices  # by which its first leads
+    design: Design
+    groups: Groups
+    lost: list[str]  # options of the screen that the table does not hold
+
+    def adjusted(self, workers: Workers) -> "Listed":
+        """Replace numbers by what the groups and covariates leave of them."""
+        if not (self.design.covariates or len(self.groups.bounds) > 2):
+            return self
+        values = self.raw.by_column().copy()
+        # Clearing would hide that a column is like a category.
+        counts = [len(np.unique(own[~np.isnan(own)])) for own in values]
+        is_cleared = np.isin(self.raw.kinds, MEASURED) & (np.array(counts) > FEW_VALUES)
+        if is_cleared.any():
+            values[is_cleared] = cleared(values[is_cleared], self.design, workers)
+        return self._replace(raw=replace(self.raw, cells=values))
+
+    def aligned(self, columns: list[int], lags: list[int]) -> tuple[RawTable, IndexMatrix]:
+        """Shift each column by its lag, and keep the complete rows. Also return where they were."""
+        codes = self.groups.codes
+        rows = np.arange(len(codes)) + np.array(lags)[:, None]
+        is_inside = ((rows >= 0) & (rows < len(codes))).all(axis=0)
+        rows = rows[:, is_inside]
+        rows = rows[:, (codes[rows] == codes[rows[0]]).all(axis=0)]
+        own = self.raw.select(columns)
+        values = np.take_along_axis(own.by_column(), rows, axis=1)
+        is_whole = ~np.isnan(values).any(axis=0)
+        cells = np.ascontiguousarray(values[:, is_whole])
+        return RawTable(own.names, own.kinds, cells), rows[:, is_whole]
+
+    def is_same_throughout(self, cause: Array, noise: Array, rows: Indices) -> bool:
+        """Say whether a model's noise is independent of each grouping and covariate as well.
+
+        Cleared columns can mix several curves, and then the wrong direction may seem to fit.
+        """
+        found = list(self._log_pvalues(cause, noise, rows))
+        return not found or -min(found) < REJECTED + math.log(len(found))
+
+    def _log_pvalues(self, cause: Array, noise: Array, rows: Indices) -> Iterator[float]:
+        columns = [(self.groups.codes.astype(np.float64), "nominal")]
+        if given := self.design.covariates:
+            columns += zip(given.by_column(), given.kinds, strict=True)
+        test = functools.partial(independence_test, time=False, n_jobs=1)
+        for values, kind in ((own[rows], kind) for own, kind in columns):
+            if values.min() == values.max():
+                continue
+            yield test(RawTable(["z"], [kind], values[None]), noise).log_pvalue
+            if kind in NUMERIC:
+                yield test(np.column_stack([cause, values]), noise).log_pvalue
+            elif len(at := split_rows(values).rows):
+                yield test(cause[at], noise[at], groups=values[at]).log_pvalue
+
+
+def read_listed(table: Any, other: Any, pairs: pd.DataFrame, request: Request) -> Listed:
+    request = layer_of(request, pairs.attrs, table)
+    tables = {"table": (left := request.read(table, False))}
+    if other is not None:
+        tables["other"] = read_table(other, "target", lenient=True)
+    check_aligned(tables)
+    raw, ends = _listed_columns(left, tables.get("other", left), pairs)
+    lags = pairs["lag"].to_numpy(np.int64) if "lag" in pairs else np.zeros(len(pairs), np.int64)
+    request, lost = as_screened(request._replace(lags=int("lag" in pairs)), pairs.attrs, left)
+    design = request.resolved(table, left, [])[0].design(tables)
+    groups = design.groups or all_rows(raw.rows)
+    return Listed(design.rows_of(raw), ends, lags, design, groups, lost)
+
+
+def _listed_columns(
+    left: RawTable, right: RawTable, pairs: pd.DataFrame
+) -> tuple[RawTable, IndexMatrix]:
+    """Return a table of the columns that `pairs` name, and each pair's positions in it."""
+    sides = {"x": left, "y": right}
+    places: dict[tuple[bool, Hashable], int] = {}
+    ends, parts = np.empty((len(pairs), 2), np.int64), [left.select([])]
+    for at, (side, raw) in enumerate(sides.items()):
+        known, is_right = {name: c for c, name in enumerate(raw.names)}, raw is not left
+        names = [own for own in dict.fromkeys(pairs[side]) if (is_right, own) not in places]
+        names.sort(key=lambda name: name not in known)  # annotations last
+        parts.append(raw.select([known[name] for name in names if name in known]))
+        parts += [
+            replace(take_out(raw, name, "pairs")[1], names=[name])
+            for name in names
+            if name not in known
+        ]
+        places.update({(is_right, name): len(places) + k for k, name in enumerate(names)})
+        ends[:, at] = [places[is_right, name] for name in pairs[side]]
+    return functools.reduce(RawTable.beside, parts), ends
