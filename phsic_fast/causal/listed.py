@@ -18,7 +18,7 @@ from ..inputs.tables import RawTable, read_table, take_out
 from ..regression.nystrom import Array
 from ..runtime.workers import Workers
 from ..screening.design import Design, Request
-from ..screening.replay import as_screened, cleared, layer_of
+from ..screening.replay import cleared, read_again
 from .verdicts import FEW_VALUES, REJECTED
 
 
@@ -79,14 +79,13 @@ class Listed(NamedTuple):
 
 
 def read_listed(table: Any, other: Any, pairs: pd.DataFrame, request: Request) -> Listed:
-    request = layer_of(request, pairs.attrs, table)
-    tables = {"table": (left := request.read(table, False))}
+    left, request, lost = read_again(table, pairs, request)
+    tables = {"table": left}
     if other is not None:
         tables["other"] = read_table(other, "target", lenient=True)
     check_aligned(tables)
     raw, ends = _listed_columns(left, tables.get("other", left), pairs)
     lags = pairs["lag"].to_numpy(np.int64) if "lag" in pairs else np.zeros(len(pairs), np.int64)
-    request, lost = as_screened(request._replace(lags=int("lag" in pairs)), pairs.attrs, left)
     design = request.resolved(table, left, [])[0].design(tables)
     groups = design.groups or all_rows(raw.rows)
     return Listed(design.rows_of(raw), ends, lags, design, groups, lost)

@@ -14,7 +14,7 @@ from ..inputs.tables import RawTable, column_names, given_column, may_be_name, r
 from ..inputs.times import TimeOrder, holds_dates
 from ..runtime.workers import Workers
 from ..screening.design import Design, Request
-from ..screening.replay import as_screened, cleared, layer_of
+from ..screening.replay import cleared, read_again
 
 _FEW_VALUES, _ROWS_A_VALUE = 7, 10  # such numbers are drawn as ordered categories
 _DAY = 86_400.0
@@ -76,8 +76,8 @@ class Shelf:
     def __init__(
         self, table: Any, other: Any, result: pd.DataFrame, request: Request, target: Any = None
     ) -> None:
-        request = layer_of(request, result.attrs, table)
-        self._left = self._right = left = Source(table, request.read(table, False))
+        raw, request, _ = read_again(table, result, request)
+        self._left = self._right = left = Source(table, raw)
         tables = {"table": left.raw}
         names = column_names(left.raw, target)
         other = other if names or target is None else target
@@ -85,9 +85,6 @@ class Shelf:
         if other is not None:
             self._right = Source(other, read_table(other, "target", lenient=True))
             check_aligned(tables := tables | {"other": self._right.raw})
-        request = as_screened(request._replace(lags=int("lag" in result)), result.attrs, left.raw)[
-            0
-        ]
         self.groups, time = _groups(left, request.groups), request.time
         request = request.resolved(table, left.raw, [])[0]._replace(depth=None)
         if request.time is False and request.given is None:  # groups only colour, and may be small

@@ -1,6 +1,6 @@
 """Record how a screen compared its rows, so that its pairs can be read again in the same way."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -44,30 +44,27 @@ def _copied_columns(value: Any, table: Any, raw: RawTable) -> list[Hashable]:
     return [name for name, _ in parts] if are_same else []
 
 
-def as_screened(
-    request: Request, attrs: Mapping[Any, Any], raw: RawTable
-) -> tuple[Request, list[str]]:
-    """Fill in the options that were not passed. Also name those that cannot be filled in."""
-    if "options" not in attrs:
-        return request, []
-    options = attrs["options"] | ({} if attrs["time"] else {"time": False})
+def read_again(
+    table: Any, pairs: pd.DataFrame, request: Request
+) -> tuple[RawTable, Request, list[str]]:
+    """Read the table, and fill in the options that were not passed. Name any that are lost."""
+    request = request._replace(lags=int("lag" in pairs))
+    if "options" not in pairs.attrs:
+        return request.read(table, False), request, []
+    options = pairs.attrs["options"] | ({} if pairs.attrs["time"] else {"time": False})
+    if request.layer is None and hasattr(table, "layers"):
+        request = request._replace(layer=options["layer"])
+    found = {own: options.get(own) for own in _BY_ROW if getattr(request, own) is None}
+    raw = request._replace(**found).read(table, False)
     known = {*raw.names, *(() if raw.annotations is None else raw.annotations)}
-    found, lost = {}, []
-    for option in (own for own in _BY_ROW if getattr(request, own) is None):
-        value = options.get(option)
-        names = value if isinstance(value, list) else [value]
+
+    def is_held(value: Any) -> bool:
         is_flag = value is None or isinstance(value, bool)
-        if option in options and (is_flag or known.issuperset(names)):
-            found[option] = value
-        else:
-            lost.append(option)
-            found[option] = None if option == "groups" else False
-    return request._replace(**found), lost
+        return is_flag or known.issuperset(value if isinstance(value, list) else [value])
 
-
-def layer_of(request: Request, attrs: Mapping[Any, Any], table: Any) -> Request:
-    is_open = request.layer is None and hasattr(table, "layers")
-    return request._replace(layer=attrs.get("options", {}).get("layer")) if is_open else request
+    lost = [option for option, own in found.items() if not (option in options and is_held(own))]
+    found |= {option: None if option == "groups" else False for option in lost}
+    return raw, request._replace(**found), lost
 
 
 def cleared(values: Matrix, design: Design, workers: Workers) -> Matrix:

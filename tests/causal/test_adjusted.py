@@ -45,6 +45,12 @@ def mixed(rng):
     return pd.DataFrame({"x": x, "y": effect_of(x / x.std(), rng) + z, "z": z})
 
 
+def apart(rng):
+    """Uncleared, the gap between the sites can make the wrong way fit."""
+    x = rng.normal(size=ROWS) + 1.5 * (z := np.arange(ROWS) % 2)
+    return pd.DataFrame({"x": x, "y": effect_of(x, rng) + 8 * z, "z": z})
+
+
 def upstream(rng):
     x = rng.normal(size=ROWS) + (z := rng.normal(size=ROWS))
     return pd.DataFrame({"x": x, "y": effect_of(x, rng), "z": z})
@@ -71,7 +77,8 @@ def verdict_of(table, pairs, **options):
         (shifted, {"given": "z"}, 9),
         (driven, {"given": "z"}, 8),
         (mixed, {"given": "z"}, 0),
-        (upstream, {"given": "z"}, 10),
+        (upstream, {"given": "z"}, 7),
+        (apart, {"groups": "z"}, 0),
         (lagged, {"lags": 5}, 11),
     ],
 )
@@ -132,6 +139,16 @@ def test_vectors_are_known_by_name_or_asked_for(rng, tmp_path, make, option):
     with pytest.warns(UserWarning, match=f"{option}= cannot be read from the table"):
         assert verdict_of(table, pairs).direction == "undecided"
     assert verdict_of(table, pairs, **vector).evidence == pytest.approx(expected.evidence)
+
+
+@pytest.mark.parametrize("labels", [("01", "1"), ("a", 1), (2**60, 2**60 + 1)])
+def test_groups_from_the_result_are_read_as_labels(rng, labels):
+    table = shifted(rng)
+    expected = verdict_of(table, pf.screen(table, groups="z")).evidence
+    table["z"] = [labels[own == "s"] for own in table.z]
+    pairs = pf.screen(table, groups="z")
+    assert verdict_of(table, pairs).evidence == pytest.approx(expected)
+    assert len(pf.plots.pairs(table, pairs).legends[0].get_texts()) == 2
 
 
 def test_a_vector_is_not_mistaken_for_a_column_of_its_name(rng):
