@@ -13,7 +13,7 @@ from ..engine.jit.compiler import IndexMatrix, Indices
 from ..independence import independence_test
 from ..inputs.aligned import check_aligned
 from ..inputs.columns import MEASURED, NUMERIC
-from ..inputs.groups import Groups, all_rows, split_rows
+from ..inputs.groups import Groups, all_rows, later_rows, split_rows
 from ..inputs.tables import RawTable, read_table, take_out
 from ..regression.nystrom import Array
 from ..runtime.workers import Workers
@@ -27,8 +27,11 @@ class Listed(NamedTuple):
     ends: IndexMatrix  # each pair's columns
     lags: Indices  # by which its first leads
     design: Design
-    groups: Groups
     lost: list[str]  # options of the screen that the table does not hold
+
+    @property
+    def groups(self) -> Groups:
+        return self.design.groups or all_rows(self.raw.rows)
 
     def adjusted(self, workers: Workers) -> "Listed":
         """Replace numbers by what the groups and covariates leave of them."""
@@ -44,11 +47,8 @@ class Listed(NamedTuple):
 
     def aligned(self, columns: list[int], lags: list[int]) -> tuple[RawTable, IndexMatrix]:
         """Shift each column by its lag, and keep the complete rows. Also return where they were."""
-        codes = self.groups.codes
-        rows = np.arange(len(codes)) + np.array(lags)[:, None]
-        is_inside = ((rows >= 0) & (rows < len(codes))).all(axis=0)
-        rows = rows[:, is_inside]
-        rows = rows[:, (codes[rows] == codes[rows[0]]).all(axis=0)]
+        rows = later_rows(self.groups.bounds, lags)
+        rows = rows[:, (rows >= 0).all(axis=0)]
         own = self.raw.select(columns)
         values = np.take_along_axis(own.by_column(), rows, axis=1)
         is_whole = ~np.isnan(values).any(axis=0)
@@ -87,8 +87,7 @@ def read_listed(table: Any, other: Any, pairs: pd.DataFrame, request: Request) -
     raw, ends = _listed_columns(left, tables.get("other", left), pairs)
     lags = pairs["lag"].to_numpy(np.int64) if "lag" in pairs else np.zeros(len(pairs), np.int64)
     design = request.resolved(table, left, [])[0].design(tables)
-    groups = design.groups or all_rows(raw.rows)
-    return Listed(design.rows_of(raw), ends, lags, design, groups, lost)
+    return Listed(design.rows_of(raw), ends, lags, design, lost)
 
 
 def _listed_columns(

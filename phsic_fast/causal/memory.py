@@ -1,9 +1,10 @@
 """How much the memory of a series overstates a test that takes its rows as independent."""
 
 import numpy as np
-from scipy.stats import rankdata
 
 from ..regression.nystrom import Array
+from ..screening.ranks import midranks
+from ..views.timeline import lagged_sums
 
 _CHANCE = 2.5  # standard deviations of a correlation between neighbours
 
@@ -13,21 +14,22 @@ def overstatement(cause: Array, noise: Array) -> float:
 
     It takes the larger for the values and for their sizes. Noise with no memory gives about 1.
     """
-    ranks = _centred_ranks(cause), _centred_ranks(noise)
-    sizes = (abs(own) - abs(own).mean() for own in ranks)
-    factors = (float(_autocorrelations(a) @ _autocorrelations(b)) for a, b in (ranks, sizes))
-    return max(1.0, *factors)
+    ranks = _centred_ranks(np.array([cause, noise]))
+    sizes = abs(ranks) - abs(ranks).mean(axis=1, keepdims=True)
+    return max(1.0, _bartlett(ranks), _bartlett(sizes))
 
 
 def has_memory(values: Array) -> bool:
-    return bool(_autocorrelations(_centred_ranks(values))[1] > _CHANCE / len(values) ** 0.5)
+    (ranks,) = _centred_ranks(values[None])
+    return bool(ranks[1:] @ ranks[:-1] > _CHANCE / len(ranks) ** 0.5 * (ranks @ ranks))
 
 
 def _centred_ranks(values: Array) -> Array:
-    return np.asarray(rankdata(values) - (len(values) + 1) / 2)
+    return np.asarray(midranks(values) - (values.shape[1] - 1) / 2)
 
 
-def _autocorrelations(centred: Array) -> Array:
-    """At every lag, the negative ones last."""
-    products = np.fft.irfft(abs(np.fft.rfft(centred, 2 * len(centred))) ** 2)
-    return np.asarray(products / max(products[0], 1e-300))
+def _bartlett(centred: Array) -> float:
+    """Add up the products of two series' autocorrelations, at lags of either sign."""
+    sums = lagged_sums(centred)
+    first, second = sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)
+    return float(1 + 2 * first @ second)

@@ -86,7 +86,7 @@ def orient(
     job, remedy = f"Orienting {len(pairs):,} pairs", "Pass only the best of them."
     each = (_PAIR_SECONDS + _ROW_SECONDS * raw.rows) * (1 + direct * _SEARCH_COST * workers.threads)
     require_affordable(len(pairs) * each, workers, job, remedy)
-    adjusted = listed.adjusted(workers)
+    adjusted = listed if lack else listed.adjusted(workers)
     is_searched = direct and len(ends) > 1 and not lack
     explained = explained_pairs(adjusted, workers, progress) if is_searched else {}
     givens = [explained.get(frozenset(own)) for own in ends.tolist()]
@@ -131,11 +131,11 @@ def _verdict(listed: Listed, at: int, score: Score) -> Verdict:
         x, y = read_pair(pair.select([0]), pair.select([1]), "omit")
     except UnusableError as error:
         return "undecided", 0.0, str(error)
-    found, model = judged(x, y, score, is_series=design.order is not None)
+    found, noise = judged(x, y, score, is_series=design.order is not None)
     reason, is_forward = found.reason, found.evidence > 0
-    if model and lag and (lag > 0) != is_forward:
+    if noise and lag and (lag > 0) != is_forward:
         reason = "the model that fits would put the effect before its cause"
-    elif model and not listed.is_same_throughout(*model, rows[int(is_forward)]):
+    elif noise and not listed.is_same_throughout(*noise, rows[int(is_forward)]):
         reason = "the model that fits is not the same across the groups or covariates"
     return "undecided" if reason else found.direction, found.evidence, reason
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..inputs.aligned import NAN_POLICIES, complete_rows, read_aligned, require_one_column
 from ..inputs.columns import MEASURED
-from ..inputs.groups import all_rows
+from ..inputs.groups import Groups
 from ..inputs.options import check_choice
 from ..inputs.tables import RawTable
 from ..inputs.times import find_order
@@ -35,11 +35,11 @@ def read_series(x: Any, y: Any, time: Any, nan_policy: str) -> tuple[Array, Arra
     sides = read_aligned({"x": x, "y": y})
     a, b = read_pair(sides["x"], sides["y"], nan_policy)
     rows = complete_rows(sides, nan_policy)
-    order = find_order(time, 0, sides, (), all_rows(len(rows))._replace(rows=rows))
-    if order and order.times is not None:
-        at = np.argsort(order.times[rows], kind="stable")
-        a, b = a[at], b[at]
-    return a, b, order is not None
+    complete = Groups(rows, [0, len(rows)], 0)
+    if (order := find_order(time, 0, sides, (), complete)) is None:
+        return a, b, False
+    at = np.searchsorted(rows, order.sort(complete).rows)
+    return a[at], b[at], True
 
 
 def numbers(tables: Mapping[str, RawTable], nan_policy: str) -> Array:

@@ -9,7 +9,7 @@ from .. import causal
 from ..causal.verdicts import LEVEL, CausalResult
 from ..text import printable
 from .reading.settings import Settings
-from .reading.source import load
+from .reading.source import load_with_time
 from .terminal import note
 from .writing import PICTURE_FORMATS, TABLE_FORMATS, check_writable, write_picture, write_table
 
@@ -38,9 +38,7 @@ def run(
     check_writable("--plot", plot, PICTURE_FORMATS, file)
     if time and model != "direction":
         raise ValueError(f"--time is for the default model; {model} takes the rows as independent")
-    is_named = isinstance(time, str)
-    source = load(file, settings, [x, y, time if is_named else None], only=True).dated()
-    time = source.column(time) if is_named else time
+    source, time = load_with_time(file, settings, [x, y], time)
     fit = getattr(causal, model.replace("-", "_"))
     fit = partial(fit, time=time) if model == "direction" else partial(fit, rng=seed)
     try:

@@ -10,7 +10,7 @@ from ..independence import independence_test, series_of
 from ..inputs.variables import read_variable
 from .compiling import compile_core
 from .reading.settings import Settings
-from .reading.source import load
+from .reading.source import load_with_time
 from .terminal import note, show
 from .wording import assumptions
 from .writing import TABLE_FORMATS, check_writable, write_table
@@ -31,10 +31,8 @@ def run(
     **options: Any,
 ) -> None:
     check_writable("-o", output, TABLE_FORMATS, file)
-    is_named = isinstance(time, str)
-    source = load(file, settings, [x, y, *groups, time if is_named else None], only=True).dated()
+    source, time = load_with_time(file, settings, [x, y, *groups], time)
     labels = pd.DataFrame({name: source.column(name) for name in groups}) if groups else None
-    time = source.column(time) if is_named else time
     compile_core(jobs)
     found = independence_test(
         source.column(x),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..engine.variable import Variable
 from ..kernels import Kernel
@@ -82,6 +82,14 @@ def combined(labels: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def all_rows(count: int) -> Groups:
     return Groups(np.arange(count), [0, count], 0)
+
+
+def later_rows(bounds: ArrayLike, lags: ArrayLike) -> NDArray[np.int64]:
+    """Return [lag, row] the row that is so many later, or −1 if that is outside its group."""
+    bounds = np.asarray(bounds)
+    starts, stops = (np.repeat(own, np.diff(bounds)) for own in (bounds[:-1], bounds[1:]))
+    moved = np.add.outer(lags, np.arange(bounds[-1]))
+    return np.where((moved >= starts) & (moved < stops), moved, -1)
 
 
 def split_rows(labels: NDArray[np.float64]) -> Groups:

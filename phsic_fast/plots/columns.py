@@ -9,7 +9,7 @@ import pandas as pd
 from ..inputs.aligned import check_aligned
 from ..inputs.columns import MEASURED, read_column
 from ..inputs.containers import as_array_or_pandas
-from ..inputs.groups import Groups, all_rows, read_groups
+from ..inputs.groups import Groups, all_rows, later_rows, read_groups
 from ..inputs.tables import RawTable, column_names, given_column, may_be_name, read_table, take_out
 from ..inputs.times import TimeOrder, holds_dates
 from ..runtime.workers import Workers
@@ -101,9 +101,8 @@ class Shelf:
 
     def pair(self, row: dict[Any, Any]) -> Pair:
         x, (y, *more), lag = self._xs[row["x"]], self._ys[row["y"]], int(row.get("lag", 0))
-        codes, later = self._rows.codes, np.arange(len(x.values)) + lag
-        rows = np.flatnonzero((later >= 0) & (later < len(later)))
-        rows = rows[codes[rows] == codes[later[rows]]]
+        (later,) = later_rows(self._rows.bounds, [lag])
+        rows = np.flatnonzero(later >= 0)
         others = sum(own.values[later[rows]] for own in (y, *more))
         rows = rows[~np.isnan(x.values[rows] + others)]
         if not self._times:  # or else the last group would hide the others
@@ -114,7 +113,7 @@ class Shelf:
             more[0].take(rows) if more else None,
             self.groups and self.groups.take(self._rows.rows[rows]),
             self._times and self._times.take(rows),
-            codes[rows],
+            self._rows.codes[rows],
             lag,
         )
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..engine.jit.compiler import Indices, Matrix
 from ..engine.variable import Variable
-from ..inputs.groups import split_rows
+from ..inputs.groups import later_rows, split_rows
 from ..null.alone import samples_alone
 from ..null.exchangeable import Exchangeable
 from ..null.score import scales_for, score
@@ -17,7 +17,7 @@ def measure_at_lag(
     x: Variable, y: Variable, lag: int, timeline: Timeline, multiscale: bool, workers: Workers
 ) -> tuple[float, float, int]:
     """Return PHSIC, strength and n of x against the y of `lag` rows later, at fixed bandwidths."""
-    (has_x, has_y), later = present_rows([x, y]), _later(np.array([lag]), timeline)[0]
+    (has_x, has_y), later = present_rows([x, y]), later_rows(timeline.bounds, [lag])[0]
     starts = np.arange(timeline.rows) - timeline.positions
     groups = split_rows(np.where(has_x & has_y[later] & (later >= 0), starts, np.nan))
     if not len(groups.rows):
@@ -32,11 +32,5 @@ def measure_at_lag(
 
 def shifted(values: Matrix, lags: Indices, timeline: Timeline) -> Matrix:
     """Move each column's later values up by its lag, with NaN beyond the end of a group."""
-    later = _later(lags, timeline)
+    later = later_rows(timeline.bounds, lags)
     return np.where(later < 0, np.nan, np.take_along_axis(values, later, axis=1))
-
-
-def _later(lags: Indices, timeline: Timeline) -> Indices:
-    moved = timeline.positions + lags[:, None]
-    is_inside = (moved >= 0) & (moved < timeline.lengths)
-    return np.where(is_inside, np.arange(timeline.rows) + lags[:, None], -1)

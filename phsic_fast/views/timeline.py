@@ -64,12 +64,10 @@ class Timeline:
     def lagged_sums(self, features: Matrix, starts: Flags | None = None) -> Matrix:
         """Return Σₜ f[t]·f[t + h] of each group, at the place of its row h. t may be `starts`."""
         if len(self.sizes) == 1:
-            return np.asarray(_lagged_sums(features, starts))
+            return np.asarray(lagged_sums(features, starts))
         out = np.empty(features.shape)
         for rows, is_row in self._buckets:
-            sums = _lagged_sums(
-                features[:, rows] * is_row, None if starts is None else starts[rows]
-            )
+            sums = lagged_sums(features[:, rows] * is_row, None if starts is None else starts[rows])
             out[:, rows[is_row]] = sums[:, is_row]
         return out
 
@@ -144,11 +142,11 @@ class Timeline:
     @functools.cached_property
     def _crowds(self) -> Vector:
         """The pairs of rows, of any groups, at each lag."""
-        return np.asarray(_lagged_sums(np.bincount(self._moments)[None] * 1.0)[0])
+        return np.asarray(lagged_sums(np.bincount(self._moments)[None] * 1.0)[0])
 
     def _shared_extras(self, features: Matrix) -> Matrix:
         """Do the same for the sum of all groups, so that a trend in all counts as one trend."""
-        sums, crowds = _lagged_sums(self.by_moment(features)), self._crowds
+        sums, crowds = lagged_sums(self.by_moment(features)), self._crowds
         sums[:, 0] -= np.einsum("kt,kt->k", features, features)
         weights = _allowance(np.arange(len(crowds)) / len(crowds)) / np.maximum(
             crowds, _LEAST_PAIRS * crowds[0]
@@ -171,7 +169,8 @@ def _padded(length: int) -> int:
     return int(next_fast_len(2 * length - 1, real=True))
 
 
-def _lagged_sums(series: Any, starts: Flags | None = None) -> Any:
+def lagged_sums(series: Any, starts: Flags | None = None) -> Any:
+    """Return Σₜ f[t]·f[t + h] for each h ≥ 0, along the last axis."""
     out, length = np.empty(series.shape), series.shape[-1]
     padded = _padded(length)
     for part in spans(len(series), max(_TRANSFORMED_CELLS * len(series) // max(series.size, 1), 1)):

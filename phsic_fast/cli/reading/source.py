@@ -43,6 +43,15 @@ class Source(NamedTuple):
         return self.table.obs[name]
 
 
+def load_with_time(
+    path: str, settings: Settings, needed: list[str], time: str | bool | None
+) -> tuple[Source, Any]:
+    """Read only some columns, under the file's dates. A named `time` becomes its column."""
+    name = time if isinstance(time, str) else None
+    source = load(path, settings, [*needed, name], only=True).dated()
+    return source, time if name is None else source.column(name)
+
+
 def load(
     path: str,
     settings: Settings,
