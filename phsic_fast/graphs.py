@@ -50,7 +50,9 @@ def network(pairs: pd.DataFrame, *, rng: Seed = 0) -> "nx.Graph[Any]":
     graph: nx.Graph[Any] = nx.Graph()
     for (x, y), row in zip(ends, values.to_dict("records"), strict=True):
         graph.add_edge(x, y)
-        graph[x][y].update((key, own) for key, own in row.items() if own is not None and own == own)
+        graph[x][y].update(
+            (key, value) for key, value in row.items() if value is not None and value == value
+        )
     places = {name: at for at, name in enumerate(graph)}
     links = np.array([(places[x], places[y]) for x, y in ends], np.int64).reshape(-1, 2)
     counts = _are_telling(pairs, links, len(places))
@@ -87,8 +89,10 @@ def _modules_of(nodes: int, links: Any, weights: Any, seed: int) -> Any:
     """Number the modules by falling size. Nodes are numbers, whose sets have a fixed order."""
     graph, shares = nx.empty_graph(nodes), np.square(weights) + 1e-6  # of variance
     graph.add_weighted_edges_from(zip(*links.T.tolist(), shares.tolist(), strict=True))
-    found = nx.community.louvain_communities(graph, resolution=_RESOLUTION, seed=seed)
+    communities = nx.community.louvain_communities(graph, resolution=_RESOLUTION, seed=seed)
     modules = np.empty(nodes, np.int64)
-    for number, members in enumerate(sorted(found, key=lambda own: (-len(own), min(own)))):
+    for number, members in enumerate(
+        sorted(communities, key=lambda group: (-len(group), min(group)))
+    ):
         modules[list(members)] = number
     return modules

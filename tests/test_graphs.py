@@ -37,7 +37,7 @@ def test_edges_carry_their_rows_and_the_result_repeats(rng):
     graph = pf.network(pairs)
     for row in pairs.to_dict("records"):
         x, y = row.pop("x"), row.pop("y")
-        expected = {key: own for key, own in row.items() if own == own}
+        expected = {key: value for key, value in row.items() if value == value}
         assert graph[x][y] == expected | {"weight": row["association"]}
     modules = [module for _, module in graph.nodes("module")]
     assert (graph.number_of_edges(), modules.count(graph.nodes["k"]["module"])) == (55, 1)

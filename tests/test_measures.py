@@ -11,11 +11,11 @@ from .helpers import assert_same, parabola
 
 def test_single_measures_are_the_fields_of_dependence(rng):
     x, y = parabola(rng, 60)
-    found = pf.dependence(x, y)
-    assert pf.phsic(x, y) == found.phsic
-    assert pf.hsic(x, y) == found.hsic
-    assert pf.hsic(x, y, unbiased=True) == found.unbiased
-    assert pf.shsic(x, y) == found.shsic
+    result = pf.dependence(x, y)
+    assert pf.phsic(x, y) == result.phsic
+    assert pf.hsic(x, y) == result.hsic
+    assert pf.hsic(x, y, unbiased=True) == result.unbiased
+    assert pf.shsic(x, y) == result.shsic
     expected = reference.measures(reference.gram(x), reference.gram(y), alpha=0.1)["shsic"]
     assert pf.shsic(x, y, alpha=0.1) == pytest.approx(expected)
 
@@ -33,8 +33,8 @@ def test_order_units_and_threads_change_nothing(rng, m, columns):
 
 def test_pure_subtracts_the_mean_over_pairings(rng):
     x, y = parabola(rng, 30)
-    found = pf.dependence(x, y)
-    exact = found.hsic - found.null_mean * 29 / 30
-    assert pf.pure(pf.hsic, x, y, rng=0) == pytest.approx(exact, abs=0.05 * found.null_mean)
+    result = pf.dependence(x, y)
+    exact = result.hsic - result.null_mean * 29 / 30
+    assert pf.pure(pf.hsic, x, y, rng=0) == pytest.approx(exact, abs=0.05 * result.null_mean)
     assert pf.pure(pf.hsic, x, y, rng=0) == pf.pure(pf.hsic, x, y, rng=0)
     assert pf.pure(stats.pearsonr, x, x, rng=0) == pytest.approx(1, abs=0.03)

@@ -55,9 +55,9 @@ def _kci(
         scores = (data - data.mean(axis=0)) / np.where(spread > 0, spread, 1.0)
         sides.append((scores, Gaussian(math.sqrt(2 / kernel.width))))
     (x, kernel_x), (y, kernel_y) = sides
-    found = dependence(x, y, kernel_x=kernel_x, kernel_y=kernel_y)
-    statistic, mean = np.float64(m * m * found.hsic), (m - 1) ** 2 * found.null_mean
-    scale = found.null_variance * m * m * math.perm(m, 4) / ((m - 4) * (m - 5)) / mean
+    measures = dependence(x, y, kernel_x=kernel_x, kernel_y=kernel_y)
+    statistic, mean = np.float64(m * m * measures.hsic), (m - 1) ** 2 * measures.null_mean
+    scale = measures.null_variance * m * m * math.perm(m, 4) / ((m - 4) * (m - 5)) / mean
     return np.float64(gammaincc(mean / scale, float(statistic) / scale)), statistic
 
 
@@ -66,8 +66,8 @@ def _hsic_gam(host: Any, calibrated: bool, *args: Any, **options: Any) -> Any:
     if args or set(options) != {"X", "Y", "mode"} or options["mode"] != "pvalue":
         return None
     x, y = options["X"], options["Y"]
-    found = lingam.gamma_test(x, y, host.get_width, calibrated) if is_plain(x, y, (2,)) else None
-    return None if found is None else np.array([[found[1]]])
+    answer = lingam.gamma_test(x, y, host.get_width, calibrated) if is_plain(x, y, (2,)) else None
+    return None if answer is None else np.array([[answer[1]]])
 
 
 _LINGAM = "causallearn.search.FCMBased.lingam"

@@ -60,7 +60,9 @@ class PhsicTest(CIT_Base):  # type: ignore[misc]
         key = tuple(zs), np.packbits(complete).tobytes()
         given = self._prepared.pop(key, None) or Given(self._part(zs, rows), self._workers)
         self._prepared[key] = given
-        while sum(len(own) + 1 for own, _ in self._prepared) * self._table.rows > _KEPT_CELLS:
+        while (
+            sum(len(columns) + 1 for columns, _ in self._prepared) * self._table.rows > _KEPT_CELLS
+        ):
             del self._prepared[next(iter(self._prepared))]
         return given.test(x, y, (_name(xs), _name(ys), _name(zs))).pvalue
 

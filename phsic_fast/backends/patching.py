@@ -60,7 +60,7 @@ _JOBLIB = Hook("joblib", "Parallel.__call__", (), _parallel)
 
 
 def _installed_hooks() -> list[Hook]:
-    hooks = [hook for host, own in _HOSTS.items() if find_spec(host) for hook in own]
+    hooks = [hook for host, host_hooks in _HOSTS.items() if find_spec(host) for hook in host_hooks]
     if not hooks:
         raise ModuleNotFoundError(
             "accelerate needs lingam or causal-learn; run: pip install lingam causal-learn"
@@ -104,8 +104,8 @@ def _replace(swaps: list[tuple[Any, str, Any, Any]]) -> None:
         if not replacements.keys().isdisjoint(map(id, list(names.values()))):
             names.update(
                 {
-                    key: replacements[id(own)]
-                    for key, own in list(names.items())
-                    if id(own) in replacements
+                    key: replacements[id(value)]
+                    for key, value in list(names.items())
+                    if id(value) in replacements
                 }
             )

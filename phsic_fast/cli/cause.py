@@ -42,16 +42,16 @@ def run(
     fit = getattr(causal, model.replace("-", "_"))
     fit = partial(fit, time=time) if model == "direction" else partial(fit, rng=seed)
     try:
-        found = fit(source.column(x), source.column(y), score=score, nan_policy="omit")
+        result = fit(source.column(x), source.column(y), score=score, nan_policy="omit")
     except ValueError as error:
         raise ValueError(f"{error} (x is {x!r}, and y is {y!r})") from None
     note(*source.notes)
 
-    print(*_verdict(found, printable(x), printable(y), model), sep="\n")
+    print(*_verdict(result, printable(x), printable(y), model), sep="\n")
     if output:
         fields = ("direction", "evidence", "score_xy", "score_yx", "n", "reason", "fit_pvalue")
         write_table(
-            pd.DataFrame([{"x": x, "y": y} | {name: getattr(found, name) for name in fields}]),
+            pd.DataFrame([{"x": x, "y": y} | {name: getattr(result, name) for name in fields}]),
             output,
         )
     if plot:
@@ -60,27 +60,27 @@ def run(
         write_picture(plots.fits(source.column(x), source.column(y)), plot)
 
 
-def _verdict(found: CausalResult, x: str, y: str, model: str) -> list[str]:
-    cause, effect = (x, y) if found.evidence >= 0 else (y, x)
+def _verdict(result: CausalResult, x: str, y: str, model: str) -> list[str]:
+    cause, effect = (x, y) if result.evidence >= 0 else (y, x)
     assumption = (
         "This assumes that one causes the other, that nothing else causes both, and that\n"
         f"the effect is {_EFFECTS[model]}."
     )
-    if found.reason:
+    if result.reason:
         return [
-            f"Undecided between {x} and {y}, on {found.n:,} rows: {found.reason}.",
+            f"Undecided between {x} and {y}, on {result.n:,} rows: {result.reason}.",
             *[f"A forced choice would be {cause} -> {effect}, which is little more than a guess."]
-            * bool(found.evidence),
+            * bool(result.evidence),
             assumption,
         ]
-    pvalue = f"p = {found.fit_pvalue:.2g}" if found.fit_pvalue > 1e-300 else "p < 1e-300"
+    pvalue = f"p = {result.fit_pvalue:.2g}" if result.fit_pvalue > 1e-300 else "p < 1e-300"
     lead, fit = "A lead, not a proof", f"The winning model fits ({pvalue})."
-    if found.model:
-        how = "fits" if found.fit_pvalue >= LEVEL else "nearly fits"
+    if result.model:
+        how = "fits" if result.fit_pvalue >= LEVEL else "nearly fits"
         fit = (
-            f"{found.model.capitalize()} {how} that way ({pvalue}), and is rejected the other way."
+            f"{result.model.capitalize()} {how} that way ({pvalue}), and is rejected the other way."
         )
-    elif found.fit_pvalue < LEVEL:
+    elif result.fit_pvalue < LEVEL:
         lead = "A weak lead"
         fit = f"The winning model does not fit ({pvalue}), so its lead says little."
-    return [f"{lead}: {found.n:,} rows suggest that {cause} causes {effect}.", fit, assumption]
+    return [f"{lead}: {result.n:,} rows suggest that {cause} causes {effect}.", fit, assumption]

@@ -22,7 +22,9 @@ def run(*, jobs: int | None) -> None:
 
 
 def compile_core(jobs: int | None = None) -> None:
-    shares = [ahead.missing(list(map(kernel_name, own))) for own in first_result.OF_A_COMMAND]
+    shares = [
+        ahead.missing(list(map(kernel_name, kernels))) for kernels in first_result.OF_A_COMMAND
+    ]
     if (
         all(shares)
         and cache.folder_of(KERNELS[shares[0][0]].function)

@@ -18,19 +18,19 @@ def run() -> None:
     strongest = screen(table, top=None)
     pearson = [table[x].corr(table[y]) for x, y in zip(strongest.x, strongest.y, strict=True)]
     strongest.insert(5, "pearson", pearson)
-    found = strongest[strongest.qvalue < SIGNIFICANT]
+    significant = strongest[strongest.qvalue < SIGNIFICANT]
     print(
         f"A table of {len(table)} rows and {table.shape[1]} columns hides five related pairs "
         f"among {len(strongest)}.\n"
     )
     show("Pairs by p-value", strongest[:7])
     print(
-        f"\nPHSIC finds {len(found)} pairs at q < {SIGNIFICANT}. Pearson's correlation is "
-        f"under 0.25 for {(found.pearson.abs() < 0.25).sum()} of them.\n"
+        f"\nPHSIC finds {len(significant)} pairs at q < {SIGNIFICANT}. Pearson's correlation is "
+        f"under 0.25 for {(significant.pearson.abs() < 0.25).sum()} of them.\n"
     )
     show(
         "Pairs that correlation misses, by association less |spearman|",
-        missed_by_correlation(found),
+        missed_by_correlation(significant),
     )
 
     noise = table.filter(like="noise")
@@ -44,7 +44,7 @@ def run() -> None:
         for rows in (10, 20, 50, len(table))
     ]
     show(f"\nMean score of {len(above[0])} unrelated pairs", pd.DataFrame(means), hidden=())
-    real = pairwise(table[found.iloc[-1, :2]], measure="hsic").to_numpy()[0, 1]
+    real = pairwise(table[significant.iloc[-1, :2]], measure="hsic").to_numpy()[0, 1]
     print(
         f"\nPlain HSIC invents dependence: on {means[0]['rows']} rows, noise scores "
         f"{means[0]['hsic'] / real:.1f} times what the weakest\nreal pair does on {len(table)}. "

@@ -13,17 +13,17 @@ _SEARCHED_CELLS = 2e9  # pairs times rows, up to which every pair's association 
 
 
 def show_leading(
-    found: pd.DataFrame, rank_by: Callable[[str], pd.DataFrame] | None, count: int | None
+    result: pd.DataFrame, rank_by: Callable[[str], pd.DataFrame] | None, count: int | None
 ) -> None:
     """`found` is ranked by p-value. `rank_by` screens again, if that may add pairs."""
-    is_whole, parts = len(found) == found.attrs["n_pairs"], [found]
-    if rank_by and not is_whole and (found.qvalue < SIGNIFICANT).all():
-        is_whole = found.attrs["n_pairs"] * found.n.max() <= _SEARCHED_CELLS
+    is_whole, parts = len(result) == result.attrs["n_pairs"], [result]
+    if rank_by and not is_whole and (result.qvalue < SIGNIFICANT).all():
+        is_whole = result.attrs["n_pairs"] * result.n.max() <= _SEARCHED_CELLS
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # all said already
             parts += [rank_by("association")] if is_whole else []
-            parts += [rank_by("nonmonotone")] if found.spearman.notna().any() else []
+            parts += [rank_by("nonmonotone")] if result.spearman.notna().any() else []
     else:
-        is_whole |= not (found.qvalue < SIGNIFICANT).all()
+        is_whole |= not (result.qvalue < SIGNIFICANT).all()
     pairs = pd.concat(parts).sort_values("qvalue", kind="stable").drop_duplicates(["x", "y"])
     pairs = pairs[pairs.qvalue < SIGNIFICANT].sort_values(
         "association", ascending=False, kind="stable"
@@ -31,7 +31,7 @@ def show_leading(
     if pairs.empty:
         show(
             f"\nNo pair is significant (q < {SIGNIFICANT}). These have the smallest p-values",
-            found[:count],
+            result[:count],
         )
         return
     among = "" if is_whole else " among those with the smallest p-values"

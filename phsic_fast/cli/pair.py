@@ -34,7 +34,7 @@ def run(
     source, time = load_with_time(file, settings, [x, y, *groups], time)
     labels = pd.DataFrame({name: source.column(name) for name in groups}) if groups else None
     compile_core(jobs)
-    found = independence_test(
+    result = independence_test(
         source.column(x),
         source.column(y),
         groups=labels,
@@ -51,10 +51,10 @@ def run(
             next(sides), next(sides), labels, time, options["lags"], options["method"]
         )
     note(*source.notes, *assumptions(series.source if series else None))
-    row = {"x": x, "y": y, "n": found.n, "phsic": found.statistic, "strength": found.strength}
-    table = pd.DataFrame([row | {"pvalue": found.pvalue, "log_pvalue": found.log_pvalue}])
+    row = {"x": x, "y": y, "n": result.n, "phsic": result.statistic, "strength": result.strength}
+    table = pd.DataFrame([row | {"pvalue": result.pvalue, "log_pvalue": result.log_pvalue}])
     if options["lags"]:
-        table["lag"] = found.lag
+        table["lag"] = result.lag
     if output or not sys.stdout.isatty():
         write_table(table, output)
     else:

@@ -33,7 +33,7 @@ from .writing import (
     write_table,
 )
 
-_LISTED, _SHOWN, _MAPPED = 1000, 15, 300
+_SELECTED, _SHOWN, _MAPPED = 1000, 15, 300
 _CONNECT_SECONDS = 10
 
 
@@ -63,7 +63,7 @@ def run(
     options["target"] = targets if targets[1:] else next(iter(targets), None)
     suffix, is_shown = Path(output or "").suffix.lower(), not output and sys.stdout.isatty()
     if is_shown and count and not by:  # the lists are drawn from more
-        options["top"] = max(count, _LISTED)
+        options["top"] = max(count, _SELECTED)
 
     with _connect(scheduler) as client:
         source = _load(file, settings, targets, no_given, options)
@@ -72,26 +72,26 @@ def run(
         options |= {"client": client, "n_jobs": jobs, "by": by or "pvalue"}
         with warnings.catch_warnings(record=True) as caught:
             if output and suffix in PAGE_FORMATS:
-                found = _report(source, options, file, output)
+                pairs = _report(source, options, file, output)
             else:
-                found = screen(source.table, **options)
+                pairs = screen(source.table, **options)
         note(*source.notes, *(with_flags(warning.message) for warning in caught))
-        note(*assumptions(found.attrs["time"], found.attrs["given"]))
-        if DEPTH in found.attrs["given"]:
+        note(*assumptions(pairs.attrs["time"], pairs.attrs["given"]))
+        if DEPTH in pairs.attrs["given"]:
             note("These look like single cells; --no-given leaves their depth in.")
-        note(*[_significance(found, options)] * (suffix not in PAGE_FORMATS))
-        note(f"Tested {found.attrs['n_pairs']:,} pair(s).")
+        note(*[_significance(pairs, options)] * (suffix not in PAGE_FORMATS))
+        note(f"Tested {pairs.attrs['n_pairs']:,} pair(s).")
 
         if is_shown:
-            _show(found, source, options, bool(by), count if top else _SHOWN)
+            _show(pairs, source, options, bool(by), count if top else _SHOWN)
         elif output and suffix == GRAPH_FORMAT:
-            write_graph(found, output)
+            write_graph(pairs, output)
         elif suffix not in PAGE_FORMATS:
-            write_table(found, output)
-    if plot and found.empty:
+            write_table(pairs, output)
+    if plot and pairs.empty:
         note(f"No pair is listed, so {plot} was not drawn.")
     elif plot:
-        write_picture(_draw(plot_kind, source, found[:count], options), plot)
+        write_picture(_draw(plot_kind, source, pairs[:count], options), plot)
 
 
 def _count(top: str | None, options: dict[str, Any]) -> int | None:
@@ -101,7 +101,7 @@ def _count(top: str | None, options: dict[str, Any]) -> int | None:
         return None
     if top not in (None, "all") and not (top.isdecimal() and int(top) > 0):
         raise ValueError(f"--top must be a positive whole number or 'all', got {top!r}")
-    return None if top == "all" else int(top or _LISTED)
+    return None if top == "all" else int(top or _SELECTED)
 
 
 def _report(source: Source, options: dict[str, Any], file: str, output: str) -> pd.DataFrame:
@@ -114,35 +114,35 @@ def _report(source: Source, options: dict[str, Any], file: str, output: str) -> 
     )
 
 
-def _significance(found: pd.DataFrame, options: dict[str, Any]) -> str:
+def _significance(pairs: pd.DataFrame, options: dict[str, Any]) -> str:
     level = options["fdr"] or SIGNIFICANT
-    count = int((found.qvalue <= level).sum())
+    count = int((pairs.qvalue <= level).sum())
     is_thinned = options["per_column"] or options["distinct"]
-    if len(found) == found.attrs["n_pairs"] or (options["fdr"] and not is_thinned):
+    if len(pairs) == pairs.attrs["n_pairs"] or (options["fdr"] and not is_thinned):
         return f"{count:,} pair(s) are significant at a false discovery rate of {level:g}."
     return f"{count:,} listed pair(s) are significant; --fdr {level:g} alone lists all that are."
 
 
 def _show(
-    found: pd.DataFrame, source: Source, options: dict[str, Any], is_ranked: bool, count: int | None
+    pairs: pd.DataFrame, source: Source, options: dict[str, Any], is_ranked: bool, count: int | None
 ) -> None:
-    if found.empty:
+    if pairs.empty:
         print("No pair is listed.")
     elif is_ranked or options["fdr"] or options["per_column"]:
         hidden = tuple({"phsic", "strength", "log_pvalue"} - {options["by"]})
         cut = (
-            f", the first {count} of {len(found):,} (-o saves all)"
-            if count and not options["top"] and len(found) > count
+            f", the first {count} of {len(pairs):,} (-o saves all)"
+            if count and not options["top"] and len(pairs) > count
             else ""
         )
-        show(f"\nPairs by {options['by']}{cut}", found[:count], hidden)
+        show(f"\nPairs by {options['by']}{cut}", pairs[:count], hidden)
     else:
 
         def rank_by(by: Any) -> pd.DataFrame:
-            again: dict[str, Any] = options | {"by": by, "top": options["top"] or _LISTED}
+            again: dict[str, Any] = options | {"by": by, "top": options["top"] or _SELECTED}
             return screen(source.table, **again)
 
-        show_leading(found, None if options["lags"] else rank_by, count)
+        show_leading(pairs, None if options["lags"] else rank_by, count)
 
 
 def _load(
@@ -168,23 +168,23 @@ def _load(
     return source
 
 
-def _draw(kind: str, source: Source, found: pd.DataFrame, options: dict[str, Any]) -> Any:
+def _draw(kind: str, source: Source, pairs: pd.DataFrame, options: dict[str, Any]) -> Any:
     from .. import plots
 
     if kind == "qq":
-        return plots.qq(found)
+        return plots.qq(pairs)
     shared = {name: options[name] for name in ("groups", "given", "time")}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?!Glyph)", UserWarning)  # all said already
         if kind == "pairs":
-            return plots.pairs(source.table, found, **shared)
-        ends = found[["x"] if isinstance(options["target"], list) else ["x", "y"]]
+            return plots.pairs(source.table, pairs, **shared)
+        ends = pairs[["x"] if isinstance(options["target"], list) else ["x", "y"]]
         table = pd.DataFrame(
             {n: source.column(n) for n in pd.unique(ends.to_numpy().ravel())[:_MAPPED]}
         )
         for name in ("groups", "given"):
             if isinstance(names := shared[name], list):
-                shared[name] = pd.DataFrame({own: source.column(own) for own in names})
+                shared[name] = pd.DataFrame({column: source.column(column) for column in names})
         return plots.heatmap(pairwise(table, groups=shared["groups"], given=shared["given"]))
 
 

@@ -24,9 +24,9 @@ def run(
     targets = list(dict.fromkeys(target))
     source = load(file, settings, targets)
     with warnings.catch_warnings(record=True) as caught:
-        found = select(source.table, targets, k, classes=classes, n_jobs=jobs)
+        features = select(source.table, targets, k, classes=classes, n_jobs=jobs)
     note(*source.notes, *(warning.message for warning in caught))
     if output or not sys.stdout.isatty():
-        write_table(found, output)
+        write_table(features, output)
     else:
-        show("\nFeatures in the order of their choice", found)
+        show("\nFeatures in the order of their choice", features)

@@ -33,8 +33,8 @@ def show(title: str, table: pd.DataFrame, hidden: tuple[str, ...] = _HIDDEN) -> 
     for name, cells in columns.items():
         cells = [name, *(printable(cell, max(room, 16)) for cell in cells)]
         widest = max(map(_width, cells))
-        gaps = [(cell, " " * (widest - _width(cell))) for cell in cells]
-        padded.append([cell + gap if is_name[name] else gap + cell for cell, gap in gaps])
+        pads = [(cell, " " * (widest - _width(cell))) for cell in cells]
+        padded.append([cell + pad if is_name[name] else pad + cell for cell, pad in pads])
     print(title, *("  ".join(row).rstrip() for row in zip(*padded, strict=True)), sep="\n")
 
 

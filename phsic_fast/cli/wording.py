@@ -19,7 +19,7 @@ _OPTION = re.compile(f"{_QUOTED}|(?<= )(?:{'|'.join(_FLAGS)})")
 
 
 def with_flags(message: object) -> str:
-    return _OPTION.sub(lambda found: _FLAGS.get(found[0], found[0]), str(message))
+    return _OPTION.sub(lambda match: _FLAGS.get(match[0], match[0]), str(message))
 
 
 def command_line() -> str:

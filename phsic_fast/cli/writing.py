@@ -75,7 +75,7 @@ def write_graph(pairs: pd.DataFrame, path: str) -> None:
     nx.set_node_attributes(graph, names, "label")
     for *_, values in graph.edges(data=True):
         values.update({"x": names[values["x"]]} if "x" in values else {})
-        for key in [key for key, own in values.items() if own in (math.inf, -math.inf)]:
+        for key in [key for key, value in values.items() if value in (math.inf, -math.inf)]:
             del values[key]  # readers spell it in different ways
     with replacing(path) as temporary:
         nx.write_graphml(nx.relabel_nodes(graph, names), temporary, named_key_ids=True)

@@ -70,11 +70,11 @@ def association(
             warn(split.note)
     values = np.concatenate([table.by_column() for table in tables.values()]).take(split.rows, 1)
     ranked = rank(
-        values, np.array([own.kinds == ["nominal"] for own in tables.values()]), split.spans
+        values, np.array([table.kinds == ["nominal"] for table in tables.values()]), split.spans
     )
     folds = np.random.default_rng(0).permutation(len(split.rows)) % FOLDS
-    found = with_interval(ranked, np.array(split.bounds), min(rows, len(folds)), folds, confidence)
-    return found or Association(0.0, 0.0, 0.0 if min(map(_levels, values)) < 2 else 1.0)
+    result = with_interval(ranked, np.array(split.bounds), min(rows, len(folds)), folds, confidence)
+    return result or Association(0.0, 0.0, 0.0 if min(map(_levels, values)) < 2 else 1.0)
 
 
 def with_interval(
@@ -91,8 +91,8 @@ def with_interval(
     shares = []
     for fold in range(folds.max() + 1):
         responses = np.where((folds == fold).repeat(2), np.nan, ranked.responses)
-        own = fits_of(ranked._replace(responses=responses), bounds, int(side), lag)
-        shares.append(own[*fit, SHARE])
+        fold_fits = fits_of(ranked._replace(responses=responses), bounds, int(side), lag)
+        shares.append(fold_fits[*fit, SHARE])
     jackknife = (len(shares) - 1) * float(np.var(shares))
     return _interval(fits[side, *fit], jackknife, rows, float(confidence))
 
@@ -110,7 +110,7 @@ def fits_of(ranked: Ranked, bounds: Indices, side: int, lag: int = 0) -> Any:
 
 
 def _interval(fit: Any, jackknife: float, rows: int, confidence: float) -> Association:
-    """Keep the values under which the share found would be no surprise.
+    """Keep the true values that the observed share does not reject.
 
     Its variance is that of R² for normal noise, widened if the jackknife finds more.
     """

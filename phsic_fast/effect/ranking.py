@@ -1,4 +1,4 @@
-"""Prepare columns [column, row], with NaN in a gap, to explain others and to be explained."""
+"""Prepare columns [column, row], with NaN where missing, to explain others and to be explained."""
 
 import functools
 import math
@@ -18,7 +18,7 @@ _LONG_ROWS = 2000
 
 
 class _Layout(NamedTuple):
-    """What follows from the ties and gaps of sorted columns, for each place."""
+    """What follows from the ties and missing values of sorted columns, for each place."""
 
     scores: Any
     cuts: Any
@@ -49,9 +49,9 @@ def rank(values: Matrix, are_nominal: Flags, groups: list[slice]) -> Ranked:
         kurtoses += layout.kurtoses * ~are_nominal * flat.shape[1] / rows
         first = lines[:, span].copy()
         if are_codes.any():
-            gaps, ends = 0 * first[are_codes], is_last[are_codes]
-            first[are_codes], lines[are_codes, span] = ends.cumsum(axis=1) - ends + gaps, gaps
-            cuts[are_codes, span] = (ends & ~np.isnan(gaps)) << LEVELS
+            blanks, ends = 0 * first[are_codes], is_last[are_codes]
+            first[are_codes], lines[are_codes, span] = ends.cumsum(axis=1) - ends + blanks, blanks
+            cuts[are_codes, span] = (ends & ~np.isnan(blanks)) << LEVELS
         scores[flat] = first
     _end_groups(cuts, groups)
     responses = np.column_stack([scores, abs(scores)])
@@ -63,10 +63,10 @@ def sorting(values: Matrix) -> IndexMatrix:
     if values.shape[1] < _LONG_ROWS or 2 * np.count_nonzero(values) > values.size:
         return np.argsort(values, axis=1)
     orders = np.empty(values.shape, np.int64)
-    for own, order in zip(values, orders, strict=True):
-        is_zero = own == 0
+    for column, order in zip(values, orders, strict=True):
+        is_zero = column == 0
         others = np.flatnonzero(~is_zero)
-        others, below = others[np.argsort(own[others])], np.count_nonzero(own[others] < 0)
+        others, below = others[np.argsort(column[others])], np.count_nonzero(column[others] < 0)
         np.concatenate([others[:below], np.flatnonzero(is_zero), others[below:]], out=order)
     return orders
 
@@ -80,33 +80,35 @@ def _end_groups(cuts: Any, groups: list[slice]) -> None:
 
 @functools.lru_cache(4)
 def _plain_layout(rows: int) -> _Layout:
-    """Every column with no tie and no gap has the same."""
+    """Every column with no tie and no missing value has the same."""
     return _layout(np.ones((1, rows), bool), np.zeros((1, rows), bool))
 
 
-def _layout(is_last: Flags, is_gap: Flags) -> _Layout:
+def _layout(is_last: Flags, is_missing: Flags) -> _Layout:
     """Work on runs of equal values, of which counts have few."""
     ends, (count, width) = np.flatnonzero(is_last), is_last.shape
     sizes, (owners, lasts) = np.diff(ends, prepend=-1), np.divmod(ends, width)
-    rows = (width - np.count_nonzero(is_gap, axis=1)).clip(1)
-    weights = np.where(is_gap.ravel()[ends], 0, sizes / rows[owners])
+    rows = (width - np.count_nonzero(is_missing, axis=1)).clip(1)
+    weights = np.where(is_missing.ravel()[ends], 0, sizes / rows[owners])
     shares = np.where(weights > 0, (lasts + 1 - sizes / 2) / rows[owners], 0.5)
 
     scores = normal_scores(shares)
     squares = np.square(scores - np.bincount(owners, weights * scores, count)[owners])
-    second, fourth = (np.bincount(owners, weights * own, count) for own in (squares, squares**2))
+    second, fourth = (
+        np.bincount(owners, weights * power, count) for power in (squares, squares**2)
+    )
     kurtoses = (fourth / np.square(second).clip(1e-12) - 3).clip(0)
 
-    most, found = (rows // _FEWEST_ROWS).clip(2)[owners], np.zeros(len(ends), np.uint8)
+    most, flags = (rows // _FEWEST_ROWS).clip(2)[owners], np.zeros(len(ends), np.uint8)
     for fit, size in enumerate((most, *_PARTS)):
         # Counting from the middle gives a column and its negative the same parts.
         offsets = (shares - 0.5) * size
         parts = np.sign(offsets) * np.floor(abs(offsets) + (1 - size % 2 / 2 + 1e-9))
         is_new = (size < most) | (fit == 0)  # or else it would repeat the finest
-        found[:-1] |= ((parts[1:] != parts[:-1]) & is_new[:-1]).view(np.uint8) << fit
-    found[:-1] *= weights[1:] > 0
+        flags[:-1] |= ((parts[1:] != parts[:-1]) & is_new[:-1]).view(np.uint8) << fit
+    flags[:-1] *= weights[1:] > 0
     cuts = np.zeros(is_last.shape, np.uint8)
-    cuts.ravel()[ends] = found
+    cuts.ravel()[ends] = flags
     scores = np.where(weights > 0, scores, np.nan).astype(np.float32)
     return _Layout(scores.repeat(sizes).reshape(cuts.shape), cuts, kurtoses)
 
@@ -122,21 +124,21 @@ def normal_scores(shares: Matrix) -> Matrix:
 
 def rank_jointly(values: Matrix, groups: list[slice]) -> Ranked:
     """Prepare several columns as one that explains, by halving its rows along each in turn."""
-    rows, is_gap = values.shape[1], np.asarray(np.isnan(values).any(axis=0))
+    rows, is_missing = values.shape[1], np.asarray(np.isnan(values).any(axis=0))
     sizes = [span.stop - span.start for span in groups]
-    levels = [2 * np.repeat(np.arange(len(groups)), sizes) + is_gap]
+    levels = [2 * np.repeat(np.arange(len(groups)), sizes) + is_missing]
     depth = max(int(math.log2(np.mean(sizes) / _FEWEST_ROWS)), 1)
     for step in range(depth):
         _, cells, counts = np.unique(levels[-1], return_inverse=True, return_counts=True)
-        own = values[step % len(values)]
-        ordered, ends = own[np.lexsort((own, cells))], counts.cumsum()
+        column = values[step % len(values)]
+        ordered, ends = column[np.lexsort((column, cells))], counts.cumsum()
         middle, highest = ordered[ends - counts // 2 - 1][cells], ordered[ends - 1][cells]
-        levels.append(2 * cells + ((own > middle) | (own == highest)))
+        levels.append(2 * cells + ((column > middle) | (column == highest)))
     order, cuts = np.argsort(levels[-1], kind="stable"), np.zeros(rows, np.uint8)
     for fit, step in enumerate((depth, *(min(int(math.log2(n)), depth) for n in _PARTS))):
         cuts[:-1] |= (np.diff(levels[step][order]) != 0).view(np.uint8) << fit
     _end_groups(cuts[None], groups)
-    lines = np.where(is_gap[order], np.nan, 0).astype(np.float32)
+    lines = np.where(is_missing[order], np.nan, 0).astype(np.float32)
     nothing = np.full((1, 2 * rows), np.nan, np.float32)
     return Ranked(
         order.astype(np.uint32)[None],

@@ -26,7 +26,7 @@ class HasRows(Protocol):
 
 class HasValues(HasRows, Protocol):
     def by_column(self) -> NDArray[np.float64]:
-        """Return [column, row], with NaN for a gap."""
+        """Return [column, row], with NaN for a missing value."""
 
     def describe(self, column: int, argument: str) -> str:
         """Name a column in a message."""
@@ -63,7 +63,7 @@ def check_aligned(arguments: Mapping[str, HasRows]) -> None:
         )
     if lengths[0] < MIN_ROWS:
         raise ValueError(f"{_need(arguments)} at least {MIN_ROWS} rows, got {lengths[0]}")
-    indexes = [(name, own.index) for name, own in arguments.items() if own.index is not None]
+    indexes = [(name, data.index) for name, data in arguments.items() if data.index is not None]
     for name, index in indexes[1:]:
         first, expected = indexes[0]
         if not (index.equals(expected) or index.astype(object).equals(expected.astype(object))):
@@ -79,8 +79,10 @@ def complete_rows(
     arguments: Mapping[str, HasValues], nan_policy: str, least: int = MIN_ROWS
 ) -> NDArray[np.int64]:
     """Return the rows with no missing value, of which there must be `least`."""
-    gaps = [missing_cells(own, name, nan_policy).any(axis=0) for name, own in arguments.items()]
-    rows = np.flatnonzero(~np.logical_or.reduce(gaps))
+    missing = [
+        missing_cells(data, name, nan_policy).any(axis=0) for name, data in arguments.items()
+    ]
+    rows = np.flatnonzero(~np.logical_or.reduce(missing))
     if len(rows) < least:
         raise ValueError(
             f"{_need(arguments)} at least {least} rows with no missing value, got {len(rows)}"
@@ -89,7 +91,7 @@ def complete_rows(
 
 
 def missing_cells(argument: HasValues, name: str, nan_policy: str) -> NDArray[np.bool_]:
-    """Return where [column, row] the gaps are. An infinity is always an error."""
+    """Return where [column, row] the missing values are. An infinity is always an error."""
     values = argument.by_column()
     unusable = ~np.isfinite(values)
     if not unusable.any():

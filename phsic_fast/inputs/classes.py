@@ -28,7 +28,7 @@ def read_target(
         target = replace(target, kinds=["nominal"] * len(target.kinds))
     # scikit-learn pairs rows by position, and its users often leave one side with a fresh index.
     features, target = (
-        replace(own, index=None) if _is_fresh(own.index) else own for own in (features, target)
+        replace(side, index=None) if _is_fresh(side.index) else side for side in (features, target)
     )
     check_aligned(dict(zip(names, (features, target), strict=True)))
     return features, target

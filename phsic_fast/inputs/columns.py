@@ -21,7 +21,7 @@ _SAMPLED_LABELS = 1000
 _TICKS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}  # in a second
 
 
-class Column(NamedTuple):
+class TypedValues(NamedTuple):
     """Numbers, or the codes of categories; NaN marks a missing value."""
 
     values: NDArray[np.float64]
@@ -42,12 +42,12 @@ class NumbersAsTextError(ValueError):
         self.levels = levels
 
 
-def read_column(data: Any, name: str, *, as_labels: bool = False) -> Column:
+def read_column(data: Any, name: str, *, as_labels: bool = False) -> TypedValues:
     """Convert one-dimensional `data`. With `as_labels`, only the order of its values is kept."""
     if type(data) is np.ndarray and data.dtype.kind in "fiub":
         if as_labels and data.dtype.kind in "iu":
             data = np.unique(data, return_inverse=True)[1]
-        return Column(as_floats(data), "boolean" if data.dtype.kind == "b" else "number")
+        return TypedValues(as_floats(data), "boolean" if data.dtype.kind == "b" else "number")
 
     import pandas as pd  # not needed for plain arrays, and slow to import
 
@@ -58,27 +58,31 @@ def read_column(data: Any, name: str, *, as_labels: bool = False) -> Column:
         return _coded(series.cat.codes.to_numpy(), "ordered" if series.cat.ordered else "nominal")
     missing = series.isna().to_numpy()
     present = series[~missing] if missing.any() else series
-    found = pd.api.types.infer_dtype(present)
-    if found == "complex":
+    inferred = pd.api.types.infer_dtype(present)
+    if inferred == "complex":
         raise ValueError(f"{name} holds complex numbers; pass the real and imaginary parts")
 
-    values, is_time = np.full(len(series), np.nan), found.startswith(("date", "time", "period"))
-    if found in _NUMBERS or found == "boolean" or is_time:
+    values, is_time = np.full(len(series), np.nan), inferred.startswith(("date", "time", "period"))
+    if inferred in _NUMBERS or inferred == "boolean" or is_time:
         if as_labels:
             values[~missing] = pd.factorize(present, sort=True)[0]
         else:
-            values[~missing] = _seconds(present, found) if is_time else _numbers(present, found)
-        is_date = found.startswith(("date", "period"))
-        return Column(values, "boolean" if found == "boolean" else "date" if is_date else "number")
+            values[~missing] = (
+                _seconds(present, inferred) if is_time else _numbers(present, inferred)
+            )
+        is_date = inferred.startswith(("date", "period"))
+        return TypedValues(
+            values, "boolean" if inferred == "boolean" else "date" if is_date else "number"
+        )
     try:
         codes, labels = pd.factorize(series.to_numpy() if series.dtype == object else series)
     except TypeError:
         message = f"{name} holds cells that are not single values"
         raise NoVariableError(message, "cells that are not single values") from None
     if not as_labels:
-        if found.startswith("mixed"):
+        if inferred.startswith("mixed"):
             _refuse_mixture(list(labels), name)
-        elif found in ("string", "bytes"):
+        elif inferred in ("string", "bytes"):
             _refuse_numerals(labels, len(present), name)
     if len(labels) <= MAX_LEVELS:  # in the order of their texts, and not of the rows
         texts, places = list(map(str, labels.tolist())), np.full(len(labels) + 1, -1)
@@ -103,32 +107,32 @@ def check_levels(values: NDArray[np.float64], name: str, remedy: str) -> None:
         )
 
 
-def _coded(codes: NDArray[Any], kind: Kind) -> Column:
-    return Column(np.where(codes < 0, np.nan, codes.astype(np.float64)), kind)
+def _coded(codes: NDArray[Any], kind: Kind) -> TypedValues:
+    return TypedValues(np.where(codes < 0, np.nan, codes.astype(np.float64)), kind)
 
 
-def _numbers(present: Any, found: str) -> NDArray[np.float64]:
+def _numbers(present: Any, inferred: str) -> NDArray[np.float64]:
     if present.dtype == object:
         present = present.infer_objects()
-        if found == "integer" and present.dtype == object:  # too long for 64 bits
+        if inferred == "integer" and present.dtype == object:  # too long for 64 bits
             present = present - present.min()
     plain: Any = getattr(present.dtype, "numpy_dtype", present.dtype)
     exact = isinstance(plain, np.dtype) and plain.kind in "iu"
     return as_floats(present.to_numpy(dtype=plain if exact else np.float64))
 
 
-def _seconds(present: Any, found: str) -> NDArray[np.float64]:
+def _seconds(present: Any, inferred: str) -> NDArray[np.float64]:
     """Count from the earliest, in whole ticks: nanoseconds overflow when three centuries apart."""
     import pandas as pd
 
     if not len(present):
         return np.empty(0)
-    if found == "period":
+    if inferred == "period":
         ticks, unit = pd.PeriodIndex(present).asfreq("us", "S").asi8, "us"
     else:
         times: Any
-        if found.startswith("time"):
-            times = pd.TimedeltaIndex(present.astype(str) if found == "time" else present)
+        if inferred.startswith("time"):
+            times = pd.TimedeltaIndex(present.astype(str) if inferred == "time" else present)
         elif present.dtype == object:
             times = pd.DatetimeIndex(
                 [pd.to_datetime(pd.Timestamp(t), utc=True) for t in present],

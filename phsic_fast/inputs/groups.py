@@ -65,8 +65,8 @@ def read_groups(groups: Any, others: Mapping[str, HasRows]) -> NDArray[np.float6
     is_vector = not may_be_name(groups) or isinstance(groups, tuple)
     labels = read_table(groups, "groups", labels=True) if is_vector else None
     if labels is None or labels.rows != rows:
-        found = repr(groups) if labels is None else f"the shape {labels.cells.shape[::-1]}"
-        raise ValueError(f"groups must have one label for each of the {rows} rows, got {found}")
+        got = repr(groups) if labels is None else f"the shape {labels.cells.shape[::-1]}"
+        raise ValueError(f"groups must have one label for each of the {rows} rows, got {got}")
     check_aligned({**others, "groups": labels})
     return combined(labels.by_column())
 
@@ -75,7 +75,7 @@ def combined(labels: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return one label for each combination of several [column, row]; NaN if any is missing."""
     codes = labels[0]
     for column in labels[1:]:
-        first, second = (np.unique(own, return_inverse=True)[1] for own in (codes, column))
+        first, second = (np.unique(part, return_inverse=True)[1] for part in (codes, column))
         codes = np.where(np.isnan(codes + column), np.nan, first * (second.max() + 1) + second)
     return np.asarray(codes)
 
@@ -87,7 +87,7 @@ def all_rows(count: int) -> Groups:
 def later_rows(bounds: ArrayLike, lags: ArrayLike) -> NDArray[np.int64]:
     """Return [lag, row] the row that is so many later, or −1 if that is outside its group."""
     bounds = np.asarray(bounds)
-    starts, stops = (np.repeat(own, np.diff(bounds)) for own in (bounds[:-1], bounds[1:]))
+    starts, stops = (np.repeat(ends, np.diff(bounds)) for ends in (bounds[:-1], bounds[1:]))
     moved = np.add.outer(lags, np.arange(bounds[-1]))
     return np.where((moved >= starts) & (moved < stops), moved, -1)
 

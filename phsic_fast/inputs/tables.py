@@ -23,8 +23,8 @@ Positions = NDArray[np.int64]
 @dataclass(frozen=True)
 class RawTable:
     names: list[Hashable]
-    kinds: list[str]  # see `Column.kind`
-    cells: Any  # [column, row], a NumPy array or a SciPy CSR array; NaN marks a gap
+    kinds: list[str]  # see `TypedValues.kind`
+    cells: Any  # [column, row], a NumPy array or a SciPy CSR array; NaN is missing
     index: Any = None  # the row labels, if there are any
     annotations: Any = None  # further columns that `target` and `groups` may name
     unusable: dict[Hashable, str] = field(default_factory=dict)  # blanked or flattened, and why
@@ -138,8 +138,8 @@ def _read(data: Any, name: str, labels: bool | Collection[Hashable], lenient: bo
         column = read_column(data, name, as_labels=labels is True)
         return RawTable([label], [column.kind], column.values[None], index)
     if data.ndim != 2:
-        found = "a single value" if data.ndim == 0 else f"the shape {data.shape}"
-        raise ValueError(f"{name} must be a vector, or a table of rows and columns, got {found}")
+        got = "a single value" if data.ndim == 0 else f"the shape {data.shape}"
+        raise ValueError(f"{name} must be a vector, or a table of rows and columns, got {got}")
 
     is_frame = not isinstance(data, np.ndarray)
     names = list(data.columns) if is_frame else list(range(data.shape[1]))
@@ -205,15 +205,15 @@ def _without_rounding(
     with np.errstate(all="ignore"):
         doubtful = np.flatnonzero(rounding.may_be_rounding(cells[:, 0], cells[:, -1]))
     numbers = (at for at in doubtful.tolist() if table.names[at] not in labels)
-    found = [at for at in numbers if rounding.is_rounding(cells[at])]
-    if not found:
+    constant = [at for at in numbers if rounding.is_rounding(cells[at])]
+    if not constant:
         return table
     cells = cells.copy()  # it may be the user's own memory
-    for at in found:
+    for at in constant:
         cells[at, ~np.isnan(cells[at])] = np.nanmax(cells[at])
         if not quiet:
             warn(f"{table.describe(at, name)} is {rounding.REASON}, so it counts as constant.")
-    reasons = {table.names[at]: rounding.REASON for at in found}
+    reasons = {table.names[at]: rounding.REASON for at in constant}
     return replace(table, cells=cells, unusable=table.unusable | reasons)
 
 

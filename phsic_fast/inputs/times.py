@@ -69,7 +69,7 @@ def find_order(
         return _ROW_ORDER
     if time is not None:
         return _read_order(time, arguments, groups)
-    for index in (own.index for own in arguments.values() if own.index is not None):
+    for index in (data.index for data in arguments.values() if data.index is not None):
         for level in map(index.get_level_values, range(index.nlevels)):
             if holds_dates(level):
                 times = read_column(level, "the index").values
@@ -111,8 +111,8 @@ def _read_order(time: Any, arguments: Mapping[str, HasRows], groups: Groups) -> 
     check_aligned({**arguments, "time": table})
     if table.kinds[0] not in NUMERIC:
         raise ValueError("time must hold dates, numbers or ordered categories; convert it first")
-    if (gaps := missing_cells(table, "time", "omit")[0, groups.rows]).any():
-        raise ValueError(f"time is missing in {gaps.sum():,} row(s); drop them, or fill it in")
+    if (missing := missing_cells(table, "time", "omit")[0, groups.rows]).any():
+        raise ValueError(f"time is missing in {missing.sum():,} row(s); drop them, or fill it in")
     (times,), (name,) = table.by_column(), table.names
     if not _varies(times, groups):
         raise ValueError(f"time is constant{' within each group' * (len(groups.bounds) > 2)}")
@@ -127,9 +127,9 @@ def holds_dates(index: Any) -> bool:
 
 
 def _steps(times: Floats, groups: Groups) -> Floats:
-    own = times[groups.rows]
-    is_known = ~np.isnan(own)
-    return np.asarray(np.diff(own[is_known])[np.diff(groups.codes[is_known]) == 0])
+    ordered = times[groups.rows]
+    is_known = ~np.isnan(ordered)
+    return np.asarray(np.diff(ordered[is_known])[np.diff(groups.codes[is_known]) == 0])
 
 
 def _varies(times: Floats, groups: Groups) -> bool:

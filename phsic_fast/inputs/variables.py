@@ -50,22 +50,22 @@ class Side(NamedTuple):
 
     def prepared(self, rows: Positions, eligible: Positions, workers: Workers) -> Variable:
         """Keep some `rows`. The bandwidth is that of all `eligible` rows that have a value."""
-        own = eligible[~np.isnan(self.by_column()[:, eligible]).any(axis=0)]
+        present = eligible[~np.isnan(self.by_column()[:, eligible]).any(axis=0)]
         by_median = isinstance(self.kernel, Radial) and self.kernel.bandwidth == "median"
-        if len(own) == len(rows) or not by_median:
+        if len(present) == len(rows) or not by_median:
             return self._on(rows)
         places = np.empty(self.rows, np.int64)
-        places[own] = np.arange(len(own))
+        places[present] = np.arange(len(present))
         with one_blas_thread():
-            return with_fixed_scales([self._on(own)], workers)[0].take(places[rows])
+            return with_fixed_scales([self._on(present)], workers)[0].take(places[rows])
 
     def with_gaps(self, rows: Positions, workers: Workers) -> Variable:
         """Keep some `rows` at their own bandwidth, with NaN in those that miss a value."""
         is_complete = ~np.isnan(self.by_column()[:, rows]).any(axis=0)
-        (own,) = with_fixed_scales([self._on(rows[is_complete])], workers)
-        data = np.full((len(rows), *own.data.shape[1:]), np.nan)
-        data[is_complete] = own.data
-        return own._replace(data=data)
+        (variable,) = with_fixed_scales([self._on(rows[is_complete])], workers)
+        data = np.full((len(rows), *variable.data.shape[1:]), np.nan)
+        data[is_complete] = variable.data
+        return variable._replace(data=data)
 
     def _on(self, rows: Positions) -> Variable:
         if isinstance(self.kernel, Precomputed):

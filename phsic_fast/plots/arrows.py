@@ -41,7 +41,7 @@ def graph(result: Any) -> Any:
             boxes[node] = axes.text(
                 *place, text, ha="center", va="center", size=9, bbox=box, parse_math=False
             )
-    spots = np.array([own.get_position() for own in boxes.values()]) * _CELL
+    spots = np.array([label.get_position() for label in boxes.values()]) * _CELL
     for ends in [*arrows, *lines]:
         start, stop = (np.array(boxes[node].get_position()) for node in ends)
         bend = _clearest_bend(start * _CELL, stop * _CELL, spots[~np.isin(list(boxes), ends)])
@@ -105,7 +105,7 @@ def _layers(count: int, arrows: Links, lines: Links) -> list[list[int]]:
             depths[(roots := [max(part, key=every.degree)])[0]] = 0
         for depth, layer in enumerate(nx.bfs_layers(every, roots)):
             for node in layer if depth else ():
-                depths[node] = 1 + min(depths[own] for own in every[node] if own in depths)
+                depths[node] = 1 + min(depths[near] for near in every[node] if near in depths)
     parts = {node: at for at, part in enumerate(nx.connected_components(every)) for node in part}
     layers, spots = [], dict[int, float]()
     for depth in sorted(set(depths.values())):

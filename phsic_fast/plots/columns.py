@@ -1,4 +1,4 @@
-"""Read the columns of listed pairs again, with the labels and dates that the user gave them."""
+"""Read the columns of selected pairs again, with the labels and dates that the user gave them."""
 
 from collections.abc import Hashable
 from typing import Any, NamedTuple
@@ -22,7 +22,7 @@ _DAY = 86_400.0
 
 class Column(NamedTuple):
     name: Any
-    values: Any  # NaN in a gap
+    values: Any  # NaN where missing
     levels: list[Any] | None = None  # if the values are codes
     is_ordered: bool = True
     are_dates: bool = False  # in days from 1970, as matplotlib has them
@@ -32,7 +32,7 @@ class Column(NamedTuple):
         return self._replace(values=self.values[rows])
 
 
-class Source(NamedTuple):
+class UserTable(NamedTuple):
     data: Any  # as the user gave it
     raw: RawTable
 
@@ -42,9 +42,9 @@ class Source(NamedTuple):
 
     def column(self, name: Any, as_labels: bool = False) -> Column:
         raw = self.raw
-        own = raw.select([raw.names.index(name)]) if name in raw.names else None
-        own = own or take_out(raw, name, "result", labels=as_labels)[1]
-        (values,), (kind,) = own.by_column(), own.kinds
+        table = raw.select([raw.names.index(name)]) if name in raw.names else None
+        table = table or take_out(raw, name, "result", labels=as_labels)[1]
+        (values,), (kind,) = table.by_column(), table.kinds
         if kind == "date" and not as_labels:
             return Column(name, _days(values, self.labels(name)), are_dates=True)
         sizes = np.unique(values[~np.isnan(values)], return_counts=True)[1]
@@ -70,20 +70,20 @@ class Pair(NamedTuple):
     lag: int
 
 
-class Shelf:
+class PairReader:
     """The columns of some rows of a screen's result, as it tested them."""
 
     def __init__(
         self, table: Any, other: Any, result: pd.DataFrame, request: Request, target: Any = None
     ) -> None:
         raw, request, _ = read_again(table, result, request)
-        self._left = self._right = left = Source(table, raw)
+        self._left = self._right = left = UserTable(table, raw)
         tables = {"table": left.raw}
         names = column_names(left.raw, target)
         other = other if names or target is None else target
         self._wide = names[:2] if names[1:] else None
         if other is not None:
-            self._right = Source(other, read_table(other, "target", lenient=True))
+            self._right = UserTable(other, read_table(other, "target", lenient=True))
             check_aligned(tables := tables | {"other": self._right.raw})
         self.groups, time = _groups(left, request.groups), request.time
         request = request.resolved(table, left.raw, [])[0]._replace(depth=None)
@@ -94,8 +94,8 @@ class Shelf:
         self._times = design.order and _times(design.order, time, left, self._rows)
         self._xs = {name: left.column(name) for name in result["x"].unique()}
         self._ys = {name: self._partners(name) for name in result["y"].unique()}
-        every = [*self._xs.values(), *(own for ys in self._ys.values() for own in ys)]
-        adjusted = iter(_cleared([own.take(self._rows.rows) for own in every], design))
+        every = [*self._xs.values(), *(column for ys in self._ys.values() for column in ys)]
+        adjusted = iter(_residualised([column.take(self._rows.rows) for column in every], design))
         self._xs = {name: next(adjusted) for name in self._xs}
         self._ys = {name: [next(adjusted) for _ in ys] for name, ys in self._ys.items()}
 
@@ -103,7 +103,7 @@ class Shelf:
         x, (y, *more), lag = self._xs[row["x"]], self._ys[row["y"]], int(row.get("lag", 0))
         (later,) = later_rows(self._rows.bounds, [lag])
         rows = np.flatnonzero(later >= 0)
-        others = sum(own.values[later[rows]] for own in (y, *more))
+        others = sum(column.values[later[rows]] for column in (y, *more))
         rows = rows[~np.isnan(x.values[rows] + others)]
         if not self._times:  # or else the last group would hide the others
             rows = rows[np.argsort(self._rows.rows[rows])]
@@ -122,44 +122,44 @@ class Shelf:
         if not right.has(name):
             parts = self._wide or str(name).split(", ")
             if right is not self._left and (len(right.raw.names) == 1 or name == "target"):
-                return [right.column(own) for own in right.raw.names[:2]]
+                return [right.column(part) for part in right.raw.names[:2]]
             if all(map(right.has, parts)):
-                return [right.column(own) for own in parts[:2]]
+                return [right.column(part) for part in parts[:2]]
         return [right.column(name)]
 
 
-def _cleared(columns: list[Column], design: Design) -> list[Column]:
+def _residualised(columns: list[Column], design: Design) -> list[Column]:
     """Replace numbers by what the covariates leave of them."""
-    at = [k for k, own in enumerate(columns) if own.levels is None and not own.are_dates]
+    at = [k for k, column in enumerate(columns) if column.levels is None and not column.are_dates]
     if not (at and design.given):
         return columns
     left = cleared(np.array([columns[k].values for k in at]), design, Workers(1))
-    found = dict(zip(at, left, strict=True))
+    residuals = dict(zip(at, left, strict=True))
     return [
-        own._replace(values=found[k], note="adjusted") if k in found else own
-        for k, own in enumerate(columns)
+        column._replace(values=residuals[k], note="adjusted") if k in residuals else column
+        for k, column in enumerate(columns)
     ]
 
 
-def _groups(table: Source, groups: Any) -> Column | None:
+def _groups(table: UserTable, groups: Any) -> Column | None:
     if groups is None:
         return None
     if names := column_names(table.raw, groups):
         parts = [table.column(name, as_labels=True) for name in names]
     else:
         read_groups(groups, {"table": table.raw})
-        own = Source(groups, read_table(groups, "groups", labels=True))
-        parts = [own.column(name, as_labels=True) for name in own.raw.names]
-    codes = read_groups(np.column_stack([own.values for own in parts]), {"table": table.raw})
+        given = UserTable(groups, read_table(groups, "groups", labels=True))
+        parts = [given.column(name, as_labels=True) for name in given.raw.names]
+    codes = read_groups(np.column_stack([part.values for part in parts]), {"table": table.raw})
     _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
     labels = [
-        ", ".join(str((own.levels or [])[int(own.values[row])]) for own in parts)
+        ", ".join(str((part.levels or [])[int(part.values[row])]) for part in parts)
         for row in firsts[~np.isnan(codes[firsts])]
     ]
     return Column("groups", np.where(np.isnan(codes), np.nan, places), labels, False)
 
 
-def _times(order: TimeOrder, time: Any, table: Source, rows: Groups) -> Column:
+def _times(order: TimeOrder, time: Any, table: UserTable, rows: Groups) -> Column:
     if order.times is None:
         starts = np.repeat(rows.bounds[:-1], np.diff(rows.bounds))
         return Column("row", 1.0 + np.arange(len(starts)) - starts)
@@ -171,7 +171,9 @@ def _times(order: TimeOrder, time: Any, table: Source, rows: Groups) -> Column:
         sources += [
             table.labels(n) for n, k in zip(raw.names, raw.kinds, strict=True) if k == "date"
         ]
-    for labels in filter(holds_dates, (pd.Index(own) for own in sources if np.ndim(own) == 1)):
+    for labels in filter(
+        holds_dates, (pd.Index(source) for source in sources if np.ndim(source) == 1)
+    ):
         if not (abs(read_column(labels, "time").values - order.times) > 0).any():
             days = _days(order.times, labels)[rows.rows]
             return Column(labels.name or "date", days, are_dates=True)
@@ -193,5 +195,5 @@ def _coded(name: Any, values: Any, labels: Any, is_ordered: bool) -> Column:
     coded = np.full(len(values), np.nan)
     coded[present] = codes
     levels = np.asarray(labels, object)[present[firsts]].tolist()
-    levels = [f"{own:.7g}" if isinstance(own, float) else own for own in levels]
+    levels = [f"{level:.7g}" if isinstance(level, float) else level for level in levels]
     return Column(name, coded, levels, is_ordered)

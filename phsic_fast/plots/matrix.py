@@ -86,10 +86,16 @@ def _arranged(
         return order, dict(enumerate(names[order])), borders if modules else []
     step, ticks = -(-len(order) // _LABELLED), {}
     for start, stop in runs:
-        own = order[start:stop]
-        hub = own[(shares[np.ix_(own, own)] if is_square else shares[own]).sum(axis=1).argmax()]
+        members = order[start:stop]
+        hub = members[
+            (shares[np.ix_(members, members)] if is_square else shares[members])
+            .sum(axis=1)
+            .argmax()
+        ]
         number = f"{int(codes[hub])}: " if modules else ""
-        ticks[(start + stop - 1) / 2] = f"{number}{printable(names[hub], 22)} + {len(own) - 1:,}"
+        ticks[(start + stop - 1) / 2] = (
+            f"{number}{printable(names[hub], 22)} + {len(members) - 1:,}"
+        )
     for at in range(step // 2, len(order), 2 * step):
         if all(abs(at - (start + stop - 1) / 2) >= 2.5 * step for start, stop in runs):
             ticks[at] = names[order[at]]

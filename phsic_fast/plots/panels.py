@@ -10,11 +10,11 @@ from ..inputs.options import check_count
 from ..screening.design import Request
 from ..text import printable
 from .canvas import fit_axis, library, new_figure, scatter, set_label, set_ticks
-from .columns import Column, Pair, Shelf
+from .columns import Column, Pair, PairReader
 
 _DENSE_ROWS, _BINS = 3000, 48
 _MOST_BOXES, _MOST_CELLS, _MOST_SERIES = 20, 8, 5
-_MEMORY = 0.3  # the correlation of neighbours, above which a series makes a readable line
+_AUTOCORRELATION = 0.3  # at lag 1, above which a series makes a readable line
 
 
 def pairs(
@@ -49,13 +49,13 @@ def pairs(
     rows = result[: check_count("top", top)]
     if not len(rows):
         raise ValueError("result has no rows to draw")
-    shelf = Shelf(table, other, rows, Request(groups, given, time, layer=layer))
+    reader = PairReader(table, other, rows, Request(groups, given, time, layer=layer))
     across, legend = min(len(rows), 4), dict[Any, Any]()
     down = -(-len(rows) // across)
-    figure = new_figure(3.4 * across + 1.6 * (shelf.groups is not None), 3.0 * down)
+    figure = new_figure(3.4 * across + 1.6 * (reader.groups is not None), 3.0 * down)
     for place, row in enumerate(rows.to_dict("records"), 1):
         axes = figure.add_subplot(down, across, place)
-        legend |= draw_pair(axes, shelf.pair(row))
+        legend |= draw_pair(axes, reader.pair(row))
         shown = {"association": "association", "spearman": "Spearman"}
         parts = [
             f"{text} {row[key]:.2f}"
@@ -89,7 +89,7 @@ def draw_pair(axes: Any, pair: Pair) -> dict[Any, Any]:
         _counts(axes, x, y)
     elif x.levels is not None or y.levels is not None:
         _boxes(axes, *((y, x) if x.levels is None else (x, y)))
-    elif pair.times and _remembers(x) and _remembers(y):
+    elif pair.times and _is_autocorrelated(x) and _is_autocorrelated(y):
         _lines(axes, [x, y], pair.times, pair.series)
     elif pair.groups is None and len(x.values) > _DENSE_ROWS:
         _density(axes, x, y)
@@ -123,18 +123,18 @@ def _boxes(axes: Any, category: Column, number: Column) -> None:
 def _counts(axes: Any, x: Column, y: Column) -> None:
     """Colour shows where rows are more, or fewer, than if the two were unrelated."""
     places = []
-    for own, axis in ((y, axes.yaxis), (x, axes.xaxis)):
-        codes = own.values.astype(np.int64)
+    for column, axis in ((y, axes.yaxis), (x, axes.xaxis)):
+        codes = column.values.astype(np.int64)
         sizes = np.bincount(codes)
         count = len(np.unique(codes))
         kept = np.sort(np.argsort(-sizes, kind="stable")[: min(count, _MOST_CELLS)])
         place = np.full(len(sizes), len(kept))
         place[kept] = np.arange(len(kept))
         places.append(place[codes])
-        names = [(own.levels or [])[code] for code in kept]
+        names = [(column.levels or [])[code] for code in kept]
         set_ticks(axis, names + [f"{count - len(kept):,} more"] * (count > len(kept)), 14)
-        set_label(axis, own.name, own.note)
-    counts = np.zeros([own.max() + 1 for own in places], np.int64)
+        set_label(axis, column.name, column.note)
+    counts = np.zeros([cells.max() + 1 for cells in places], np.int64)
     np.add.at(counts, tuple(places), 1)
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     excess = (counts - expected) / np.sqrt(expected)
@@ -154,20 +154,20 @@ def _lines(axes: Any, columns: list[Column], times: Column, series: Any) -> None
     shown = np.argsort(-sizes, kind="stable")[: min(count, _MOST_SERIES)]
     note = f"{len(shown)} of {count:,} series" * (len(shown) < count)
     fit_axis(axes, "x", times._replace(note=note))
-    columns = [own for own in columns if not _is_time(own, times)] or columns[:1]
-    for own, colour in zip(columns, ("C0", "#d95f02"), strict=False):
-        own_axes = axes if own is columns[0] else axes.twinx()
-        own_axes.spines["top"].set_visible(False)
-        fit_axis(own_axes, "y", own, color=colour)
+    columns = [column for column in columns if not _is_time(column, times)] or columns[:1]
+    for column, colour in zip(columns, ("C0", "#d95f02"), strict=False):
+        y_axes = axes if column is columns[0] else axes.twinx()
+        y_axes.spines["top"].set_visible(False)
+        fit_axis(y_axes, "y", column, color=colour)
         for rows in (series == code for code in shown):
             style = {"linewidth": 0.9, "alpha": 0.8, "rasterized": len(series) > 1000}
-            own_axes.plot(times.values[rows], own.values[rows], color=colour, **style)
+            y_axes.plot(times.values[rows], column.values[rows], color=colour, **style)
 
 
 def _density(axes: Any, x: Column, y: Column) -> None:
     edges = []
-    for side, own, beside in (("x", x, y), ("y", y, x)):
-        scale, distinct = fit_axis(axes, side, own, beside), np.unique(own.values)
+    for side, column, beside in (("x", x, y), ("y", y, x)):
+        scale, distinct = fit_axis(axes, side, column, beside), np.unique(column.values)
         if len(distinct) <= 2 * _BINS and _are_evenly_spaced(distinct):
             step = (distinct[-1] - distinct[0]) / max(len(distinct) - 1, 1) or 1.0
             edges.append(np.append(distinct, distinct[-1] + step) - step / 2)
@@ -190,12 +190,14 @@ def _map(axes: Any, shade: Column, across: Column, down: Column) -> None:
     """Place the rows by two columns of a wide target, and colour them by its partner."""
     rng, order = np.random.default_rng(0), np.argsort(shade.values, kind="stable")
     points = []
-    for side, own in (("x", across), ("y", down)):
-        fit_axis(axes, side, own)
-        points.append(own.values + (own.levels is not None) * rng.uniform(-0.3, 0.3, len(order)))
+    for side, column in (("x", across), ("y", down)):
+        fit_axis(axes, side, column)
+        points.append(
+            column.values + (column.levels is not None) * rng.uniform(-0.3, 0.3, len(order))
+        )
     low, high = np.quantile(np.unique(shade.values), [0.02, 0.98])
     drawn = scatter(
-        axes, *(own[order] for own in points), c=shade.values[order], vmin=low, vmax=high
+        axes, *(position[order] for position in points), c=shade.values[order], vmin=low, vmax=high
     )
     bar = axes.figure.colorbar(drawn, cax=axes.inset_axes((1.02, 0, 0.035, 1)))
     if shade.levels or shade.are_dates:
@@ -218,9 +220,9 @@ def _commonest(shown: int, count: int, note: str) -> str:
     return ", ".join(filter(None, [note, f"{shown} commonest of {count:,}" * (shown < count)]))
 
 
-def _remembers(column: Column) -> bool:
+def _is_autocorrelated(column: Column) -> bool:
     ranks = pd.Series(column.values).rank().to_numpy() - (len(column.values) + 1) / 2
-    return bool(ranks[1:] @ ranks[:-1] > _MEMORY * (ranks @ ranks))
+    return bool(ranks[1:] @ ranks[:-1] > _AUTOCORRELATION * (ranks @ ranks))
 
 
 def _is_time(column: Column, times: Column) -> bool:

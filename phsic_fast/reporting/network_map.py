@@ -11,7 +11,7 @@ from ..text import printable
 
 _WIDTH, _MARGIN = 900.0, 26.0
 _NAMED_NODES, _SPRUNG_NODES = 40, 300  # the most that get labels, and a layout of their own
-_DRAWN_LINKS, _LISTED_MODULES, _LISTED_MEMBERS = 3, 60, 400
+_DRAWN_LINKS, _SHOWN_MODULES, _SHOWN_MEMBERS = 3, 60, 400
 _COLOURS = (
     "#1f77b4",
     "#e07b00",
@@ -30,10 +30,10 @@ _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 def network_map(graph: Any, names: list[Hashable]) -> dict[str, Any]:
     """The nodes of `graph` are positions in `names`."""
     members: dict[int, list[int]] = {}
-    for node, _ in sorted(graph.degree(weight="weight"), key=lambda own: -own[1]):
+    for node, _ in sorted(graph.degree(weight="weight"), key=lambda item: -item[1]):
         members.setdefault(graph.nodes[node]["module"], []).append(node)
     modules = [members[number] for number in sorted(members) if len(members[number]) > 1]
-    alone = [own[0] for own in members.values() if len(own) == 1]
+    alone = [nodes[0] for nodes in members.values() if len(nodes) == 1]
     discs, is_named = [*modules, *[alone] * bool(alone)], len(graph) <= _NAMED_NODES
     links = nx.Graph()
     for node, partners in graph.adjacency():
@@ -41,19 +41,19 @@ def network_map(graph: Any, names: list[Hashable]) -> dict[str, Any]:
         best = best[: _DRAWN_LINKS if len(members[graph.nodes[node]["module"]]) > 1 else 1]
         links.add_weighted_edges_from((node, other, partners[other]["weight"]) for other in best)
 
-    centres, radii, height = _pack([len(own) for own in discs], is_named)
+    centres, radii, height = _pack([len(nodes) for nodes in discs], is_named)
     places: dict[int, list[float]] = {}
     shown = []
-    for number, (own, centre, radius) in enumerate(zip(discs, centres, radii, strict=True)):
-        spots = centre + radius * _spread(links, own, is_named)
-        places.update(zip(own, spots.round(1).tolist(), strict=True))
+    for number, (nodes, centre, radius) in enumerate(zip(discs, centres, radii, strict=True)):
+        spots = centre + radius * _spread(links, nodes, is_named)
+        places.update(zip(nodes, spots.round(1).tolist(), strict=True))
         shown.append(
             {
-                "number": number if own is not alone else None,
-                "colour": _COLOURS[number % len(_COLOURS)] if own is not alone else _ALONE,
+                "number": number if nodes is not alone else None,
+                "colour": _COLOURS[number % len(_COLOURS)] if nodes is not alone else _ALONE,
                 "title": (round(centre[0]), round(centre[1] - radius - (26 if is_named else 9))),
-                "nodes": [(*places[node], printable(names[node], 80)) for node in own],
-                "members": [printable(names[node], 80) for node in own[:_LISTED_MEMBERS]],
+                "nodes": [(*places[node], printable(names[node], 80)) for node in nodes],
+                "members": [printable(names[node], 80) for node in nodes[:_SHOWN_MEMBERS]],
             }
         )
     return {
@@ -63,7 +63,7 @@ def network_map(graph: Any, names: list[Hashable]) -> dict[str, Any]:
         "size": len(graph),
         "modules": len(modules),
         "discs": shown,
-        "listed": _LISTED_MODULES,
+        "shown": _SHOWN_MODULES,
         "links": "".join("M{} {}L{} {}".format(*places[x], *places[y]) for x, y in links.edges),
     }
 

@@ -22,7 +22,7 @@ from ..inputs.tables import may_be_name
 from ..runtime.blas import one_blas_thread
 from ..screening.screen import screen, screened
 from ..text import printable
-from .account import account_of
+from .diagnostics import diagnostics_of
 from .sections import sections_of
 
 _MOST_NAMES = 20
@@ -73,22 +73,26 @@ def write_report(
 ) -> pd.DataFrame:
     """`notes` say how a file was read, and `reword` puts advice in the terms of the caller."""
     known = inspect.signature(screen).parameters
-    defaults = {name: own.default for name, own in known.items() if own.kind is own.KEYWORD_ONLY}
+    defaults = {
+        name: option.default for name, option in known.items() if option.kind is option.KEYWORD_ONLY
+    }
     for name in options.keys() - defaults.keys():
         raise TypeError(f"report has no option {name!r}.{suggestion(name, defaults)}")
-    own = SimpleNamespace(**defaults | options)
+    settings = SimpleNamespace(**defaults | options)
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        found = screened(table, other, own)
+        run = screened(table, other, settings)
     for one in caught:
         warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)
     said = [reword(one.message) for one in caught if one.category is UserWarning]
     # The screen has said all that matters, and browsers have the glyphs that matplotlib lacks.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        values = sections_of(found, table, other, own) | account_of(found, own, notes, said)
+        values = sections_of(run, table, other, settings) | diagnostics_of(
+            run, settings, notes, said
+        )
     page = _render(subject=subject, call=call, **values)
     with replacing(path) as temporary:
         temporary.write_bytes(page.encode())
-    return found.pairs
+    return run.pairs
 
 
 def _render(**values: Any) -> str:

@@ -23,16 +23,18 @@ _LONGEST_SIDE = 60  # against a target or a few others, where every row can have
 def pair_picture(pair: Pair) -> dict[str, Any]:
     figure = new_figure(3.5, 2.7)
     legend = draw_pair(figure.add_subplot(), pair)
-    colours = [(printable(name, 40), library("colors").to_hex(own)) for name, own in legend.items()]
+    colours = [
+        (printable(name, 40), library("colors").to_hex(colour)) for name, colour in legend.items()
+    ]
     return {"picture": _address(figure), "legend": colours}
 
 
-def heatmap_picture(found: Screened, known: Listing, graph: Any) -> dict[str, Any]:
+def heatmap_picture(run: Screened, known: Listing, graph: Any) -> dict[str, Any]:
     """Draw the association of significant pairs, among columns from every module.
 
     The nodes of `graph` are positions in the table.
     """
-    table, split, workers = found.arranged.table, found.arranged.split, found.workers
+    table, split, workers = run.arranged.table, run.arranged.split, run.workers
     modules = dict(graph.nodes("module"))
     most = int(min(_MOST_COLUMNS, max((2 * _MEASURED_CELLS / table.rows) ** 0.5, 12)))
     if split is not None and min(split, table.size - split) < 5:
@@ -43,12 +45,12 @@ def heatmap_picture(found: Screened, known: Listing, graph: Any) -> dict[str, An
     turns = (by_module.cumcount().to_numpy() + 0.5) / sizes + (sizes == 1)
     turns[:2] = 0  # the best pair, so that both sides of a target have a column
     columns = np.sort(ranked.index[np.argsort(turns, kind="stable")[:most]])
-    own = known.take(np.flatnonzero(np.isin(known.rows.pairs, columns).all(axis=1))).rows
+    drawn = known.take(np.flatnonzero(np.isin(known.rows.pairs, columns).all(axis=1))).rows
     if known.target:
-        values = known.target.associations(table, own.pairs[:, 0], workers)
+        values = known.target.associations(table, drawn.pairs[:, 0], workers)
     else:
-        values = associate(table, table, own.pairs, own.lag, workers)
-    matrix, (i, j) = np.diag(np.full(len(columns), np.nan)), np.searchsorted(columns, own.pairs.T)
+        values = associate(table, table, drawn.pairs, drawn.lag, workers)
+    matrix, (i, j) = np.diag(np.full(len(columns), np.nan)), np.searchsorted(columns, drawn.pairs.T)
     matrix[i, j] = matrix[j, i] = values
     names = pd.Index([table.names[at] for at in columns], tupleize_cols=False)
     frame = pd.DataFrame(matrix, names, names)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..graphs import network
-from ..plots.columns import Shelf
+from ..plots.columns import PairReader
 from ..screening.boards import are_among_best
 from ..screening.design import Request
 from ..screening.effects import interval_of
@@ -36,75 +36,73 @@ _RANKINGS = {
 }
 
 
-def sections_of(
-    found: Screened, table: Any, other: Any, options: SimpleNamespace
-) -> dict[str, Any]:
-    known, cut = survey(found), found.cut
-    listed = _with_best_qvalues(found, known)
-    rows = [_row(own) for own in listed[:_MOST_ROWS].to_dict("records")]
-    letters = np.cumsum([len(own["x"]) + len(own["y"]) for own in rows])
-    significant = listed[listed.qvalue <= known.level]
+def sections_of(run: Screened, table: Any, other: Any, options: SimpleNamespace) -> dict[str, Any]:
+    known, cut = survey(run), run.cut
+    selected = _with_best_qvalues(run, known)
+    rows = [_row(pair) for pair in selected[:_MOST_ROWS].to_dict("records")]
+    letters = np.cumsum([len(row["x"]) + len(row["y"]) for row in rows])
+    significant = selected[selected.qvalue <= known.level]
     leading = _varied(significant[:_MOST_ROWS], _LEADING, _LEADING // 2)
-    curved = _measured(found, known.known.take(_likely_curved(found, known.known)))
+    curved = _measured(run, known.known.take(_likely_curved(run, known.known)))
     missed = missed_by_correlation(curved[(curved.qvalue <= _CLEAR) & (curved.n >= _CLEAR_ROWS)])
     cards = _cards(
-        found, table, other, options, pd.concat([leading, _varied(missed, _MISSED_PICTURES, 1)])
+        run, table, other, options, pd.concat([leading, _varied(missed, _MISSED_PICTURES, 1)])
     )
     values = {
-        "tested": found.pairs.attrs["n_pairs"],
+        "tested": run.pairs.attrs["n_pairs"],
         "survey": known,
         "significant": len(known.known.qvalue),
         "estimate": _rounded(known.estimate, len(known.known.qvalue)),
         "cut": cut,
         "ranking": _RANKINGS[cut.by],
-        "listed": len(listed),
+        "selected": len(selected),
         "pairs": rows[: np.searchsorted(letters, _MOST_LETTERS) + 1],
-        "has_lags": "lag" in listed,
-        "is_series": bool(found.pairs.attrs["time"]),
+        "has_lags": "lag" in selected,
+        "is_series": bool(run.pairs.attrs["time"]),
         "is_varied": not leading.index.equals(significant.index[:_LEADING]),
         "leading": cards[: len(leading)],
-        "missed": [_row(own) for own in missed[:_MISSED_ROWS].to_dict("records")],
+        "missed": [_row(pair) for pair in missed[:_MISSED_ROWS].to_dict("records")],
         "missed_cards": cards[len(leading) :],
         "matters": MATTERS,
     }
     if not len(known.known.qvalue):
         return values | {"network": None, "heatmap": None}
-    mapped = _measured(found, known.known.take(_to_map(found, known)))
+    mapped = _measured(run, known.known.take(_to_map(run, known)))
     graph = network(
         mapped.assign(x=mapped["first"], y=mapped["second"])[
             ["x", "y", "pvalue", "qvalue", "association"]
         ]
     )
     return values | {
-        "network": network_map(graph, found.arranged.table.names),
-        "heatmap": heatmap_picture(found, known.known, graph),
+        "network": network_map(graph, run.arranged.table.names),
+        "heatmap": heatmap_picture(run, known.known, graph),
     }
 
 
-def _with_best_qvalues(found: Screened, known: Survey) -> pd.DataFrame:
+def _with_best_qvalues(run: Screened, known: Survey) -> pd.DataFrame:
     """A cut list only bounds its q-values, and the survey may know more."""
-    pairs, own = found.listing.rows.pairs, known.known
-    at = places_in(own.rows, found.listing.rows)
-    qvalue = np.minimum(found.listing.qvalue, np.append(own.qvalue, 1.0)[at])
-    return found.pairs.assign(qvalue=qvalue, first=pairs[:, 0], second=pairs[:, 1])
+    pairs, surveyed = run.listing.rows.pairs, known.known
+    at = places_in(surveyed.rows, run.listing.rows)
+    qvalue = np.minimum(run.listing.qvalue, np.append(surveyed.qvalue, 1.0)[at])
+    return run.pairs.assign(qvalue=qvalue, first=pairs[:, 0], second=pairs[:, 1])
 
 
-def _measured(found: Screened, some: Listing) -> pd.DataFrame:
-    frame = frame_of(found.arranged.table, some, found.workers)
-    frame.attrs = found.pairs.attrs
+def _measured(run: Screened, some: Listing) -> pd.DataFrame:
+    frame = frame_of(run.arranged.table, some, run.workers)
+    frame.attrs = run.pairs.attrs
     return frame.assign(first=some.rows.pairs[:, 0], second=some.rows.pairs[:, 1])
 
 
-def _room(found: Screened) -> int:
+def _room(run: Screened) -> int:
     """Return how many more pairs a section may measure."""
-    table = found.arranged.table
+    table = run.arranged.table
     cells = _MEASURED_CELLS / (4 if table.has_gaps.any() or table.adjustment else 1)
     return int(min(_MEASURED_PAIRS, max(cells / table.rows, 60)))
 
 
-def _likely_curved(found: Screened, known: Listing) -> Any:
+def _likely_curved(run: Screened, known: Listing) -> Any:
     """Pick the pairs whose strength a rough rank correlation explains least."""
-    table, pairs, room = found.arranged.table, known.rows.pairs, _room(found) // 4 + 50
+    table, pairs, room = run.arranged.table, known.rows.pairs, _room(run) // 4 + 50
     if len(pairs) <= room:
         return slice(None)
     columns = pd.unique(pairs.ravel())[: int(min(_MAPPED_COLUMNS, _RANKED_CELLS / table.rows + 2))]
@@ -115,9 +113,9 @@ def _likely_curved(found: Screened, known: Listing) -> Any:
     return np.sort(at[np.argsort(straight - known.rows.strength[at], kind="stable")[:room]])
 
 
-def _to_map(found: Screened, known: Survey) -> Any:
+def _to_map(run: Screened, known: Survey) -> Any:
     """Keep each column's best pairs, and a random share of the others, which join sub-modules."""
-    pairs, room = known.known.rows.pairs, _room(found)
+    pairs, room = known.known.rows.pairs, _room(run)
     # A column that was not surveyed has too few known pairs to find its module.
     surveyed = pairs[np.isin(pairs, known.columns).all(axis=1)]
     columns = pd.unique(surveyed.ravel())[
@@ -139,19 +137,19 @@ def _varied(pairs: pd.DataFrame, count: int, first: int) -> pd.DataFrame:
 
 
 def _cards(
-    found: Screened, table: Any, other: Any, options: SimpleNamespace, pairs: pd.DataFrame
+    run: Screened, table: Any, other: Any, options: SimpleNamespace, pairs: pd.DataFrame
 ) -> list[dict[str, Any]]:
     if pairs.empty:
         return []
-    pairs.attrs = found.pairs.attrs
+    pairs.attrs = run.pairs.attrs
     request = Request(options.groups, options.given, options.time, layer=options.layer)
-    shelf, cards = Shelf(table, other, pairs, request, options.target), []
+    reader, cards = PairReader(table, other, pairs, request, options.target), []
     for row in pairs.to_dict("records"):
         ends, interval = np.array([row["first"], row["second"]]), None
-        if not found.arranged.wide_target:
+        if not run.arranged.wide_target:
             lag = row.get("lag", 0)
-            interval = interval_of(found.arranged.table, ends, lag, row["n"], found.workers)
-        cards.append(_row(row) | pair_picture(shelf.pair(row)) | {"interval": interval})
+            interval = interval_of(run.arranged.table, ends, lag, row["n"], run.workers)
+        cards.append(_row(row) | pair_picture(reader.pair(row)) | {"interval": interval})
     return cards
 
 

@@ -26,16 +26,16 @@ class Survey(NamedTuple):
     estimate: float | None = None  # of how many there are, from random columns
 
 
-def survey(found: Screened) -> Survey:
-    arranged, cut, listed = found.arranged, found.cut, found.listing
-    level, tested = cut.fdr or SIGNIFICANT, arranged.pairs - listed.skipped
+def survey(run: Screened) -> Survey:
+    arranged, cut, selected = run.arranged, run.cut, run.listing
+    level, tested = cut.fdr or SIGNIFICANT, arranged.pairs - selected.skipped
     every = np.arange(arranged.table.size)
-    if len(listed.qvalue) == tested or (cut.fdr and not (cut.per_column or cut.distinct)):
-        return Survey(level, _significant([listed.rows], listed, tested, level), True, every)
-    random, positions = _columns_to_survey(found)
-    more = list_pairs(arranged.take(positions), Cut(fdr=level), found.workers)
+    if len(selected.qvalue) == tested or (cut.fdr and not (cut.per_column or cut.distinct)):
+        return Survey(level, _significant([selected.rows], selected, tested, level), True, every)
+    random, positions = _columns_to_survey(run)
+    more = list_pairs(arranged.take(positions), Cut(fdr=level), run.workers)
     rows = more.rows._replace(pairs=positions[more.rows.pairs])
-    known = _significant([listed.rows, rows], listed, tested, level)
+    known = _significant([selected.rows, rows], selected, tested, level)
     if len(positions) == len(every):
         return Survey(level, known, True, every)
     sampled = arranged.pairs_among(random) * tested / arranged.pairs
@@ -54,37 +54,37 @@ def _codes(rows: Rows) -> Indices:
     return (rows.pairs[:, 0] << 32) + rows.pairs[:, 1]
 
 
-def _significant(parts: list[Rows], listed: Listing, tested: int, level: float) -> Listing:
+def _significant(parts: list[Rows], selected: Listing, tested: int, level: float) -> Listing:
     rows = Rows(*map(np.concatenate, zip(*parts, strict=True)))
     rows = rows.take(np.unique(_codes(rows), return_index=True)[1])
     rows = rows._replace(key=rows.log_pvalue)
     rows = rows.take(ranking_order(rows))
-    known = listed._replace(rows=rows, qvalue=qvalues(rows.log_pvalue, tested))
+    known = selected._replace(rows=rows, qvalue=qvalues(rows.log_pvalue, tested))
     # A list that was thinned after its cut knows its q-values better than its length can show.
-    order = places_in(rows, listed.rows)
-    known.qvalue[order] = np.minimum(known.qvalue[order], listed.qvalue)
+    order = places_in(rows, selected.rows)
+    known.qvalue[order] = np.minimum(known.qvalue[order], selected.qvalue)
     known = known._replace(qvalue=np.minimum.accumulate(known.qvalue[::-1])[::-1])
     return known.take(np.flatnonzero(known.qvalue <= level))
 
 
-def _columns_to_survey(found: Screened) -> tuple[Indices, Indices]:
+def _columns_to_survey(run: Screened) -> tuple[Indices, Indices]:
     """Return random columns, and the same with those that lead the list."""
-    arranged = found.arranged
-    pairs = _affordable_pairs(arranged, found)
+    arranged = run.arranged
+    pairs = _affordable_pairs(arranged, run)
     if pairs >= arranged.pairs:
         return (every := np.arange(arranged.table.size)), every
     random = arranged.sample(pairs * (0.45 if arranged.split is None else 0.6))
-    rows = found.listing.rows
+    rows = run.listing.rows
     leading = pd.unique(rows.pairs[np.argsort(rows.log_pvalue, kind="stable")].ravel())
     return random, np.union1d(random, leading[: len(random) // 2 + 2])
 
 
-def _affordable_pairs(arranged: Arranged, found: Screened) -> float:
+def _affordable_pairs(arranged: Arranged, run: Screened) -> float:
     few = arranged.take(
         arranged.sample(min(_TIMED_PAIRS, (_TIMED_CELLS / arranged.table.rows) ** 2 / 2 + 1))
     )
     each_pair, each_column = seconds_to_list_all(
-        few, arranged.pairs / arranged.table.size, found.workers
+        few, arranged.pairs / arranged.table.size, run.workers
     )
 
     def seconds(pairs: float) -> float:

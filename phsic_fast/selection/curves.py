@@ -14,7 +14,7 @@ FUNCTIONS = len(_WEIGHTS)
 
 
 class Curves(NamedTuple):
-    """Each column's functions are centred and orthogonal, 0 in a gap, and at most 1 long."""
+    """Each column's functions are centred and orthogonal, 0 where missing, and at most 1 long."""
 
     functions: SingleMatrix  # [function, row], column after column
     owners: Indices
@@ -29,8 +29,8 @@ def curves_of(values: Matrix, are_nominal: Flags, columns: Indices) -> Curves:
     functions = _of_numbers(values[~are_nominal]).reshape(-1, values.shape[1])
     parts = [Curves(functions, columns[~are_nominal].repeat(FUNCTIONS))]
     for at in np.flatnonzero(are_nominal):
-        found = contrasts(values[at], _MOST_LEVELS).astype(np.float32)
-        parts.append(Curves(found, np.full(len(found), columns[at])))
+        of_levels = contrasts(values[at], _MOST_LEVELS).astype(np.float32)
+        parts.append(Curves(of_levels, np.full(len(of_levels), columns[at])))
     functions, owners = Curves.join(parts)
     kept = np.flatnonzero(functions.any(axis=1))
     kept = kept[np.argsort(owners[kept], kind="stable")]
@@ -67,15 +67,15 @@ def _of_numbers(values: Matrix) -> Any:
         z = standard(values)
     z = z.clip(-_CLIPPED, _CLIPPED)
     made, bump = np.empty((FUNCTIONS, *z.shape)), np.exp(-z * z / 2) * is_present
-    for k, own in enumerate(made):
-        own[:] = z if k == 0 else bump
+    for k, function in enumerate(made):
+        function[:] = z if k == 0 else bump
         bump = bump * z if k else bump
-        before = _dots(own, own)
-        own -= own.sum(axis=1, keepdims=True) / rows * is_present
+        before = _dots(function, function)
+        function -= function.sum(axis=1, keepdims=True) / rows * is_present
         for earlier in made[:k]:
-            own -= _dots(own, earlier) * earlier
-        length = _dots(own, own)
-        own *= (length > 1e-8 * before) / np.sqrt(length.clip(1e-300))
+            function -= _dots(function, earlier) * earlier
+        length = _dots(function, function)
+        function *= (length > 1e-8 * before) / np.sqrt(length.clip(1e-300))
     return (made * _WEIGHTS[:, None, None]).swapaxes(0, 1).astype(np.float32, order="C")
 
 

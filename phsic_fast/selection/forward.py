@@ -47,10 +47,12 @@ def pick(
         chosen.append(best)
         weights.append(max(merits[best], 0.0))
 
-        own = functions[starts[best] : ends[best]].astype(np.float64)
-        new = own - own @ fitted.T @ fitted
-        new = np.linalg.solve(np.linalg.cholesky(new @ own.T + ridge * np.eye(len(own))), new)
-        along, raw = np.hsplit(products(np.vstack([new, own / np.sqrt(_squares(own))[:, None]])), 2)
+        picked = functions[starts[best] : ends[best]].astype(np.float64)
+        new = picked - picked @ fitted.T @ fitted
+        new = np.linalg.solve(np.linalg.cholesky(new @ picked.T + ridge * np.eye(len(picked))), new)
+        along, raw = np.hsplit(
+            products(np.vstack([new, picked / np.sqrt(_squares(picked))[:, None]])), 2
+        )
         taken = new @ target.T
         overlaps -= along @ taken.astype(np.float32)
         lengths = (lengths - _squares(along)).clip(0)

@@ -24,7 +24,7 @@ from .curves import FUNCTIONS, Curves, contrasts, curves_of
 from .forward import gains_alone, pick
 
 _CELLS = 1 << 16  # whose functions are made at once
-_KEPT_CELLS, _LEAST_RIVALS = 1 << 26, 10  # of those functions; and columns kept for each pick
+_KEPT_CELLS, _LEAST_KEPT = 1 << 26, 10  # of those functions; and columns kept for each pick
 _MOST_OUTPUTS, _MOST_CLASSES = 64, 1000
 _LEAST_RIDGE, _MOST_RIDGE = 0.05, 1.0
 
@@ -107,9 +107,9 @@ def choose(features: RawTable, target: RawTable, k: int, workers: Workers) -> Ch
     def pieces(columns: Indices) -> list[Indices]:
         return [columns[span] for span in spans(len(columns), max(_CELLS // len(rows), 1))]
 
-    # Many rivals for few rows invite luck, and a larger ridge then favours steady columns.
+    # Many candidates for few rows invite luck, and a larger ridge then favours steady columns.
     ridge = min(_LEAST_RIDGE + 0.3 * len(usable) / len(rows), _MOST_RIDGE)
-    room = max(_KEPT_CELLS // (FUNCTIONS * len(rows)), _LEAST_RIVALS * k)
+    room = max(_KEPT_CELLS // (FUNCTIONS * len(rows)), _LEAST_KEPT * k)
     if len(usable) > room:
 
         def judge(columns: Indices, workers: Workers) -> Vector:
@@ -130,15 +130,15 @@ def _outputs(target: RawTable) -> Matrix:
         if values.min() == values.max():
             continue
         if kind in NUMERIC:
-            own = curves_of(values[None], np.zeros(1, bool), np.zeros(1, np.int64)).functions
+            functions = curves_of(values[None], np.zeros(1, bool), np.zeros(1, np.int64)).functions
         elif (levels := len(np.unique(values))) == len(values) or levels > _MOST_CLASSES:
             raise ValueError(
                 f"target has {levels:,} classes in {len(values):,} rows; each needs several rows, "
                 f"and the limit is {_MOST_CLASSES:,}"
             )
         else:
-            own = contrasts(values, _MOST_CLASSES).astype(np.float32)
-        parts.append(own / np.linalg.norm(own))
+            functions = contrasts(values, _MOST_CLASSES).astype(np.float32)
+        parts.append(functions / np.linalg.norm(functions))
     if not parts:
         what = "is constant" if target.kinds[0] in NUMERIC else "has only one class"
         raise ValueError(f"target {what}, so no feature can explain it")

@@ -61,8 +61,8 @@ def test_pc_uses_the_complete_rows_of_each_test(rng, mvpc):
     expected = pf.conditional_test(data[:, 0], data[:, 3], data[:, 2], nan_policy="omit").pvalue
     assert registered_test(data)(0, 3, [2]) == expected
     assert backends.pvalue(data[:, 0], data[:, 3], data[:, 2]) == expected
-    found = pc(data, 0.001, "phsic", mvpc=mvpc, show_progress=False).G.graph
-    assert np.argwhere(np.triu(found)).tolist() == [[0, 2], [1, 2], [2, 3]]
+    adjacency = pc(data, 0.001, "phsic", mvpc=mvpc, show_progress=False).G.graph
+    assert np.argwhere(np.triu(adjacency)).tolist() == [[0, 2], [1, 2], [2, 3]]
     data[5:, 0] = np.nan
     with pytest.raises(ValueError, match="at least 6 complete rows, and columns 0, 1 have"):
         registered_test(data)(0, 1)
@@ -77,9 +77,9 @@ def test_a_cache_file_never_answers_for_another_test_or_table(rng, tmp_path):
 
     def run(test):
         test.SAVE_CACHE_CYCLE_SECONDS = -1
-        found = test(1, 2)
+        pvalue = test(1, 2)
         test.save_to_local_cache()
-        return found
+        return pvalue
 
     fisher = run(CIT(data, "fisherz", cache_path=path))
     for table in (data, changed):

@@ -44,9 +44,9 @@ def pairs(rng):
         yield x, np.sin(x[:, :1]) + np.sqrt(m) / 5 * rng.normal(size=(m, 1))
 
 
-def assert_same_answer(found, expected):
-    assert found[0] == pytest.approx(expected[0], rel=1e-9)
-    assert found[1] == pytest.approx(expected[1], rel=1e-6, abs=1e-13)
+def assert_same_answer(answer, expected):
+    assert answer[0] == pytest.approx(expected[0], rel=1e-9)
+    assert answer[1] == pytest.approx(expected[1], rel=1e-6, abs=1e-13)
 
 
 @pytest.mark.parametrize("name", ["lingam.hsic", f"{BUNDLED}.hsic"])
@@ -54,17 +54,17 @@ def test_lingams_test_gives_its_own_answer(rng, engine_calls, name):
     host = importlib.import_module(name)
     for x, y in pairs(rng):
         with backends.accelerate():
-            found = host.hsic_test_gamma(x, Y=y[:, 0])
-        assert_same_answer(found, host.hsic_test_gamma(x, y))
+            answer = host.hsic_test_gamma(x, Y=y[:, 0])
+        assert_same_answer(answer, host.hsic_test_gamma(x, y))
     assert len(engine_calls) == 5
 
 
 def test_cam_uvs_test_gives_its_own_answer(rng, engine_calls):
     host, (x, y) = importlib.import_module(f"{BUNDLED}.hsic2"), rng.normal(size=(2, 150, 1))
     with backends.accelerate():
-        found = host.hsic_gam(X=x, Y=y, mode="pvalue")
+        answer = host.hsic_gam(X=x, Y=y, mode="pvalue")
     np.testing.assert_allclose(
-        found, host.hsic_gam(X=x, Y=y, mode="pvalue"), rtol=1e-6, strict=True
+        answer, host.hsic_gam(X=x, Y=y, mode="pvalue"), rtol=1e-6, strict=True
     )
     assert engine_calls
 
@@ -79,8 +79,8 @@ def test_kci_gives_its_own_answer(rng, monkeypatch, options):
         np.random.seed(0)
         with backends.accelerate(), monkeypatch.context() as patch:
             patch.delattr(kci.KCI_UInd, "kernel_matrix")  # so the host cannot answer
-            found = kci.KCI_UInd(**options).compute_pvalue(x, data_y=y)
-        assert_same_answer(found[::-1], expected[::-1])
+            answer = kci.KCI_UInd(**options).compute_pvalue(x, data_y=y)
+        assert_same_answer(answer[::-1], expected[::-1])
 
 
 def test_other_options_and_bad_input_go_to_the_host(rng):
@@ -166,12 +166,12 @@ def test_lingams_models_find_the_same_graph(data, engine_calls, name):
     make = partial(lingam.RESIT, LinearRegression()) if name == "RESIT" else getattr(lingam, name)
     expected = make().fit(cells)
     with backends.accelerate():
-        found = make().fit(cells)
+        fitted = make().fit(cells)
     assert engine_calls
-    assert repr(getattr(found, "causal_order_", None)) == repr(
+    assert repr(getattr(fitted, "causal_order_", None)) == repr(
         getattr(expected, "causal_order_", None)
     )
-    np.testing.assert_array_equal(found.adjacency_matrix_, expected.adjacency_matrix_)
+    np.testing.assert_array_equal(fitted.adjacency_matrix_, expected.adjacency_matrix_)
 
 
 @pytest.mark.parametrize("options", [{}, {"backend": "loky"}, {"prefer": "threads"}])
@@ -181,8 +181,8 @@ def test_joblib_workers_give_the_calibrated_answers(rng, options):
 
     def run(**more):
         tests = [lingam.hsic.hsic_test_gamma, lambda *xy: lingam.resit.hsic_test_gamma(*xy)]
-        found = Parallel(2, **options, **more)(delayed(test)(x, y) for test in tests)
-        return [pvalue for _, pvalue in found]
+        answers = Parallel(2, **options, **more)(delayed(test)(x, y) for test in tests)
+        return [pvalue for _, pvalue in answers]
 
     with backends.accelerate(calibrated=True):
         assert run() == run(return_as="generator") == [ours, ours]

@@ -110,12 +110,12 @@ def test_output_files_keep_every_digit(command, file, tmp_path, suffix):
     expected = parsed(command("screen", file)[1])
     assert command("screen", file, "-o", path)[:2] == (0, "")
     if suffix == ".parquet":
-        found = pd.read_parquet(path)
+        written = pd.read_parquet(path)
     elif suffix == ".json":
-        found = pd.DataFrame(json.loads(path.read_text(), parse_constant=pytest.fail))
+        written = pd.DataFrame(json.loads(path.read_text(), parse_constant=pytest.fail))
     else:
-        found = parsed(path.read_text(), sep="\t" if suffix == ".tsv" else ",")
-    pd.testing.assert_frame_equal(found, expected, check_exact=True, check_dtype=False)
+        written = parsed(path.read_text(), sep="\t" if suffix == ".tsv" else ",")
+    pd.testing.assert_frame_equal(written, expected, check_exact=True, check_dtype=False)
 
 
 def test_an_interrupted_write_leaves_the_old_file(command, file, tmp_path, monkeypatch):
@@ -171,8 +171,8 @@ def hostile(table, tmp_path):
 
 
 def test_names_are_no_formulas(command, hostile, tmp_path):
-    found = parsed(command("screen", hostile)[1])
-    assert {*found.x} == {"'=1+1", "'+a", "'-b", "'@c", "\\x1b[31mred", "$\\frac{$", "[bold]x"}
+    pairs = parsed(command("screen", hostile)[1])
+    assert {*pairs.x} == {"'=1+1", "'+a", "'-b", "'@c", "\\x1b[31mred", "$\\frac{$", "[bold]x"}
     command("screen", hostile, "-o", tmp_path / "out.json")
     assert {row["x"] for row in json.loads((tmp_path / "out.json").read_text())} == set(HOSTILE)
 

@@ -38,7 +38,7 @@ def test_each_fit_equals_least_squares(rng, kind, m, x_is_nominal, y_is_nominal)
     y = y if y_is_nominal else y + rng.normal(size=m)
     values = np.where(rng.random((2, m)) < 0.1, np.nan, [x, y])
     ranked = rank(values, np.array([x_is_nominal, y_is_nominal]), [slice(0, m)])
-    found, order = fits_of(ranked, np.array([0, m]), 0)[..., SHARE], ranked.orders[0]
+    shares, order = fits_of(ranked, np.array([0, m]), 0)[..., SHARE], ranked.orders[0]
     is_shared = ~np.isnan(values).any(axis=0)[order]
     scores = ranked.responses[1].reshape(m, 2)[order][is_shared].astype(float)
     indicators = scores[:, :1] == np.unique(scores[:, 0])
@@ -50,20 +50,20 @@ def test_each_fit_equals_least_squares(rng, kind, m, x_is_nominal, y_is_nominal)
             ends = ranked.cuts[0] >> fit & 1
             parts = (ends.cumsum() - ends)[is_shared]
             expected = plain_share(1.0 * (parts[:, None] == np.unique(parts)), response)
-            assert found[side, fit] == pytest.approx(expected, abs=1e-8)
+            assert shares[side, fit] == pytest.approx(expected, abs=1e-8)
         if not y_is_nominal:
             line = ranked.lines[0, is_shared, None].astype(float)
-            assert found[side, LINE] == pytest.approx(plain_share(line, response), abs=1e-8)
+            assert shares[side, LINE] == pytest.approx(plain_share(line, response), abs=1e-8)
 
 
 @given(rngs, kinds, kinds, st.integers(6, 200))
 def test_symmetric_and_free_of_order_units_and_sign(rng, x_kind, y_kind, m):
     x, y = KINDS[x_kind](rng, m), KINDS[y_kind](rng, m)
     y, order = y + np.tanh(x), rng.permutation(m)
-    found = pf.association(x, y)
-    assert 0 <= found.low <= found.value <= found.high <= 1
+    result = pf.association(x, y)
+    assert 0 <= result.low <= result.value <= result.high <= 1
     for a, b in [(y, x), (x[order], y[order]), (-4 * x, y)]:
-        assert pf.association(a, b).value ** 2 == pytest.approx(found.value**2, abs=1e-5)
+        assert pf.association(a, b).value ** 2 == pytest.approx(result.value**2, abs=1e-5)
 
 
 @pytest.mark.parametrize("rho", [0.3, 0.6, -0.9])
@@ -90,8 +90,8 @@ def test_unrelated_columns_of_any_type_score_little(rng):
     makers = [*KINDS.values(), lambda r, m: r.random(m) < 0.03]
     makers += [lambda r, m, k=k: labels(r.integers(k, size=m)) for k in (3, 100)]
     table = pd.DataFrame({c: makers[c % len(makers)](rng, 200) for c in range(60)})
-    found = pf.screen(table, top=None, time=False).association
-    assert (found.median(), found.quantile(0.95) < 0.3) == (0, True)
+    values = pf.screen(table, top=None, time=False).association
+    assert (values.median(), values.quantile(0.95) < 0.3) == (0, True)
 
 
 @pytest.mark.parametrize("m", [100, 1000])
@@ -105,9 +105,9 @@ def test_the_interval_covers(rng, m):
         (0.5, lambda: gaussian(rng, m, 0.5)),
         (0.5, category),
     ]:
-        found = [pf.association(*draw()) for _ in range(150)]
-        assert np.mean([own.low <= true <= own.high for own in found]) > 0.88
-        assert np.mean([own.high - own.low for own in found]) < 6 / m**0.5
+        results = [pf.association(*draw()) for _ in range(150)]
+        assert np.mean([result.low <= true <= result.high for result in results]) > 0.88
+        assert np.mean([result.high - result.low for result in results]) < 6 / m**0.5
     narrow, wide = (
         pf.association(*gaussian(np.random.default_rng(0), m, 0.5), confidence=c)
         for c in (0.5, 0.99)
@@ -118,9 +118,9 @@ def test_the_interval_covers(rng, m):
 def test_long_columns_of_mostly_zeros(rng, monkeypatch):
     x = rng.normal(size=3000).round() * (rng.random(3000) < 0.2)
     y = np.where(rng.random(3000) < 0.05, np.nan, x * x * (rng.random(3000) < 0.7))
-    found = pf.association(x, y, nan_policy="omit").value
+    value = pf.association(x, y, nan_policy="omit").value
     monkeypatch.setattr("phsic_fast.effect.ranking._LONG_ROWS", 10**6)
-    assert found == pytest.approx(pf.association(x, y, nan_policy="omit").value)
+    assert value == pytest.approx(pf.association(x, y, nan_policy="omit").value)
 
 
 def test_constants_and_bad_input():
@@ -145,11 +145,11 @@ def awkward(rng):
 @pytest.mark.parametrize("groups", [None, np.arange(150) % 3])
 def test_screens_and_matrices_equal_single_calls(rng, groups):
     table = awkward(rng)
-    found, matrix = (
+    pairs, matrix = (
         pf.screen(table, groups=groups),
         pf.pairwise(table, measure="association", groups=groups),
     )
-    for row in found[::7].itertuples():
+    for row in pairs[::7].itertuples():
         expected = pf.association(
             table[row.x], table[row.y], groups=groups, nan_policy="omit"
         ).value
@@ -172,13 +172,13 @@ def test_screens_and_matrices_equal_single_calls(rng, groups):
 def test_the_ranking_lists_the_highest(rng, options):
     table = awkward(rng)
     every = pf.screen(table, top=None, **options)
-    found = pf.screen(table, by="association", top=12, **options)
-    np.testing.assert_allclose(found.association, every.association.nlargest(12))
-    expected = every.merge(found[["x", "y"]], how="right")
+    best = pf.screen(table, by="association", top=12, **options)
+    np.testing.assert_allclose(best.association, every.association.nlargest(12))
+    expected = every.merge(best[["x", "y"]], how="right")
     pd.testing.assert_frame_equal(
-        found.drop(columns="qvalue"), expected.drop(columns="qvalue"), rtol=1e-6
+        best.drop(columns="qvalue"), expected.drop(columns="qvalue"), rtol=1e-6
     )
-    assert found.attrs == every.attrs
+    assert best.attrs == every.attrs
 
 
 def test_it_respects_groups_covariates_lags_and_wide_targets(rng):
@@ -201,13 +201,13 @@ def test_it_respects_groups_covariates_lags_and_wide_targets(rng):
 def test_a_matrix_of_pvalues(rng):
     table = pd.DataFrame(rng.normal(size=(40, 3)), columns=list("abc")).assign(flat=1.0)
     with pytest.warns(UserWarning, match="Left out"):
-        found, across = (
+        square, across = (
             pf.pairwise(table, measure="pvalue"),
             pf.pairwise(table, table[["b"]], measure="pvalue"),
         )
     expected = pf.independence_test(table.a, table.b).pvalue
-    assert [found.a.b, found.b.a, across.b.a] == pytest.approx([expected] * 3)
-    assert (found.a.a, found.flat.a, found.a.flat, across.shape) == (0, 1, 1, (4, 1))
+    assert [square.a.b, square.b.a, across.b.a] == pytest.approx([expected] * 3)
+    assert (square.a.a, square.flat.a, square.a.flat, across.shape) == (0, 1, 1, (4, 1))
 
 
 def test_a_matrix_of_pvalues_needs_no_usable_pair(rng):

@@ -37,8 +37,8 @@ def test_offsets_and_extreme_units(rng, m, kernel, columns):
     x, y = (side.reshape(m, columns) for side in parabola(rng, m * columns))
 
     def outcome(x, y):
-        found = pf.independence_test(x, y, kernel_x=kernel, kernel_y=kernel)
-        return found.strength, found.log_pvalue
+        result = pf.independence_test(x, y, kernel_x=kernel, kernel_y=kernel)
+        return result.strength, result.log_pvalue
 
     for offset in (1e9, 1e12):
         assert outcome(x + offset, y) == pytest.approx(outcome(x + offset - offset, y), rel=1e-6)
@@ -68,9 +68,9 @@ def test_many_independent_rows(rng):
 
 
 def test_signed_measures_are_not_clipped(rng):
-    found = [pf.dependence(*rng.normal(size=(2, 20))) for _ in range(200)]
-    assert np.mean([one.phsic < 0 for one in found]) > 0.45
-    assert np.mean([one.unbiased < 0 for one in found]) > 0.45
+    results = [pf.dependence(*rng.normal(size=(2, 20))) for _ in range(200)]
+    assert np.mean([one.phsic < 0 for one in results]) > 0.45
+    assert np.mean([one.unbiased < 0 for one in results]) > 0.45
 
 
 @pytest.mark.parametrize("columns", [10, 100])
@@ -157,7 +157,7 @@ def test_dates_count_as_numbers(rng):
 def test_omit_keeps_the_bandwidth_of_each_variables_own_rows(rng):
     x, y = parabola(rng, 80)
     x[:5], y[3:10] = np.nan, np.nan
-    kernels = [pf.Gaussian(reference.median_distance(own[~np.isnan(own)])) for own in (x, y)]
+    kernels = [pf.Gaussian(reference.median_distance(side[~np.isnan(side)])) for side in (x, y)]
     expected = pf.independence_test(x, y, nan_policy="omit")
     assert_same(
         expected, pf.independence_test(x[10:], y[10:], kernel_x=kernels[0], kernel_y=kernels[1])

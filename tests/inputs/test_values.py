@@ -92,8 +92,8 @@ def test_long_ids_stay_apart(frame, container):
     expected = T(x, y, groups=short)
     assert_same(T(x, y, groups=ids), expected)
     table = {"x": x.to_numpy(), "y": y.to_numpy()}
-    for found in (pf.screen(table, groups=ids), pf.screen(table | {"id": ids}, groups="id")):
-        assert found.pvalue[0] == pytest.approx(expected.pvalue, rel=1e-6)
+    for pairs in (pf.screen(table, groups=ids), pf.screen(table | {"id": ids}, groups="id")):
+        assert pairs.pvalue[0] == pytest.approx(expected.pvalue, rel=1e-6)
     delta = {"kernel_x": pf.Delta(), "nan_policy": "omit"}
     assert_same(T(ids, y, **delta), T(short, y, **delta))
     assert pf.pairwise({"id": ids, "k": k}, kernel=pf.Delta()).loc["id", "k"] == pytest.approx(1)
@@ -103,8 +103,8 @@ def test_long_ids_stay_apart(frame, container):
 def test_long_ids_stay_apart_as_a_column_of_a_table(frame, make):
     k = np.arange(120) % 4
     table = {"x": (frame.x + k).to_numpy(), "y": (frame.z + k).to_numpy()}
-    found = pf.screen(make(table | {"id": np.where(k, 10**18 + k, 7)}), groups="id")
-    pd.testing.assert_frame_equal(found, pf.screen(table, groups=k))
+    pairs = pf.screen(make(table | {"id": np.where(k, 10**18 + k, 7)}), groups="id")
+    pd.testing.assert_frame_equal(pairs, pf.screen(table, groups=k))
 
 
 @pytest.mark.parametrize("call", PAIR_CALLS.values(), ids=PAIR_CALLS)
@@ -210,14 +210,14 @@ def test_equal_scales_go_to_the_widest(seed):
     assert T(flag[order], x[order], multiscale=True).statistic == widest
     assert pf.screen(np.c_[flag, x], multiscale=True).phsic[0] == widest
     weak = flag, x + 12 * rng.normal(size=150)
-    found = T(*weak, multiscale=True, method="permutation", n_resamples=199, rng=seed)
+    result = T(*weak, multiscale=True, method="permutation", n_resamples=199, rng=seed)
     narrow = pf.phsic(
         *weak,
         kernel_y=pf.Gaussian(
             np.median(abs(weak[1] - weak[1][:, None])[np.triu_indices(150, 1)]) / 4
         ),
     )
-    assert found.statistic in (pytest.approx(pf.phsic(*weak)), pytest.approx(narrow))
+    assert result.statistic in (pytest.approx(pf.phsic(*weak)), pytest.approx(narrow))
 
 
 @pytest.mark.parametrize("gaps", [False, True])
@@ -257,10 +257,10 @@ def test_string_views_with_a_null(frame):
     views, expected = pa.array(labels, pa.string_view()), T(labels, frame.y, nan_policy="omit")
     for column in (views, pd.Series(pd.arrays.ArrowExtensionArray(views)), pa.table({"x": views})):
         assert T(column, frame.y, nan_policy="omit") == expected
-    found = pf.screen(
+    pairs = pf.screen(
         pl.DataFrame({"x": labels, "y": frame.y}).to_arrow(compat_level=pl.CompatLevel.newest())
     )
-    assert found.pvalue[0] == pytest.approx(expected.pvalue)
+    assert pairs.pvalue[0] == pytest.approx(expected.pvalue)
 
 
 def test_the_raw_matrix_of_an_anndata(frame):
@@ -283,13 +283,13 @@ def test_one_odd_column_does_not_stop_a_table(frame, odd, reason):
     tables = [table]
     if "mix" not in reason:  # which Polars cannot hold
         tables.append(pl.from_pandas(frame).with_columns(odd=pl.Series(odd)))
-    for own in tables:
+    for container in tables:
         with pytest.warns(UserWarning, match=f"'odd' .{reason}"):
-            found = pf.screen(own)
-        pd.testing.assert_frame_equal(found, pf.screen(frame))
+            pairs = pf.screen(container)
+        pd.testing.assert_frame_equal(pairs, pf.screen(frame))
     with pytest.warns(UserWarning, match=f"'odd' .{reason}"):
         assert pf.pairwise(table).odd.isna().all()
-    assert len(causal.orient(table, found[:1])) == len(pf.plots.pairs(table, found[:1]).axes) == 1
+    assert len(causal.orient(table, pairs[:1])) == len(pf.plots.pairs(table, pairs[:1]).axes) == 1
     with pytest.raises(ValueError, match=r"x (holds|mixes|has)"):
         T(table.odd, frame.y)
 

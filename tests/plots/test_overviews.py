@@ -25,7 +25,7 @@ def test_weak_modules_show_and_are_named_at_any_size(rng):
     names = [f"{'abc'[k // 40]}{k}" for k in range(120)]
     matrix = pf.pairwise(pd.DataFrame(table, columns=names).sample(frac=1, axis=1, random_state=0))
     axes = plots.heatmap(matrix).axes[0]
-    assert sorted(own[0] + own[-5:] for own in labels(axes) if "+" in own) == [
+    assert sorted(label[0] + label[-5:] for label in labels(axes) if "+" in label) == [
         "a + 39",
         "b + 39",
         "c + 39",
@@ -34,12 +34,12 @@ def test_weak_modules_show_and_are_named_at_any_size(rng):
     assert matrix.loc["a0", "a1"] < 0.05
     assert np.median(shades[:40, :40]) > 0.5 > 0.1 > np.median(shades[:40, 40:])
     given = plots.heatmap(matrix, modules={name: 7 * (name[0] != "b") for name in names}).axes[0]
-    assert [own[:2] + own[-2:] for own in labels(given) if "+" in own] == ["0:39", "7:79"]
+    assert [label[:2] + label[-2:] for label in labels(given) if "+" in label] == ["0:39", "7:79"]
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 2), (300, 2), (6000, 1)])
 def test_any_shape_has_labels(rng, shape):
-    matrix = pd.DataFrame(rng.random(shape)).mask(lambda own: own < 0.2)
+    matrix = pd.DataFrame(rng.random(shape)).mask(lambda values: values < 0.2)
     assert min(shape[0], 20) <= len(labels(plots.heatmap(matrix).axes[0])) <= 60
 
 

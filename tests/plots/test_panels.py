@@ -46,7 +46,7 @@ def test_a_category_gets_sorted_and_labelled_boxes(rng, container):
     (axes,) = panel(container({"delay": delay, "airline": names[codes].tolist()}))
     assert texts(axes.get_yticklabels()) == names.tolist()
     quartiles = [np.quantile(delay[codes == k], [0.25, 0.75]) for k in range(16)]
-    np.testing.assert_allclose([own.get_bbox().intervalx for own in axes.patches], quartiles)
+    np.testing.assert_allclose([box.get_bbox().intervalx for box in axes.patches], quartiles)
 
 
 def test_ordered_levels_keep_their_order_and_many_are_cut(rng):
@@ -98,8 +98,8 @@ def test_series_get_lines_in_time_order_and_at_their_lag(rng, how):
         "number": (table.assign(on=np.arange(200) / 4)[::-1], "on", np.arange(200) / 4),
         "rows": (table, True, np.arange(1, 201)),
     }[how]
-    found = pf.screen(table, time=time, lags=4).query("x == 'a' and y == 'b'")
-    left, right = plots.pairs(table, found).axes
+    result = pf.screen(table, time=time, lags=4).query("x == 'a' and y == 'b'")
+    left, right = plots.pairs(table, result).axes
     np.testing.assert_allclose(left.lines[0].get_xydata().T, [times[:-3], walk[3:-3]])
     np.testing.assert_allclose(right.lines[0].get_ydata(), walk[3:-3], atol=0.3)
     assert right.get_ylabel() == "b\n(3 rows later)"
@@ -124,8 +124,8 @@ def test_a_wide_target_is_a_map_and_a_layer_is_read(rng):
     cells = anndata.AnnData(
         sparse.csr_matrix(rng.random((100, 3))), layers={"own": places[:, [0, 0, 1]]}
     )
-    found = pf.screen(cells, target=places, layer="own")
-    (points,) = plots.pairs(cells, found, other=places, layer="own", top=1).axes[0].collections
+    result = pf.screen(cells, target=places, layer="own")
+    (points,) = plots.pairs(cells, result, other=places, layer="own", top=1).axes[0].collections
     assert sorted(map(tuple, points.get_offsets().tolist())) == sorted(map(tuple, places.tolist()))
     assert set(points.get_array().tolist()) <= set(places.ravel().tolist())
 

@@ -76,11 +76,11 @@ def test_it_sorts(page, report):
 
     before, pairs = column(page, 1), report[1]
     click("Association")
-    assert column(page, 2) == [f"{own:.2f}" for own in sorted(pairs.association, reverse=True)]
+    assert column(page, 2) == [f"{value:.2f}" for value in sorted(pairs.association, reverse=True)]
     for sign in (-1, 1):
         click("Spearman")
-        found = np.array([float(own or "nan") for own in column(page, 3)])
-        np.testing.assert_allclose(found, sign * np.sort(sign * pairs.spearman), atol=0.0051)
+        shown = np.array([float(cell or "nan") for cell in column(page, 3)])
+        np.testing.assert_allclose(shown, sign * np.sort(sign * pairs.spearman), atol=0.0051)
     click("y")
     assert column(page, 1)[-1] == "third"
     click("p")

@@ -34,8 +34,8 @@ def text_of(path):
 )
 def test_all_significant_pairs_are_counted_whatever_the_list(rng, path, options):
     table = factor_table(rng, 200, [12, 9, 6], 5)[0]
-    found = pf.report(table, path, **options)
-    pd.testing.assert_frame_equal(found, pf.screen(table, **options))
+    pairs = pf.report(table, path, **options)
+    pd.testing.assert_frame_equal(pairs, pf.screen(table, **options))
     count = (pf.screen(table, top=None).qvalue <= options.get("fdr", 0.05)).sum()
     assert f"this table {count} of 496 pairs are significant" in text_of(path)
     assert "fall into 3 modules" in text_of(path)
@@ -57,9 +57,10 @@ def test_a_table_too_large_to_survey_gets_an_estimate(rng, path, monkeypatch):
 def test_a_leading_pair_has_its_interval_and_a_curve_is_named(path):
     table = pf.datasets.demo()
     pf.report(table, path)
-    own, text = pf.association(table.line_x, table.line_y), text_of(path)
+    effect, text = pf.association(table.line_x, table.line_y), text_of(path)
     assert (
-        f"line_x and line_y Association {own.value:.2f} ({own.low:.2f} to {own.high:.2f})" in text
+        f"line_x and line_y Association {effect.value:.2f} ({effect.low:.2f} to {effect.high:.2f})"
+        in text
     )
     missed = text[text.index("Curves, waves") : text.index("The association of each")]
     assert ("parabola_x" in missed, "line_x" in missed) == (True, False)
@@ -96,16 +97,16 @@ def test_targets_and_other_tables(rng, path, kind):
         "other": {"other": table + rng.random(table.shape), "given": rng.random((90, 2))},
         "labels": {"target": np.where(table[:, 0] > 0.5, "high", "low").tolist()},
     }[kind]
-    found = pf.report(table, path, **options)
-    assert f"{(found.qvalue <= 0.05).sum()} of {len(found)} pairs" in text_of(path)
+    pairs = pf.report(table, path, **options)
+    assert f"{(pairs.qvalue <= 0.05).sum()} of {len(pairs)} pairs" in text_of(path)
     assert path.read_text("utf-8").count("<img") >= 3
     assert len(text_of(path).partition("pf.report(")[2]) < 120  # no data
 
 
 def test_a_target_with_many_weak_partners(rng, path):
     target = rng.normal(size=60)
-    found = pf.report(0.45 * target[:, None] + rng.normal(size=(60, 900)), path, target=target)
-    assert f"{(found.qvalue <= 0.05).sum()} of 900 pairs" in text_of(path)
+    pairs = pf.report(0.45 * target[:, None] + rng.normal(size=(60, 900)), path, target=target)
+    assert f"{(pairs.qvalue <= 0.05).sum()} of 900 pairs" in text_of(path)
     assert "among 60 columns" in text_of(path)
 
 

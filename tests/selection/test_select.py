@@ -39,18 +39,18 @@ def test_it_picks_what_is_relevant_once(table, rng, form, gaps):
         form
     ]
     is_blank = np.repeat(rng.random((500, 1)) < gaps, table.shape[1], axis=1)
-    found = pf.select(table.mask(is_blank), target, 4)
-    assert found.feature[0] in ("a", "a2", "a3")
-    assert set(found.feature[1:]) == {"b", "bowl", "kind"}
-    assert found.weight.is_monotonic_decreasing
-    assert 0 < found.weight.sum() < 1.2
+    chosen = pf.select(table.mask(is_blank), target, 4)
+    assert chosen.feature[0] in ("a", "a2", "a3")
+    assert set(chosen.feature[1:]) == {"b", "bowl", "kind"}
+    assert chosen.weight.is_monotonic_decreasing
+    assert 0 < chosen.weight.sum() < 1.2
 
 
 def test_its_figures_are_those_of_a_screen(table):
-    found, every = pf.select(table, "y", 6), pf.screen(table, target="y").set_index("x")
-    assert list(found) == ["feature", "weight", "association", "qvalue"]
+    chosen, every = pf.select(table, "y", 6), pf.screen(table, target="y").set_index("x")
+    assert list(chosen) == ["feature", "weight", "association", "qvalue"]
     np.testing.assert_allclose(
-        found[["association", "qvalue"]], every.loc[found.feature, ["association", "qvalue"]]
+        chosen[["association", "qvalue"]], every.loc[chosen.feature, ["association", "qvalue"]]
     )
 
 
@@ -152,8 +152,8 @@ def test_offsets_and_constant_outputs_change_no_choice(rng):
     table = pd.DataFrame(rng.integers(9, size=(90, 4)).astype(float), columns=list("abcy"))
     table["y"] += 0.3 * rng.random(90) + 2 * table.b - table.c
     expected = pf.select(table, "y", 3)[["feature", "weight"]]
-    found = pf.select(table.assign(b=table.b + 1e14, same=1.0), ["y", "same"], 3)
-    pd.testing.assert_frame_equal(found[["feature", "weight"]], expected)
+    chosen = pf.select(table.assign(b=table.b + 1e14, same=1.0), ["y", "same"], 3)
+    pd.testing.assert_frame_equal(chosen[["feature", "weight"]], expected)
 
 
 def test_an_infinite_value_is_placed_in_the_users_rows(rng):

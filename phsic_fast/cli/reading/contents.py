@@ -15,7 +15,7 @@ class Grid:
     names_rows: bool = False  # whether the frame's index does
     lines: list[int] | None = None  # of the rows, in a text file or a sheet
     declares_text: bool = False  # whether a cell of text is known to be no number or date
-    declares_gaps: bool = False  # whether a missing value needs no mark, such as NA
+    declares_missing: bool = False  # whether a missing value needs no mark, such as NA
     dates_as_text: Collection[str] = ()  # columns that are declared to hold dates
     about_rows: pd.DataFrame | None = None  # annotations, which are columns only on request
     about_columns: pd.DataFrame | None = None

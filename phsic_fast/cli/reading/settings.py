@@ -34,9 +34,9 @@ class Settings:
     numeric: tuple[str, ...] = ()
 
     @property
-    def own_marks(self) -> set[str]:
+    def user_marks(self) -> set[str]:
         return {mark.strip() for mark in self.na}
 
     @property
     def missing_marks(self) -> set[str]:
-        return {*MISSING_MARKS, *self.own_marks}
+        return {*MISSING_MARKS, *self.user_marks}

@@ -1,4 +1,4 @@
-"""The columns that a command works on, with an account of what was read."""
+"""The columns that a command works on, with diagnostics of what was read."""
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ...inputs.options import suggestion
-from .account import Remarks, listed, overview
 from .contents import Annotated, Grid
+from .diagnostics import Diagnostics, overview, quoted
 from .formats.files import read_file
 from .settings import Settings, mentioned
 from .transpose import transpose
@@ -89,25 +89,25 @@ def load(
     if not kept.all():
         frame = frame.loc[:, kept]
 
-    remarks = Remarks()
-    frame = _with_types(frame, grid, settings, remarks).reset_index(drop=True)
+    diagnostics = Diagnostics()
+    frame = _with_types(frame, grid, settings, diagnostics).reset_index(drop=True)
     categorical = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "fiumM"]
-    account = overview(frame.shape, categorical, int(frame.isna().to_numpy().sum()), len(kept))
-    return Source(frame, [account, *grid.notes, *remarks.lines()], dates, named=named)
+    summary = overview(frame.shape, categorical, int(frame.isna().to_numpy().sum()), len(kept))
+    return Source(frame, [summary, *grid.notes, *diagnostics.lines()], dates, named=named)
 
 
 def _dates(columns: list[Any], grid: Grid, settings: Settings) -> tuple[Any, ...]:
     """Return those that plainly hold dates. Nobody asked for them, so none may raise."""
-    found = []
+    dates = []
     for column in columns:
         first = column.dropna()[:1].tolist()
         if is_text(column.dtype) and first and DATE.match(str(first[0]).strip()):
             with suppress(ValueError):
-                own = replace(settings, numeric=(column.name,))
-                column = typed(column, grid, own, Remarks(), str)
+                forced = replace(settings, numeric=(column.name,))
+                column = typed(column, grid, forced, Diagnostics(), str)
         if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
-            found.append(pd.Index(column))
-    return tuple(found)
+            dates.append(pd.Index(column))
+    return tuple(dates)
 
 
 def _take_row_names(grid: Grid) -> None:
@@ -157,7 +157,7 @@ def _with_known_names(settings: Settings, known: Collection[str], wanted: list[s
 def _require(names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
-            hint = suggestion(name, known) or f" It has {listed(list(known))}."
+            hint = suggestion(name, known) or f" It has {quoted(list(known))}."
             raise ValueError(f"the file has no column {name!r}.{hint}")
 
 
@@ -167,12 +167,12 @@ def _chosen(names: Any, settings: Settings, wanted: list[str], only: bool) -> An
         kept &= names.isin(wanted if only else [*settings.columns, *wanted])
     if names[kept].has_duplicates:
         repeated = names[kept][names[kept].duplicated()].unique()
-        raise ValueError(f"the file has duplicate column names: {listed(repeated)}")
+        raise ValueError(f"the file has duplicate column names: {quoted(repeated)}")
     return kept
 
 
 def _with_types(
-    frame: pd.DataFrame, grid: Grid, settings: Settings, remarks: Remarks
+    frame: pd.DataFrame, grid: Grid, settings: Settings, diagnostics: Diagnostics
 ) -> pd.DataFrame:
     def place(row: int) -> str:
         if settings.transpose:
@@ -181,15 +181,15 @@ def _with_types(
 
     settings = replace(settings, numeric=(*settings.numeric, *grid.dates_as_text))
     is_open = np.array([is_text(dtype) for dtype in frame.dtypes], bool)
-    made = {n: typed(frame[n], grid, settings, remarks, place) for n in frame.columns[is_open]}
+    made = {n: typed(frame[n], grid, settings, diagnostics, place) for n in frame.columns[is_open]}
     if made:
         others = frame.drop(columns=list(made))
         frame = pd.concat([pd.DataFrame(made, frame.index), others], axis=1)[frame.columns]
-    codes = [mark.replace(",", ".") for mark in settings.own_marks]
+    codes = [mark.replace(",", ".") for mark in settings.user_marks]
     if marks := [*map(float, filter(PLAIN["."].fullmatch, codes))]:
         frame = frame.mask(frame.isin(marks))
     for name in frame.select_dtypes("category") if settings.na else ():
-        frame[name] = frame[name].mask(frame[name].isin(settings.own_marks))
+        frame[name] = frame[name].mask(frame[name].isin(settings.user_marks))
     declared = frame.columns.intersection(list(settings.categorical))
     return frame.astype(dict.fromkeys(declared, "category")) if len(declared) else frame
 

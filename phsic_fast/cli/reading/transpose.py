@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from .account import listed
 from .contents import Grid
+from .diagnostics import quoted
 from .settings import Settings, mentioned
 from .values.cells import bare, is_value, is_void
 from .values.columns import is_text
@@ -25,7 +25,7 @@ def transpose(grid: Grid, settings: Settings) -> None:
         names, corner = frame.iloc[:, labels[0]], frame.columns[labels[0]]
         grid.notes.append(f"Transposed, with the names in {corner!r}.")
     if spare := labels[not grid.names_rows :]:
-        grid.notes.append(f"Left out before transposing, as text: {listed(frame.columns[spare])}.")
+        grid.notes.append(f"Left out before transposing, as text: {quoted(frame.columns[spare])}.")
     frame = frame.iloc[:, np.delete(np.arange(frame.shape[1]), labels)].T
     frame.columns = pd.Index([bare(as_text(name)) for name in names])
 
@@ -49,4 +49,4 @@ def _holds_labels(frame: pd.DataFrame, at: int, grid: Grid, settings: Settings) 
         return False
     # Whole numbers that never repeat are identifiers, unless the other columns are like that too.
     others = frame.iloc[:, 1:9]
-    return not any(own.dtype.kind in "iu" and own.is_unique for _, own in others.items())
+    return not any(other.dtype.kind in "iu" and other.is_unique for _, other in others.items())

@@ -11,7 +11,7 @@ def read(tmp_path):
         if content is not None:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         table, notes, *_ = load(str(path), Settings(**settings), needed)
-        read.account = " ".join(notes)
+        read.diagnostics = " ".join(notes)
         return table
 
     return read

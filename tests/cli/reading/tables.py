@@ -28,11 +28,11 @@ def text(table, **options):
     return table.to_csv(**{"index": False, "lineterminator": "\n"} | options)
 
 
-def assert_same_table(found, expected):
+def assert_same_table(actual, expected):
     def plain(table):
         table = table.astype(object)
         return table.where(table.notna(), None)
 
-    assert list(found) == list(expected)
+    assert list(actual) == list(expected)
     for name, column in plain(expected).items():
-        assert plain(found[name]).tolist() == column.tolist(), name
+        assert plain(actual[name]).tolist() == column.tolist(), name

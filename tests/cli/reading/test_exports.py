@@ -48,13 +48,15 @@ COLUMNS = [
 
 
 def random_table(rng):
-    """Return lists of plain Python values, in which None is a gap. No row is empty."""
+    """Return lists of plain Python values, in which None is missing. No row is empty."""
     m, width = rng.choice([5, 12, 40, 300]), rng.integers(2, 7)
     names = rng.permutation(NAMES)[:width].tolist()
     table = {name: COLUMNS[rng.integers(len(COLUMNS))](rng, m).tolist() for name in names}
     for name in rng.permutation(names)[1:]:
-        gaps = rng.random(m) < rng.choice([0, 0, 0.1, 0.5])
-        table[name] = [None if gap else cell for gap, cell in zip(gaps, table[name], strict=True)]
+        missing = rng.random(m) < rng.choice([0, 0, 0.1, 0.5])
+        table[name] = [
+            None if out else cell for out, cell in zip(missing, table[name], strict=True)
+        ]
     return table
 
 
@@ -118,14 +120,14 @@ def with_openpyxl(table, folder, rng):
     return "t.xlsx"
 
 
-def is_equal(found, expected):
-    if expected is None or pd.isna(found):
-        return expected is None and pd.isna(found)
+def is_equal(actual, expected):
+    if expected is None or pd.isna(actual):
+        return expected is None and pd.isna(actual)
     if isinstance(expected, datetime.date):
-        return found == pd.Timestamp(expected)
+        return actual == pd.Timestamp(expected)
     if isinstance(expected, float):  # a workbook holds 16 digits
-        return isinstance(found, Real) and abs(found - expected) <= 1e-15 * abs(expected)
-    return found == expected
+        return isinstance(actual, Real) and abs(actual - expected) <= 1e-15 * abs(expected)
+    return actual == expected
 
 
 @pytest.mark.parametrize("is_default", [True, False], ids=["default", "dialects"])
@@ -136,12 +138,12 @@ def test_no_export_is_silently_changed(read, tmp_path, write, is_default):
         rng = np.random.default_rng([seed, len(write.__name__), is_default])
         table = random_table(rng)
         try:
-            found = read(None, write(table, tmp_path, None if is_default else rng))
+            loaded = read(None, write(table, tmp_path, None if is_default else rng))
         except ValueError as error:
             refused[seed] = str(error)
             continue
-        is_same = list(found) == list(table) and all(
-            len(cells) == len(found) and all(map(is_equal, found[name], cells))
+        is_same = list(loaded) == list(table) and all(
+            len(cells) == len(loaded) and all(map(is_equal, loaded[name], cells))
             for name, cells in table.items()
         )
         if not is_same:

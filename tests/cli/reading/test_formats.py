@@ -184,18 +184,18 @@ def test_columnar_files_keep_their_types(read, tmp_path, suffix):
     )
     path = tmp_path / f"t.{suffix}"
     table.write_parquet(path) if suffix == "parquet" else table.write_ipc(path)
-    found = read(None, path.name)
-    assert found.day[0] == pd.Timestamp("2024-02-01")
-    assert found.day[1].year == 1500
-    assert found["at"][1].total_seconds() == 82801
-    assert found.span[0].total_seconds() == 108000
-    assert found.price[:2].tolist() == [2.563, 954]
-    assert found.id[1] - found.id[0] == 1
-    assert found.code[:3].tolist() == ["NA", "1", "01/02/2024"]
-    assert found.level.cat.ordered
-    assert found.done[:2].tolist() == [True, False]
-    assert "5 numeric, 3 categorical" in read.account
-    assert "28 missing" in read.account
+    loaded = read(None, path.name)
+    assert loaded.day[0] == pd.Timestamp("2024-02-01")
+    assert loaded.day[1].year == 1500
+    assert loaded["at"][1].total_seconds() == 82801
+    assert loaded.span[0].total_seconds() == 108000
+    assert loaded.price[:2].tolist() == [2.563, 954]
+    assert loaded.id[1] - loaded.id[0] == 1
+    assert loaded.code[:3].tolist() == ["NA", "1", "01/02/2024"]
+    assert loaded.level.cat.ordered
+    assert loaded.done[:2].tolist() == [True, False]
+    assert "5 numeric, 3 categorical" in read.diagnostics
+    assert "28 missing" in read.diagnostics
 
 
 @pytest.mark.parametrize("name", ["t.parquet", "t.xlsx"])
@@ -244,10 +244,10 @@ def test_labelled_values_are_categories(read, tmp_path, write):
     table = pd.DataFrame({"party": [1, 2, 3, None] * 3, "trust": [1.0, 2, 3, 4] * 3})
     labels = {"party": {1: "red", 2: "green", 3: "blue"}, "trust": {1: "none", 4: "full"}}
     write(table, tmp_path / name, variable_value_labels=labels)
-    found = read(None, name)
-    assert_same_table(found, table.assign(party=["red", "green", "blue", None] * 3))
-    assert not found.party.cat.ordered
-    assert re.search("'trust', only some values have labels.*none", read.account)
+    loaded = read(None, name)
+    assert_same_table(loaded, table.assign(party=["red", "green", "blue", None] * 3))
+    assert not loaded.party.cat.ordered
+    assert re.search("'trust', only some values have labels.*none", read.diagnostics)
     assert read(None, name, na=("blue", "4")).isna().sum().tolist() == [6, 3]
 
 
@@ -259,9 +259,9 @@ def test_spss_declares_order_and_missing_codes(read, tmp_path):
         variable_measure={"size": "ordinal"},
         missing_ranges={"size": [9], "age": [99]},
     )
-    found = read(None, "t.sav")
-    assert found["size"].min() == "small"
-    assert found.isna().sum().tolist() == [3, 3]
+    loaded = read(None, "t.sav")
+    assert loaded["size"].min() == "small"
+    assert loaded.isna().sum().tolist() == [3, 3]
 
 
 def test_arff(read):
@@ -284,17 +284,17 @@ def test_tables_of_expression(read, name):
     assert_same_table(read(gzip.compress(content.encode()), name + ".gz", transpose=True), GENES)
     assert_same_table(read(content, name), pd.DataFrame(COUNTS.T, columns=SAMPLES))
     if "tissue" in content:
-        found = read(content, name, needed=["tissue"], transpose=True)
-        assert_same_table(found, GENES.assign(tissue=TISSUES))
+        loaded = read(content, name, needed=["tissue"], transpose=True)
+        assert_same_table(loaded, GENES.assign(tissue=TISSUES))
 
 
 @pytest.mark.parametrize("container", [sparse.coo_array, np.array])
 def test_matrix_market_is_read_as_written(read, tmp_path, container):
     io.mmwrite(tmp_path / "t.mtx", container(COUNTS))
     for transpose, expected in ((False, COUNTS), (True, COUNTS.T)):
-        found = read(None, "t.mtx", transpose=transpose)
-        assert sparse.issparse(found.X) == (container is not np.array)
-        np.testing.assert_allclose(pf.screen(found).strength, pf.screen(expected).strength)
+        loaded = read(None, "t.mtx", transpose=transpose)
+        assert sparse.issparse(loaded.X) == (container is not np.array)
+        np.testing.assert_allclose(pf.screen(loaded).strength, pf.screen(expected).strength)
 
 
 @pytest.mark.parametrize(("prefix", "suffix"), [("", ""), ("GSM1_", ".gz")])
@@ -302,10 +302,10 @@ def test_a_10x_folder(read, tmp_path, prefix, suffix):
     with pytest.raises(ValueError, match=r"no file named matrix\.mtx"):
         read(None, "")
     write_10x(tmp_path, prefix, suffix)
-    found = read(None, "", exclude=("LYZ",))
-    assert list(found.var_names) == ["CD4", "CD8A", "CD4 E2", "NA", "MS4A1"]
-    assert list(found.obs_names) == SAMPLES
-    np.testing.assert_array_equal(found.X.toarray(), COUNTS[:, :5])
+    loaded = read(None, "", exclude=("LYZ",))
+    assert list(loaded.var_names) == ["CD4", "CD8A", "CD4 E2", "NA", "MS4A1"]
+    assert list(loaded.obs_names) == SAMPLES
+    np.testing.assert_array_equal(loaded.X.toarray(), COUNTS[:, :5])
 
 
 def test_commands_take_a_10x_folder_and_leave_it_whole(tmp_path, command):
@@ -335,8 +335,8 @@ def test_h5ad_stays_sparse(read, tmp_path, rng):
     cells = anndata.AnnData(sparse.csr_matrix(rng.poisson(0.5, (20, 4)) * 1.0))
     cells.obs["kind"] = pd.Categorical(["b", "t"] * 10)
     cells.write_h5ad(tmp_path / "t.h5ad")
-    found = read(None, "t.h5ad", needed=["kind"], exclude=("2",))
-    assert (cells.X[:, [0, 1, 3]] != found.X).nnz == 0
+    loaded = read(None, "t.h5ad", needed=["kind"], exclude=("2",))
+    assert (cells.X[:, [0, 1, 3]] != loaded.X).nnz == 0
 
 
 def test_a_missing_reader_gives_the_install_command(read, monkeypatch):

@@ -21,8 +21,8 @@ ANSWERS = {
 
 def test_awkward_files_equal_their_twins(data, command):
     def screen(path, *options):
-        found = pd.read_csv(io.StringIO(command("screen", path, "--top", "all", *options)[1]))
-        return found[["n", "strength", "spearman"]].sort_values(["n", "strength"])
+        pairs = pd.read_csv(io.StringIO(command("screen", path, "--top", "all", *options)[1]))
+        return pairs[["n", "strength", "spearman"]].sort_values(["n", "strength"])
 
     twins = sorted((data / "awkward").glob("*.clean.csv"))
     assert len(twins) == 27

@@ -19,7 +19,7 @@ VARIANTS = {
     "semicolons": lambda t: text(t, sep=";"),
     "pipes": lambda t: text(t, sep="|"),
     "spaces": lambda t: text(t, sep=" ", na_rep="NA"),
-    "single spaces around gaps": lambda t: text(t, sep=" "),
+    "single spaces around missing values": lambda t: text(t, sep=" "),
     "decimal commas": lambda t: text(t, sep=";", decimal=","),
     "decimal commas and tabs": lambda t: text(t, sep="\t", decimal=","),
     "quoted decimal commas": lambda t: text(t, decimal=","),
@@ -217,8 +217,8 @@ def test_a_header_of_several_rows(read):
     with pytest.raises(ValueError, match=r"line 2 .* --header-rows 3"):
         read(content)
     assert_same_table(read(content, header_rows=3), table)
-    found = read(",B,\nx,x,y\n" + text(table, header=False), header_rows=2)
-    assert_same_table(found, table.set_axis(["x", "B x", "y"], axis=1))
+    loaded = read(",B,\nx,x,y\n" + text(table, header=False), header_rows=2)
+    assert_same_table(loaded, table.set_axis(["x", "B x", "y"], axis=1))
 
 
 def test_a_word_in_the_first_row_is_not_dropped(read):
@@ -233,5 +233,5 @@ def test_transposed_numbers_are_judged_by_variable(read):
     with pytest.raises(ValueError, match=r"'price'.*--decimal"):
         read(content, transpose=True)
     assert read(content, transpose=True, decimal=",").price.tolist() == [2563, 954, 7115]
-    found = read("id;a;b;c\n007;1,5;-;2,25\n010;3,5;4,5;5\n", transpose=True)
-    assert_same_table(found, pd.DataFrame({"007": [1.5, np.nan, 2.25], "010": [3.5, 4.5, 5]}))
+    loaded = read("id;a;b;c\n007;1,5;-;2,25\n010;3,5;4,5;5\n", transpose=True)
+    assert_same_table(loaded, pd.DataFrame({"007": [1.5, np.nan, 2.25], "010": [3.5, 4.5, 5]}))

@@ -21,11 +21,11 @@ def column(read):
 
 
 def dates(*texts):
-    return [pd.Timestamp(own) for own in texts]
+    return [pd.Timestamp(text) for text in texts]
 
 
 def seconds(*counts):
-    return [pd.Timedelta(seconds=own) for own in counts]
+    return [pd.Timedelta(seconds=count) for count in counts]
 
 
 @pytest.mark.parametrize(
@@ -174,8 +174,8 @@ def test_doubtful_cells(column, cells, message):
     [("123", "007", "007"), ("2,5", "1.200,5", 1200.5), ("3", "2,5", 2.5), ("1.5", "#REF!", None)],
 )
 def test_one_cell_anywhere_counts(column, usual, odd, expected):
-    found = column([usual] * 777 + [odd] + [usual] * 500, 1)
-    assert found[777] == expected or (expected is None and found.isna().sum() == 1)
+    values = column([usual] * 777 + [odd] + [usual] * 500, 1)
+    assert values[777] == expected or (expected is None and values.isna().sum() == 1)
 
 
 def test_each_column_has_its_own_decimal_mark(read):
@@ -185,13 +185,13 @@ def test_each_column_has_its_own_decimal_mark(read):
         read(text(table.assign(c=["30,340", "64"] * 3), sep=";"))
 
 
-def test_the_account_says_what_was_done(read):
+def test_the_diagnostics_say_what_was_done(read):
     table = {
         "x": ["1", "2", "***"] * 4,
         "ticket": ["7", "A/5 2", "PC 1"] * 4,
         "city": ["Orléans", "Orle\u0301ans", "Nice"] * 4,
     }
     read(text(pd.DataFrame(table)))
-    assert "In 'x', these marks are missing values: '***'." in read.account
-    assert "In 'ticket', codes that mix text and numbers are labels." in read.account
-    assert "In 'city', labels that differ only in Unicode form are one" in read.account
+    assert "In 'x', these marks are missing values: '***'." in read.diagnostics
+    assert "In 'ticket', codes that mix text and numbers are labels." in read.diagnostics
+    assert "In 'city', labels that differ only in Unicode form are one" in read.diagnostics

@@ -45,14 +45,14 @@ def read_matrix_market(path: str) -> Annotated:
 
 def read_10x(folder: Path) -> Annotated:
     def find(*names: str) -> str:
-        found = [p for name in names for end in ("", ".gz") for p in folder.glob(f"*{name}{end}")]
-        found = [path for path in found if not path.name.startswith(".")]
-        if len({path.name.removesuffix(".gz") for path in found}) != 1:
+        paths = [p for name in names for end in ("", ".gz") for p in folder.glob(f"*{name}{end}")]
+        paths = [path for path in paths if not path.name.startswith(".")]
+        if len({path.name.removesuffix(".gz") for path in paths}) != 1:
             raise ValueError(
                 "a folder is read as the output of 10x Genomics, but this one has "
-                f"{'several files' if found else 'no file'} named {' or '.join(names)}"
+                f"{'several files' if paths else 'no file'} named {' or '.join(names)}"
             )
-        return str(found[0])
+        return str(paths[0])
 
     matrix = _matrix(find("matrix.mtx")).T
     barcodes, features = (

@@ -36,7 +36,7 @@ def read_feather(path: str) -> Grid:
 
 def _grid(table: Any) -> Grid:
     frame = from_arrow(table).rename(columns=str)
-    grid = Grid(frame, declares_text=True, declares_gaps=True)
+    grid = Grid(frame, declares_text=True, declares_missing=True)
     if not isinstance(frame.index, pd.RangeIndex):
         grid.names_rows, grid.about_rows = True, frame.index.to_frame().rename(columns=str)
         grid.notes.append("The stored index names the rows.")

@@ -36,15 +36,15 @@ def _read_gct(rows: list[Row], settings: Settings) -> Grid:
         raise ValueError("the file is truncated, or does not start as GCT 1.2 or 1.3 does")
     genes, samples, about_genes, about_samples = [*map(int, sizes), 1, 0][:4]
     header, notes, body = rows[2], rows[3 : 3 + about_samples], rows[3 + about_samples :]
-    found = len(body), header.reach - 1 - about_genes
-    if found != (genes, samples):
+    shape = len(body), header.reach - 1 - about_genes
+    if shape != (genes, samples):
         raise ValueError(
             f"line 2 promises {genes:,} genes and {samples:,} samples, but the file has "
-            f"{found[0]:,} and {found[1]:,}; is it truncated?"
+            f"{shape[0]:,} and {shape[1]:,}; is it truncated?"
         )
     grid = _grid(header, body, about_genes, settings)
     cells = (row.cells(header.reach) for row in notes)
-    about = {own[0]: own[1 + about_genes :] for own in cells}
+    about = {fields[0]: fields[1 + about_genes :] for fields in cells}
     grid.about_columns = pd.DataFrame(about, grid.frame.columns, dtype=object)
     return grid
 

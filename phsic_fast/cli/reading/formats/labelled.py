@@ -9,8 +9,8 @@ import pandas as pd
 
 from ....extras import require_extra
 from ....runtime.limits import require_file_size
-from ..account import Remarks
 from ..contents import Grid
+from ..diagnostics import Diagnostics
 from .errors import damage
 
 PACKAGES = {
@@ -45,20 +45,22 @@ def read_package(path: str) -> Grid:
     ):
         raise ValueError(f"the {name} file is truncated")
 
-    remarks = Remarks()
-    for column, own in labels.items():
+    diagnostics = Diagnostics()
+    for column, label_of in labels.items():
         codes = sorted(frame[column].replace("", None).dropna().unique())
-        if unlabelled := set(codes) - set(own):
+        if unlabelled := set(codes) - set(label_of):
             if len(unlabelled) < len(codes):
-                remarks.add(
+                diagnostics.add(
                     "only some values have labels, so all count as they are stored (see --na)",
                     column,
-                    (f"{code}: {own[code]}" for code in codes if code in own),
+                    (f"{code}: {label_of[code]}" for code in codes if code in label_of),
                 )
             continue
         is_ordered = about.variable_measure.get(column) == "ordinal"
-        frame[column] = _categories(frame[column], codes, [own[code] for code in codes], is_ordered)
-    return Grid(frame, declares_text=True, declares_gaps=True, notes=remarks.lines())
+        frame[column] = _categories(
+            frame[column], codes, [label_of[code] for code in codes], is_ordered
+        )
+    return Grid(frame, declares_text=True, declares_missing=True, notes=diagnostics.lines())
 
 
 def _categories(column: Any, codes: list[Any], labels: list[str], is_ordered: bool) -> Any:
@@ -69,10 +71,10 @@ def _categories(column: Any, codes: list[Any], labels: list[str], is_ordered: bo
 
 def read_arff(lines: list[str]) -> Grid:
     # The library would cut the fraction off a value of an integer attribute, and knows no dates.
-    changed = {at: found for at, line in enumerate(lines) if (found := _ATTRIBUTE.match(line))}
-    dates = {found[2].strip("'\"") for found in changed.values() if found[3].lower() == "date"}
-    for at, found in changed.items():
-        lines[at] = found[1] + ("string\n" if found[3].lower() == "date" else "numeric\n")
+    changed = {at: match for at, line in enumerate(lines) if (match := _ATTRIBUTE.match(line))}
+    dates = {match[2].strip("'\"") for match in changed.values() if match[3].lower() == "date"}
+    for at, match in changed.items():
+        lines[at] = match[1] + ("string\n" if match[3].lower() == "date" else "numeric\n")
     attributes = sum(line.lstrip()[:10].lower() == "@attribute" for line in lines)
     require_file_size(8 * attributes * (len(lines) - attributes))  # sparse rows unpack in full
     with damage("ARFF"):
@@ -87,4 +89,6 @@ def read_arff(lines: list[str]) -> Grid:
             columns[name] = pd.Categorical(cells, list(dict.fromkeys(kind)))
         else:
             columns[name] = pd.Series(cells, dtype=object if kind == "STRING" else float)
-    return Grid(pd.DataFrame(columns), declares_text=True, declares_gaps=True, dates_as_text=dates)
+    return Grid(
+        pd.DataFrame(columns), declares_text=True, declares_missing=True, dates_as_text=dates
+    )

@@ -60,7 +60,7 @@ def _cells(path: str, sheet: str | None) -> list[list[Any]]:
         require_file_size(size)
     with damage("Excel"), calamine.CalamineWorkbook.from_path(path) as book:
         names = [
-            own.name for own in book.sheets_metadata if own.typ == calamine.SheetTypeEnum.WorkSheet
+            tab.name for tab in book.sheets_metadata if tab.typ == calamine.SheetTypeEnum.WorkSheet
         ]
         merges = not path.lower().endswith(".ods")  # the library cannot find those
         sheets = {
@@ -70,7 +70,7 @@ def _cells(path: str, sheet: str | None) -> list[list[Any]]:
         }
     if sheet is not None and not sheets:
         raise ValueError(f"the workbook has no sheet {sheet!r}.{suggestion(sheet, names)}")
-    filled = [name for name, own in sheets.items() if own.height]
+    filled = [name for name, tab in sheets.items() if tab.height]
     if len(filled) > 1:
         raise ValueError(f"the workbook has the sheets {filled}; choose one with --sheet")
     if not filled:

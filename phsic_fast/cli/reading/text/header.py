@@ -18,11 +18,13 @@ class Body:
     def __init__(self, rows: list[list[str]], marks: set[str]) -> None:
         self._rows, self._marks = rows, marks
         columns = zip(*rows, strict=True)
-        self.columns = [[cell for cell in own if not self._is_gap(cell)] for own in columns]
-        kinds = (Counter(map(kind_of, own)).most_common(1) for own in self.columns)
+        self.columns = [
+            [cell for cell in column if not self._is_missing(cell)] for column in columns
+        ]
+        kinds = (Counter(map(kind_of, column)).most_common(1) for column in self.columns)
         self.kinds = [common[0][0] if common else None for common in kinds]
 
-    def _is_gap(self, cell: str) -> bool:
+    def _is_missing(self, cell: str) -> bool:
         return cell in self._marks or (is_void(cell) and cell not in "%#$€£°")
 
     def has_row_names(self) -> bool:
@@ -33,14 +35,15 @@ class Body:
     def _signs(self, row: list[str]) -> dict[str, list[int]]:
         """Sort a row's cells by how they compare with their columns."""
         signs: dict[str, list[int]] = {
-            sign: [] for sign in ("gap", "name", "number", "time", "repeat", "stranger", "other")
+            sign: []
+            for sign in ("missing", "name", "number", "time", "repeat", "stranger", "other")
         }
         is_copy = row in self._rows  # as of a header, in files that were joined
         for at, (cell, column, kind) in enumerate(zip(row, self.columns, self.kinds, strict=False)):
             if not kind:
                 sign = "other"
-            elif self._is_gap(cell):
-                sign = "gap"
+            elif self._is_missing(cell):
+                sign = "missing"
             elif cell in column and (kind == "word" or (kind_of(cell) == "word" and not is_copy)):
                 sign = "repeat"
             elif kind != "word":
@@ -57,14 +60,14 @@ class Body:
 
     def weigh(self, row: list[str]) -> Verdict:
         signs = self._signs(row)
-        names, strangers, repeats = (len(signs[own]) for own in ("name", "stranger", "repeat"))
+        names, strangers, repeats = (len(signs[sign]) for sign in ("name", "stranger", "repeat"))
         numbers, values = signs["number"], len(signs["number"]) + len(signs["time"])
         has_row_names = not row[0] and self.has_row_names()
         if not values:
-            gaps = len(signs["gap"]) - has_row_names
-            if names or strangers > repeats + gaps:
+            missing = len(signs["missing"]) - has_row_names
+            if names or strangers > repeats + missing:
                 return "names"
-            return "no sign" if not repeats and gaps < 1 else "doubt" if strangers else "data"
+            return "no sign" if not repeats and missing < 1 else "doubt" if strangers else "data"
         if names and names + strangers > values + repeats:
             return "names"
         chance, is_ordered = self._chance_of_numbers(row, numbers)
@@ -92,7 +95,7 @@ class Body:
 
         A chance of 1 means that the numbers repeat, as names do not.
         """
-        cells = np.array([[_size(own[at]) for at in places] for own in (row, *self._rows)])
+        cells = np.array([[_size(line[at]) for at in places] for line in (row, *self._rows)])
         if not places or len(set(cells[0, :, 0])) < len(places):
             return 1.0, False
         (first, *_), body, decimals = cells[..., 0], cells[1:, :, 0], cells[..., 1]
@@ -111,7 +114,7 @@ class Body:
         by_luck = max(2 / math.factorial(min(len(places), 20)), is_sorted[1:].mean())
         are_years = ((cells[..., 0] > 1800) & (cells[..., 0] < 2200) & (decimals == 0)).all(axis=1)
         is_even = (np.ptp(rises, axis=1) == 0) & (len(places) > 2)
-        if any(own[0] and own[1:].mean() < 0.3 for own in (are_years, is_even)):
+        if any(holds[0] and holds[1:].mean() < 0.3 for holds in (are_years, is_even)):
             by_luck /= 30
         if (first == np.arange(len(first))).all():  # as pandas names columns
             by_luck /= 10 if is_even[0] else 30
@@ -126,8 +129,8 @@ def shape(cell: str) -> str:
 def _size(cell: str) -> tuple[float, float]:
     """Return a cell's number, and how many characters follow its decimal mark."""
     number = parts_of_number(cell)
-    found = number and re.fullmatch(r"(\d*)[.,]?(\d*)", number["digits"])
-    if not (number and found):
+    parts = number and re.fullmatch(r"(\d*)[.,]?(\d*)", number["digits"])
+    if not (number and parts):
         return math.nan, math.nan
-    size = float(f"{found[1]}.{found[2]}{number['exponent']}")
-    return -size if number["sign"].strip("+") else size, len(found[2])
+    size = float(f"{parts[1]}.{parts[2]}{number['exponent']}")
+    return -size if number["sign"].strip("+") else size, len(parts[2])

@@ -117,7 +117,7 @@ def _find_head(rows: list[Row], fitting: list[Row], width: int, settings: Settin
         )
     names = cells[0]
     if len(set(names)) < width:
-        names = [" ".join(filter(None, own)) for own in zip(*cells, strict=True)]
+        names = [" ".join(filter(None, parts)) for parts in zip(*cells, strict=True)]
     return _Head(names, head, head[-1].line + 1)
 
 

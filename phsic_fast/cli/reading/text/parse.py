@@ -40,8 +40,8 @@ def parse(names: list[str], rows: list[Row], settings: Settings) -> pd.DataFrame
     samples = [set(column) - marks for column in zip(*sample(rows, width), strict=True)]
     groups: dict[str | None, list[int]] = {".": [], ",": [], None: []}
     # Transposed, a variable's 2.563 and its 954 may lie in different columns.
-    alike = [own for own in samples[1:] if settings.transpose and _all(GROUPED["."], own)]
-    has_bare = any(cell.isdigit() and cell != "0" for own in alike for cell in own)
+    alike = [cells for cells in samples[1:] if settings.transpose and _all(GROUPED["."], cells)]
+    has_bare = any(cell.isdigit() and cell != "0" for cells in alike for cell in cells)
     for at, cells in enumerate(samples):
         is_open = has_bare and _all(GROUPED["."], cells) and "." in "".join(cells)
         groups[None if names[at] in declared or is_open else _mark(cells, settings)].append(at)
@@ -91,9 +91,9 @@ def _mark(cells: set[str], settings: Settings) -> str | None:
 def _doubtful(frame: pd.DataFrame, samples: list[set[str]], rows: list[Row]) -> set[int]:
     """Return the columns whose text may say more than the parser's numbers."""
     is_number = np.array([dtype.kind in "fi" for dtype in frame.dtypes], bool)
-    places, found = np.flatnonzero(is_number), set(np.flatnonzero(~is_number).tolist())
+    places, doubtful = np.flatnonzero(is_number), set(np.flatnonzero(~is_number).tolist())
     if not len(places):
-        return found
+        return doubtful
     values = (frame if is_number.all() else frame.iloc[:, places]).to_numpy(float)
     sizes = np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values))
 
@@ -103,13 +103,13 @@ def _doubtful(frame: pd.DataFrame, samples: list[set[str]], rows: list[Row]) -> 
 
     # The quick parser counts leading zeros among its 17 digits.
     if (sizes < 1e-5).any() and occurs(r"\.0{8}0*[1-9]"):
-        found.update(places[sizes < 1e-5].tolist())
+        doubtful.update(places[sizes < 1e-5].tolist())
     is_bare = np.array([all(map(str.isdigit, samples[at])) for at in places.tolist()])
-    found.update(places[is_bare & (sizes >= 2**53)].tolist())
+    doubtful.update(places[is_bare & (sizes >= 2**53)].tolist())
     if is_bare.any() and occurs(rf'{re.escape(rows[0].sep)}[ "]*0\d+(?![\d.:/-])'):
-        found.update(places[is_bare].tolist())
+        doubtful.update(places[is_bare].tolist())
     is_grouped = (sizes < 1000) & [_all(GROUPED["."], samples[at]) for at in places.tolist()]
     is_grouped &= np.array([dtype.kind == "f" for dtype in frame.dtypes])[places]
     fractions = values[:, is_grouped] % 1
-    found.update(places[is_grouped][(fractions == 0).any(0) & (fractions > 0).any(0)].tolist())
-    return found
+    doubtful.update(places[is_grouped][(fractions == 0).any(0) & (fractions > 0).any(0)].tolist())
+    return doubtful

@@ -74,7 +74,7 @@ def with_tabs(lines: list[str]) -> list[str]:
     runs = ["\t".join(_WORD.findall(line)) + "\n" * line.endswith("\n") for line in lines]
     if agree(runs):
         return runs
-    singles = [_SPACE.sub(lambda found: found[1] or "\t", line) for line in lines]
+    singles = [_SPACE.sub(lambda match: match[1] or "\t", line) for line in lines]
     return singles if agree(singles) else runs
 
 

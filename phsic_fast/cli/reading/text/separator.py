@@ -9,7 +9,7 @@ from ..values.cells import bare, is_value
 from .rows import COMMENT, with_tabs
 
 
-class _Fit(NamedTuple):
+class _Evidence(NamedTuple):
     """The evidence for a separator, the weightiest first."""
 
     rows: float  # from the first that agrees with those below it
@@ -28,13 +28,13 @@ def choose_separator(lines: list[str]) -> str:
     # Text is full of spaces, so they must do better than tie.
     if spaces and spaces.share >= best.share and spaces > best._replace(share=best.share + 0.15):
         return " "
-    rivals = [other for fit, other in fits[1:] if fit == best]
-    if rivals := rivals or [" "] * (spaces == best and sep in ";|"):
-        raise ValueError(f"both {sep!r} and {rivals[0]!r} could be the separator; pass --sep")
+    tied = [other for fit, other in fits[1:] if fit == best]
+    if tied := tied or [" "] * (spaces == best and sep in ";|"):
+        raise ValueError(f"both {sep!r} and {tied[0]!r} could be the separator; pass --sep")
     return sep
 
 
-def _fit(lines: list[str], sep: str) -> _Fit | None:
+def _fit(lines: list[str], sep: str) -> _Evidence | None:
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
     try:
         rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
@@ -48,7 +48,7 @@ def _fit(lines: list[str], sep: str) -> _Fit | None:
     start = next(runs, widths.index(width))
     lacks_corner = start > 0 and widths[start - 1] == width - 1
     cells = [bare(cell) for row in rows[start:][-40:] for cell in row[:50]]
-    return _Fit(
+    return _Evidence(
         len(lines) - (ends[start - 1] if start else 0) + lacks_corner / 2,
         widths[start:].count(width) >= 0.8 * len(widths[start:]),
         sum(len(cell) for cell in cells if is_value(cell)) / max(sum(map(len, cells)), 1),

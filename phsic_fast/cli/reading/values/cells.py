@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from ..account import Remarks
+from ..diagnostics import Diagnostics
 from ..settings import Settings
 
 # A sign, a currency before the digits and a unit after them, as spreadsheets show numbers.
@@ -36,7 +36,7 @@ PUNCTUATION = re.compile(r"(?!.*∞)[\W_]+")
 _WRAPPED = re.compile(r"'(.*)'|=\"(.*)\"")
 
 
-class Cells(NamedTuple):
+class Tally(NamedTuple):
     """The distinct cells of a column, without its missing ones."""
 
     name: object
@@ -44,21 +44,21 @@ class Cells(NamedTuple):
     counts: list[int]
     place: Callable[[Any], str]  # says where in the file a value first occurs
     settings: Settings
-    remarks: Remarks
+    diagnostics: Diagnostics
 
     @property
     def texts(self) -> list[str]:
         return [value for value in self.values if isinstance(value, str)]
 
-    def only(self, kept: list[bool]) -> "Cells":
+    def only(self, kept: list[bool]) -> "Tally":
         values, counts = (
-            [item for item, keep in zip(own, kept, strict=True) if keep]
-            for own in (self.values, self.counts)
+            [item for item, keep in zip(items, kept, strict=True) if keep]
+            for items in (self.values, self.counts)
         )
         return self._replace(values=values, counts=counts)
 
-    def remark(self, what: str, *examples: str) -> None:
-        self.remarks.add(what, self.name, examples)
+    def note(self, what: str, *examples: str) -> None:
+        self.diagnostics.add(what, self.name, examples)
 
     def doubt(self, value: str, cause: str) -> ValueError:
         return ValueError(f"{value!r} in column {self.name!r} ({self.place(value)}) {cause}")
@@ -72,9 +72,9 @@ def bare(cell: str) -> str:
 
 
 def parts_of_number(cell: str) -> re.Match[str] | None:
-    found = NUMBER.fullmatch(cell)
-    is_valid = found and any(form.fullmatch(found["digits"]) for form in DIGITS.values())
-    return found if is_valid and ("(" in cell) == (")" in cell) else None
+    number = NUMBER.fullmatch(cell)
+    is_valid = number and any(form.fullmatch(number["digits"]) for form in DIGITS.values())
+    return number if is_valid and ("(" in cell) == (")" in cell) else None
 
 
 def is_measure(number: re.Match[str]) -> bool:
@@ -93,5 +93,5 @@ def is_value(cell: str) -> bool:
 
 
 def is_void(cell: str) -> bool:
-    """Say whether a cell would mark a gap among numbers."""
+    """Say whether a cell would mark a missing value among numbers."""
     return bool(PUNCTUATION.fullmatch(cell) or SHEET_ERROR.fullmatch(cell))

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from ....inputs.columns import NoVariableError, NumbersAsTextError, read_column
-from ..account import Remarks
 from ..contents import Grid
+from ..diagnostics import Diagnostics
 from ..settings import Settings
 from . import labels, numbers, times
-from .cells import SHEET_ERROR, Cells, bare, is_void
+from .cells import SHEET_ERROR, Tally, bare, is_void
 
 _KINDS = (
     ("numbers", numbers.fits, numbers.read),
@@ -42,7 +42,7 @@ def typed(
     column: "pd.Series[Any]",
     grid: Grid,
     settings: Settings,
-    remarks: Remarks,
+    diagnostics: Diagnostics,
     place: Callable[[int], str],
 ) -> Any:
     """Convert a column of text or of objects. `place` says where a row is in the file."""
@@ -52,13 +52,13 @@ def typed(
         return column
     merged: dict[Any, int] = {}
     codes = np.array([merged.setdefault(_tidy(v), len(merged)) for v in distinct] + [-1])[codes]
-    every = Cells(
+    every = Tally(
         column.name,
         list(merged),
         np.bincount(codes + 1, minlength=len(merged) + 1)[1:].tolist(),
         lambda value: place(int(np.argmax(codes == merged[value]))),
         settings,
-        remarks,
+        diagnostics,
     )
     cells, values = _read(every, grid)
     places = np.full(len(merged) + 1, -1)
@@ -74,19 +74,21 @@ def _tidy(value: Any) -> Any:
     return value
 
 
-def _read(every: Cells, grid: Grid) -> tuple[Cells, Any]:
+def _read(every: Tally, grid: Grid) -> tuple[Tally, Any]:
     """Return the cells that are not missing, and a value for each."""
     name, settings = every.name, every.settings
     is_forced = name in settings.numeric
     is_labels = grid.declares_text and not is_forced and len(every.texts) == len(every.values)
     marks = (
-        settings.own_marks | {""} if grid.declares_gaps and is_labels else settings.missing_marks
+        settings.user_marks | {""}
+        if grid.declares_missing and is_labels
+        else settings.missing_marks
     )
     cells = every.only([value not in marks for value in every.values])
     if not cells.values:
         return cells, pd.Index([], dtype=float)
-    if name not in settings.categorical and not is_labels and (found := _read_values(cells)):
-        return found
+    if name not in settings.categorical and not is_labels and (parsed := _read_values(cells)):
+        return parsed
     if is_forced:
         raise cells.doubt(labels.as_text(cells.values[0]), "is no number, but --numeric says so")
 
@@ -94,15 +96,15 @@ def _read(every: Cells, grid: Grid) -> tuple[Cells, Any]:
     errors = [text for text in cells.texts if SHEET_ERROR.fullmatch(text)]
     cells = every.only([value not in marks and value not in errors for value in every.values])
     if errors:
-        cells.remark("these marks are missing values", *errors)
-    if "NA" in marks - settings.own_marks and "NA" in every.values:
+        cells.note("these marks are missing values", *errors)
+    if "NA" in marks - settings.user_marks and "NA" in every.values:
         labels.require_no_code_na(cells)
     if name not in settings.categorical:
         (_require_no_numerals if is_labels else _require_single_values)(cells)
     return cells, labels.read(cells)
 
 
-def _read_values(present: Cells) -> tuple[Cells, Any] | None:
+def _read_values(present: Tally) -> tuple[Tally, Any] | None:
     voids = {text for text in present.texts if is_void(text)}
     cells = present.only([value not in voids for value in present.values])
     if len(cells.values) < min(max(len(voids), 1), 2):  # a scale such as 0, + and ++
@@ -112,7 +114,7 @@ def _read_values(present: Cells) -> tuple[Cells, Any] | None:
         mixed = [v if _is_number(v) else str(v) for v in cells.values]
         values = _read_text(cells._replace(values=mixed))
     if voids and values is not None:
-        cells.remark("these marks are missing values", *sorted(voids))
+        cells.note("these marks are missing values", *sorted(voids))
     return None if values is None else (cells, values)
 
 
@@ -128,21 +130,21 @@ def _declared(values: list[Any]) -> Any:
     return None
 
 
-def _read_text(cells: Cells) -> Any:
+def _read_text(cells: Tally) -> Any:
     for kind, fits, read in _KINDS:
         if not any(fits(cells._replace(values=cells.values[:: len(cells.values) // 1000 + 1]))):
             continue
         fit = fits(cells)
         if all(fit):
             return read(cells)
-        strays = cells.only([not own for own in fit])
+        strays = cells.only([not is_fit for is_fit in fit])
         near = [kind == "numbers" and bool(_NEARLY_NUMBER.fullmatch(str(v))) for v in strays.values]
-        others = strays.only([not own for own in near])
+        others = strays.only([not is_near for is_near in near])
         rows = sum(cells.counts)
         codes = others.only([bool(_CODE.fullmatch(str(value))) for value in others.values])
         is_forced = cells.name in cells.settings.numeric
         if len(codes.values) > 1 and 50 * sum(codes.counts) >= rows and not is_forced:
-            return cells.remark("codes that mix text and numbers are labels")
+            return cells.note("codes that mix text and numbers are labels")
         if 2 * len(others.values) < len(fit) or 2 * sum(others.counts) <= rows:
             stray = strays.values[0]
             raise ValueError(
@@ -153,7 +155,7 @@ def _read_text(cells: Cells) -> Any:
     return None
 
 
-def _require_no_numerals(cells: Cells) -> None:
+def _require_no_numerals(cells: Tally) -> None:
     """Stored text is labels, but for what the library too would take for numbers."""
     try:
         with contextlib.suppress(NoVariableError):
@@ -165,7 +167,7 @@ def _require_no_numerals(cells: Cells) -> None:
         ) from None
 
 
-def _require_single_values(cells: Cells) -> None:
+def _require_single_values(cells: Tally) -> None:
     sample = cells.texts[:1000]
     if 2 * len(several := list(filter(_SEVERAL.search, sample))) > len(sample):
         raise cells.doubt(

@@ -7,20 +7,20 @@ from typing import Any
 
 import pandas as pd
 
-from .cells import Cells
+from .cells import Tally
 
 _SLIPS = 1 / 8  # the largest share of a label's rows that another case can have by accident
 _GENOTYPE = re.compile(r"((\w)/?\2)+")
 
 
-def read(cells: Cells) -> Any:
+def read(cells: Tally) -> Any:
     texts = [as_text(value) for value in cells.values]
     if {text.lower() for text in texts} <= {"true", "false"}:
         return pd.array([text.lower() == "true" for text in texts], "boolean")
     labels = [unicodedata.normalize("NFC", text) for text in texts]
     if len(set(labels)) < len(set(texts)):
         changed = (label for label, text in zip(labels, texts, strict=True) if label != text)
-        cells.remark("labels that differ only in Unicode form are one", *changed)
+        cells.note("labels that differ only in Unicode form are one", *changed)
     usual = _usual_cases(labels, cells)
     return pd.Index([usual.get(label, label) for label in labels], dtype=object)
 
@@ -29,7 +29,7 @@ def as_text(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def require_no_code_na(cells: Cells) -> None:
+def require_no_code_na(cells: Tally) -> None:
     """Ask about NA, which the column also has, if it could be Namibia or North America."""
     codes = [text for text in cells.texts if re.fullmatch("[A-Z]{2}|EMEA|APAC|LATAM", text)]
     if len(codes) >= min(2, len(cells.values)) > 0 and 2 * len(codes) >= len(cells.values):
@@ -38,7 +38,7 @@ def require_no_code_na(cells: Cells) -> None:
         )
 
 
-def _usual_cases(labels: list[str], cells: Cells) -> dict[str, str]:
+def _usual_cases(labels: list[str], cells: Tally) -> dict[str, str]:
     """Map each slip of case to its label."""
     merges = cells.settings.merge_case
     # Labels that seldom repeat are ids or free text, in which a clash of case is chance.
@@ -58,5 +58,5 @@ def _usual_cases(labels: list[str], cells: Cells) -> dict[str, str]:
             )
         usual |= {label: common for label, _ in others}
     if usual:
-        cells.remark("labels that differ only in case are one (--keep-case parts them)", *usual)
+        cells.note("labels that differ only in case are one (--keep-case parts them)", *usual)
     return usual

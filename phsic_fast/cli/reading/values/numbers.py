@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from .cells import DIGITS, Cells, is_measure, parts_of_number
+from .cells import DIGITS, Tally, is_measure, parts_of_number
 
 LEADING_ZERO = re.compile(r"0\d+")
 PLAIN = {
@@ -16,24 +16,24 @@ GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})*|0") for mark
 CHOICES = re.compile(r"1?[1-9](,1?[1-9])?")
 
 
-def fits(cells: Cells) -> list[bool]:
-    found = {text: parts_of_number(text) for text in cells.texts if not PLAIN["."].fullmatch(text)}
-    numbers = [number for number in found.values() if number]
+def fits(cells: Tally) -> list[bool]:
+    parsed = {text: parts_of_number(text) for text in cells.texts if not PLAIN["."].fullmatch(text)}
+    numbers = [number for number in parsed.values() if number]
     units = {_unit(number) for number in numbers if is_measure(number)}
     if len(spaced := {number["space"] and _unit(number) for number in numbers}) == 1:
         units |= spaced
-    unfit = {text for text, number in found.items() if not number or _unit(number) not in units}
+    unfit = {text for text, number in parsed.items() if not number or _unit(number) not in units}
     return [value not in unfit for value in cells.values]
 
 
-def read(cells: Cells) -> Any:
+def read(cells: Tally) -> Any:
     """Return the numbers, or None if they are labels."""
     texts, is_forced = cells.texts, cells.name in cells.settings.numeric
     if not is_forced and any(map(LEADING_ZERO.fullmatch, texts)):
-        return cells.remark("codes with leading zeros are labels (--numeric reads numbers)")
+        return cells.note("codes with leading zeros are labels (--numeric reads numbers)")
     if not is_forced and cells.settings.decimal != "," and _may_be_choices(texts):
         if cells.settings.decimal:
-            return cells.remark("lists of choices are labels")
+            return cells.note("lists of choices are labels")
         raise cells.doubt(
             next(text for text in texts if "," in text),
             "could be a list of choices or have a decimal comma; pass "
@@ -51,7 +51,7 @@ def read(cells: Cells) -> Any:
             f"correct it, or pass --categorical {cells.name!r}"
         )
     if any(units):
-        cells.remark("the numbers are read without their unit", *units)
+        cells.note("the numbers are read without their unit", *units)
     mark = _decimal_mark(numbers, cells)
     return _exact([_plain(numbers[v], mark) if v in numbers else v for v in cells.values])
 
@@ -70,10 +70,10 @@ def _may_be_choices(texts: list[str]) -> bool:
     return seconds > set() and seconds != {5} and (is_unordered or all(a < b for a, b in pairs))
 
 
-def _decimal_mark(numbers: dict[str, re.Match[str]], cells: Cells) -> str:
+def _decimal_mark(numbers: dict[str, re.Match[str]], cells: Tally) -> str:
     digits = {text: number["digits"] for text, number in numbers.items()}
     unfit = {
-        mark: next((text for text, own in digits.items() if not form.fullmatch(own)), None)
+        mark: next((text for text, figures in digits.items() if not form.fullmatch(figures)), None)
         for mark, form in DIGITS.items()
     }
     marks = [mark for mark, text in unfit.items() if text is None]
@@ -82,7 +82,7 @@ def _decimal_mark(numbers: dict[str, re.Match[str]], cells: Cells) -> str:
             f"column {cells.name!r} mixes decimal marks, as in {unfit[',']!r} and {unfit['.']!r}; "
             f"correct it, or pass --categorical {cells.name!r}"
         )
-    marked = [text for text, own in digits.items() if "." in own or "," in own]
+    marked = [text for text, figures in digits.items() if "." in figures or "," in figures]
     if len(marks) == 1 or not marked:
         return marks[0]
     if cells.settings.decimal:

@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .cells import DATE, DURATION, MONTH, TIME, Cells
+from .cells import DATE, DURATION, MONTH, TIME, Tally
 
 _ORDERS = ("dmY", "mdY", "Ymd", "dbY", "bdY", "Ybd", "bY", "mY", "Ym", "dmy", "mdy", "dby", "bdy")
 _TIME_AND_ZONE = rf"(?i)(?:T|at |:)?(?<!\d)({TIME.pattern}(?: ?(?:Z|UTC|GMT))?(?: ?[-+][\d:]+)?)"
 _DOTTED_TIME = re.compile(r"[0-2]\d\.[0-5]\d\.[0-5]\d")
 
 
-def fit_dates(cells: Cells) -> list[bool]:
+def fit_dates(cells: Tally) -> list[bool]:
     return [bool(DATE.fullmatch(str(value))) for value in cells.values]
 
 
-def fit_durations(cells: Cells) -> list[bool]:
+def fit_durations(cells: Tally) -> list[bool]:
     return [bool(DURATION.fullmatch(str(v)) or TIME.fullmatch(str(v))) for v in cells.values]
 
 
-def read_dates(cells: Cells) -> Any:
+def read_dates(cells: Tally) -> Any:
     """Return the dates, or None if they are codes that only look like dates."""
     texts = pd.Series(cells.values, dtype=object)
     if all(re.match(r"\d{4}-\d\d-", text) for text in cells.values):
@@ -50,10 +50,10 @@ def read_dates(cells: Cells) -> Any:
     if "-" not in texts[0][:3] and spans.get("ymd", pd.Timedelta(0)) > min(spans.values()):
         del whole["ymd"]
     (order, dates), *others = whole.items()
-    for rival in (rival for _, rival in others if not rival.equals(dates)):
+    for other in (other for _, other in others if not other.equals(dates)):
         options = {"dm": "--dayfirst", "md": "--monthfirst", "ym": "--yearfirst"}
-        choices = " or ".join(options[own[:2]] for own in whole)
-        raise cells.doubt(texts[rival != dates].iloc[0], f"can be read two ways; pass {choices}")
+        choices = " or ".join(options[reading[:2]] for reading in whole)
+        raise cells.doubt(texts[other != dates].iloc[0], f"can be read two ways; pass {choices}")
     if "y" in order and not cells.settings.latest_year:
         years = np.unique(dates.dt.year)
         if np.diff(years).max(initial=0) > 2 * (100 - np.ptp(years)):
@@ -64,7 +64,7 @@ def read_dates(cells: Cells) -> Any:
     return pd.Index(dates)
 
 
-def _readings(texts: "pd.Series[Any]", cells: Cells) -> dict[str, "pd.Series[Any]"]:
+def _readings(texts: "pd.Series[Any]", cells: Tally) -> dict[str, "pd.Series[Any]"]:
     """Parse the cells in each order of day, month and year that the settings allow."""
     settings = cells.settings
     codes, distinct = pd.factorize(texts.str.extract(_TIME_AND_ZONE)[0].fillna("0:00"))
@@ -109,7 +109,7 @@ def _times_of_day(texts: list[str]) -> "pd.Series[Any]":
     return _parsed("1970-01-01 " + pd.Series(texts), "mixed") - pd.Timestamp(0)
 
 
-def read_durations(cells: Cells) -> Any:
+def read_durations(cells: Tally) -> Any:
     texts = [text.replace(", ", " ").replace(",", ".") for text in cells.values]
     if any(text.lower().rstrip(".").endswith("m") for text in texts):
         spans = _times_of_day(texts)
@@ -125,7 +125,7 @@ def read_durations(cells: Cells) -> Any:
     return pd.Index(spans)
 
 
-def _short_times_are_minutes(cells: Cells) -> bool:
+def _short_times_are_minutes(cells: Tally) -> bool:
     """Say whether 54:46 counts minutes and seconds, rather than hours and minutes."""
     short, long = (
         {t: int(re.findall(r"(\d+):", t)[0]) for t in cells.values if t.count(":") == colons}

@@ -16,56 +16,58 @@ from ..text import printable
 _MOST_NAMES = 30
 
 
-def account_of(
-    found: Screened, options: SimpleNamespace, notes: Sequence[str], warnings: Sequence[str]
+def diagnostics_of(
+    run: Screened, options: SimpleNamespace, notes: Sequence[str], warnings: Sequence[str]
 ) -> dict[str, Any]:
-    table, attrs = found.arranged.table, found.pairs.attrs
+    table, attrs = run.arranged.table, run.pairs.attrs
     reasons = defaultdict(list)
     for name, reason in attrs["left_out"].items():
         reasons[reason].append(name)
     left_out = [
-        f"{reason[0].upper()}{reason[1:]}: {listed(own)}." for reason, own in reasons.items()
+        f"{reason[0].upper()}{reason[1:]}: {quoted(names)}." for reason, names in reasons.items()
     ]
     left_out += [
-        own
-        for own in warnings
-        if own.startswith(("Skipped", "Left out")) and "column(s):" not in own
+        line
+        for line in warnings
+        if line.startswith(("Skipped", "Left out")) and "column(s):" not in line
     ]
     return {
         "rows": table.rows,
         "columns": table.size,
-        "read": [*notes, _used(found, is_brief=bool(notes))],
+        "read": [*notes, _used(run, is_brief=bool(notes))],
         "left_out": left_out,
-        "assumed": _assumed(found, options),
-        "warnings": [own for own in warnings if not own.startswith(("Skipped", "Left out"))],
+        "assumed": _assumed(run, options),
+        "warnings": [line for line in warnings if not line.startswith(("Skipped", "Left out"))],
     }
 
 
-def listed(names: Sequence[Any], most: int = _MOST_NAMES) -> str:
+def quoted(names: Sequence[Any], most: int = _MOST_NAMES) -> str:
     more = f" and {len(names) - most:,} more" * (len(names) > most)
     return ", ".join(f"“{printable(name, 80)}”" for name in names[:most]) + more
 
 
-def _used(found: Screened, is_brief: bool) -> str:
-    table, shared = found.arranged.table, "each pair uses the rows that have both values"
-    raw = table.raw.select(list(range(table.size - bool(found.arranged.wide_target))))
+def _used(run: Screened, is_brief: bool) -> str:
+    table, shared = run.arranged.table, "each pair uses the rows that have both values"
+    raw = table.raw.select(list(range(table.size - bool(run.arranged.wide_target))))
     numbers, size = sum(kind in MEASURED for kind in raw.kinds), len(raw.names)
     if is_brief:
         return f"Screened {table.rows:,} rows of {size:,} columns; {shared}."
-    gaps = sum(
-        int(np.isnan(raw.dense(own)).sum()) for own in raw.batches() if table.has_gaps[own].any()
+    missing = sum(
+        int(np.isnan(raw.dense(batch)).sum())
+        for batch in raw.batches()
+        if table.has_gaps[batch].any()
     )
     kinds = f"{numbers:,} of numbers or dates, and {size - numbers:,} of categories"
     kinds = "all of numbers or dates" if numbers == size else kinds
     text = f"Screened {table.rows:,} rows of {size:,} columns: {kinds}."
-    if not gaps:
+    if not missing:
         return f"{text} None misses a value."
-    share = 100 * gaps / (table.rows * size)
-    return f"{text} They miss {gaps:,} values ({share:.2g}%); {shared}."
+    share = 100 * missing / (table.rows * size)
+    return f"{text} They miss {missing:,} values ({share:.2g}%); {shared}."
 
 
-def _assumed(found: Screened, options: SimpleNamespace) -> list[str]:
-    attrs, groups = found.pairs.attrs, options.groups
+def _assumed(run: Screened, options: SimpleNamespace) -> list[str]:
+    attrs, groups = run.pairs.attrs, options.groups
     lines = ["The rows are independent of each other, and have no time order."]
     if attrs["time"]:
         lines = [f"The rows are time series, by {attrs['time']}. P-values allow for their memory."]
@@ -73,13 +75,13 @@ def _assumed(found: Screened, options: SimpleNamespace) -> list[str]:
         lines.append(f"Each pair was tried at shifts of up to {options.lags} row(s), either way.")
     given = [name for name in attrs["given"] if name != DEPTH]
     if given:
-        lines.append(f"Every pair is adjusted for {listed(given)}, and so are its figures.")
+        lines.append(f"Every pair is adjusted for {quoted(given)}, and so are its figures.")
     if DEPTH in attrs["given"]:
         lines.append("The rows are single cells, so every pair is adjusted for sequencing depth.")
     if groups is not None:
         names = groups if isinstance(groups, list) and len(groups) < 6 else [groups]
         label = (
-            f" of {listed(names)}"
+            f" of {quoted(names)}"
             if all(map(may_be_name, names)) and not isinstance(groups, tuple)
             else ""
         )
@@ -88,9 +90,9 @@ def _assumed(found: Screened, options: SimpleNamespace) -> list[str]:
         lines.append(
             "No covariate or grouping is allowed for, so a third column may explain a pair."
         )
-    if found.arranged.split is not None:
-        partners = found.arranged.table.names[found.arranged.split :]
-        lines.append(f"Columns were paired only with {listed(partners, 5)}.")
+    if run.arranged.split is not None:
+        partners = run.arranged.table.names[run.arranged.split :]
+        lines.append(f"Columns were paired only with {quoted(partners, 5)}.")
     if options.multiscale:
         lines.append("Narrower bandwidths were tried too, to find fast oscillations.")
     if options.kernel is not None:

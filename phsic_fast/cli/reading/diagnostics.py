@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 
-class Remarks:
+class Diagnostics:
     """Gathers what was done to columns, in one line for each kind of thing."""
 
     def __init__(self) -> None:
@@ -17,7 +17,7 @@ class Remarks:
 
     def lines(self) -> list[str]:
         return [
-            f"In {listed(columns)}, {what}{f': {listed(list(seen))}' if seen else ''}."
+            f"In {quoted(columns)}, {what}{f': {quoted(list(seen))}' if seen else ''}."
             for what, (columns, seen) in self._made.items()
         ]
 
@@ -27,10 +27,10 @@ def overview(shape: tuple[int, int], categorical: Sequence[Any], missing: int, o
     return (
         f"Read {rows:,} rows and {columns:,}{f' of {of:,}' if of > columns else ''} columns: "
         f"{columns - len(categorical):,} numeric, {len(categorical):,} categorical"
-        f"{f' ({listed(categorical)})' if categorical else ''}; {missing:,} missing cells."
+        f"{f' ({quoted(categorical)})' if categorical else ''}; {missing:,} missing cells."
     )
 
 
-def listed(names: Any) -> str:
+def quoted(names: Any) -> str:
     more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
     return ", ".join(map(repr, names[:10])) + more
