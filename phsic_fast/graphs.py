@@ -91,8 +91,7 @@ def _modules_of(nodes: int, links: Any, weights: Any, seed: int) -> Any:
     graph.add_weighted_edges_from(zip(*links.T.tolist(), shares.tolist(), strict=True))
     communities = nx.community.louvain_communities(graph, resolution=_RESOLUTION, seed=seed)
     modules = np.empty(nodes, np.int64)
-    for number, members in enumerate(
-        sorted(communities, key=lambda group: (-len(group), min(group)))
-    ):
+    communities.sort(key=lambda members: (-len(members), min(members)))
+    for number, members in enumerate(communities):
         modules[list(members)] = number
     return modules

@@ -183,9 +183,8 @@ def pure(
         return value
 
     observed = score(np.arange(len(y)))
-    return observed - float(
-        np.mean([score(generator.permutation(len(y))) for _ in range(n_resamples)])
-    )
+    by_chance = [score(generator.permutation(len(y))) for _ in range(n_resamples)]
+    return observed - float(np.mean(by_chance))
 
 
 class _Whole(NamedTuple):

@@ -53,9 +53,8 @@ class PhsicTest(CIT_Base):  # type: ignore[misc]
             )
         if not zs:
             x, y = self._table.select(xs), self._table.select(ys)
-            return independence_test(
-                x, y, nan_policy="omit", n_jobs=self._workers.n_jobs, time=False
-            ).pvalue
+            jobs = self._workers.n_jobs
+            return independence_test(x, y, nan_policy="omit", n_jobs=jobs, time=False).pvalue
         x, y = self._part(xs, rows), self._part(ys, rows)
         key = tuple(zs), np.packbits(complete).tobytes()
         given = self._prepared.pop(key, None) or Given(self._part(zs, rows), self._workers)

@@ -3,18 +3,17 @@
 import functools
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from ..inputs.options import check_flag
-from . import causal_learn, lingam
-from .hooks import Hook
-from .joblib_tasks import inside
+import cloudpickle
 
-_HOSTS = {"lingam": lingam.HOOKS, "causallearn": causal_learn.HOOKS}
+from ..inputs.options import check_flag
+from .hooks import HOOKS, Hook
+
 _lock = threading.Lock()
 _blocks: dict[object, bool] = {}  # the open ones, with their `calibrated`; the last one counts
 _swaps: list[tuple[Any, str, Any, Any]] = []  # an owner, a name, the host's function and ours
@@ -48,19 +47,40 @@ def accelerate(calibrated: bool = False) -> Iterator[None]:
                 _replace([(owner, name, ours, theirs) for owner, name, theirs, ours in _swaps])
 
 
-def _parallel(host: Any, calibrated: bool, parallel: Any, iterable: Any) -> Any:
+def _parallel(host: Any, calibrated: bool, parallel: Any, iterable: Iterable[Any]) -> Any:
     """Without `calibrated`, a worker's own answers are the same as ours."""
     if not calibrated:
         return None
     run = next(theirs for owner, _, theirs, _ in _swaps if owner is host.Parallel)
-    return run(parallel, inside(functools.partial(accelerate, calibrated=True), iterable))
+    tasks: Iterable[Any] = ((_Task(call), (), {}) for call in iterable)
+    return run(parallel, list(tasks) if hasattr(iterable, "__len__") else tasks)
+
+
+class _Task:
+    """One of joblib's calls, which another process makes inside `accelerate(calibrated=True)`."""
+
+    def __init__(self, call: tuple[Any, ...]) -> None:
+        self._call = call
+
+    def __call__(self) -> Any:
+        function, args, options = self._call
+        return function(*args, **options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial, (_call_calibrated, cloudpickle.dumps(self._call))
+
+
+def _call_calibrated(packed: bytes) -> Any:
+    """Unpack the call inside the block, or a host's test named in it would be the host's."""
+    with accelerate(calibrated=True):
+        return _Task(cloudpickle.loads(packed))()
 
 
 _JOBLIB = Hook("joblib", "Parallel.__call__", (), _parallel)
 
 
 def _installed_hooks() -> list[Hook]:
-    hooks = [hook for host, host_hooks in _HOSTS.items() if find_spec(host) for hook in host_hooks]
+    hooks = [hook for hook in HOOKS if find_spec(hook.module.partition(".")[0])]
     if not hooks:
         raise ModuleNotFoundError(
             "accelerate needs lingam or causal-learn; run: pip install lingam causal-learn"
@@ -102,10 +122,6 @@ def _replace(swaps: list[tuple[Any, str, Any, Any]]) -> None:
         except AttributeError:
             continue
         if not replacements.keys().isdisjoint(map(id, list(names.values()))):
-            names.update(
-                {
-                    key: replacements[id(value)]
-                    for key, value in list(names.items())
-                    if id(value) in replacements
-                }
-            )
+            for key, value in list(names.items()):
+                if id(value) in replacements:
+                    names[key] = replacements[id(value)]

@@ -6,8 +6,8 @@ from ..engine.jit.compiler import KERNELS, kernel_name
 from ..inputs.options import as_workers
 
 
-def run(*, jobs: int | None) -> None:
-    names, count = ahead.every_kernel(), as_workers(jobs).threads
+def run(*, n_jobs: int | None) -> None:
+    names, count = ahead.every_kernel(), as_workers(n_jobs).threads
     folder = cache.folder_of(KERNELS[names[0]].function)
     if folder is None:
         raise OSError(
@@ -21,13 +21,8 @@ def run(*, jobs: int | None) -> None:
     print(f"All {len(names)} kernels are compiled for this processor; {len(todo)} were not before.")
 
 
-def compile_core(jobs: int | None = None) -> None:
-    shares = [
-        ahead.missing(list(map(kernel_name, kernels))) for kernels in first_result.OF_A_COMMAND
-    ]
-    if (
-        all(shares)
-        and cache.folder_of(KERNELS[shares[0][0]].function)
-        and as_workers(jobs).threads > 1
-    ):
+def compile_core(n_jobs: int | None = None) -> None:
+    shares = [ahead.missing(list(map(kernel_name, share))) for share in first_result.OF_A_COMMAND]
+    has_cache = all(shares) and cache.folder_of(KERNELS[shares[0][0]].function)
+    if has_cache and as_workers(n_jobs).threads > 1:
         ahead.compile_shares(shares)

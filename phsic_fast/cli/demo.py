@@ -9,7 +9,7 @@ from ..screening.matrix import pairwise
 from ..screening.ranking import SIGNIFICANT
 from ..screening.screen import screen
 from .compiling import compile_core
-from .terminal import show
+from .output import show
 
 
 def run() -> None:
@@ -28,25 +28,19 @@ def run() -> None:
         f"\nPHSIC finds {len(significant)} pairs at q < {SIGNIFICANT}. Pearson's correlation is "
         f"under 0.25 for {(significant.pearson.abs() < 0.25).sum()} of them.\n"
     )
-    show(
-        "Pairs that correlation misses, by association less |spearman|",
-        missed_by_correlation(significant),
-    )
+    missed = missed_by_correlation(significant)
+    show("Pairs that correlation misses, by association less |spearman|", missed)
 
     noise = table.filter(like="noise")
     above = np.triu_indices(noise.shape[1], 1)
-    means = [
-        {"rows": rows}
-        | {
-            name: pairwise(noise[:rows], measure=name).to_numpy()[above].mean()
-            for name in ("hsic", "phsic")
-        }
-        for rows in (10, 20, 50, len(table))
-    ]
-    show(f"\nMean score of {len(above[0])} unrelated pairs", pd.DataFrame(means), hidden=())
+    means = pd.DataFrame({"rows": [10, 20, 50, len(table)]})
+    for name in ("hsic", "phsic"):
+        scores = (pairwise(noise[:rows], measure=name).to_numpy() for rows in means.rows)
+        means[name] = [matrix[above].mean() for matrix in scores]
+    show(f"\nMean score of {len(above[0])} unrelated pairs", means, hidden=())
     real = pairwise(table[significant.iloc[-1, :2]], measure="hsic").to_numpy()[0, 1]
     print(
-        f"\nPlain HSIC invents dependence: on {means[0]['rows']} rows, noise scores "
-        f"{means[0]['hsic'] / real:.1f} times what the weakest\nreal pair does on {len(table)}. "
+        f"\nPlain HSIC invents dependence: on {means.rows[0]} rows, noise scores "
+        f"{means.hsic[0] / real:.1f} times what the weakest\nreal pair does on {len(table)}. "
         "PHSIC subtracts that chance part."
     )

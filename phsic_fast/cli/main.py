@@ -31,11 +31,10 @@ def demo() -> None:
 
 @cli.command()
 @options.file
-@click.option(
+@options.names(
     "--target",
-    metavar="COLUMN",
-    multiple=True,
-    help="Pair each column with this one only. Repeat it for one target of several columns.",
+    "Pair each column with this one only. Repeat it for one target of several columns.",
+    "COLUMN",
 )
 @click.option("--top", metavar="N|all", help="Pairs to list; by default 1000, or 15 on a terminal.")
 @click.option(
@@ -55,12 +54,7 @@ def demo() -> None:
 @options.groups
 @options.timing
 @options.lags
-@click.option(
-    "--given",
-    metavar="NAMES",
-    multiple=True,
-    help="Test what these covariates leave. Separate names with commas.",
-)
+@options.names("--given", "Test what these covariates leave. Separate names with commas.")
 @click.option("--no-given", is_flag=True, help="Do not adjust single cells for their depth.")
 @options.multiscale
 @click.option("--distinct", is_flag=True, help="Skip near-duplicate columns and repeated pairs.")
@@ -71,11 +65,8 @@ def demo() -> None:
     help="Write .csv, .tsv, .parquet or .json; .html for a report; .graphml for a network.",
 )
 @options.plot
-@click.option(
-    "--plot-kind",
-    type=click.Choice(["pairs", "heatmap", "qq"]),
-    default="pairs",
-    help="What --plot draws; by default the top pairs.",
+@options.choice(
+    "--plot-kind", ["pairs", "heatmap", "qq"], "What --plot draws; by default the top pairs."
 )
 @click.option("--progress/--no-progress", default=None, help="By default, only on a terminal.")
 @options.jobs
@@ -97,11 +88,8 @@ def screen(**given: Any) -> None:
 @options.file
 @click.argument("x")
 @click.argument("y")
-@click.option(
-    "--method",
-    type=click.Choice(["auto", "gamma", "permutation"]),
-    default="auto",
-    help="The p-value; by default the calibrated one.",
+@options.choice(
+    "--method", ["auto", "gamma", "permutation"], "The p-value; by default the calibrated one."
 )
 @click.option("--resamples", type=click.IntRange(1), default=9999, help="Permutations to try.")
 @options.seed
@@ -114,24 +102,19 @@ def screen(**given: Any) -> None:
 @options.reading
 def test(**given: Any) -> None:
     """Test the columns X and Y of FILE for dependence, on the rows where both have a value."""
-    from .pair import run
+    from .commands import run_test
 
-    run(**given)
+    run_test(**given)
 
 
 @cli.command()
 @options.file
 @click.argument("x")
 @click.argument("y")
-@click.option(
-    "--model",
-    type=click.Choice(["direction", "anm", "anm-mm", "kiko"]),
-    default="direction",
-    help="By default the recommended one, direction.",
+@options.choice(
+    "--model", ["direction", "anm", "anm-mm", "kiko"], "By default the recommended one, direction."
 )
-@click.option(
-    "--score", type=click.Choice(["phsic", "hsic"]), default="phsic", help="By default phsic."
-)
+@options.choice("--score", ["phsic", "hsic"], "By default phsic.")
 @options.timing
 @options.seed
 @options.output
@@ -139,19 +122,15 @@ def test(**given: Any) -> None:
 @options.reading
 def cause(**given: Any) -> None:
     """Say which of the columns X and Y of FILE causes the other, if the data can tell."""
-    from .cause import run
+    from .commands import run_cause
 
-    run(**given)
+    run_cause(**given)
 
 
 @cli.command()
 @options.file
-@click.option(
-    "--target",
-    metavar="COLUMN",
-    multiple=True,
-    required=True,
-    help="What to explain. Repeat it for several outputs.",
+@options.names(
+    "--target", "What to explain. Repeat it for several outputs.", "COLUMN", required=True
 )
 @click.option("-k", type=click.IntRange(1), default=20, help="How many to pick; by default 20.")
 @click.option("--classes/--numbers", default=None, help="What whole numbers in the target are.")
@@ -160,9 +139,9 @@ def cause(**given: Any) -> None:
 @options.reading
 def select(**given: Any) -> None:
     """Pick the columns of FILE that together best explain a target."""
-    from .select import run
+    from .commands import run_select
 
-    run(**given)
+    run_select(**given)
 
 
 @cli.command("compile")

@@ -10,6 +10,7 @@ import click
 
 from .reading.settings import Settings
 
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "\\s+": " "}
 
 
@@ -27,16 +28,21 @@ def _encoding(_: click.Context, __: click.Parameter, name: str) -> str:
     return name
 
 
-def _names(flag: str, text: str) -> Any:
-    return click.option(flag, multiple=True, metavar="NAMES", help=text)
+def names(flag: str, text: str, metavar: str = "NAMES", **settings: Any) -> Decorator:
+    return click.option(flag, multiple=True, metavar=metavar, help=text, **settings)
+
+
+def choice(flag: str, choices: list[str], text: str) -> Decorator:
+    """The first is the default."""
+    return click.option(flag, type=click.Choice(choices), default=choices[0], help=text)
 
 
 _READING = [
     click.option("--transpose", is_flag=True, help="The variables are the file's rows."),
-    _names("--columns", "Use only these columns. Separate names with commas."),
-    _names("--exclude", "Leave these columns out."),
-    _names("--categorical", "Treat these columns as categories."),
-    _names("--numeric", "Read these columns as numbers or dates, though they look like labels."),
+    names("--columns", "Use only these columns. Separate names with commas."),
+    names("--exclude", "Leave these columns out."),
+    names("--categorical", "Treat these columns as categories."),
+    names("--numeric", "Read these columns as numbers or dates, though they look like labels."),
     click.option("--sep", callback=_separator, help="One character, 'tab' or 'space'."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--encoding", default="utf-8", callback=_encoding, help="By default, UTF-8."),
@@ -64,18 +70,19 @@ _READING = [
 file = click.argument("file", type=click.Path(exists=True, allow_dash=True))
 output = click.option("-o", "--output", metavar="FILE", help="Write .csv, .tsv, .parquet or .json.")
 plot = click.option("--plot", metavar="FILE", help="Draw a picture: .png, .svg or .pdf.")
-groups = click.option(
-    "--groups",
-    metavar="COLUMN",
-    multiple=True,
-    help="Test within this column's groups. Repeat it to cross several.",
+groups = names(
+    "--groups", "Test within this column's groups. Repeat it to cross several.", "COLUMN"
 )
 multiscale = click.option("--multiscale", is_flag=True, help="Also look for fast oscillations.")
-jobs = click.option("--jobs", type=click.IntRange(1), help="Threads; by default one for each core.")
+jobs = click.option(
+    "--jobs", "n_jobs", type=click.IntRange(1), help="Threads; by default one for each core."
+)
 lags = click.option(
     "--lags", type=click.IntRange(0), default=0, help="Try shifts of up to so many rows."
 )
-seed = click.option("--seed", type=click.IntRange(0), default=0, help="Seeds any random steps.")
+seed = click.option(
+    "--seed", "rng", type=click.IntRange(0), default=0, help="Seeds any random steps."
+)
 
 
 def timing(command: Callable[..., None]) -> Callable[..., None]:
@@ -106,6 +113,7 @@ def reading(command: Callable[..., None]) -> Callable[..., None]:
         given = {field.name: options.pop(field.name) for field in dataclasses.fields(Settings)}
         command(settings=Settings(**given), **options)
 
+    decorated: Callable[..., None] = run
     for option in reversed(_READING):
-        run = option(run)
-    return run
+        decorated = option(decorated)
+    return decorated

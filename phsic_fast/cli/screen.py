@@ -14,27 +14,19 @@ from ..files import PAGE_FORMATS
 from ..inputs.tables import read_table
 from ..screening.depth import depth_of
 from ..screening.design import DEPTH
+from ..screening.highlights import missed_by_correlation
 from ..screening.matrix import pairwise
 from ..screening.ranking import SIGNIFICANT
 from ..screening.screen import screen
 from .compiling import compile_core
-from .leading import show_leading
+from .output import GRAPH_FORMAT, check_outputs, note, show, write_graph, write_picture, write_table
 from .reading.settings import Settings
 from .reading.source import Source, load
-from .terminal import note, show
 from .wording import assumptions, command_line, with_flags
-from .writing import (
-    GRAPH_FORMAT,
-    PICTURE_FORMATS,
-    TABLE_FORMATS,
-    check_writable,
-    write_graph,
-    write_picture,
-    write_table,
-)
 
 _SELECTED, _SHOWN, _MAPPED = 1000, 15, 300
 _CONNECT_SECONDS = 10
+_SEARCHED_CELLS = 2e9  # pairs times rows, up to which every pair's association is worth the wait
 
 
 def run(
@@ -46,14 +38,12 @@ def run(
     output: str | None,
     plot: str | None,
     plot_kind: str,
-    jobs: int | None,
     scheduler: str | None,
     no_given: bool,
     **options: Any,
 ) -> None:
     options["top"] = count = _count(top, options)
-    check_writable("-o", output, (*TABLE_FORMATS, *PAGE_FORMATS, GRAPH_FORMAT), file)
-    check_writable("--plot", plot, PICTURE_FORMATS, file)
+    check_outputs(file, output, plot, (*PAGE_FORMATS, GRAPH_FORMAT))
     is_thinned = by not in (None, "pvalue") or options["distinct"] or options["per_column"]
     if plot and plot_kind == "qq" and is_thinned:
         raise ValueError(
@@ -68,8 +58,8 @@ def run(
     with _connect(scheduler) as client:
         source = _load(file, settings, targets, no_given, options)
         if client is None:
-            compile_core(jobs)
-        options |= {"client": client, "n_jobs": jobs, "by": by or "pvalue"}
+            compile_core(options["n_jobs"])
+        options |= {"client": client, "by": by or "pvalue"}
         with warnings.catch_warnings(record=True) as caught:
             if output and suffix in PAGE_FORMATS:
                 pairs = _report(source, options, file, output)
@@ -108,10 +98,8 @@ def _report(source: Source, options: dict[str, Any], file: str, output: str) -> 
     from ..reporting.page import write_report
 
     subject = "this table" if file == "-" else Path(file).absolute().name
-    call = command_line()
-    return write_report(
-        source.table, None, options, output, call, subject, source.notes, with_flags
-    )
+    table, call = source.table, command_line()
+    return write_report(table, None, options, output, call, subject, source.notes, with_flags)
 
 
 def _significance(pairs: pd.DataFrame, options: dict[str, Any]) -> str:
@@ -130,19 +118,12 @@ def _show(
         print("No pair is listed.")
     elif is_ranked or options["fdr"] or options["per_column"]:
         hidden = tuple({"phsic", "strength", "log_pvalue"} - {options["by"]})
-        cut = (
-            f", the first {count} of {len(pairs):,} (-o saves all)"
-            if count and not options["top"] and len(pairs) > count
-            else ""
-        )
+        cut = ""
+        if count and not options["top"] and len(pairs) > count:
+            cut = f", the first {count} of {len(pairs):,} (-o saves all)"
         show(f"\nPairs by {options['by']}{cut}", pairs[:count], hidden)
     else:
-
-        def rank_by(by: Any) -> pd.DataFrame:
-            again: dict[str, Any] = options | {"by": by, "top": options["top"] or _SELECTED}
-            return screen(source.table, **again)
-
-        show_leading(pairs, None if options["lags"] else rank_by, count)
+        _show_leading(pairs, source, options, count)
 
 
 def _load(
@@ -156,11 +137,8 @@ def _load(
     source = load(file, settings, needed, lists=options["given"]).dated()
     given: Any = False if no_given else list(source.named) or None
     # A few genes say little about depth, so it comes from the whole file.
-    if (
-        source.whole
-        and not no_given
-        and (depth := depth_of(read_table(source.whole, "table"))) is not None
-    ):
+    depth = depth_of(read_table(source.whole, "table")) if source.whole and not no_given else None
+    if depth is not None:
         columns = {name: source.column(name) for name in source.named}
         given = pd.DataFrame(columns | {DEPTH: depth}, source.table.obs_names)
         source = source._replace(table=source.table._replace(are_cells=False))
@@ -179,13 +157,12 @@ def _draw(kind: str, source: Source, pairs: pd.DataFrame, options: dict[str, Any
         if kind == "pairs":
             return plots.pairs(source.table, pairs, **shared)
         ends = pairs[["x"] if isinstance(options["target"], list) else ["x", "y"]]
-        table = pd.DataFrame(
-            {n: source.column(n) for n in pd.unique(ends.to_numpy().ravel())[:_MAPPED]}
+        table = source.columns(pd.unique(ends.to_numpy().ravel())[:_MAPPED])
+        groups, given = (
+            source.columns(value) if isinstance(value, list) else value
+            for value in (options["groups"], options["given"])
         )
-        for name in ("groups", "given"):
-            if isinstance(names := shared[name], list):
-                shared[name] = pd.DataFrame({column: source.column(column) for column in names})
-        return plots.heatmap(pairwise(table, groups=shared["groups"], given=shared["given"]))
+        return plots.heatmap(pairwise(table, groups=groups, given=given))
 
 
 def _connect(address: str | None) -> AbstractContextManager[Any]:
@@ -198,3 +175,32 @@ def _connect(address: str | None) -> AbstractContextManager[Any]:
     except (OSError, ValueError):
         raise ConnectionError(f"cannot reach a Dask scheduler at {address!r}") from None
     return client
+
+
+def _show_leading(
+    result: pd.DataFrame, source: Source, options: dict[str, Any], count: int | None
+) -> None:
+    """`result` is ranked by p-value. Screen again by other rankings, if that may add pairs."""
+    is_whole = len(result) == result.attrs["n_pairs"] or not (result.qvalue < SIGNIFICANT).all()
+    parts = [result]
+    again: dict[str, Any] = options | {"top": options["top"] or _SELECTED}
+    del again["by"]
+    if not (is_whole or options["lags"]):
+        is_whole = result.attrs["n_pairs"] * result.n.max() <= _SEARCHED_CELLS
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # all said already
+            if is_whole:
+                parts.append(screen(source.table, by="association", **again))
+            if result.spearman.notna().any():
+                parts.append(screen(source.table, by="nonmonotone", **again))
+    pairs = pd.concat(parts).sort_values("qvalue", kind="stable").drop_duplicates(["x", "y"])
+    pairs = pairs[pairs.qvalue < SIGNIFICANT]
+    pairs = pairs.sort_values("association", ascending=False, kind="stable")
+    if pairs.empty:
+        title = f"\nNo pair is significant (q < {SIGNIFICANT}). These have the smallest p-values"
+        show(title, result[:count])
+        return
+    among = "" if is_whole else " among those with the smallest p-values"
+    first = pairs[:count]
+    show(f"\nSignificant pairs (q < {SIGNIFICANT}){among}, by association", first)
+    if len(missed := missed_by_correlation(pairs[len(first) :])):
+        show("\nMore that correlation misses, by association less |spearman|", missed[:count])

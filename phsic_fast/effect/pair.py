@@ -69,9 +69,8 @@ def association(
         if split.dropped:
             warn(split.note)
     values = np.concatenate([table.by_column() for table in tables.values()]).take(split.rows, 1)
-    ranked = rank(
-        values, np.array([table.kinds == ["nominal"] for table in tables.values()]), split.spans
-    )
+    are_nominal = np.array([table.kinds == ["nominal"] for table in tables.values()])
+    ranked = rank(values, are_nominal, split.spans)
     folds = np.random.default_rng(0).permutation(len(split.rows)) % FOLDS
     result = with_interval(ranked, np.array(split.bounds), min(rows, len(folds)), folds, confidence)
     return result or Association(0.0, 0.0, 0.0 if min(map(_levels, values)) < 2 else 1.0)
@@ -85,9 +84,8 @@ def with_interval(
     is_tried = fits[..., DEVIATION] > 0
     if not is_tried.any():
         return None
-    side, *fit = np.unravel_index(
-        np.where(is_tried, fits[..., SAFE_SHARE], -np.inf).argmax(), is_tried.shape
-    )
+    best = np.where(is_tried, fits[..., SAFE_SHARE], -np.inf).argmax()
+    side, *fit = np.unravel_index(best, is_tried.shape)
     shares = []
     for fold in range(folds.max() + 1):
         responses = np.where((folds == fold).repeat(2), np.nan, ranked.responses)
@@ -103,9 +101,8 @@ def _levels(values: Any) -> int:
 
 def fits_of(ranked: Ranked, bounds: Indices, side: int, lag: int = 0) -> Any:
     details, pair = np.zeros((2, FITS, 3)), np.array([[side, 1 - side]])
-    fill_explained(
-        ranked, ranked, bounds, pair, np.array([-lag if side else lag]), details, np.empty(1)
-    )
+    lags = np.array([-lag if side else lag])
+    fill_explained(ranked, ranked, bounds, pair, lags, details, np.empty(1))
     return details
 
 
@@ -123,9 +120,8 @@ def _interval(fit: Any, jackknife: float, rows: int, confidence: float) -> Assoc
     excess = max(jackknife - variance(max(share, 0.0)), 0.0)
     reach = z * np.sqrt(variance(truths) + excess * np.minimum(truths / max(share, 1e-9), 1.0))
     value = math.sqrt(max(safe, 0.0))
-    low = _GRID[
-        truths + reach + _SEARCH * by_chance * (1 - truths) ** 2 * (truths < 4 * by_chance) >= share
-    ][0]
+    allowance = _SEARCH * by_chance * (1 - truths) ** 2 * (truths < 4 * by_chance)
+    low = _GRID[truths + reach + allowance >= share][0]
     high = _GRID[truths - reach <= max(share, 0.0)]
     high = high[: np.append(np.diff(high) > 1.5 * _GRID[1], True).argmax() + 1][-1]
     return Association(value, min(float(low), value), max(float(high), value))

@@ -117,9 +117,8 @@ def normal_scores(shares: Matrix) -> Matrix:
     """Hastings' approximation is within 5e-4, and spares an import of SciPy."""
     t = np.sqrt(-2 * np.log(np.minimum(shares, 1 - shares)))
     above = 2.515517 + t * (0.802853 + t * 0.010328)
-    return np.asarray(
-        np.sign(shares - 0.5) * (t - above / (1 + t * (1.432788 + t * (0.189269 + t * 0.001308))))
-    )
+    below = 1 + t * (1.432788 + t * (0.189269 + t * 0.001308))
+    return np.asarray(np.sign(shares - 0.5) * (t - above / below))
 
 
 def rank_jointly(values: Matrix, groups: list[slice]) -> Ranked:
@@ -140,14 +139,8 @@ def rank_jointly(values: Matrix, groups: list[slice]) -> Ranked:
     _end_groups(cuts[None], groups)
     lines = np.where(is_missing[order], np.nan, 0).astype(np.float32)
     nothing = np.full((1, 2 * rows), np.nan, np.float32)
-    return Ranked(
-        order.astype(np.uint32)[None],
-        cuts[None],
-        lines[None],
-        nothing,
-        np.zeros(1, bool),
-        np.zeros(1),
-    )
+    orders = order.astype(np.uint32)[None]
+    return Ranked(orders, cuts[None], lines[None], nothing, np.zeros(1, bool), np.zeros(1))
 
 
 def joined(parts: Sequence[Ranked]) -> Ranked:

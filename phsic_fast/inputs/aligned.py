@@ -4,15 +4,17 @@ It owns their length, their pandas indexes, and their missing and infinite value
 """
 
 from collections.abc import Collection, Hashable, Mapping
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .options import MIN_ROWS, check_choice
+from .options import MIN_ROWS, check_choice, check_flag
 from .tables import RawTable, read_table
 
 NAN_POLICIES = ("raise", "omit")
+_FEW_CLASSES, _MOST_CLASSES = 20, 1000
 
 
 class HasRows(Protocol):
@@ -79,10 +81,8 @@ def complete_rows(
     arguments: Mapping[str, HasValues], nan_policy: str, least: int = MIN_ROWS
 ) -> NDArray[np.int64]:
     """Return the rows with no missing value, of which there must be `least`."""
-    missing = [
-        missing_cells(data, name, nan_policy).any(axis=0) for name, data in arguments.items()
-    ]
-    rows = np.flatnonzero(~np.logical_or.reduce(missing))
+    missing = (missing_cells(data, name, nan_policy) for name, data in arguments.items())
+    rows = np.flatnonzero(~np.logical_or.reduce([cells.any(axis=0) for cells in missing]))
     if len(rows) < least:
         raise ValueError(
             f"{_need(arguments)} at least {least} rows with no missing value, got {len(rows)}"
@@ -125,3 +125,43 @@ def listed(items: Collection[object]) -> str:
 
 def _need(names: Collection[str]) -> str:
     return f"{listed(names)} need{'s' * (len(names) == 1)}"
+
+
+def read_target(
+    features: RawTable, data: Any, classes: bool | None, names: tuple[str, str]
+) -> tuple[RawTable, RawTable]:
+    """Return both, aligned, with whole numbers perhaps as classes. `names` name the arguments."""
+    if classes is not None:
+        check_flag("classes", classes)
+    target = read_table(data, names[1], labels=classes is True)
+    if classes is None and target.kinds == ["number"] and _are_whole(data, target):
+        labels = read_table(data, names[1], labels=True)
+        if classes := _repeat_as_classes(labels.by_column()[0]):
+            target = labels
+    if classes:
+        target = replace(target, kinds=["nominal"] * len(target.kinds))
+    # scikit-learn pairs rows by position, and its users often leave one side with a fresh index.
+    features, target = (
+        replace(side, index=None) if _is_fresh(side.index) else side for side in (features, target)
+    )
+    check_aligned(dict(zip(names, (features, target), strict=True)))
+    return features, target
+
+
+def _are_whole(y: Any, target: RawTable) -> bool:
+    values = target.by_column()[0]
+    is_time = getattr(getattr(y, "dtype", None), "kind", "") in ("m", "M")
+    return not (is_time or (values[np.isfinite(values)] % 1).any() or np.isinf(values).any())
+
+
+def _repeat_as_classes(codes: NDArray[np.float64]) -> bool:
+    """Judge by the sizes of the classes alone, so that renumbering them changes nothing."""
+    sizes = np.unique(codes[~np.isnan(codes)], return_counts=True)[1]
+    if len(sizes) <= _FEW_CLASSES:
+        return bool(2 * len(sizes) <= sizes.sum())
+    # Counts thin out into values that occur once, which a set of classes seldom does.
+    return bool(len(sizes) <= _MOST_CLASSES and np.mean(sizes == 1) <= 0.05)
+
+
+def _is_fresh(index: Any) -> bool:
+    return index is not None and np.array_equal(index, np.arange(len(index)))

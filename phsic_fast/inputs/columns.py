@@ -64,12 +64,9 @@ def read_column(data: Any, name: str, *, as_labels: bool = False) -> TypedValues
 
     values, is_time = np.full(len(series), np.nan), inferred.startswith(("date", "time", "period"))
     if inferred in _NUMBERS or inferred == "boolean" or is_time:
-        if as_labels:
-            values[~missing] = pd.factorize(present, sort=True)[0]
-        else:
-            values[~missing] = (
-                _seconds(present, inferred) if is_time else _numbers(present, inferred)
-            )
+        convert = _seconds if is_time else _numbers
+        converted = pd.factorize(present, sort=True)[0] if as_labels else convert(present, inferred)
+        values[~missing] = converted
         is_date = inferred.startswith(("date", "period"))
         return TypedValues(
             values, "boolean" if inferred == "boolean" else "date" if is_date else "number"
@@ -87,7 +84,7 @@ def read_column(data: Any, name: str, *, as_labels: bool = False) -> TypedValues
     if len(labels) <= MAX_LEVELS:  # in the order of their texts, and not of the rows
         texts, places = list(map(str, labels.tolist())), np.full(len(labels) + 1, -1)
         places[sorted(range(len(texts)), key=texts.__getitem__)] = range(len(texts))
-        codes = places[codes]
+        return _coded(places[codes], "nominal")
     return _coded(codes, "nominal")
 
 
@@ -134,10 +131,8 @@ def _seconds(present: Any, inferred: str) -> NDArray[np.float64]:
         if inferred.startswith("time"):
             times = pd.TimedeltaIndex(present.astype(str) if inferred == "time" else present)
         elif present.dtype == object:
-            times = pd.DatetimeIndex(
-                [pd.to_datetime(pd.Timestamp(t), utc=True) for t in present],
-                dtype="datetime64[us, UTC]",
-            )
+            stamps = [pd.to_datetime(pd.Timestamp(time), utc=True) for time in present]
+            times = pd.DatetimeIndex(stamps, dtype="datetime64[us, UTC]")
         else:
             times = pd.DatetimeIndex(present)
         ticks, unit = times.asi8, times.unit
@@ -171,9 +166,8 @@ def _refuse_numerals(labels: Any, rows: int, name: str) -> None:
     if len(labels) <= min(_FEW_LABELS, rows / 2):
         return
     sample = labels[:: len(labels) // _SAMPLED_LABELS + 1]
-    texts = pd.Series(
-        [t.decode("latin-1") if isinstance(t, bytes) else t for t in sample]
-    ).str.strip()
+    decoded = [text.decode("latin-1") if isinstance(text, bytes) else text for text in sample]
+    texts = pd.Series(decoded).str.strip()
     numbers = pd.to_numeric(texts.str.replace(",", ".").str.strip("%$€£ "), errors="coerce")
     numerals = texts[numbers.notna()]
     is_mostly = len(numerals) > max(0.8 * len(texts), 3)

@@ -56,9 +56,8 @@ class RawTable:
             return self
         # Plain indexing would leave each column strided.
         is_dense = isinstance(self.cells, np.ndarray)
-        return replace(
-            self, cells=self.cells.take(rows, axis=1) if is_dense else self.cells[:, rows]
-        )
+        cells = self.cells.take(rows, axis=1) if is_dense else self.cells[:, rows]
+        return replace(self, cells=cells)
 
     def beside(self, other: "RawTable") -> "RawTable":
         parts = [self.cells, other.cells]
@@ -68,9 +67,8 @@ class RawTable:
             from scipy import sparse
 
             cells = sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")
-        return replace(
-            self, names=self.names + other.names, kinds=self.kinds + other.kinds, cells=cells
-        )
+        names, kinds = self.names + other.names, self.kinds + other.kinds
+        return replace(self, names=names, kinds=kinds, cells=cells)
 
     def batches(self) -> list[slice]:
         """Cut the columns into pieces small enough to hold dense."""
@@ -117,9 +115,8 @@ def _read_annotated(data: Any, name: str, labels: bool, layer: str | None) -> Ra
     matrix = data.X if layer is None else data.layers[layer]
     if matrix is None:
         raise ValueError(f"{name} has no matrix X")
-    table = _read(
-        matrix.to_memory() if hasattr(matrix, "to_memory") else matrix, name, labels, False
-    )
+    matrix = matrix.to_memory() if hasattr(matrix, "to_memory") else matrix
+    table = _read(matrix, name, labels, False)
     annotations = getattr(data, "obs", None)
     return replace(table, names=list(data.var_names), index=data.obs_names, annotations=annotations)
 
@@ -198,9 +195,7 @@ def _without_rounding(
 ) -> RawTable:
     """Make constant the columns that are so but for rounding."""
     cells = table.cells
-    if not (isinstance(cells, np.ndarray) and table.rows):
-        return table
-    if "number" not in table.kinds:
+    if not (isinstance(cells, np.ndarray) and table.rows and "number" in table.kinds):
         return table
     with np.errstate(all="ignore"):
         doubtful = np.flatnonzero(rounding.may_be_rounding(cells[:, 0], cells[:, -1]))
@@ -273,10 +268,8 @@ def column_names(table: RawTable, value: Any) -> list[Hashable]:
         return [value] if value is not None and is_name(table, value) else []
     if not all(isinstance(item, Hashable) and may_be_name(item) for item in value):
         return []
-    are_text, are_known = (
-        all(isinstance(item, str) for item in value),
-        set(value) <= set(table.names),
-    )
+    are_text = all(isinstance(item, str) for item in value)
+    are_known = set(value) <= set(table.names)
     are_names = (are_text and are_known) if len(value) == table.rows else (are_text or are_known)
     return value if are_names and len(set(value)) == len(value) else []
 

@@ -25,9 +25,8 @@ class TimeOrder(NamedTuple):
         """Put each group's rows in order. Equal times keep theirs."""
         if self.times is None:
             return groups
-        return groups._replace(
-            rows=groups.rows[np.lexsort((self.times[groups.rows], groups.codes))]
-        )
+        order = np.lexsort((self.times[groups.rows], groups.codes))
+        return groups._replace(rows=groups.rows[order])
 
     def is_held_by(self, values: Floats, are_dates: bool, groups: Groups) -> bool:
         """Say whether a column is the time itself. `groups` are sorted."""

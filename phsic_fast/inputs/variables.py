@@ -10,16 +10,17 @@ from ..engine.ties import row_labels
 from ..engine.variable import LINEAR, Floats, Variable, centred
 from ..kernels import Delta, Gaussian, Kernel, Precomputed, Radial
 from ..runtime.blas import one_blas_thread
-from ..runtime.workers import Workers
+from ..runtime.workers import Workers, spans
 from . import rounding
 from .aligned import NAN_POLICIES, check_aligned, complete_rows
 from .columns import NUMERIC, as_floats, check_levels
 from .containers import as_array_or_pandas, pandas_index
 from .options import check_choice, check_kernel
-from .precomputed import precomputed_variable, read_gram
 from .tables import Positions, read_table
 
 _GAUSSIAN, _DELTA, _FLOAT = Gaussian(), Delta(), np.dtype(np.float64)
+_TOLERANCE = 1e-5  # passes a matrix that was computed in single precision
+_SAMPLED_ROWS = 128
 
 
 class Side(NamedTuple):
@@ -69,7 +70,7 @@ class Side(NamedTuple):
 
     def _on(self, rows: Positions) -> Variable:
         if isinstance(self.kernel, Precomputed):
-            return precomputed_variable(self.values, rows)
+            return _precomputed_variable(self.values, rows)
         kept = Side(self.values[rows], self.kernel)
         if self.categories:
             kept = Side(_with_indicators(kept.values, self.categories), Gaussian(standardize=False))
@@ -101,7 +102,7 @@ def read_variable(data: Any, name: str, kernel: Kernel | None) -> Side:
     if kernel is not None:
         check_kernel(f"kernel_{name}", kernel)
         if isinstance(kernel, Precomputed):
-            return Side(read_gram(data, name), kernel, pandas_index(data))
+            return Side(_read_gram(data, name), kernel, pandas_index(data))
     if isinstance(data, list):
         data = as_array_or_pandas(data, name)
     if (plain := _plain_numbers(data, kernel)) is not None:
@@ -142,9 +143,8 @@ def _plain_numbers(data: Any, kernel: Kernel | None) -> Floats | None:
             return None
         values = as_floats(values)
     for column in (values,) if values.ndim == 1 else values.T:
-        if rounding.may_be_rounding(column.item(0), column.item(-1)) and rounding.is_rounding(
-            column
-        ):
+        is_doubtful = rounding.may_be_rounding(column.item(0), column.item(-1))
+        if is_doubtful and rounding.is_rounding(column):
             return None
     return values[:, 0] if values.shape[1:] == (1,) else values
 
@@ -161,7 +161,7 @@ def _with_indicators(values: Floats, categories: tuple[int, ...]) -> Floats:
 def to_variable(values: Floats, kernel: Kernel, peak: float) -> Variable:
     """Copy finite `values` in units where nothing overflows; powers of two lose no digits."""
     if type(kernel) is Precomputed:
-        return precomputed_variable(values, np.arange(len(values)))
+        return _precomputed_variable(values, np.arange(len(values)))
     if values.ndim == 2:
         if isinstance(kernel, Delta):
             values, peak = row_labels(values), len(values)
@@ -169,9 +169,8 @@ def to_variable(values: Floats, kernel: Kernel, peak: float) -> Variable:
             return Variable(kernel.form, _in_deviations(values), by_median=True)
     factor, scale, by_median, unit = kernel.scaling(values, peak)
     data = np.multiply(values, factor, order="C")
-    return Variable(
-        kernel.form, centred(data) if kernel.form.code == LINEAR else data, scale, by_median, unit
-    )
+    data = centred(data) if kernel.form.code == LINEAR else data
+    return Variable(kernel.form, data, scale, by_median, unit)
 
 
 def standardised(values: Floats) -> Floats:
@@ -187,3 +186,43 @@ def _in_deviations(values: Floats) -> Floats:
     # The mean is within one deviation of the median, so this loses no digits.
     squares = np.einsum("ij,ij->i", columns, columns) - np.square(columns.sum(axis=1)) / m
     return np.asarray(np.divide(columns.T, np.sqrt(squares / m + (squares == 0)), order="C"))
+
+
+def _read_gram(data: Any, name: str) -> Floats:
+    """Check a Gram matrix without copying it. A row with NaN on the diagonal is missing."""
+    matrix = np.asarray(data.toarray() if hasattr(data, "toarray") else data)
+    if matrix.dtype.kind not in "fiub":
+        raise ValueError(f"{name} must hold real numbers under Precomputed, got {matrix.dtype}")
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"{name} must be square under Precomputed, got the shape {matrix.shape}")
+    matrix = np.ascontiguousarray(matrix.T if matrix.flags.f_contiguous else matrix, np.float64)
+
+    present = np.flatnonzero(~np.isnan(matrix.diagonal()))
+    roots = np.sqrt(abs(matrix.diagonal()[present]))
+    slack = _TOLERANCE * roots.max(initial=0.0) ** 2
+    indefinite = ValueError(
+        f"{name} must be positive semidefinite under Precomputed; is it a matrix of distances?"
+    )
+    cuts = spans(len(present), 256)
+    for k, down in enumerate(cuts):
+        for across in cuts[: k + 1]:
+            whole = len(present) == len(matrix)
+            at = (down, across) if whole else np.ix_(present[down], present[across])
+            lower, upper = matrix[at], matrix.T[at]
+            if not (np.isfinite(lower).all() and np.isfinite(upper).all()):
+                raise ValueError(f"{name} has a missing (NaN) or infinite entry")
+            if abs(lower - upper).max() > slack:
+                raise ValueError(f"{name} must be symmetric under Precomputed")
+            if (abs(lower) - np.outer(roots[down], roots[across])).max() > slack:
+                raise indefinite
+    # A full test would cost O(m³); a submatrix shows any gross failure.
+    sample = present[:: -(-len(present) // _SAMPLED_ROWS) or 1]
+    if len(sample) and np.linalg.eigvalsh(matrix[np.ix_(sample, sample)])[0] < -slack * len(sample):
+        raise indefinite
+    return matrix
+
+
+def _precomputed_variable(matrix: Floats, rows: Positions) -> Variable:
+    kernel = Precomputed()
+    unit = kernel.scaling(matrix, matrix.diagonal()[rows].max()).unit
+    return Variable(kernel.form, matrix, unit=unit, order=rows)

@@ -1,9 +1,7 @@
 """Pictures of results. Each function returns a matplotlib `Figure`; save it with `savefig`."""
 
-from .arrows import graph
-from .causes import fits
-from .matrix import heatmap
+from .causes import fits, graph
+from .overviews import heatmap, qq
 from .panels import pairs
-from .quantiles import qq
 
 __all__ = ["fits", "graph", "heatmap", "pairs", "qq"]

@@ -28,7 +28,8 @@ def scatter(axes: Any, x: Any, y: Any, **style: Any) -> Any:
     return axes.scatter(x, y, s=size, alpha=0.7, linewidths=0, rasterized=len(x) > 300, **style)
 
 
-def set_label(axis: Any, name: object, note: str = "", **style: Any) -> None:
+def set_label(axis: Any, name: object, *notes: str, **style: Any) -> None:
+    note = ", ".join(filter(None, notes))
     lines = textwrap.wrap(printable(name, 56), 30) + [f"({note})"] * bool(note)
     axis.set_label_text("\n".join(lines), parse_math=False, size=9, **style)
 
@@ -37,9 +38,8 @@ def set_ticks(
     axis: Any, names: Sequence[Any], width: int, at: Iterable[float] | None = None
 ) -> None:
     labels = [printable(name, width) for name in names]
-    axis.set_ticks(
-        list(range(len(names)) if at is None else at), labels, parse_math=False, size=7.5
-    )
+    places = list(range(len(names)) if at is None else at)
+    axis.set_ticks(places, labels, parse_math=False, size=7.5)
 
 
 def fit_axis(
@@ -68,7 +68,7 @@ def fit_axis(
         axis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
         if 1e4 < abs(column.values).max() < min(1e15, 20 * np.ptp(column.values)):
             axis.set_major_formatter(lambda value, _: _short(value))
-    set_label(axis, column.name, ", ".join(filter(None, notes)), **style)
+    set_label(axis, column.name, *notes, **style)
     return axis.get_transform()
 
 

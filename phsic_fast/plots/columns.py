@@ -131,14 +131,11 @@ class PairReader:
 def _residualised(columns: list[Column], design: Design) -> list[Column]:
     """Replace numbers by what the covariates leave of them."""
     at = [k for k, column in enumerate(columns) if column.levels is None and not column.are_dates]
-    if not (at and design.given):
-        return columns
-    left = cleared(np.array([columns[k].values for k in at]), design, Workers(1))
-    residuals = dict(zip(at, left, strict=True))
-    return [
-        column._replace(values=residuals[k], note="adjusted") if k in residuals else column
-        for k, column in enumerate(columns)
-    ]
+    if at and design.given:
+        residuals = cleared(np.array([columns[k].values for k in at]), design, Workers(1))
+        for k, values in zip(at, residuals, strict=True):
+            columns[k] = columns[k]._replace(values=values, note="adjusted")
+    return columns
 
 
 def _groups(table: UserTable, groups: Any) -> Column | None:
@@ -168,12 +165,10 @@ def _times(order: TimeOrder, time: Any, table: UserTable, rows: Groups) -> Colum
         sources = [table.labels(time) if may_be_name(time) else as_array_or_pandas(time, "time")]
     else:
         sources = [] if index is None else list(map(index.get_level_values, range(index.nlevels)))
-        sources += [
-            table.labels(n) for n, k in zip(raw.names, raw.kinds, strict=True) if k == "date"
-        ]
-    for labels in filter(
-        holds_dates, (pd.Index(source) for source in sources if np.ndim(source) == 1)
-    ):
+        dated = [name for name, kind in zip(raw.names, raw.kinds, strict=True) if kind == "date"]
+        sources += map(table.labels, dated)
+    vectors = (pd.Index(source) for source in sources if np.ndim(source) == 1)
+    for labels in filter(holds_dates, vectors):
         if not (abs(read_column(labels, "time").values - order.times) > 0).any():
             days = _days(order.times, labels)[rows.rows]
             return Column(labels.name or "date", days, are_dates=True)

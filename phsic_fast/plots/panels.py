@@ -56,12 +56,8 @@ def pairs(
     for place, row in enumerate(rows.to_dict("records"), 1):
         axes = figure.add_subplot(down, across, place)
         legend |= draw_pair(axes, reader.pair(row))
-        shown = {"association": "association", "spearman": "Spearman"}
-        parts = [
-            f"{text} {row[key]:.2f}"
-            for key, text in shown.items()
-            if not math.isnan(row.get(key, math.nan))
-        ]
+        values = {text: row.get(text.lower(), math.nan) for text in ("association", "Spearman")}
+        parts = [f"{text} {value:.2f}" for text, value in values.items() if not math.isnan(value)]
         axes.set_title(", ".join(parts), size=9)
     if legend:
         handles = [library("lines").Line2D([], [], marker="o", ls="", c=c) for c in legend.values()]
@@ -117,7 +113,8 @@ def _boxes(axes: Any, category: Column, number: Column) -> None:
     axes.vlines(middle, at - 0.33, at + 0.33, color="#123a5a", linewidth=2, zorder=3)
     axes.use_sticky_edges = False
     set_ticks(axes.yaxis, [(category.levels or [])[code] for code in ends.index], 20)
-    set_label(axes.yaxis, category.name, _commonest(len(ends), len(sizes), category.note))
+    cut = f"{len(ends)} commonest of {len(sizes):,}" * (len(ends) < len(sizes))
+    set_label(axes.yaxis, category.name, category.note, cut)
 
 
 def _counts(axes: Any, x: Column, y: Column) -> None:
@@ -154,7 +151,8 @@ def _lines(axes: Any, columns: list[Column], times: Column, series: Any) -> None
     shown = np.argsort(-sizes, kind="stable")[: min(count, _MOST_SERIES)]
     note = f"{len(shown)} of {count:,} series" * (len(shown) < count)
     fit_axis(axes, "x", times._replace(note=note))
-    columns = [column for column in columns if not _is_time(column, times)] or columns[:1]
+    others = [column for column in columns if not np.array_equal(column.values, times.values)]
+    columns = others or columns[:1]
     for column, colour in zip(columns, ("C0", "#d95f02"), strict=False):
         y_axes = axes if column is columns[0] else axes.twinx()
         y_axes.spines["top"].set_visible(False)
@@ -177,9 +175,8 @@ def _density(axes: Any, x: Column, y: Column) -> None:
             edges.append(np.r_[distinct[0], scale.inverted().transform(even[1:-1]), distinct[-1]])
     counts = np.histogram2d(x.values, y.values, edges)[0].T
     shades = library("colors").LogNorm(0.3, max(counts.max(), 2))
-    mesh = axes.pcolormesh(
-        *edges, np.ma.masked_equal(counts, 0), norm=shades, cmap="Blues", rasterized=True
-    )
+    filled = np.where(counts > 0, counts, np.nan)
+    mesh = axes.pcolormesh(*edges, filled, norm=shades, cmap="Blues", rasterized=True)
     bar = axes.figure.colorbar(mesh, cax=axes.inset_axes((1.02, 0, 0.035, 1)), format="%g")
     bar.ax.tick_params(labelsize=7)
     bar.minorticks_off()
@@ -192,13 +189,10 @@ def _map(axes: Any, shade: Column, across: Column, down: Column) -> None:
     points = []
     for side, column in (("x", across), ("y", down)):
         fit_axis(axes, side, column)
-        points.append(
-            column.values + (column.levels is not None) * rng.uniform(-0.3, 0.3, len(order))
-        )
+        jitter = (column.levels is not None) * rng.uniform(-0.3, 0.3, len(order))
+        points.append((column.values + jitter)[order])
     low, high = np.quantile(np.unique(shade.values), [0.02, 0.98])
-    drawn = scatter(
-        axes, *(position[order] for position in points), c=shade.values[order], vmin=low, vmax=high
-    )
+    drawn = scatter(axes, *points, c=shade.values[order], vmin=low, vmax=high)
     bar = axes.figure.colorbar(drawn, cax=axes.inset_axes((1.02, 0, 0.035, 1)))
     if shade.levels or shade.are_dates:
         fit_axis(bar.ax, "y", shade)
@@ -216,17 +210,9 @@ def _colours(groups: Column | None) -> tuple[Any, dict[Any, Any]]:
     return colours, legend
 
 
-def _commonest(shown: int, count: int, note: str) -> str:
-    return ", ".join(filter(None, [note, f"{shown} commonest of {count:,}" * (shown < count)]))
-
-
 def _is_autocorrelated(column: Column) -> bool:
     ranks = pd.Series(column.values).rank().to_numpy() - (len(column.values) + 1) / 2
     return bool(ranks[1:] @ ranks[:-1] > _AUTOCORRELATION * (ranks @ ranks))
-
-
-def _is_time(column: Column, times: Column) -> bool:
-    return bool(np.array_equal(column.values, times.values))
 
 
 def _are_evenly_spaced(distinct: Any) -> bool:

@@ -1,6 +1,6 @@
 """One HTML file about a screen.
 
-`survey` looks beyond the list, `sections` and `network_map` turn both into plain values and
+`survey` looks beyond the list, `sections` and `pictures` turn both into plain values and
 pictures, and `templates/page.html` lays those out.
 """
 

@@ -52,11 +52,8 @@ def _used(run: Screened, is_brief: bool) -> str:
     numbers, size = sum(kind in MEASURED for kind in raw.kinds), len(raw.names)
     if is_brief:
         return f"Screened {table.rows:,} rows of {size:,} columns; {shared}."
-    missing = sum(
-        int(np.isnan(raw.dense(batch)).sum())
-        for batch in raw.batches()
-        if table.has_gaps[batch].any()
-    )
+    incomplete = [batch for batch in raw.batches() if table.has_gaps[batch].any()]
+    missing = sum(int(np.isnan(raw.dense(batch)).sum()) for batch in incomplete)
     kinds = f"{numbers:,} of numbers or dates, and {size - numbers:,} of categories"
     kinds = "all of numbers or dates" if numbers == size else kinds
     text = f"Screened {table.rows:,} rows of {size:,} columns: {kinds}."
@@ -80,11 +77,8 @@ def _assumed(run: Screened, options: SimpleNamespace) -> list[str]:
         lines.append("The rows are single cells, so every pair is adjusted for sequencing depth.")
     if groups is not None:
         names = groups if isinstance(groups, list) and len(groups) < 6 else [groups]
-        label = (
-            f" of {quoted(names)}"
-            if all(map(may_be_name, names)) and not isinstance(groups, tuple)
-            else ""
-        )
+        are_names = all(map(may_be_name, names)) and not isinstance(groups, tuple)
+        label = f" of {quoted(names)}" if are_names else ""
         lines.append(f"Rows are compared only within their group{label}.")
     if not attrs["given"] and groups is None:
         lines.append(

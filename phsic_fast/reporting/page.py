@@ -55,9 +55,8 @@ def report(
     require_writable(os.fspath(path))
     arguments = ["table", repr(Path(path).name), *["other"] * (other is not None)]
     arguments += [f"{name}={_described(value, table)}" for name, value in options.items()]
-    return write_report(
-        table, other, options, os.fspath(path), f"pf.report({', '.join(arguments)})"
-    )
+    call = f"pf.report({', '.join(arguments)})"
+    return write_report(table, other, options, os.fspath(path), call)
 
 
 @one_blas_thread()
@@ -72,10 +71,7 @@ def write_report(
     reword: Callable[[object], str] = str,
 ) -> pd.DataFrame:
     """`notes` say how a file was read, and `reword` puts advice in the terms of the caller."""
-    known = inspect.signature(screen).parameters
-    defaults = {
-        name: option.default for name, option in known.items() if option.kind is option.KEYWORD_ONLY
-    }
+    defaults = dict(inspect.getfullargspec(inspect.unwrap(screen)).kwonlydefaults or {})
     for name in options.keys() - defaults.keys():
         raise TypeError(f"report has no option {name!r}.{suggestion(name, defaults)}")
     settings = SimpleNamespace(**defaults | options)
@@ -96,9 +92,8 @@ def write_report(
 
 
 def _render(**values: Any) -> str:
-    loader = jinja2.PackageLoader("phsic_fast.reporting")
     templates = jinja2.Environment(
-        loader=loader,
+        loader=jinja2.PackageLoader("phsic_fast.reporting"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: printable(value) if type(value) is str else value,

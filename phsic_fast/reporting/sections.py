@@ -17,8 +17,7 @@ from ..screening.listing import Listing
 from ..screening.ranks import correlations, midranks
 from ..screening.screen import Screened, frame_of
 from ..text import format_pvalue, printable
-from .network_map import network_map
-from .pictures import heatmap_picture, pair_picture
+from .pictures import heatmap_picture, network_map, pair_picture
 from .survey import Survey, places_in, survey
 
 _LEADING, _MISSED_PICTURES, _MISSED_ROWS = 12, 6, 100
@@ -27,34 +26,28 @@ _MAPPED_COLUMNS, _BEST_LINKS = 1500, 3
 _MEASURED_PAIRS, _MEASURED_CELLS = 30_000, 3e7  # pairs, and pairs times rows
 _RANKED_CELLS = 1e7
 _CLEAR, _CLEAR_ROWS = 0.001, 20  # a list of the oddest pairs would otherwise favour flukes
-_RANKINGS = {
-    "pvalue": "p-value",
-    "association": "association",
-    "strength": "strength",
-    "phsic": "PHSIC",
-    "nonmonotone": "what correlation misses",
-}
+_RANKINGS = {"pvalue": "p-value", "phsic": "PHSIC", "nonmonotone": "what correlation misses"}
 
 
 def sections_of(run: Screened, table: Any, other: Any, options: SimpleNamespace) -> dict[str, Any]:
-    known, cut = survey(run), run.cut
+    surveyed, cut = survey(run), run.cut
+    known = surveyed.known
     selected = _with_best_qvalues(run, known)
     rows = [_row(pair) for pair in selected[:_MOST_ROWS].to_dict("records")]
     letters = np.cumsum([len(row["x"]) + len(row["y"]) for row in rows])
-    significant = selected[selected.qvalue <= known.level]
+    significant = selected[selected.qvalue <= surveyed.level]
     leading = _varied(significant[:_MOST_ROWS], _LEADING, _LEADING // 2)
-    curved = _measured(run, known.known.take(_likely_curved(run, known.known)))
+    curved = _measured(run, known.take(_likely_curved(run, known)))
     missed = missed_by_correlation(curved[(curved.qvalue <= _CLEAR) & (curved.n >= _CLEAR_ROWS)])
-    cards = _cards(
-        run, table, other, options, pd.concat([leading, _varied(missed, _MISSED_PICTURES, 1)])
-    )
+    pictured = pd.concat([leading, _varied(missed, _MISSED_PICTURES, 1)])
+    cards = _cards(run, table, other, options, pictured)
     values = {
         "tested": run.pairs.attrs["n_pairs"],
-        "survey": known,
-        "significant": len(known.known.qvalue),
-        "estimate": _rounded(known.estimate, len(known.known.qvalue)),
+        "survey": surveyed,
+        "significant": len(known.qvalue),
+        "estimate": _rounded(surveyed.estimate, len(known.qvalue)),
         "cut": cut,
-        "ranking": _RANKINGS[cut.by],
+        "ranking": _RANKINGS.get(cut.by, cut.by),
         "selected": len(selected),
         "pairs": rows[: np.searchsorted(letters, _MOST_LETTERS) + 1],
         "has_lags": "lag" in selected,
@@ -65,25 +58,21 @@ def sections_of(run: Screened, table: Any, other: Any, options: SimpleNamespace)
         "missed_cards": cards[len(leading) :],
         "matters": MATTERS,
     }
-    if not len(known.known.qvalue):
+    if not len(known.qvalue):
         return values | {"network": None, "heatmap": None}
-    mapped = _measured(run, known.known.take(_to_map(run, known)))
-    graph = network(
-        mapped.assign(x=mapped["first"], y=mapped["second"])[
-            ["x", "y", "pvalue", "qvalue", "association"]
-        ]
-    )
+    mapped = _measured(run, known.take(_to_map(run, surveyed)))
+    mapped = mapped.assign(x=mapped["first"], y=mapped["second"])
+    graph = network(mapped[["x", "y", "pvalue", "qvalue", "association"]])
     return values | {
         "network": network_map(graph, run.arranged.table.names),
-        "heatmap": heatmap_picture(run, known.known, graph),
+        "heatmap": heatmap_picture(run, known, graph),
     }
 
 
-def _with_best_qvalues(run: Screened, known: Survey) -> pd.DataFrame:
+def _with_best_qvalues(run: Screened, known: Listing) -> pd.DataFrame:
     """A cut list only bounds its q-values, and the survey may know more."""
-    pairs, surveyed = run.listing.rows.pairs, known.known
-    at = places_in(surveyed.rows, run.listing.rows)
-    qvalue = np.minimum(run.listing.qvalue, np.append(surveyed.qvalue, 1.0)[at])
+    pairs, at = run.listing.rows.pairs, places_in(known.rows, run.listing.rows)
+    qvalue = np.minimum(run.listing.qvalue, np.append(known.qvalue, 1.0)[at])
     return run.pairs.assign(qvalue=qvalue, first=pairs[:, 0], second=pairs[:, 1])
 
 
@@ -113,14 +102,12 @@ def _likely_curved(run: Screened, known: Listing) -> Any:
     return np.sort(at[np.argsort(straight - known.rows.strength[at], kind="stable")[:room]])
 
 
-def _to_map(run: Screened, known: Survey) -> Any:
+def _to_map(run: Screened, surveyed: Survey) -> Any:
     """Keep each column's best pairs, and a random share of the others, which join sub-modules."""
-    pairs, room = known.known.rows.pairs, _room(run)
+    pairs, room = surveyed.known.rows.pairs, _room(run)
     # A column that was not surveyed has too few known pairs to find its module.
-    surveyed = pairs[np.isin(pairs, known.columns).all(axis=1)]
-    columns = pd.unique(surveyed.ravel())[
-        : min(_MAPPED_COLUMNS, max(room // (2 * _BEST_LINKS), 20))
-    ]
+    inside = pairs[np.isin(pairs, surveyed.columns).all(axis=1)]
+    columns = pd.unique(inside.ravel())[: min(_MAPPED_COLUMNS, max(room // (2 * _BEST_LINKS), 20))]
     at = np.flatnonzero(np.isin(pairs, columns).all(axis=1))
     is_drawn = np.random.default_rng(0).random(len(at)) * len(at) < room
     return at[are_among_best(pairs[at], _BEST_LINKS) | is_drawn]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..engine.jit.compiler import Indices
+from ..runtime.workers import Workers
 from ..screening.arrange import Arranged
 from ..screening.cuts import Cut
 from ..screening.listing import Listing, list_pairs, seconds_to_list_all
@@ -70,7 +71,7 @@ def _significant(parts: list[Rows], selected: Listing, tested: int, level: float
 def _columns_to_survey(run: Screened) -> tuple[Indices, Indices]:
     """Return random columns, and the same with those that lead the list."""
     arranged = run.arranged
-    pairs = _affordable_pairs(arranged, run)
+    pairs = _affordable_pairs(arranged, run.workers)
     if pairs >= arranged.pairs:
         return (every := np.arange(arranged.table.size)), every
     random = arranged.sample(pairs * (0.45 if arranged.split is None else 0.6))
@@ -79,13 +80,10 @@ def _columns_to_survey(run: Screened) -> tuple[Indices, Indices]:
     return random, np.union1d(random, leading[: len(random) // 2 + 2])
 
 
-def _affordable_pairs(arranged: Arranged, run: Screened) -> float:
-    few = arranged.take(
-        arranged.sample(min(_TIMED_PAIRS, (_TIMED_CELLS / arranged.table.rows) ** 2 / 2 + 1))
-    )
-    each_pair, each_column = seconds_to_list_all(
-        few, arranged.pairs / arranged.table.size, run.workers
-    )
+def _affordable_pairs(arranged: Arranged, workers: Workers) -> float:
+    timed = min(_TIMED_PAIRS, (_TIMED_CELLS / arranged.table.rows) ** 2 / 2 + 1)
+    few, partners = arranged.take(arranged.sample(timed)), arranged.pairs / arranged.table.size
+    each_pair, each_column = seconds_to_list_all(few, partners, workers)
 
     def seconds(pairs: float) -> float:
         return pairs * each_pair + len(arranged.sample(pairs)) * each_column

@@ -61,9 +61,8 @@ def _of_numbers(values: Matrix) -> Any:
     is_far = abs(z).max(axis=1) > np.minimum(_FAR, 0.8 * np.sqrt(rows[:, 0]))
     if is_far.any():
         values = values.copy()
-        values[is_far] = rank(values[is_far], ~is_far[is_far], [slice(0, z.shape[1])]).responses[
-            :, ::2
-        ]
+        ranked = rank(values[is_far], ~is_far[is_far], [slice(0, z.shape[1])])
+        values[is_far] = ranked.responses[:, ::2]
         z = standard(values)
     z = z.clip(-_CLIPPED, _CLIPPED)
     made, bump = np.empty((FUNCTIONS, *z.shape)), np.exp(-z * z / 2) * is_present

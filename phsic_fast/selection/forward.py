@@ -37,8 +37,9 @@ def pick(
 
     # All of these are under the inner product that the ridge fit so far leaves.
     left, overlaps, lengths = target.copy(), products(target), _squares(functions)
-    fitted, sizes = np.empty((0, target.shape[1])), np.bincount(owners, lengths)
-    novelties, chosen, weights = np.ones(len(columns)), list[int](), []
+    fitted: Matrix = np.empty((0, target.shape[1]))
+    novelties: Vector = np.ones(len(columns))
+    sizes, chosen, weights = np.bincount(owners, lengths), list[int](), []
     for _ in range(min(k, len(columns))):
         gains = np.bincount(owners, _gains(overlaps, lengths, left))
         merits = np.where(gains > 0, gains * novelties, gains - (1 - novelties))
@@ -58,9 +59,8 @@ def pick(
         lengths = (lengths - _squares(along)).clip(0)
         left, fitted = left - taken.T @ new, np.vstack([fitted, new])
         # A ridge leaves part of a column's worth to its copies, which this takes away.
-        novelties = np.minimum(
-            novelties, 1 - (np.bincount(owners, _squares(raw)) / sizes) ** 2
-        ).clip(0)
+        likeness = np.bincount(owners, _squares(raw)) / sizes
+        novelties = np.minimum(novelties, 1 - likeness**2).clip(0)
     return columns[chosen], np.minimum.accumulate(weights)
 
 

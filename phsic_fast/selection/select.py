@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..engine.jit.compiler import Indices, Matrix, Vector
-from ..inputs.aligned import complete_rows, missing_cells
-from ..inputs.classes import read_target
+from ..inputs.aligned import complete_rows, missing_cells, read_target
 from ..inputs.columns import NUMERIC
 from ..inputs.options import as_workers, check_count
 from ..inputs.tables import RawTable, column_names, given_column, read_table, take_all_out
@@ -88,9 +87,8 @@ def choose(features: RawTable, target: RawTable, k: int, workers: Workers) -> Ch
     rows = complete_rows({"target": target}, "omit")
     whole, outputs, features = features, _outputs(target.take_rows(rows)), features.take_rows(rows)
     reasons = uninformative(features)
-    left_out = {
-        features.names[c]: features.unusable.get(features.names[c], r) for c, r in reasons.items()
-    }
+    named = {features.names[at]: reason for at, reason in reasons.items()}
+    left_out = {name: features.unusable.get(name, reason) for name, reason in named.items()}
     usable = np.setdiff1d(np.arange(len(features.names)), list(reasons))
     if not len(usable):
         raise ValueError(f"table has no usable column. {describe_left_out(left_out)}".strip())

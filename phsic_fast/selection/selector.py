@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..extras import require_extra
-from ..inputs.classes import read_target
+from ..inputs.aligned import read_target
 from ..inputs.options import MIN_ROWS, as_workers, check_count
 from ..inputs.tables import read_table
 from ..runtime.blas import one_blas_thread

@@ -13,7 +13,7 @@ from sklearn.linear_model import LinearRegression
 
 import phsic_fast as pf
 from phsic_fast import backends
-from phsic_fast.backends import lingam as lingam_backend
+from phsic_fast.backends import hooks
 
 from ..helpers import KINDS, parabola, run_python
 
@@ -25,9 +25,9 @@ BUNDLED = "causallearn.search.FCMBased.lingam"
 
 @pytest.fixture
 def engine_calls(monkeypatch):
-    calls, original = [], lingam_backend.sum_squared_products
+    calls, original = [], hooks.sum_squared_products
     monkeypatch.setattr(
-        lingam_backend, "sum_squared_products", lambda *args: calls.append(1) or original(*args)
+        hooks, "sum_squared_products", lambda *args: calls.append(1) or original(*args)
     )
     return calls
 

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from ...inputs.options import suggestion
-from .contents import Annotated, Grid
-from .diagnostics import Diagnostics, overview, quoted
+from .contents import Annotated, Diagnostics, Grid, overview, quoted
 from .formats.files import read_file
 from .settings import Settings, mentioned
-from .transpose import transpose
-from .values.cells import DATE
+from .values.cells import DATE, as_text, bare, is_value, is_void
 from .values.columns import is_text, typed
 from .values.numbers import PLAIN
+
+_LABEL_COLUMNS = 32  # annotations come first in a file of one variable a row
 
 
 class Source(NamedTuple):
@@ -41,6 +41,9 @@ class Source(NamedTuple):
             values = values.toarray() if hasattr(values, "toarray") else np.asarray(values)
             return pd.Series(values[:, 0], self.table.obs_names, name=name)
         return self.table.obs[name]
+
+    def columns(self, names: Iterable[str]) -> pd.DataFrame:
+        return pd.DataFrame({name: self.column(name) for name in names})
 
 
 def load_with_time(
@@ -73,7 +76,7 @@ def load(
     _take_row_names(grid)
     known = list(grid.frame.columns)
     if settings.transpose:
-        transpose(grid, settings)
+        _transpose(grid, settings)
     frame = grid.frame
     if grid.about_rows is not None:
         asked = grid.about_rows.columns.isin([*wanted, *mentioned(settings.columns + lists)])
@@ -118,15 +121,11 @@ def _take_row_names(grid: Grid) -> None:
         if first.is_unique and (first.dtype.kind != "f" or (first % 1 == 0).all()):
             frame, grid.names_rows = frame.iloc[:, 1:].set_axis(first.rename(None)), True
             grid.notes.append("The first column, which has no name, names the rows.")
-    blanks = [at for at, name in enumerate(frame) if name == ""]
-    if blanks:
+    if blanks := [at for at, name in enumerate(frame) if name == ""]:
         names = [name or f"column {at + 1 + grid.names_rows}" for at, name in enumerate(frame)]
-        empty = [
-            at
-            for at in blanks
-            if frame.iloc[:, at].dropna().astype(str).str.strip(" ,;").eq("").all()
-        ]
-        frame = frame.set_axis(names, axis=1).drop(columns=[names[at] for at in empty])
+        texts = {names[at]: frame.iloc[:, at].dropna().astype(str) for at in blanks}
+        empty = [name for name, cells in texts.items() if cells.str.strip(" ,;").eq("").all()]
+        frame = frame.set_axis(names, axis=1).drop(columns=empty)
     grid.frame = frame
 
 
@@ -140,13 +139,9 @@ def _names(given: tuple[str, ...], known: Collection[str]) -> tuple[str, ...]:
 
 
 def _with_known_names(settings: Settings, known: Collection[str], wanted: list[str]) -> Settings:
-    settings = replace(
-        settings,
-        columns=_names(settings.columns, known),
-        exclude=_names(settings.exclude, known),
-        categorical=_names(settings.categorical, known),
-        numeric=_names(settings.numeric, known),
-    )
+    options = ("columns", "exclude", "categorical", "numeric")
+    checked: dict[str, Any] = {name: _names(getattr(settings, name), known) for name in options}
+    settings = replace(settings, **checked)
     if both := set(wanted) & set(settings.exclude):
         raise ValueError(f"--exclude names {both.pop()!r}, which the command needs")
     if both := set(settings.numeric) & set(settings.categorical):
@@ -209,3 +204,42 @@ def _load_annotated(cells: Annotated, settings: Settings, wanted: list[str], onl
         cells = cells._replace(X=cells.X[:, np.flatnonzero(kept)], var=cells.var[kept])
     missing = np.isnan(cells.X.data if hasattr(cells.X, "tocsr") else cells.X).sum()
     return Source(cells, [overview(cells.X.shape, [], int(missing), len(kept))], (), whole)
+
+
+def _transpose(grid: Grid, settings: Settings) -> None:
+    """The first column that holds labels gives the names, unless the rows have them already."""
+    frame = grid.frame.loc[:, ~grid.frame.columns.isin(mentioned(settings.exclude))]
+    declared = frame.columns.isin(mentioned(settings.categorical))
+    leading = range(min(frame.shape[1], _LABEL_COLUMNS))
+    labels = [at for at in leading if _holds_labels(frame, at, grid, settings)]
+    labels = sorted({*labels, *np.flatnonzero(declared).tolist()})
+    names, corner = frame.index.to_series(), frame.index.name
+    if labels and not grid.names_rows:
+        names, corner = frame.iloc[:, labels[0]], frame.columns[labels[0]]
+        grid.notes.append(f"Transposed, with the names in {corner!r}.")
+    if spare := labels[not grid.names_rows :]:
+        grid.notes.append(f"Left out before transposing, as text: {quoted(frame.columns[spare])}.")
+    frame = frame.iloc[:, np.delete(np.arange(frame.shape[1]), labels)].T
+    frame.columns = pd.Index([bare(as_text(name)) for name in names])
+
+    about = pd.DataFrame(index=frame.index)
+    if grid.about_columns is not None:
+        about = grid.about_columns[~grid.about_columns.index.duplicated()].reindex(frame.index)
+    if corner is not None:  # the corner names the old header, as in "time"
+        about[str(corner)] = frame.index
+    grid.frame, grid.about_rows, grid.lines = frame, about, None
+
+
+def _holds_labels(frame: pd.DataFrame, at: int, grid: Grid, settings: Settings) -> bool:
+    column = frame.iloc[:, at].dropna()
+    is_first = at == 0 and not grid.names_rows
+    if is_text(column.dtype) or isinstance(column.dtype, pd.CategoricalDtype):
+        cells = [bare(str(cell)) for cell in column[:1000]]
+        cells = [cell for cell in cells if cell not in settings.missing_marks and not is_void(cell)]
+        is_ids = is_first and all(map(str.isdigit, cells)) and column.is_unique
+        return is_ids or 2 * sum(map(is_value, cells)) < len(cells)
+    if not is_first or column.dtype.kind not in "iu" or not column.is_unique:
+        return False
+    # Whole numbers that never repeat are identifiers, unless the other columns are like that too.
+    others = frame.iloc[:, 1:9]
+    return not any(other.dtype.kind in "iu" and other.is_unique for _, other in others.items())

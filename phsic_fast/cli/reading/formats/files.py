@@ -8,14 +8,13 @@ from ..contents import Annotated, Grid
 from ..settings import Settings
 from ..text.layout import find_table
 from ..text.parse import parse
-from ..text.rows import split
-from ..text.separator import choose_separator
-from . import arrays, columnar, genomics, labelled, workbooks
-from .lines import COMPRESSED, read_lines
+from ..text.rows import choose_separator, split
+from . import arrays, genomics, labelled, workbooks
+from .opening import COMPRESSED, read_lines
 
 _BINARY: dict[str, Callable[[str], Grid | Annotated]] = {
-    **dict.fromkeys((".parquet", ".pq"), columnar.read_parquet),
-    **dict.fromkeys((".feather", ".arrow", ".ipc"), columnar.read_feather),
+    **dict.fromkeys((".parquet", ".pq"), arrays.read_parquet),
+    **dict.fromkeys((".feather", ".arrow", ".ipc"), arrays.read_feather),
     **dict.fromkeys(labelled.PACKAGES, labelled.read_package),
     ".npy": arrays.read_npy,
 }

@@ -77,9 +77,5 @@ def _grid(header: Row, rows: list[Row], annotations: int, settings: Settings) ->
     require_width(rows, header.reach)
     frame = parse(header.cells(), rows, settings)
     frame.index = pd.Index([row.cells(1)[0] for row in rows], name=frame.columns[0])
-    return Grid(
-        frame.iloc[:, 1 + annotations :],
-        names_rows=True,
-        lines=[row.line for row in rows],
-        about_rows=frame.iloc[:, : 1 + annotations],
-    )
+    about, values = frame.iloc[:, : 1 + annotations], frame.iloc[:, 1 + annotations :]
+    return Grid(values, names_rows=True, lines=[row.line for row in rows], about_rows=about)

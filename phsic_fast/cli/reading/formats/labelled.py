@@ -9,9 +9,8 @@ import pandas as pd
 
 from ....extras import require_extra
 from ....runtime.limits import require_file_size
-from ..contents import Grid
-from ..diagnostics import Diagnostics
-from .errors import damage
+from ..contents import Diagnostics, Grid
+from .opening import damage
 
 PACKAGES = {
     ".sav": ("SPSS", "read_sav"),
@@ -40,33 +39,23 @@ def read_package(path: str) -> Grid:
             formats = library.read_sas7bcat(str(catalogue))[1].value_labels
             labels = {c: formats[f] for c, f in about.variable_to_label.items() if f in formats}
     # A transport file has no count of rows, but is made of whole records.
-    if len(frame) < (promised.number_rows or 0) or (
-        function == "read_xport" and file.stat().st_size % 80
-    ):
+    is_cut = function == "read_xport" and file.stat().st_size % 80
+    if is_cut or len(frame) < (promised.number_rows or 0):
         raise ValueError(f"the {name} file is truncated")
 
     diagnostics = Diagnostics()
     for column, label_of in labels.items():
         codes = sorted(frame[column].replace("", None).dropna().unique())
-        if unlabelled := set(codes) - set(label_of):
-            if len(unlabelled) < len(codes):
-                diagnostics.add(
-                    "only some values have labels, so all count as they are stored (see --na)",
-                    column,
-                    (f"{code}: {label_of[code]}" for code in codes if code in label_of),
-                )
-            continue
-        is_ordered = about.variable_measure.get(column) == "ordinal"
-        frame[column] = _categories(
-            frame[column], codes, [label_of[code] for code in codes], is_ordered
-        )
+        labelled = {code: label_of[code] for code in codes if code in label_of}
+        if len(labelled) == len(codes):
+            texts, places = list(labelled.values()), pd.Index(codes).get_indexer(frame[column])
+            levels = pd.Index(texts if len(set(texts)) == len(texts) else codes)
+            is_ordered = about.variable_measure.get(column) == "ordinal"
+            frame[column] = pd.Categorical.from_codes(places, levels, ordered=is_ordered)
+        elif labelled:
+            what = "only some values have labels, so all count as they are stored (see --na)"
+            diagnostics.add(what, column, (f"{code}: {text}" for code, text in labelled.items()))
     return Grid(frame, declares_text=True, declares_missing=True, notes=diagnostics.lines())
-
-
-def _categories(column: Any, codes: list[Any], labels: list[str], is_ordered: bool) -> Any:
-    places = pd.Index(codes).get_indexer(column)
-    distinct = pd.Index(labels if len(set(labels)) == len(labels) else codes)
-    return pd.Categorical.from_codes(places, distinct, ordered=is_ordered)
 
 
 def read_arff(lines: list[str]) -> Grid:
@@ -82,9 +71,8 @@ def read_arff(lines: list[str]) -> Grid:
     if not stored["data"]:
         raise ValueError("the file has a header but no rows")
     columns: dict[str, Any] = {}
-    for (name, kind), cells in zip(
-        stored["attributes"], zip(*stored["data"], strict=True), strict=True
-    ):
+    by_column = zip(*stored["data"], strict=True)
+    for (name, kind), cells in zip(stored["attributes"], by_column, strict=True):
         if isinstance(kind, list):
             columns[name] = pd.Categorical(cells, list(dict.fromkeys(kind)))
         else:

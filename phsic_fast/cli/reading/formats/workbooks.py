@@ -16,9 +16,8 @@ from ..contents import Grid
 from ..settings import Settings
 from ..text.layout import find_table
 from ..text.rows import split
-from ..values.cells import is_value
-from ..values.labels import as_text
-from .errors import damage
+from ..values.cells import as_text, is_value
+from .opening import damage
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
@@ -59,15 +58,11 @@ def _cells(path: str, sheet: str | None) -> list[list[Any]]:
             size = sum(_unpacked_size(archive, member) for member in archive.infolist())
         require_file_size(size)
     with damage("Excel"), calamine.CalamineWorkbook.from_path(path) as book:
-        names = [
-            tab.name for tab in book.sheets_metadata if tab.typ == calamine.SheetTypeEnum.WorkSheet
-        ]
+        worksheet = calamine.SheetTypeEnum.WorkSheet
+        names = [tab.name for tab in book.sheets_metadata if tab.typ == worksheet]
         merges = not path.lower().endswith(".ods")  # the library cannot find those
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=merges)
-            for name in names
-            if sheet in (None, name)
-        }
+        asked = [name for name in names if sheet in (None, name)]
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in asked}
     if sheet is not None and not sheets:
         raise ValueError(f"the workbook has no sheet {sheet!r}.{suggestion(sheet, names)}")
     filled = [name for name, tab in sheets.items() if tab.height]

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import filterfalse
 from typing import Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ..values.cells import UNIT, is_void, kind_of, parts_of_number
 
 Verdict = Literal["names", "data", "doubt", "no sign"]
+_BRACKETED = re.compile(r"[(\[].*[)\]]")
 
 
 class Body:
@@ -18,9 +20,7 @@ class Body:
     def __init__(self, rows: list[list[str]], marks: set[str]) -> None:
         self._rows, self._marks = rows, marks
         columns = zip(*rows, strict=True)
-        self.columns = [
-            [cell for cell in column if not self._is_missing(cell)] for column in columns
-        ]
+        self.columns = [list(filterfalse(self._is_missing, column)) for column in columns]
         kinds = (Counter(map(kind_of, column)).most_common(1) for column in self.columns)
         self.kinds = [common[0][0] if common else None for common in kinds]
 
@@ -34,10 +34,7 @@ class Body:
 
     def _signs(self, row: list[str]) -> dict[str, list[int]]:
         """Sort a row's cells by how they compare with their columns."""
-        signs: dict[str, list[int]] = {
-            sign: []
-            for sign in ("missing", "name", "number", "time", "repeat", "stranger", "other")
-        }
+        signs: dict[str, list[int]] = defaultdict(list)
         is_copy = row in self._rows  # as of a header, in files that were joined
         for at, (cell, column, kind) in enumerate(zip(row, self.columns, self.kinds, strict=False)):
             if not kind:
@@ -50,9 +47,8 @@ class Body:
                 is_code = "0" in shape(cell) and shape(cell) in map(shape, column)
                 sign = kind if kind_of(cell) == kind or is_code else "name"
             else:
-                known = (
-                    set(column) if 4 * len(set(column)) <= len(column) else set(map(shape, column))
-                )
+                is_category = 4 * len(set(column)) <= len(column)
+                known = set(column if is_category else map(shape, column))
                 is_new = cell not in known and shape(cell) not in known
                 sign = "stranger" if is_new and 4 * len(known) <= len(column) else "other"
             signs[sign].append(at)
@@ -86,9 +82,7 @@ class Body:
 
     def holds_units(self, row: list[str]) -> bool:
         words = [row[at] for at in self._signs(row)["name"]]
-        return bool(words) and all(
-            UNIT.fullmatch(w) or re.fullmatch(r"[(\[].*[)\]]", w) for w in words
-        )
+        return bool(words) and all(UNIT.fullmatch(w) or _BRACKETED.fullmatch(w) for w in words)
 
     def _chance_of_numbers(self, row: list[str], places: list[int]) -> tuple[float, bool]:
         """Return how often data would look as much like years or doses, and whether it is sorted.

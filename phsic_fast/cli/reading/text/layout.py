@@ -17,19 +17,14 @@ _TOTAL = re.compile(
 _STATISTIC = re.compile(r"(?i)(min|max)(imum)?|n|count|s\.?[de]m?\.?|st(d|andard)?\.? ?(dev\w*)?")
 
 
-class Layout(NamedTuple):
-    names: list[str]
-    rows: list[Row]
-    notes: list[str]
-
-
 class _Head(NamedTuple):
     names: list[str]
     rows: list[Row]  # that hold the names
     first_line: int  # of the data
 
 
-def find_table(rows: list[Row], settings: Settings) -> Layout:
+def find_table(rows: list[Row], settings: Settings) -> tuple[list[str], list[Row], list[str]]:
+    """Return the names of the columns, the rows of data, and notes on what was skipped."""
     if not rows:
         raise ValueError("the file is empty")
     plain = [row for row in rows if not COMMENT.match(row.text)] or rows
@@ -55,7 +50,7 @@ def find_table(rows: list[Row], settings: Settings) -> Layout:
         notes.append(f"The header is lines {_runs([row.line for row in head.rows])}.")
     elif settings.header is None and any(map(is_value, head.names[:_JUDGED_COLUMNS])):
         notes.append(f"Line {head.rows[0].line} is the header, though it holds numbers.")
-    return Layout(head.names, body, notes)
+    return head.names, body, notes
 
 
 def _find_head(rows: list[Row], fitting: list[Row], width: int, settings: Settings) -> _Head:

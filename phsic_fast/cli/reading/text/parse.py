@@ -68,9 +68,8 @@ def parse(names: list[str], rows: list[Row], settings: Settings) -> pd.DataFrame
     parts += [read(groups[","], (), ",")] if groups[","] else []
     frame = pd.concat(parts, axis=1).sort_index(axis=1) if parts[1:] else parts[0]
     if again := sorted(_doubtful(frame, samples, rows) - set(texts)):
-        frame = pd.concat([frame.drop(columns=again), read(again, again)], axis=1).sort_index(
-            axis=1
-        )
+        parts = [frame.drop(columns=again), read(again, again)]
+        frame = pd.concat(parts, axis=1).sort_index(axis=1).sort_index(axis=1)
     frame.columns = pd.Index(names)
     return frame
 

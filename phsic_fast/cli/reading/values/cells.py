@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable
+from itertools import compress
 from typing import Any, Literal, NamedTuple
 
-from ..diagnostics import Diagnostics
+from ..contents import Diagnostics
 from ..settings import Settings
 
 # A sign, a currency before the digits and a unit after them, as spreadsheets show numbers.
@@ -51,11 +52,8 @@ class Tally(NamedTuple):
         return [value for value in self.values if isinstance(value, str)]
 
     def only(self, kept: list[bool]) -> "Tally":
-        values, counts = (
-            [item for item, keep in zip(items, kept, strict=True) if keep]
-            for items in (self.values, self.counts)
-        )
-        return self._replace(values=values, counts=counts)
+        values, counts = compress(self.values, kept), compress(self.counts, kept)
+        return self._replace(values=list(values), counts=list(counts))
 
     def note(self, what: str, *examples: str) -> None:
         self.diagnostics.add(what, self.name, examples)
@@ -95,3 +93,7 @@ def is_value(cell: str) -> bool:
 def is_void(cell: str) -> bool:
     """Say whether a cell would mark a missing value among numbers."""
     return bool(PUNCTUATION.fullmatch(cell) or SHEET_ERROR.fullmatch(cell))
+
+
+def as_text(value: object) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -1,8 +1,10 @@
-"""Decide whether a column holds numbers, dates, times or labels."""
+"""Decide whether a column holds numbers, dates, times or labels, and read the labels."""
 
 import contextlib
 import datetime
 import re
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from numbers import Number
 from typing import Any
@@ -11,11 +13,10 @@ import numpy as np
 import pandas as pd
 
 from ....inputs.columns import NoVariableError, NumbersAsTextError, read_column
-from ..contents import Grid
-from ..diagnostics import Diagnostics
+from ..contents import Diagnostics, Grid
 from ..settings import Settings
-from . import labels, numbers, times
-from .cells import SHEET_ERROR, Tally, bare, is_void
+from . import numbers, times
+from .cells import SHEET_ERROR, Tally, as_text, bare, is_void
 
 _KINDS = (
     ("numbers", numbers.fits, numbers.read),
@@ -28,14 +29,12 @@ _NEARLY_NUMBER = re.compile(
 )
 _CODE = re.compile(r".*\d.*|[A-Z]", re.DOTALL)
 _SEVERAL = re.compile(r"(^|[\s;|])-?\d*[.,]\d+[\s,;|]+-?\d*[.,]\d+($|[\s,;|])")
+_SLIPS = 1 / 8  # the largest share of a label's rows that another case can have by accident
+_GENOTYPE = re.compile(r"((\w)/?\2)+")
 
 
 def is_text(dtype: Any) -> bool:
-    return (
-        dtype.kind in "OU"
-        and pd.api.types.is_string_dtype(dtype)
-        and not isinstance(dtype, pd.CategoricalDtype)
-    )
+    return dtype.kind in "OU" and pd.api.types.is_string_dtype(dtype)
 
 
 def typed(
@@ -47,11 +46,11 @@ def typed(
 ) -> Any:
     """Convert a column of text or of objects. `place` says where a row is in the file."""
     try:
-        codes, distinct = pd.factorize(column.to_numpy(object))
+        places, distinct = pd.factorize(column.to_numpy(object))
     except TypeError:  # lists or records, which a screen leaves out
         return column
     merged: dict[Any, int] = {}
-    codes = np.array([merged.setdefault(_tidy(v), len(merged)) for v in distinct] + [-1])[codes]
+    codes = np.array([merged.setdefault(_tidy(v), len(merged)) for v in distinct] + [-1])[places]
     every = Tally(
         column.name,
         list(merged),
@@ -61,9 +60,9 @@ def typed(
         diagnostics,
     )
     cells, values = _read(every, grid)
-    places = np.full(len(merged) + 1, -1)
-    places[[merged[value] for value in cells.values]] = range(len(cells.values))
-    return pd.Series(values, dtype=values.dtype).reindex(places[codes]).set_axis(column.index)
+    kept = np.full(len(merged) + 1, -1)
+    kept[[merged[value] for value in cells.values]] = range(len(cells.values))
+    return pd.Series(values, dtype=values.dtype).reindex(kept[codes]).set_axis(column.index)
 
 
 def _tidy(value: Any) -> Any:
@@ -79,18 +78,15 @@ def _read(every: Tally, grid: Grid) -> tuple[Tally, Any]:
     name, settings = every.name, every.settings
     is_forced = name in settings.numeric
     is_labels = grid.declares_text and not is_forced and len(every.texts) == len(every.values)
-    marks = (
-        settings.user_marks | {""}
-        if grid.declares_missing and is_labels
-        else settings.missing_marks
-    )
+    is_unmarked = grid.declares_missing and is_labels
+    marks = settings.user_marks | {""} if is_unmarked else settings.missing_marks
     cells = every.only([value not in marks for value in every.values])
     if not cells.values:
         return cells, pd.Index([], dtype=float)
     if name not in settings.categorical and not is_labels and (parsed := _read_values(cells)):
         return parsed
     if is_forced:
-        raise cells.doubt(labels.as_text(cells.values[0]), "is no number, but --numeric says so")
+        raise cells.doubt(as_text(cells.values[0]), "is no number, but --numeric says so")
 
     marks -= {mark.strip() for mark in settings.not_na}
     errors = [text for text in cells.texts if SHEET_ERROR.fullmatch(text)]
@@ -98,10 +94,10 @@ def _read(every: Tally, grid: Grid) -> tuple[Tally, Any]:
     if errors:
         cells.note("these marks are missing values", *errors)
     if "NA" in marks - settings.user_marks and "NA" in every.values:
-        labels.require_no_code_na(cells)
+        _require_no_code_na(cells)
     if name not in settings.categorical:
         (_require_no_numerals if is_labels else _require_single_values)(cells)
-    return cells, labels.read(cells)
+    return cells, _read_labels(cells)
 
 
 def _read_values(present: Tally) -> tuple[Tally, Any] | None:
@@ -170,8 +166,50 @@ def _require_no_numerals(cells: Tally) -> None:
 def _require_single_values(cells: Tally) -> None:
     sample = cells.texts[:1000]
     if 2 * len(several := list(filter(_SEVERAL.search, sample))) > len(sample):
+        remedy = f"pass --sep (as in --sep space), or --categorical {cells.name!r}"
+        raise cells.doubt(several[0], f"holds several numbers; {remedy}")
+
+
+def _read_labels(cells: Tally) -> Any:
+    texts = [as_text(value) for value in cells.values]
+    if {text.lower() for text in texts} <= {"true", "false"}:
+        return pd.array([text.lower() == "true" for text in texts], "boolean")
+    labels = [unicodedata.normalize("NFC", text) for text in texts]
+    if len(set(labels)) < len(set(texts)):
+        changed = (label for label, text in zip(labels, texts, strict=True) if label != text)
+        cells.note("labels that differ only in Unicode form are one", *changed)
+    usual = _usual_cases(labels, cells)
+    return pd.Index([usual.get(label, label) for label in labels], dtype=object)
+
+
+def _require_no_code_na(cells: Tally) -> None:
+    """Ask about NA, which the column also has, if it could be Namibia or North America."""
+    codes = [text for text in cells.texts if re.fullmatch("[A-Z]{2}|EMEA|APAC|LATAM", text)]
+    if len(codes) >= min(2, len(cells.values)) > 0 and 2 * len(codes) >= len(cells.values):
         raise cells.doubt(
-            several[0],
-            f"holds several numbers; pass --sep (as in --sep space), "
-            f"or --categorical {cells.name!r}",
+            "NA", f"could be a code like {codes[0]!r}, or missing; pass --not-na NA or --na NA"
         )
+
+
+def _usual_cases(labels: list[str], cells: Tally) -> dict[str, str]:
+    """Map each slip of case to its label."""
+    merges = cells.settings.merge_case
+    # Labels that seldom repeat are ids or free text, in which a clash of case is chance.
+    if merges is False or (merges is None and 4 * len(labels) > 3 * sum(cells.counts)):
+        return {}
+    groups: dict[str, Counter[str]] = defaultdict(Counter)
+    for label, count in zip(labels, cells.counts, strict=True):
+        groups[label.casefold()][label] += count
+    usual: dict[str, str] = {}
+    for folded, counts in groups.items():
+        (common, most), *others = counts.most_common()
+        are_slips = most >= (1 - _SLIPS) * counts.total() and not _GENOTYPE.fullmatch(folded)
+        if others and not (merges or (are_slips and len(groups) > 1)):
+            raise ValueError(
+                f"{common!r} and {others[0][0]!r} in column {cells.name!r} differ only in case; "
+                "pass --merge-case if they are one label, or --keep-case if they are two"
+            )
+        usual |= {label: common for label, _ in others}
+    if usual:
+        cells.note("labels that differ only in case are one (--keep-case parts them)", *usual)
+    return usual

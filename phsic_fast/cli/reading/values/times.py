@@ -40,11 +40,8 @@ def read_dates(cells: Tally) -> Any:
         if pd.DataFrame(readings).notna().any(axis=1).mean() < 0.5:
             return None
         best = max(readings.values(), key=lambda dates: dates.count())
-        raise cells.doubt(
-            texts[best.isna()].iloc[0],
-            "is not a date in the form of the others; "
-            f"correct it, or pass --exclude {cells.name!r}",
-        )
+        odd, remedy = texts[best.isna()].iloc[0], f"correct it, or pass --exclude {cells.name!r}"
+        raise cells.doubt(odd, f"is not a date in the form of the others; {remedy}")
     # With slashes or dots, a short year comes first only where that keeps the dates closer.
     spans = {order: dates.max() - dates.min() for order, dates in whole.items()}
     if "-" not in texts[0][:3] and spans.get("ymd", pd.Timedelta(0)) > min(spans.values()):

@@ -1,9 +1,11 @@
-"""Write results whole or not at all, and with names that stay text."""
+"""Lay results out for a person, or write them whole or not at all, with names that stay text."""
 
 import json
 import math
 import os
+import shutil
 import sys
+import unicodedata
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -13,18 +15,68 @@ import pandas as pd
 
 from ..extras import require_extra
 from ..files import PAGE_FORMATS, replacing, require_writable
-from ..text import printable
+from ..text import format_pvalue, printable
 
-TABLE_FORMATS = (".csv", ".tsv", ".parquet", ".json")
+_HIDDEN = ("phsic", "strength", "log_pvalue")
+_TABLE_FORMATS = (".csv", ".tsv", ".parquet", ".json")
 GRAPH_FORMAT = ".graphml"
-PICTURE_FORMATS = (".png", ".svg", ".pdf")
+_PICTURE_FORMATS = (".png", ".svg", ".pdf")
 _10X_NAMES = ("barcodes.tsv", "features.tsv", "genes.tsv")
 
 
-def check_writable(option: str, path: str | None, formats: Collection[str], source: str) -> None:
+def note(*lines: object) -> None:
+    for line in lines:
+        print(printable(line), file=sys.stderr)
+
+
+def show(title: str, table: pd.DataFrame, hidden: tuple[str, ...] = _HIDDEN) -> None:
+    columns = {
+        str(name): [_cell(value, str(name)) for value in column]
+        for name, column in table.items()
+        if name not in hidden
+    }
+    if "pvalue" in columns:
+        columns["pvalue"] = list(map(format_pvalue, table["log_pvalue"]))
+    is_name = {name: table[name].dtype.kind not in "fiu" for name in columns}
+    taken = sum(max(map(len, [name, *columns[name]])) + 2 for name in columns if not is_name[name])
+    room = (shutil.get_terminal_size().columns - taken) // max(sum(is_name.values()), 1) - 2
+    padded = []
+    for name, cells in columns.items():
+        cells = [name, *(printable(cell, max(room, 16)) for cell in cells)]
+        widest = max(map(_width, cells))
+        pads = [(cell, " " * (widest - _width(cell))) for cell in cells]
+        padded.append([cell + pad if is_name[name] else pad + cell for cell, pad in pads])
+    print(title, *("  ".join(row).rstrip() for row in zip(*padded, strict=True)), sep="\n")
+
+
+def _cell(value: Any, name: str) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    if math.isnan(value):
+        return ""
+    if name == "qvalue":
+        return format_pvalue(math.log(max(value, 1e-310)))
+    return f"{value:.3g}" if name.endswith("hsic") else f"{value:.3f}"
+
+
+def _width(text: str) -> int:
+    return sum(
+        0 if unicodedata.combining(letter) else 1 + (unicodedata.east_asian_width(letter) in "WF")
+        for letter in text
+    )
+
+
+def check_outputs(
+    source: str, output: str | None, plot: str | None = None, more_formats: Collection[str] = ()
+) -> None:
     """Fail now, rather than after the work."""
-    if path is None:
-        return
+    if output is not None:
+        _check_writable("-o", output, (*_TABLE_FORMATS, *more_formats), source)
+    if plot is not None:
+        _check_writable("--plot", plot, _PICTURE_FORMATS, source)
+
+
+def _check_writable(option: str, path: str, formats: Collection[str], source: str) -> None:
     target, suffix = Path(path).resolve(), Path(path).suffix.lower()
     with suppress(OSError):  # the target may not exist yet
         read = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).stat()
@@ -36,7 +88,7 @@ def check_writable(option: str, path: str | None, formats: Collection[str], sour
         raise ValueError(f"{option} must end in one of {', '.join(formats)}, got {path!r}")
     if suffix == ".parquet":
         require_extra("pyarrow", "parquet", "Writing Parquet")
-    if suffix in (*PICTURE_FORMATS, *PAGE_FORMATS):
+    if suffix in (*_PICTURE_FORMATS, *PAGE_FORMATS):
         require_extra("matplotlib", "plot", "Plotting")
     require_writable(path)
 

@@ -1,5 +1,6 @@
-"""A matrix of pairs, with related columns side by side."""
+"""All pairs at once: a matrix with related columns side by side, and p-values against chance."""
 
+import math
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -49,14 +50,11 @@ def heatmap(matrix: pd.DataFrame, *, modules: Mapping[Hashable, int] | None = No
     shades = library("colors").PowerNorm(1.0 if label in ("association", "n") else 0.5, 0.0, top)
     shown = values[np.ix_(down[0], across[0])].clip(0, top)
     image = axes.imshow(shown, norm=shades, cmap="magma_r", aspect="auto")
-    bar = figure.colorbar(
-        image, shrink=0.7, extend="max" if (others > 1.01 * top).any() else "neither"
-    )
+    is_clipped = (others > 1.01 * top).any()
+    bar = figure.colorbar(image, shrink=0.7, extend="max" if is_clipped else "neither")
     bar.set_label(printable(label), parse_math=False)
-    for axis, (_, ticks, borders), line in (
-        (axes.xaxis, across, axes.axvline),
-        (axes.yaxis, down, axes.axhline),
-    ):
+    sides = [(axes.xaxis, across, axes.axvline), (axes.yaxis, down, axes.axhline)]
+    for axis, (_, ticks, borders), line in sides:
         set_ticks(axis, list(ticks.values()), 36, ticks)
         for at, text in zip(ticks, axis.get_ticklabels(), strict=True):
             text.set_fontweight("bold" if isinstance(at, float) else "normal")  # a module
@@ -93,9 +91,8 @@ def _arranged(
             .argmax()
         ]
         number = f"{int(codes[hub])}: " if modules else ""
-        ticks[(start + stop - 1) / 2] = (
-            f"{number}{printable(names[hub], 22)} + {len(members) - 1:,}"
-        )
+        label = f"{number}{printable(names[hub], 22)} + {len(members) - 1:,}"
+        ticks[(start + stop - 1) / 2] = label
     for at in range(step // 2, len(order), 2 * step):
         if all(abs(at - (start + stop - 1) / 2) >= 2.5 * step for start, stop in runs):
             ticks[at] = names[order[at]]
@@ -112,8 +109,30 @@ def _clustered(shares: Any, is_square: bool) -> tuple[Any, Any]:
         return order, np.arange(len(shares))
     if not is_square:
         telling = np.argsort(-shares.var(axis=0), kind="stable")[:_COMPARED]
-        return hierarchy.leaves_list(hierarchy.linkage(shares[:, telling], "average")), np.arange(
-            len(shares)
-        )
+        tree = hierarchy.linkage(shares[:, telling], "average")
+        return hierarchy.leaves_list(tree), np.arange(len(shares))
     tree = hierarchy.linkage(1 - squareform(np.sqrt(shares), checks=False), "average")
     return hierarchy.leaves_list(tree), hierarchy.fcluster(tree, 1 - _MODULE_LEVEL**0.5, "distance")
+
+
+def qq(result: pd.DataFrame) -> Any:
+    """Draw a screen's p-values against those of unrelated pairs, which follow the line.
+
+    `result` must hold the smallest p-values: list all, or screen by "pvalue" without
+    `distinct` or `per_column`.
+    """
+    observed = -np.sort(result["log_pvalue"].to_numpy()) / math.log(10)
+    total = result.attrs.get("n_pairs", len(result))
+    is_first = result["log_pvalue"].is_monotonic_increasing and not result.attrs.get("thinned")
+    if not len(result) or (len(result) < total and not is_first):
+        raise ValueError(
+            "result must hold the smallest p-values; screen without by, distinct and per_column"
+        )
+    ranks = np.unique(np.geomspace(1, len(observed), 5000).round()).astype(np.int64)
+    expected = -np.log10((ranks - 0.5) / total)
+    figure = new_figure(5, 4.5)
+    axes = figure.add_subplot(xlabel="expected −log₁₀ p", ylabel="observed −log₁₀ p")
+    axes.plot(expected, expected, color="0.5", label="if no pair were related")
+    axes.scatter(expected, observed[ranks - 1], s=9, label=f"{len(result):,} of {total:,} pairs")
+    axes.legend()
+    return figure

@@ -1,7 +1,16 @@
-"""Say in one line why a file cannot be read."""
+"""Read the lines of a file, which may be compressed, or say in one line why it cannot be read."""
 
+import bz2
+import gzip
+import io
+import lzma
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ....runtime.limits import require_file_size
 
 _SAVE_AS = "which cannot be read; save the table as CSV or Parquet"
 _UNPACK = "which cannot be read; unpack it first"
@@ -42,9 +51,15 @@ _KNOWN: list[tuple[bytes | tuple[bytes, ...], str, str]] = [
     (b"%%MatrixMarket", "Matrix Market", _RENAME(".mtx")),
 ]
 _COMPRESSED_INSIDE = dict.fromkeys((".rds", ".rda", ".rdata"), b"RDX3\n") | {".bam": b"BAM\x01"}
+COMPRESSED: dict[str, tuple[str, Any]] = {
+    ".gz": ("gzip", gzip.open),
+    ".bz2": ("bzip2", bz2.open),
+    ".xz": ("xz", lzma.open),
+}
+_CHUNK = 1 << 21  # characters
 
 
-def require_text(start: bytes, suffix: str) -> None:
+def _require_text(start: bytes, suffix: str) -> None:
     """Refuse a known format that is no table of text, given how the file starts."""
     start = _COMPRESSED_INSIDE.get(suffix, start)
     if start[257:262] == b"ustar":
@@ -65,3 +80,37 @@ def damage(format_name: str) -> Iterator[None]:
             f"the file is truncated, damaged or not a table in the {format_name} format "
             f"({str(error)[:200]})"
         ) from None
+
+
+def read_lines(path: str, encoding: str) -> list[str]:
+    """The path "-" is standard input."""
+    suffix = Path(path).suffix.lower()
+    name, opener = COMPRESSED.get(suffix, ("text", open))
+    lines: list[str] = []
+    size, rest = 0, ""
+    with opener(sys.stdin.fileno() if path == "-" else path, "rb") as stream:
+        with damage(name):
+            start = stream.peek(512)
+        _require_text(start, suffix)
+        text = io.TextIOWrapper(stream, encoding)
+        while chunk := _read(text, max(_CHUNK, len(rest)), name, encoding):
+            size += len(chunk)
+            require_file_size(size)
+            *whole, rest = (rest + chunk).split("\n")
+            lines += [line + "\n" for line in whole]
+    lines += [rest] * bool(rest)
+    return [lines[0].removeprefix("\ufeff"), *lines[1:]] if lines else []
+
+
+def _read(text: io.TextIOWrapper, count: int, name: str, encoding: str) -> str:
+    with damage(name):
+        try:
+            chunk = text.read(count)
+        except UnicodeError:
+            chunk = "\0"
+    if "\0" in chunk:
+        raise ValueError(
+            f"the file is binary, or its text is not {encoding}. If it is text, pass --encoding, "
+            "such as --encoding utf-16 or --encoding cp1252."
+        )
+    return chunk

@@ -1,16 +1,35 @@
-"""scikit-learn."""
+"""What causal-learn, DoWhy and scikit-learn take through their own extension points."""
 
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs.aligned import require_one_column
-from ..inputs.classes import read_target
+from ..conditional import conditional_test
+from ..extras import require_extra
+from ..inputs.aligned import read_target, require_one_column
 from ..inputs.options import as_workers
 from ..inputs.tables import read_table
 from ..screening.effects import associate_with_target
 from ..screening.targeted import target_qvalues
+
+
+def register() -> None:
+    """Add `conditional_test` to causal-learn as the test "phsic", for PC, FCI and CD-NOD."""
+    registry = require_extra("causallearn.utils.cit", "backends", "register")
+    if not hasattr(registry, "register_ci_test"):
+        raise ImportError("this causal-learn has no register_ci_test; upgrade it")
+    registry.register_ci_test("phsic", import_module(".causal_learn_test", __package__).PhsicTest)
+
+
+def pvalue(X: Any, Y: Any, Z: Any = None) -> float:
+    """Return the p-value of X against Y, given Z if there is one.
+
+    Pass it as DoWhy's `independence_test=` and `conditional_independence_test=`. A variable may
+    mix numbers and categories. Rows with a missing value are left out.
+    """
+    return conditional_test(X, Y, Z, nan_policy="omit").pvalue
 
 
 def score_func(
