@@ -1,5 +1,6 @@
 """The conditional test."""
 
+import itertools
 import warnings
 from dataclasses import asdict
 from functools import partial
@@ -11,7 +12,7 @@ from scipy import stats
 
 import phsic_fast as pf
 from bench import covariates
-from bench.mechanisms import conditional_triple
+from bench.mechanisms import conditional_triple, diamond
 from phsic_fast.null.moments import log_weighted_chi2_tail
 
 from .helpers import KINDS, assert_same
@@ -164,6 +165,44 @@ def test_any_mix_of_columns_gives_one_answer_in_any_order_and_units(seed):
     assert_same(pf.conditional_test(x.iloc[order], y.iloc[order], z.iloc[order]), expected)
     found = pf.conditional_test(*map(in_other_units, (y, x, z)))
     assert asdict(found) == pytest.approx(asdict(expected), rel=1e-3, abs=1e-9)
+
+
+def cusp(rng):
+    """Polynomials of rising degree nearly repeat the terms that the fit already has."""
+    a, b, c, _ = diamond(rng, 700).values()
+    return b, c, a
+
+
+def factorial(rng):
+    """All its covariates are uncorrelated, and many rows are equally far apart."""
+    z = np.array(2 * list(itertools.product([0.0, 1.0], repeat=8)))
+    x, noise = rng.normal(size=(2, len(z)))
+    return *(3 * z[:, 0] * z[:, 7] + [x, noise + 0.2 * x]), z
+
+
+def repeated_rows(rng):
+    z = rng.normal(size=(101, 3)).repeat(3, axis=0)
+    x, noise = rng.normal(size=(2, len(z)))
+    return *(3 * np.sin(z.sum(axis=1)) + [x, noise + 0.3 * x]), z
+
+
+ROUNDING_CASES = {draw.__name__: draw for draw in (cusp, factorial, repeated_rows)} | {
+    case: partial(covariates.simulated, case, m=400)
+    for case in ("random walk", "weekdays", "cells of integers", "sine of a sum")
+}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("case", ROUNDING_CASES)
+def test_the_last_digits_do_not_steer_the_fit(case):
+    """Processors differ by less than these factors, which keep every tie."""
+    for seed in range(7):
+        triple = ROUNDING_CASES[case](np.random.default_rng(seed))
+        first, *others = (
+            pf.conditional_test(*(factor * values for values in triple)).log_pvalue
+            for factor in (1, 1 + 3e-14, 1 - 7e-14)
+        )
+        assert others == pytest.approx([first, first], rel=1e-4, abs=1e-4)
 
 
 def test_threads_change_nothing(rng):

@@ -17,6 +17,7 @@ class Neighbours:
     """Each row's nearest others in a `space` [coordinate, row]. Equal rows share a site."""
 
     def __init__(self, space: Matrix, workers: Workers) -> None:
+        space = space.round(7)  # so that rounding neither splits a site nor breaks a tie
         mixture = (space * np.sqrt(np.arange(2, 2 + len(space)) + math.pi)[:, None]).sum(axis=0)
         _, firsts, self._sites, sizes = np.unique(mixture, True, True, True)
         points = space.T[firsts]

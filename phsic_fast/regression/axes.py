@@ -138,7 +138,9 @@ def uncorrelated(functions: list[Vector], rows: int) -> Matrix:
     """Return uncorrelated mixtures of centred functions, each of mean square 1."""
     if not functions:
         return np.empty((0, rows))
-    lines, sizes, _ = np.linalg.svd(np.array(functions).T, full_matrices=False)
+    # A balanced design has equal singular values, and rounding would then choose the mixtures.
+    unequal = np.array(functions).T * np.linspace(1, 1.001, len(functions))
+    lines, sizes, _ = np.linalg.svd(unequal, full_matrices=False)
     return np.ascontiguousarray(lines.T[sizes > 1e-11 * sizes[0]] * math.sqrt(rows))
 
 

@@ -4,14 +4,13 @@ import copy
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
 
 from ..engine.jit.compiler import Indices, Matrix, Vector
 from ..runtime.workers import Workers, spans
 from .loops.functions import add_cell_sums, eliminate, subtract_cell_values
 from .loops.projection import dots, gram, subtract_mixtures
 
-_NEW_SHARE = 1e-9
+NEW_SHARE = 2e-7  # a direction magnifies rounding by up to the inverse root of this
 _SPARE_ROWS = 256
 _CHUNK = 40  # functions that are orthogonalised at once
 
@@ -24,7 +23,7 @@ class Extension(NamedTuple):
     functions: Matrix
     lengths: Vector  # of the functions
     overlaps: Matrix  # [function, direction of the basis]
-    factor: Matrix  # [direction, function]
+    mixtures: Matrix  # [direction, place in `order`]: its coefficient on each function
 
 
 class Basis:
@@ -76,16 +75,16 @@ class Basis:
         residuals: Matrix,
         *,
         best_first: bool = False,
-        new_share: float = _NEW_SHARE,
+        new_share: float = NEW_SHARE,
     ) -> Extension:
-        """A function counts if `new_share` of its squared length lies outside what precedes it."""
+        """A function counts if its residual keeps `new_share` of the squares mixed into it."""
         products, squares, overlaps = self.beyond(functions)
         size = len(functions)
-        order, factor = np.empty(size, np.int64), np.empty((size, size + len(residuals)))
+        order, steps = np.empty(size, np.int64), np.empty((2, size, size + len(residuals)))
         along = dots(residuals, functions, self.workers)
-        count = eliminate(products, along, new_share * squares, best_first, order, factor)
-        gains, factor = np.square(factor[:count, size:]), factor[:count, :size]
-        return Extension(order[:count], gains, functions, np.sqrt(squares), overlaps, factor)
+        count = eliminate(products, along, new_share * squares, best_first, order, steps)
+        gains, mixtures = np.square(steps[0, :count, size:]), steps[1, :count, :count]
+        return Extension(order[:count], gains, functions, np.sqrt(squares), overlaps, mixtures)
 
     def new_directions(self, extension: Extension, count: int) -> Matrix:
         """Return up to the first `count` directions of an extension of this basis."""
@@ -99,7 +98,7 @@ class Basis:
         chosen = extension.order[:count]
         if not len(chosen):
             return self.directions[:0], 1.0
-        inverse = dtrtri(np.triu(extension.factor[: len(chosen), chosen]))[0].T
+        inverse = extension.mixtures[:count, :count]
         mixtures = np.zeros((len(chosen), chosen.max() + 1))
         mixtures[:, chosen] = inverse
         new = np.zeros((len(chosen), len(self.cells)))
@@ -126,13 +125,11 @@ class Basis:
         own.workers = Workers(1)
         return own
 
-    def with_functions(
-        self, functions: Matrix, most: int | None = None, new_share: float = _NEW_SHARE
-    ) -> "Basis":
+    def with_functions(self, functions: Matrix, most: int | None = None) -> "Basis":
         """Add the functions in order, up to `most` new directions."""
         basis, limit = self, len(self.directions) + (len(functions) if most is None else most)
         for part in spans(len(functions), _CHUNK):
-            extension = basis.extension(functions[part], functions[:0], new_share=new_share)
+            extension = basis.extension(functions[part], functions[:0])
             basis = basis.extended(basis.new_directions(extension, limit - len(basis.directions)))
         return basis
 

@@ -8,7 +8,7 @@ from numpy.polynomial import chebyshev
 
 from ..engine.jit.compiler import Matrix, Vector
 from .axes import SQUASH, derived, linear_terms, polynomials, standard
-from .basis import Basis
+from .basis import NEW_SHARE, Basis
 from .covariates import Covariates
 from .gates import bands
 from .offers import Block, State, always, surprise
@@ -79,7 +79,7 @@ def _refine(index: Vector, residual: Vector, lines: Matrix, basis: Basis) -> tup
 
     def fit(functions: Matrix) -> tuple[Vector, float]:
         gram, along = basis.beyond(functions)[0], functions @ residual
-        weights = np.linalg.solve(gram + 1e-9 * len(index) * np.eye(len(gram)), along)
+        weights = np.linalg.solve(gram + NEW_SHARE * len(index) * np.eye(len(gram)), along)
         return np.asarray(weights, np.float64), float(weights @ along)
 
     best, most, step = standard(index), 0.0, 0 * index

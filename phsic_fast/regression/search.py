@@ -82,7 +82,7 @@ class Regression:
     def add(self, functions: Matrix) -> Matrix:
         """Add functions that the data did not ask for, and return their directions."""
         before = len(self.basis.directions)
-        self.basis = self.basis.with_functions(functions, self.room, new_share=1e-6)
+        self.basis = self.basis.with_functions(functions, self.room)
         return self.basis.directions[before:]
 
     def widen(self, size: int) -> Matrix:

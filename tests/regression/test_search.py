@@ -51,6 +51,19 @@ def test_a_basis_is_least_squares(seed):
     np.testing.assert_allclose(first.residuals(extra[:2]), 0, atol=1e-9)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_rounding_is_never_taken_for_a_new_direction(seed):
+    """Each function is mostly the one before, so the errors of elimination multiply."""
+    rng = np.random.default_rng(seed)
+    free = rng.normal(size=(5, 200))
+    free -= free.mean(axis=1, keepdims=True)
+    chain = np.vstack([free[0], free[:-1] + 0.01 * free[1:]])
+    functions = np.vstack([chain, rng.normal(size=(10, 5)) @ free])
+    extension = Basis(np.zeros(200, np.int64), Workers(1)).extension(functions, free)
+    assert len(extension.order) == 5
+    np.testing.assert_allclose(extension.gains.sum(axis=0), 200 * free.var(axis=1), rtol=1e-8)
+
+
 SHAPES = {
     "curve": lambda z: np.sin(2 * z[3]),
     "product": lambda z: z[0] * z[5],

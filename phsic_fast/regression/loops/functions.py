@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...engine.jit.compiler import IndexMatrix, Indices, Matrix, Vector, kernel
+from ...engine.jit.compiler import IndexMatrix, Indices, Matrix, Stack, Vector, kernel
 from ...engine.jit.simd import EXP_BLOCK, exponentiate
 from ...engine.jit.vectors import add_multiple, dot
 
@@ -67,19 +67,23 @@ def subtract_cell_values(functions: Matrix, cells: Indices, amounts: Matrix) -> 
 
 @kernel
 def eliminate(
-    gram: Matrix, along: Matrix, floors: Vector, best_first: bool, order: Indices, factor: Matrix
+    gram: Matrix, along: Matrix, floors: Vector, best_first: bool, order: Indices, steps: Stack
 ) -> int:
     """Orthogonalise functions from their Gram matrix, by Cholesky steps; return how many count.
 
-    A function is skipped once its squared length falls to its floor. `along` [target, function]
-    holds the products with the targets. Step k takes the function `order[k]`, and its row of
-    `factor` holds the new direction's products with every function, then with every target.
+    `along` [target, function] holds the products with the targets. Step k takes the function
+    `order[k]`. `steps[0, k]` holds the new direction's products with every function, then with
+    every target, and `steps[1, k]` its coefficients on the functions taken so far.
+
+    A residual's squared length carries the rounding of every function that it mixes. So it counts
+    only above their `floors`, each times its squared coefficient.
     """
-    size, targets = len(gram), len(along)
+    size, targets, factor, mixtures = len(gram), len(along), steps[0], steps[1]
     left = np.empty(size, np.float64)
     for j in range(size):
         left[j] = gram[j, j]
-    for step in range(size):
+    step = 0
+    while step < size:
         pivot, most = -1, -1.0
         for j in range(size):
             if left[j] > floors[j] and (best_first or pivot < 0):
@@ -89,21 +93,28 @@ def eliminate(
                 if gain > 1.000001 * most:  # the margin keeps rounding from choosing
                     pivot, most = j, gain
         if pivot < 0:
-            return step
+            break
         order[step] = pivot
-        row, height = factor[step], 1 / math.sqrt(left[pivot])
+        row, mixture, height = factor[step], mixtures[step], 1 / math.sqrt(left[pivot])
+        left[pivot] = noise = 0.0
         for j in range(size):
-            row[j] = gram[pivot, j]
+            row[j], mixture[j] = gram[pivot, j], j == step
         for earlier in range(step):
             add_multiple(row[:size], -factor[earlier, pivot], factor[earlier])
+            add_multiple(mixture[: earlier + 1], -factor[earlier, pivot], mixtures[earlier])
+        for k in range(step + 1):
+            mixture[k] *= height
+            noise += mixture[k] * mixture[k] * floors[order[k]]
+        if noise >= 1:
+            continue
         for j in range(size):
             row[j] *= height
             left[j] -= row[j] * row[j]
-        left[pivot] = 0.0
         for t in range(targets):
             row[size + t] = along[t, pivot] * height
             add_multiple(along[t], -row[size + t], row)
-    return size
+        step += 1
+    return step
 
 
 @kernel
