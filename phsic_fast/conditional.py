@@ -14,13 +14,13 @@ from .inputs.options import as_workers
 from .inputs.tables import RawTable
 from .inputs.variables import standardised
 from .measures import NanPolicy
+from .notes import warn
 from .null.conditional import score_given
 from .regression.axes import Axis, axes_of
 from .regression.covariates import Covariates
 from .regression.features import unexplained
 from .runtime.blas import one_blas_thread
 from .runtime.workers import Workers
-from .warning import warn
 
 _LEAST_FREEDOM = 4
 Judged = tuple[IndependenceResult, str | None]

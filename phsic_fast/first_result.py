@@ -3,43 +3,41 @@
 from collections.abc import Callable
 from typing import Any
 
-from .engine.features import factors
+from .effect import explained
+from .engine.features import maps
 from .engine.gram import triangles
-from .engine.routes import sketched
-from .engine.scalar import boxes, expansion, gaussian, half_expansion
-from .engine.sketch import knots, sweep
-from .null import bounds, explained, moments, score, unordered
+from .engine.products import multiply, rounding
+from .engine.scalar import boxes, expansion, gaussian
+from .null import bounds, moments, score
+from .rows import undeclared
 
 Kernels = list[Callable[..., Any]]
 
 _SUMMARIES: Kernels = [gaussian.find_nodes, gaussian.describe_nodes]
 _EXPANSION: Kernels = [boxes.place_all, expansion.cross_pairs]
 _PVALUES: Kernels = [score.pool_groups, moments.fill_log_tails]
-_MEMORY: Kernels = [unordered.fill_first_correlations]
-_PRUNING: Kernels = [
-    factors.pivot_all,
-    knots.choose_knots,
-    factors.fill_features,
-    knots.fill_sketches,
-    sweep.add_sweeps,
-    sketched.add_group_bounds,
-    half_expansion.fill_box_orders,
-    half_expansion.cross_features,
-]
+_AUTOCORRELATION: Kernels = [undeclared.fill_first_correlations]
+_PRUNING: Kernels = [maps.pivot_all, maps.fill_features, rounding.fill_rounded, multiply.add_panels]
 
-OF_A_TEST = _SUMMARIES + _EXPANSION + _PVALUES + _MEMORY
+OF_A_TEST = _SUMMARIES + _EXPANSION + _PVALUES + _AUTOCORRELATION
 OF_A_SCREEN: Kernels = [
     *_SUMMARIES,
     *_PRUNING,
     *_EXPANSION,
     *_PVALUES,
     bounds.fill_needed,
+    multiply.add_dots,
     explained.fill_explained,
-    *_MEMORY,
+    *_AUTOCORRELATION,
 ]
 
 # Nearly every first command needs these. The two shares take about as long.
 OF_A_COMMAND: tuple[Kernels, Kernels] = (
     [gaussian.find_nodes, *_PVALUES, explained.fill_explained],
-    [gaussian.describe_nodes, triangles.add_rows, triangles.add_transposed_product, *_MEMORY],
+    [
+        gaussian.describe_nodes,
+        triangles.add_rows,
+        triangles.add_transposed_product,
+        *_AUTOCORRELATION,
+    ],
 )

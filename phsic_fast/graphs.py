@@ -9,8 +9,8 @@ import pandas as pd
 
 from .inputs.options import Seed, as_generator
 from .runtime.limits import require_memory
-from .screening.boards import places_by_column
 from .screening.ranking import SIGNIFICANT
+from .screening.topk import places_by_column
 
 _BYTES_AN_EDGE = 1500
 _RESOLUTION = 0.6  # at 1, a set of columns that are all related can be cut in two

@@ -1,27 +1,33 @@
 """Test whether two variables are independent."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+import functools
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from . import first_result
 from .engine.jit.ahead import HeadStart
-from .inputs.groups import prepare_groups
+from .inputs.groups import all_rows, prepare_groups, read_groups, split_rows
 from .inputs.options import Seed, as_generator, as_workers, check_choice, check_count, check_flag
-from .inputs.times import check_lags, is_flag, may_declare_time
+from .inputs.times import check_lags, find_order, is_flag, may_declare_time
 from .inputs.variables import Side, prepare_pair, read_variable
-from .kernels import Kernel
+from .kernels import Kernel, Precomputed
 from .measures import NanPolicy
-from .null.alone import samples_alone
+from .notes import warn
 from .null.exchangeable import Exchangeable
 from .null.gamma import Gamma
 from .null.permutation import RESAMPLES, Permutation
-from .null.score import Null, scales_for, score
-from .null.unordered import MEMORY_WARNING, both_have_strong_memory
-from .runtime.blas import blas_limit_for
-from .warning import warn
+from .null.score import Null
+from .pairs.alone import ONLY, Alone, in_groups
+from .pairs.choice import choose_test
+from .pairs.pairing import Pairing, Single
+from .rows.feature_sets import feature_sets, seconds_a_column
+from .rows.model import INDEPENDENT, RowModel
+from .rows.series.structure import Series
+from .rows.undeclared import are_both_autocorrelated, autocorrelation_note
+from .runtime.blas import blas_limit_for, one_blas_thread
+from .runtime.workers import Workers
 
-if TYPE_CHECKING:
-    from .views.single import Series
+_PLAIN = Single(), Single()
 
 
 @dataclass(frozen=True)
@@ -90,7 +96,7 @@ def independence_test(
         oscillations. The best scale is reported, with its p-value tripled.
     time : vector or bool, optional
         The time of each row, or True if the rows are in time order. The p-value then allows for
-        the memory of both series, and each group is a series of its own. That is the default under
+        the autocorrelation of both series, and each group is a series of its own. That is the default under
         an index of dates or periods, or if x or y holds dates in order. False turns it off.
     lags : int, default 0
         Try every shift of up to this many rows, either way, and report the best. The p-value
@@ -110,32 +116,62 @@ def independence_test(
         spans, bounds = split.spans, split.bounds
         if split.dropped:
             warn(split.note)
-    series = series_of(x, y, groups, time, lags, method)
-    scales = scales_for(multiscale, *series.rungs) if series else scales_for(multiscale)
-    with blas_limit_for(a.data, b.data), HeadStart(first_result.OF_A_TEST, workers):
-        samples = samples_alone(a, b, spans, scales, null.needs_invariants, workers)
-        (phsic,), (strength,), (log_pvalue,) = score(samples, null, workers).tolist()
-        if time is None and not series and both_have_strong_memory(a, b, bounds):
-            warn(MEMORY_WARNING.format("x and y"))
-    result = IndependenceResult(phsic, null.pvalue(log_pvalue), log_pvalue, strength, a.rows)
-    return (
-        replace(result, **series.test(log_pvalue, lags, multiscale, workers)) if series else result
+    model = row_model(x, y, groups, time, lags, method)
+    limit = one_blas_thread() if model.structure else blas_limit_for(a.data, b.data)
+    with limit, HeadStart(first_result.OF_A_TEST, workers):
+        operands = _operands(x, y, model, multiscale, workers) if model.structure else _PLAIN
+        has_scales = multiscale or bool(model.structure)
+        crossing = functools.partial(Alone, in_groups(a, b, spans, has_scales, workers))
+        test = choose_test(Pairing(*operands, crossing, model, multiscale), null)
+        scores = test.complete(ONLY, ONLY, test.score(ONLY, ONLY, workers), workers)
+        if time is None and not model.structure and are_both_autocorrelated(a, b, bounds):
+            warn(autocorrelation_note("x and y"))
+    phsic, strength, log_pvalue, n, lag = [field.item() for field in scores]
+    return IndependenceResult(
+        phsic, null.pvalue(log_pvalue), log_pvalue, strength, int(n), int(lag)
     )
 
 
-def series_of(x: Side, y: Side, groups: Any, time: Any, lags: int, method: str) -> "Series | None":
-    """Return None if the rows are to be taken as independent."""
+def row_model(x: Side, y: Side, groups: Any, time: Any, lags: int, method: str) -> RowModel:
+    """Groups matter to the model only if they are series."""
     if time is None and not lags:
         is_dated = x.dates or y.dates or may_declare_time(x.index) or may_declare_time(y.index)
         if not is_dated or method != "auto":
-            return None
+            return INDEPENDENT
     elif is_flag(time, False):
-        return None
+        return INDEPENDENT
     elif method != "auto":
         raise ValueError(f'method="{method}" is for independent rows; drop it, or time and lags')
-    from .views.single import find_series  # a plain test has no need of it
+    if any(isinstance(side.kernel, Precomputed) for side in (x, y)):
+        if time is None and not lags:
+            return INDEPENDENT
+        raise ValueError("time and lags need the values of x and y, which Precomputed hides")
+    sides = {"x": x, "y": y}
+    split = all_rows(x.rows) if groups is None else split_rows(read_groups(groups, sides))
+    dates = [(name, side.by_column()[at]) for name, side in sides.items() for at in side.dates]
+    if (order := find_order(time, lags, sides, dates, split)) is None:
+        return INDEPENDENT
+    split = order.sort(split)
+    series = Series(order, split)
+    series.check_lags(lags)
+    return RowModel(split, series, lags)
 
-    return find_series(x, y, groups, time, lags)
+
+def _operands(
+    x: Side, y: Side, model: RowModel, multiscale: bool, workers: Workers
+) -> tuple[Single, Single]:
+    def prepare(side: Side, workers: Workers) -> Single:
+        series = model.structure
+        assert isinstance(series, Series)
+        assert model.groups is not None
+        whole = side.with_missing(model.groups.rows, workers)
+        is_time = side.values.ndim == 1 and series.is_time(side.values, bool(side.dates))
+        return Single(
+            whole, feature_sets([whole], model, multiscale), series.bandwidth_steps * is_time
+        )
+
+    left, right = workers.map(prepare, (x, y), seconds_a_column(model, multiscale))
+    return left, right
 
 
 def _null(method: str, resamples: int, rng: Any) -> Null:

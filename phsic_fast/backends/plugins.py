@@ -11,8 +11,8 @@ from ..extras import require_extra
 from ..inputs.aligned import read_target, require_one_column
 from ..inputs.options import as_workers
 from ..inputs.tables import read_table
-from ..screening.effects import associate_with_target
-from ..screening.targeted import target_qvalues
+from ..selection.relevance import target_qvalues
+from ..tables.association import associate_with_target
 
 
 def register() -> None:

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..measures import NanPolicy
+from ..notes import warn
 from ..null.unordered import have_strong_memory
 from ..regression.nystrom import Array
+from ..rows.undeclared import autocorrelation_note
 from ..runtime.blas import one_blas_thread
-from ..warning import warn
 from .fits import Fit, fit_both_ways
 from .margins import entropy
 from .memory import has_memory, overstatement
@@ -27,10 +28,6 @@ WEIGHTS = {
 # way's is so many times as large.
 _SLIGHT, _SLIGHT_ROWS, _SLIGHT_RATIO = 20.0, 1000, 8.0
 _LEAST_NOISE = 0.003  # of the effect's deviation
-_MEMORY_WARNING = (
-    "x and y have strong memory: each row is close to the one before. If the rows are in time "
-    "order, this verdict may be chance; pass time=True. If they are only sorted, pass time=False."
-)
 
 
 class Noise(NamedTuple):
@@ -79,7 +76,7 @@ def direction(
     found, noise = judged(a, b, score, is_series)
     is_doubtful = noise and time is None and not is_series and has_memory(noise.values)
     if is_doubtful and have_strong_memory(np.array([a, b]), np.array([0, len(a)])).all():
-        warn(_MEMORY_WARNING)
+        warn(autocorrelation_note("x and y", "this verdict may be chance"))
     return found
 
 

@@ -11,11 +11,11 @@ from ..conditional import Given
 from ..independence import independence_test
 from ..inputs.columns import MAX_LEVELS
 from ..inputs.tables import RawTable
-from ..kernels import Gaussian
+from ..rows.model import RowModel
 from ..runtime.progress import Progress
 from ..runtime.workers import Workers
-from ..screening.effects import associate
-from ..screening.table import Table
+from ..tables.association import associate
+from ..tables.table import Table
 from .listed import Listed
 from .samples import MIN_ROWS
 from .verdicts import REJECTED
@@ -51,7 +51,7 @@ def explained_pairs(
 
 class _Search:
     def __init__(self, listed: Listed, workers: Workers) -> None:
-        self._table = table = Table(listed.raw, Gaussian(), listed.groups)
+        self._table = table = Table(listed.raw, model=RowModel(listed.groups))
         self._aligned, self._workers = listed.aligned, workers
         self._lags: dict[tuple[int, int], int] = {}
         for (x, y), lag in zip(listed.ends.tolist(), listed.lags.tolist(), strict=True):

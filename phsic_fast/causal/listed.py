@@ -16,9 +16,10 @@ from ..inputs.columns import MEASURED, NUMERIC
 from ..inputs.groups import Groups, all_rows, later_rows, split_rows
 from ..inputs.tables import RawTable, read_table, take_out
 from ..regression.nystrom import Array
+from ..rows.model import RowModel
+from ..rows.options import RowOptions
 from ..runtime.workers import Workers
-from ..screening.design import Design, Request
-from ..screening.replay import cleared, read_again
+from ..tables.table import residuals_of
 from .verdicts import FEW_VALUES, REJECTED
 
 
@@ -26,23 +27,23 @@ class Listed(NamedTuple):
     raw: RawTable  # in the rows of `groups`
     ends: IndexMatrix  # each pair's columns
     lags: Indices  # by which its first leads
-    design: Design
+    model: RowModel
     lost: list[str]  # options of the screen that the table does not hold
 
     @property
     def groups(self) -> Groups:
-        return self.design.groups or all_rows(self.raw.rows)
+        return self.model.groups or all_rows(self.raw.rows)
 
     def adjusted(self, workers: Workers) -> "Listed":
         """Replace numbers by what the groups and covariates leave of them."""
-        if not (self.design.covariates or len(self.groups.bounds) > 2):
+        if not (self.model.covariates or len(self.groups.bounds) > 2):
             return self
         values = self.raw.by_column().copy()
         # Clearing would hide that a column is like a category.
         counts = [len(np.unique(own[~np.isnan(own)])) for own in values]
         is_cleared = np.isin(self.raw.kinds, MEASURED) & (np.array(counts) > FEW_VALUES)
         if is_cleared.any():
-            values[is_cleared] = cleared(values[is_cleared], self.design, workers)
+            values[is_cleared] = residuals_of(values[is_cleared], self.model, workers)
         return self._replace(raw=replace(self.raw, cells=values))
 
     def aligned(self, columns: list[int], lags: list[int]) -> tuple[RawTable, IndexMatrix]:
@@ -65,7 +66,7 @@ class Listed(NamedTuple):
 
     def _log_pvalues(self, cause: Array, noise: Array, rows: Indices) -> Iterator[float]:
         columns = [(self.groups.codes.astype(np.float64), "nominal")]
-        if given := self.design.covariates:
+        if given := self.model.covariates:
             columns += zip(given.by_column(), given.kinds, strict=True)
         test = functools.partial(independence_test, time=False, n_jobs=1)
         for values, kind in ((own[rows], kind) for own, kind in columns):
@@ -78,16 +79,16 @@ class Listed(NamedTuple):
                 yield test(cause[at], noise[at], groups=values[at]).log_pvalue
 
 
-def read_listed(table: Any, other: Any, pairs: pd.DataFrame, request: Request) -> Listed:
-    left, request, lost = read_again(table, pairs, request)
+def read_listed(table: Any, other: Any, pairs: pd.DataFrame, options: RowOptions) -> Listed:
+    left, options, lost = options.restored(table, pairs)
     tables = {"table": left}
     if other is not None:
         tables["other"] = read_table(other, "target", lenient=True)
     check_aligned(tables)
     raw, ends = _listed_columns(left, tables.get("other", left), pairs)
     lags = pairs["lag"].to_numpy(np.int64) if "lag" in pairs else np.zeros(len(pairs), np.int64)
-    design = request.resolved(table, left, [])[0].design(tables)
-    return Listed(design.rows_of(raw), ends, lags, design, lost)
+    model = options.resolved(table, left, [])[0].model(tables)
+    return Listed(model.rows_of(raw), ends, lags, model, lost)
 
 
 def _listed_columns(

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ..effect.ranks import midranks
 from ..regression.nystrom import Array
-from ..screening.ranks import midranks
-from ..views.timeline import lagged_sums
+from ..rows.series.timeline import lagged_sums
 
 _CHANCE = 2.5  # standard deviations of a correlation between neighbours
 

@@ -9,11 +9,11 @@ import pandas as pd
 from ..engine.jit.compiler import IndexMatrix
 from ..inputs.aligned import listed as in_words
 from ..inputs.options import as_workers, check_flag
+from ..notes import warn
+from ..rows.options import RowOptions
 from ..runtime.blas import one_blas_thread
 from ..runtime.limits import require_affordable
 from ..runtime.progress import Progress
-from ..screening.design import Request
-from ..warning import warn
 from .direction import judged
 from .indirect import explained_pairs
 from .listed import Listed, read_listed
@@ -77,7 +77,7 @@ def orient(
     if not {"x", "y"} <= set(pairs.columns):
         raise ValueError("pairs must have the columns x and y, as the result of screen does")
     check_flag("direct", direct)
-    listed = read_listed(table, other, pairs, Request(groups, given, time, layer=layer))
+    listed = read_listed(table, other, pairs, RowOptions(groups, given, time, layer=layer))
     raw, ends, lack = listed.raw, listed.ends, None
     if listed.lost:
         options = in_words([f"{own}=" for own in listed.lost])
@@ -123,7 +123,7 @@ def orient(
 
 
 def _verdict(listed: Listed, at: int, score: Score) -> Verdict:
-    lag, design = int(listed.lags[at]), listed.design
+    lag, model = int(listed.lags[at]), listed.model
     pair, rows = listed.aligned(listed.ends[at].tolist(), [0, lag])
     if "time" in pair.kinds:
         return "undecided", 0.0, "one of them is the time itself, so this is a trend or a season"
@@ -131,7 +131,7 @@ def _verdict(listed: Listed, at: int, score: Score) -> Verdict:
         x, y = read_pair(pair.select([0]), pair.select([1]), "omit")
     except UnusableError as error:
         return "undecided", 0.0, str(error)
-    found, noise = judged(x, y, score, is_series=design.order is not None)
+    found, noise = judged(x, y, score, is_series=model.structure is not None)
     reason, is_forward = found.reason, found.evidence > 0
     if noise and lag and (lag > 0) != is_forward:
         reason = "the model that fits would put the effect before its cause"

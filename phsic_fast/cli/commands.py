@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ..independence import independence_test, series_of
+from ..independence import independence_test, row_model
 from ..inputs.variables import read_variable
 from ..text import printable
 from .compiling import compile_core
@@ -38,7 +38,9 @@ def run_test(
     result = independence_test(source.column(x), source.column(y), nan_policy="omit", **options)
     sides = (read_variable(source.column(name), name, None) for name in (x, y))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # all said already
-        series = series_of(next(sides), next(sides), labels, time, lags, options["method"])
+        series = row_model(
+            next(sides), next(sides), labels, time, lags, options["method"]
+        ).structure
     note(*source.notes, *assumptions(series.source if series else None))
     row = {"x": x, "y": y, "n": result.n, "phsic": result.statistic, "strength": result.strength}
     table = pd.DataFrame([row | {"pvalue": result.pvalue, "log_pvalue": result.log_pvalue}])

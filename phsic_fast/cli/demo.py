@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 
 from .. import datasets
-from ..screening.highlights import missed_by_correlation
 from ..screening.matrix import pairwise
 from ..screening.ranking import SIGNIFICANT
-from ..screening.screen import screen
+from ..screening.screen import missed_by_correlation, screen
 from .compiling import compile_core
 from .output import show
 

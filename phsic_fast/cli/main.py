@@ -176,7 +176,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _say(message: object) -> None:
-    print(printable(with_flags(" ".join(str(message).splitlines()))), file=sys.stderr)
+    print(printable(" ".join(with_flags(message).splitlines())), file=sys.stderr)
 
 
 def _fail(message: str, status: int) -> NoReturn:

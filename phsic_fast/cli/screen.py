@@ -12,12 +12,12 @@ import pandas as pd
 from ..extras import require_extra
 from ..files import PAGE_FORMATS
 from ..inputs.tables import read_table
-from ..screening.depth import depth_of
-from ..screening.design import DEPTH
-from ..screening.highlights import missed_by_correlation
+from ..notes import Option
+from ..rows.depth import depth_of
+from ..rows.model import DEPTH
 from ..screening.matrix import pairwise
 from ..screening.ranking import SIGNIFICANT
-from ..screening.screen import screen
+from ..screening.screen import missed_by_correlation, screen
 from .compiling import compile_core
 from .output import GRAPH_FORMAT, check_outputs, note, show, write_graph, write_picture, write_table
 from .reading.settings import Settings
@@ -99,7 +99,7 @@ def _report(source: Source, options: dict[str, Any], file: str, output: str) -> 
 
     subject = "this table" if file == "-" else Path(file).absolute().name
     table, call = source.table, command_line()
-    return write_report(table, None, options, output, call, subject, source.notes, with_flags)
+    return write_report(table, None, options, output, call, subject, source.notes, Option.as_flag)
 
 
 def _significance(pairs: pd.DataFrame, options: dict[str, Any]) -> str:

@@ -1,25 +1,16 @@
 """Say what the library did or advises, in the terms of the command line."""
 
-import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-_FLAGS = {
-    "time=True": "--time",
-    "time=False": "--no-time",
-    "given=False": "--no-given",
-    "given=": "--given",
-    "groups=": "--groups",
-}
-_QUOTED = r"""(?<!\w)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""  # as `repr` shows a user's name
-_OPTION = re.compile(f"{_QUOTED}|(?<= )(?:{'|'.join(_FLAGS)})")
+from ..notes import Option, worded
 
 
 def with_flags(message: object) -> str:
-    return _OPTION.sub(lambda match: _FLAGS.get(match[0], match[0]), str(message))
+    return worded(message, Option.as_flag)
 
 
 def command_line() -> str:

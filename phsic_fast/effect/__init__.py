@@ -1,4 +1,4 @@
 """`association`, the effect size on the scale of a correlation.
 
-`ranking` prepares columns, `null.explained` sweeps them, and `pair` adds an interval.
+`ranking` prepares columns, `explained` sweeps them, and `pair` adds an interval.
 """

@@ -13,8 +13,8 @@ from ..inputs.aligned import NAN_POLICIES, complete_rows, read_aligned, require_
 from ..inputs.groups import all_rows, read_groups, require_some, split_rows
 from ..inputs.options import check_choice
 from ..measures import NanPolicy
-from ..null.explained import DEVIATION, FITS, SAFE_SHARE, SHARE, Ranked, fill_explained
-from ..warning import warn
+from ..notes import warn
+from .explained import DEVIATION, FITS, SAFE_SHARE, SHARE, Ranked, fill_explained
 from .ranking import rank
 
 FOLDS = 20  # of the jackknife

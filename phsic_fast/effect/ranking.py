@@ -9,8 +9,8 @@ import numpy as np
 
 from ..engine import costs
 from ..engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix, Vector
-from ..null.explained import LEVELS, Ranked, fill_explained
 from ..runtime.workers import Workers
+from .explained import LEVELS, Ranked, fill_explained
 
 _PARTS = (64, 32, 16, 8, 4)  # of the partitions after the finest
 _FEWEST_ROWS = 3  # in a part

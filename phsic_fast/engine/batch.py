@@ -5,14 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..inputs.sources import Dense
 from ..runtime.workers import Workers
-from .cells import Cells
+from .columns import ScaledColumns, Scalings
 from .costs import TYPICAL_NODES
-from .features.factors import Factoring, Factors, factorise, no_factors
+from .features.maps import EXACT, Accuracy, FeatureMaps, fit_maps
 from .jit.compiler import Indices, Matrix
-from .scalar.gaussian import MEASURES, PackedNodes, Scalars, Summarised, summarise_scalars
-from .summaries import SUMMARY, Summaries, joined, new_summary
-from .summarise import summarise, with_fixed_scales
+from .scalar.gaussian import MEASURES, SCALES, PackedNodes, Scalars, Summarised, summarise_scalars
+from .summaries import SUMMARY, Summaries, joined
+from .summarise import summarise
 from .variable import GAUSSIAN, LINEAR, Form, Variable, centres
 
 
@@ -24,22 +25,24 @@ class Shape(NamedTuple):
     size: int = 1  # in variables
     features: int | None = None  # of them all, if each has its own
     nodes: float = TYPICAL_NODES  # of a Gaussian scalar, on average; long tails have more
+    tolerance: float = EXACT.tolerance  # of those features
 
 
 class Batch(NamedTuple):
     """Each field from `columns` on has an item for each variable.
 
-    A variable with gaps is summarised on its own rows: for pruning if it is Gaussian, and otherwise
-    only for its bandwidth.
+    A variable with missing values is summarised on the rows that it has: for pruning if it is
+    Gaussian, and otherwise only for its bandwidth.
     """
 
     form: Form
-    cells: Cells
+    source: ScaledColumns
     span: slice  # of the rows
+    accuracy: Accuracy
     columns: Indices
     summaries: Summaries
     centres: Matrix  # subtracted in turn, under the Linear kernel
-    factors: Factors
+    maps: FeatureMaps
     packed: PackedNodes
 
     @property
@@ -52,22 +55,22 @@ class Batch(NamedTuple):
 
     @property
     def shape(self) -> Shape:
-        ranks = self.factors.ranks
-        features = int(ranks.sum()) if self.factors.exist.all() else None
-        return Shape(self.form, 1, self.size, features, float(self.summaries["nodes"].mean()))
+        features = int(self.maps.ranks.sum()) if self.maps.are_accurate.all() else None
+        nodes = float(self.summaries["nodes"].mean())
+        return Shape(self.form, 1, self.size, features, nodes, self.accuracy.tolerance)
+
+    @property
+    def has_features(self) -> bool:
+        return self.form.code == GAUSSIAN and self.maps.eigenvalues.shape[1] > 0
 
     def take(self, chosen: Any) -> "Batch":
-        return self._replace(
-            columns=self.columns[chosen],
-            summaries=self.summaries[chosen],
-            centres=self.centres[chosen],
-            factors=self.factors.take(chosen),
-            packed=self.packed._replace(starts=self.packed.starts[chosen]),
-        )
+        fields = self.columns[chosen], self.summaries[chosen], self.centres[chosen]
+        packed = PackedNodes(self.packed.nodes, self.packed.starts[chosen])
+        return Batch(*self[:4], *fields, self.maps.take(chosen), packed)
 
     def read(self, rows: slice | None = None) -> Matrix:
         part = range(self.span.start, self.span.stop)[rows or slice(None)]
-        values = self.cells.read(self.columns, slice(part.start, part.stop))
+        values = self.source.read(self.columns, slice(part.start, part.stop))
         for centre in self.centres.T if self.form.code == LINEAR else ():
             values -= centre[:, None]
         return values
@@ -78,49 +81,52 @@ class Batch(NamedTuple):
 
 
 def summarise_batch(
-    variables: list[Variable],
-    place: tuple[Cells, slice, Indices],
+    form: Form,
+    scalars: Scalars,
+    place: tuple[ScaledColumns, slice, Indices],
     for_pvalues: bool,
-    factoring: Factoring | None,
+    accuracy: Accuracy | None,
     workers: Workers,
-    has_gaps: bool = False,
 ) -> Batch:
-    """`place` says where the variables' values can be read again; they are not yet centred."""
-    form, count = variables[0].form, len(variables)
-    offsets, factors = np.zeros((count, 2)), no_factors(count, is_linear=form.code == LINEAR)
+    """`place` says where the values can be read again. With no `accuracy` there are no features."""
+    (source, span, columns), count = place, len(scalars.values)
+    offsets, maps = np.zeros((count, 2)), FeatureMaps.none(count)
     packed = PackedNodes(np.empty((3, 0)), np.zeros(count, np.int64))
+    units = source.scalings.units[columns]
     if form.code == GAUSSIAN:
-        depth = MEASURES + (for_pvalues and not has_gaps)
-        found = summarise_scalars(Scalars.of(variables), depth)
-        summaries, packed = found.summaries, PackedNodes.of(found)
-        factors = factorise(found, factoring) if factoring else factors
-    elif has_gaps:
-        variables = with_fixed_scales(variables, workers)
-        summaries = np.array([new_summary(v.rows, v.scale, v.unit) for v in variables], SUMMARY)
+        summarised = summarise_scalars(scalars, MEASURES + for_pvalues)
+        summaries, packed = summarised.summaries, PackedNodes.of(summarised)
+        maps = fit_maps(summarised, accuracy) if accuracy else maps
+    elif np.isnan(scalars.values).any():
+        summaries = summarise_scalars(scalars, SCALES).summaries
+        summaries["unit"] = units
     else:
         if form.code == LINEAR:
-            offsets[:] = [centres(variable.data) for variable in variables]
-            moves = zip(variables, offsets.tolist(), strict=True)
-            variables = [own._replace(data=own.data - a - b) for own, (a, b) in moves]
-        summaries = np.array([summarise(own, for_pvalues, workers) for own in variables], SUMMARY)
-    return Batch(form, *place, summaries, offsets, factors, packed)
+            offsets[:] = np.transpose(centres(scalars.values.T))
+        values = scalars.values - offsets[:, :1] - offsets[:, 1:]
+        fields = zip(values, *(field.tolist() for field in (*scalars[1:], units)), strict=True)
+        variables = (Variable(form, *field) for field in fields)
+        summaries = np.array([summarise(one, for_pvalues, workers) for one in variables], SUMMARY)
+        if form.code == LINEAR:
+            maps, accuracy = FeatureMaps.linear(summaries), EXACT
+    return Batch(form, source, span, accuracy or EXACT, columns, summaries, offsets, maps, packed)
 
 
-def batch_of(variable: Variable, workers: Workers) -> Batch:
-    """Return a batch of one Gaussian scalar, with its factor."""
-    place = Cells(variable.data[None], np.ones(1)), slice(0, variable.rows), np.zeros(1, np.int64)
-    return summarise_batch([variable], place, False, "exact", workers)
+def batch_of(
+    variables: list[Variable], workers: Workers, accuracy: Accuracy | None = EXACT
+) -> Batch:
+    """Return a batch of some scalars that belong to no table."""
+    scalars, count = Scalars.of(variables), len(variables)
+    units = np.array([variable.unit for variable in variables])
+    source = ScaledColumns(Dense(scalars.values), Scalings(np.ones(count), *scalars[1:], units))
+    place = source, slice(0, variables[0].rows), np.arange(count)
+    return summarise_batch(variables[0].form, scalars, place, False, accuracy, workers)
 
 
 def join(batches: Sequence[Batch]) -> Batch:
-    *_, columns, summaries, offsets, factors, packed = zip(*batches, strict=True)
-    return batches[0]._replace(
-        columns=np.concatenate(columns),
-        summaries=joined(summaries),
-        centres=np.concatenate(offsets),
-        factors=Factors.join(factors),
-        packed=PackedNodes.join(packed),
-    )
+    *_, columns, summaries, offsets, maps, packed = zip(*batches, strict=True)
+    fields = np.concatenate(columns), joined(summaries), np.concatenate(offsets)
+    return Batch(*batches[0][:4], *fields, FeatureMaps.join(maps), PackedNodes.join(packed))
 
 
 def with_nodes(batches: Sequence[Batch]) -> Summarised:

@@ -18,17 +18,20 @@ HALF_EXPANSION_STEP = 7.5e-10
 MOMENTS_CELL, MOMENTS_ROW = 1e-7, 2e-8
 
 # Features; a MULTIPLY is for one row of two features
-FACTORISING, ROUGH_FACTORISING = 1.3e-4, 4e-5
+FITTING_MAP = 4e-5  # or three times that, for exact features
 FEATURES_ROW = 6e-8
 MULTIPLY, STAIRCASE_MULTIPLY = 5.5e-11, 2.3e-11
 EXACT_PAIR_ROW = 1.8e-8  # at typical ranks
-GAPPY_PRODUCT = 1e-8  # for two features of a pair with gaps, whatever the rows
+SHARED_ROWS_PRODUCT = 1e-8  # for two features of a pair with missing values, whatever the rows
 PLANE, PLANE_ROW = 0.015, 7e-6
 PLANE_MEDIAN, SKIPPED_TILE = 2e-8, 3e-8  # for m√m, and for each two tiles
 LINEAR_ROW = 2e-9
 
-# Sketches; a STEP is one row or one entry of a band, for one feature
-SKETCH, SKETCH_ROW, PANEL_ROW, SWEEP_STEP = 3e-5, 5e-8, 1e-8, 6.5e-11
+# Integer products; a WORD is 32 bits of two features
+ROUNDING_ROW, WORD_PRODUCT = 4e-8, 2e-11
+PRUNING_TERMS, MATRIX_TERMS = 20, 200  # for a pair of typical scalars
+MATRIX_SHARE = 0.45  # of all terms
+BOUND_STEP, BOUND_PASS, BOUND_PAIR = 5e-4, 4e-9, 1e-7  # a step, each pair in a tile, and one alone
 OVERLAP, OVERLAP_ROW = 5e-7, 5e-10  # for a pair, with a tenth of its rows missing
 
 # Any Gram matrix
@@ -44,10 +47,10 @@ PERMUTED_MULTIPLY = 5e-11
 PERMUTED_EXPANSION, PERMUTED_EXPANSION_ROW = 4e-4, 6e-8
 
 # A screen
-SCREENED_TILE, SCREENED_PAIR, FINISHED_PAIR, PRUNED_TILE = 1e-4, 3e-8, 4e-6, 0.005
+SCREENED_TILE, SCREENED_PAIR, SCORED_PAIR = 1e-3, 1e-8, 4e-6
 
-# Views, for series and covariates
-VIEW, VIEW_ROW, COMPARED_ROW, FLOOR_ROW, LAGGED_PAIR = 1e-4, 3e-7, 2e-8, 8e-10, 4e-4
+# Feature sets, for related rows and covariates
+FEATURE_SET, FEATURE_SET_ROW, COMPARED_ROW, BOUNDED_ROW, LAGGED_PAIR = 1e-4, 3e-7, 2e-8, 3e-10, 4e-4
 
 # The regression on covariates
 PROJECTION_MULTIPLY, RESIDUAL_FEATURES_ROW = 5e-11, 2e-8
@@ -67,27 +70,25 @@ def subspace_entry(columns: int) -> float:
     return tile_entry(columns) + SUBSPACE_ENTRY
 
 
-def scalar_summary(rows: int, nodes: float = TYPICAL_NODES) -> float:
-    return SCALAR_SUMMARY_ROW * rows + SCALAR_SUMMARY_NODE * min(nodes, rows)
+def scalar_summary(rows: Any, nodes: float = TYPICAL_NODES) -> Any:
+    return SCALAR_SUMMARY_ROW * rows + SCALAR_SUMMARY_NODE * np.minimum(nodes, rows)
 
 
-# These three also take arrays of nodes.
-def expanded_pair(rows: int, x_nodes: Any = TYPICAL_NODES, y_nodes: Any = TYPICAL_NODES) -> Any:
+def expanded_pair(rows: Any, x_nodes: Any = TYPICAL_NODES, y_nodes: Any = TYPICAL_NODES) -> Any:
     return EXPANSION_ROW * rows + EXPANSION_CELL * np.minimum(rows, 5 + x_nodes * y_nodes / 110)
 
 
-def half_pair(
-    rows: int, expanded_nodes: Any = TYPICAL_NODES, featured_nodes: Any = TYPICAL_NODES
-) -> Any:
-    rank = 3 + 0.4 * featured_nodes
-    out_of_cache = 1.7 if rows > 10_000 else 1.0
-    return HALF_EXPANSION_STEP * out_of_cache * rank * (rows + 5 * expanded_nodes)
+def integer_product(words: Any) -> Any:
+    """One product of two rounded features, in a tile."""
+    return WORD_PRODUCT * (words + 20)
 
 
-def featuring(rows: int, nodes: Any) -> Any:
-    return (FACTORISING + FEATURES_ROW * rows) * (nodes / TYPICAL_NODES) ** 2.5
+def bounded_pair(rows: int, x_nodes: float, y_nodes: float, has_missing: bool) -> float:
+    """Long tails have more nodes, and need more terms."""
+    terms = PRUNING_TERMS * max(x_nodes * y_nodes / TYPICAL_NODES**2, 1.0)
+    return float(terms * integer_product(rows / 4) + has_missing * (OVERLAP + OVERLAP_ROW * rows))
 
 
-def sweep_steps(rows: float, nodes: float = TYPICAL_NODES) -> float:
-    """Guess the steps of a sketch that is not yet made."""
-    return rows + 100 + 8 * min(nodes, rows / 2)
+def pair_products(words: float, terms: int) -> float:
+    """Some such products for a pair on its own, whose features must first be fetched."""
+    return 1e-7 + (3 * terms + 60) * integer_product(words)

@@ -12,7 +12,7 @@ from . import costs
 from .batch import Shape, batch_of
 from .jit.compiler import IndexMatrix, Stack, Vector
 from .routes.expanded import Expansion, LongExpansion, PermutedExpansion, SharedExpansion
-from .routes.featured import MAX_PERMUTED_ROWS, FeatureTile, PermutedFeatures
+from .routes.featured import MAX_PERMUTED_ROWS, FeatureTile, IntegerTile, PermutedFeatures
 from .routes.planar import Planar
 from .routes.route import AloneRoute, Crossed, Job, Permuted, Route, Tile, narrowed_to
 from .routes.scalars import FewRows, Lines
@@ -24,7 +24,7 @@ from .variable import GAUSSIAN, Form, Variable
 
 SCALARS = (FewRows(), Expansion())
 ALONE = (*SCALARS, LongExpansion(), Lines(), Planar(), Stored(), Direct())
-SHARED = (Triangles(), FeatureTile(), SharedExpansion(), FewRows())
+SHARED = (Triangles(), IntegerTile(), FeatureTile(), SharedExpansion(), FewRows())
 PERMUTED = (Lines(), PermutedFeatures(), PermutedExpansion(), PermutedDirect())
 
 R = TypeVar("R", bound=Route)
@@ -76,8 +76,7 @@ def is_planar(variable: Variable) -> bool:
     return isinstance(route, Planar)
 
 
-def tile_seconds(rows: int, x: Shape, y: Shape) -> float:
-    job = Job(rows, x, y, x.size * y.size)
+def tile_seconds(job: Job) -> float:
     return cheapest(SHARED, job).seconds(job)
 
 
@@ -92,8 +91,7 @@ def listed_seconds(rows: int, x: Shape, y: Shape) -> float:
 
 def cross_tile(tile: Tile, workers: Workers) -> Stack:
     """Return [term, x, y]: <A₀, B₀>, and then diag A₀ · diag B₀ if the tile asks for it."""
-    job = Job(tile.x.rows, tile.x.shape, tile.y.shape, tile.x.size * tile.y.size)
-    terms = cheapest(SHARED, job).cross_tile(tile, workers)
+    terms = cheapest(SHARED, tile.job).cross_tile(tile, workers)
     terms[:, tile.x.summaries["norm"] == 0] = terms[:, :, tile.y.summaries["norm"] == 0] = 0.0
     return terms
 
@@ -111,7 +109,7 @@ def permuted(x: Variable, y: Variable, workers: Workers) -> tuple[Permuted, floa
     """Return a pair's way to cross many orders of its rows, and the seconds for one order."""
     shapes = [Shape(side.form, side.columns) for side in (x, y)]
     if x.is_scalar(GAUSSIAN) and y.is_scalar(GAUSSIAN) and x.rows <= MAX_PERMUTED_ROWS:
-        shapes = [batch_of(side, workers).shape for side in (x, y)]
+        shapes = [batch_of([side], workers).shape for side in (x, y)]
     job = Job(x.rows, shapes[0], shapes[1])
     route = cheapest(PERMUTED, job)
     return route.prepare(x, y, workers), route.seconds(job)

@@ -1,4 +1,4 @@
-"""Pairs with gaps: each on the rows that it shares, at the bandwidths of its batches."""
+"""Pairs with missing values: each on the rows that it shares, at the bandwidths of its batches."""
 
 from typing import Any
 
@@ -8,8 +8,8 @@ from ..inputs.options import MIN_ROWS
 from ..runtime.workers import Workers, spans
 from . import costs
 from .batch import Shape
-from .features.gappy import MIRROR, gappy_terms
-from .features.staircase import Sheets
+from .features.missing import MIRROR, terms_on_shared_rows
+from .features.sheets import Sheets
 from .jit.compiler import IndexMatrix, Indices, Matrix, Stack, kernel
 from .planner import alone_seconds, cross_alone, cross_scalars
 from .routes.featured import FeatureTile, cross_in_sheets
@@ -37,7 +37,7 @@ def shared_tile_seconds(rows: int, x: Shape, y: Shape) -> float:
 def _by_features(rows: int, x: Shape, y: Shape) -> float:
     job = Job(rows, x, y)
     seconds = 2.5 * FeatureTile().seconds(job) if job.is_between_scalars(GAUSSIAN) else np.inf
-    return seconds + costs.GAPPY_PRODUCT * (x.features or 0) * (y.features or 0)
+    return seconds + costs.SHARED_ROWS_PRODUCT * (x.features or 0) * (y.features or 0)
 
 
 def cross_shared(tile: Tile, pairs: IndexMatrix, for_pvalues: bool, workers: Workers) -> Crossed:
@@ -72,7 +72,7 @@ def cross_shared_tile(tile: Tile, workers: Workers) -> Stack:
     x, y = tile[:2]
 
     def cross(x: Sheets, y: Sheets) -> list[Matrix]:
-        return gappy_terms(x, y, tile.tolerance, tile.with_diagonals, workers)
+        return terms_on_shared_rows(x, y, tile.term_tolerance, tile.with_diagonals, workers)
 
     terms, is_doubtful = np.zeros((len(MIRROR), x.size, y.size)), np.ones((x.size, y.size), bool)
     if _by_features(x.rows, x.shape, y.shape) <= shared_tile_seconds(x.rows, x.shape, y.shape):

@@ -10,21 +10,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..warning import warn
+from ..notes import warn
 from . import rounding
 from .columns import NoVariableError, read_column
 from .containers import as_array_or_pandas, pandas_index
 from .options import suggestion
-
-Floats = NDArray[np.float64]
-Positions = NDArray[np.int64]
+from .sources import ColumnSource, Dense, Floats, Positions, Sparse
 
 
 @dataclass(frozen=True)
 class RawTable:
     names: list[Hashable]
     kinds: list[str]  # see `TypedValues.kind`
-    cells: Any  # [column, row], a NumPy array or a SciPy CSR array; NaN is missing
+    cells: Any  # a `ColumnSource`, or an array [column, row]; NaN is missing
     index: Any = None  # the row labels, if there are any
     annotations: Any = None  # further columns that `target` and `groups` may name
     unusable: dict[Hashable, str] = field(default_factory=dict)  # blanked or flattened, and why
@@ -33,9 +31,15 @@ class RawTable:
     def rows(self) -> int:
         return int(self.cells.shape[1])
 
+    @property
+    def source(self) -> ColumnSource:
+        return Dense(self.cells) if isinstance(self.cells, np.ndarray) else self.cells
+
     def dense(self, columns: Any) -> Floats:
-        part = self.cells[columns]
-        return np.asarray(part if isinstance(part, np.ndarray) else part.toarray())
+        """Do not write to the result, which may be the user's own memory."""
+        if isinstance(self.cells, np.ndarray):
+            return np.asarray(self.cells[columns])
+        return self.source.read(np.arange(len(self.names))[columns])
 
     def by_column(self) -> Floats:
         return self.dense(slice(None))
@@ -47,33 +51,28 @@ class RawTable:
         if columns == list(range(len(self.names))):
             return self
         names, kinds = [self.names[c] for c in columns], [self.kinds[c] for c in columns]
-        is_run = bool(columns) and columns == list(range(columns[0], columns[-1] + 1))
-        cells = self.cells[slice(columns[0], columns[-1] + 1) if is_run else columns]
+        cells = _held(self.source.select(np.array(columns, np.int64)))
         return replace(self, names=names, kinds=kinds, cells=cells)
 
     def take_rows(self, rows: Positions) -> "RawTable":
         if len(rows) == self.rows and (np.diff(rows) == 1).all():
             return self
-        # Plain indexing would leave each column strided.
-        is_dense = isinstance(self.cells, np.ndarray)
-        cells = self.cells.take(rows, axis=1) if is_dense else self.cells[:, rows]
-        return replace(self, cells=cells)
+        return replace(self, cells=_held(self.source.take_rows(rows)))
 
     def beside(self, other: "RawTable") -> "RawTable":
-        parts = [self.cells, other.cells]
-        if all(isinstance(part, np.ndarray) for part in parts):
-            cells: Any = np.concatenate(parts)
-        else:
-            from scipy import sparse
-
-            cells = sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")
         names, kinds = self.names + other.names, self.kinds + other.kinds
-        return replace(self, names=names, kinds=kinds, cells=cells)
+        return replace(
+            self, names=names, kinds=kinds, cells=_held(self.source.beside(other.source))
+        )
 
     def batches(self) -> list[slice]:
         """Cut the columns into pieces small enough to hold dense."""
         step = max(1, min(2**20 // max(self.rows, 1), math.ceil(len(self.names) / 4)))
         return [slice(start, start + step) for start in range(0, len(self.names), step)]
+
+
+def _held(source: ColumnSource) -> Any:
+    return source.values if isinstance(source, Dense) else source
 
 
 def read_table(
@@ -220,7 +219,7 @@ def _read_sparse(data: Any, name: str) -> RawTable:
     cells = sparse.csr_array(data.reshape(data.shape[0], -1).T, dtype=np.float64, copy=True)
     cells.sum_duplicates()
     kind = "boolean" if data.dtype.kind == "b" else "number"
-    return RawTable(list(range(cells.shape[0])), [kind] * cells.shape[0], cells)
+    return RawTable(list(range(cells.shape[0])), [kind] * cells.shape[0], Sparse(cells))
 
 
 def may_be_name(value: Any) -> bool:

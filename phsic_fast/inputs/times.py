@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..warning import warn
+from ..notes import Note, Option, warn
 from .aligned import HasRows, check_aligned, missing_cells, require_one_column
 from .columns import NUMERIC, read_column
 from .groups import Groups
 from .options import MIN_ROWS
-from .tables import Floats, may_be_name, read_table
+from .sources import Floats
+from .tables import may_be_name, read_table
 
 _LONG_STEP = 5  # usual steps; weekends and holidays are shorter
 
@@ -50,7 +51,9 @@ def check_lags(lags: object, time: Any) -> int:
     if not isinstance(lags, Integral) or isinstance(lags, bool) or int(lags) < 0:
         raise ValueError(f"lags must be a whole number, 0 or more, got {lags!r}")
     if lags and is_flag(time, False):
-        raise ValueError("lags needs rows in time order, which time=False denies")
+        raise ValueError(
+            Note("lags", "lags needs rows in time order, which {} denies", Option("time", False))
+        )
     return int(lags)
 
 
@@ -94,10 +97,11 @@ def check_steps(lags: int, groups: Groups, steps: Floats) -> None:
             f"lags must be at most {most} for a series of {longest:,} rows, got {lags}"
         )
     if lags and (repeats := np.count_nonzero(steps == 0)):
-        raise ValueError(
-            f"lags needs one row for each time, but {repeats:,} row(s) repeat a time; "
-            "pass groups= if the rows belong to several series, or average them"
+        template = (
+            "lags needs one row for each time, but {:,} row(s) repeat a time; "
+            "pass {} if the rows belong to several series, or average them"
         )
+        raise ValueError(Note("lags", template, repeats, Option("groups")))
     if lags and steps.max() > _LONG_STEP * np.median(steps):
         warn("The time steps are uneven, and a lag counts rows. Add blank rows to even them out.")
 

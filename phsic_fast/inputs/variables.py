@@ -16,7 +16,8 @@ from .aligned import NAN_POLICIES, check_aligned, complete_rows
 from .columns import NUMERIC, as_floats, check_levels
 from .containers import as_array_or_pandas, pandas_index
 from .options import check_choice, check_kernel
-from .tables import Positions, read_table
+from .sources import Positions
+from .tables import read_table
 
 _GAUSSIAN, _DELTA, _FLOAT = Gaussian(), Delta(), np.dtype(np.float64)
 _TOLERANCE = 1e-5  # passes a matrix that was computed in single precision
@@ -60,7 +61,7 @@ class Side(NamedTuple):
         with one_blas_thread():
             return with_fixed_scales([self._on(present)], workers)[0].take(places[rows])
 
-    def with_gaps(self, rows: Positions, workers: Workers) -> Variable:
+    def with_missing(self, rows: Positions, workers: Workers) -> Variable:
         """Keep some `rows` at their own bandwidth, with NaN in those that miss a value."""
         is_complete = ~np.isnan(self.by_column()[:, rows]).any(axis=0)
         (variable,) = with_fixed_scales([self._on(rows[is_complete])], workers)

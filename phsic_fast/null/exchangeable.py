@@ -1,15 +1,13 @@
 """The default null: any pairing of the rows within a group is as likely as any other."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ..engine.jit.compiler import Matrix, Vector
+from ..engine.jit.compiler import Vector
 from ..engine.summaries import GroupSummaries
 from ..engine.variable import LINEAR
 from ..runtime.workers import Workers
-from . import bounds, gap_bounds
 from .moments import fill_log_tails
 from .permutation import Permutation
 from .score import Null, Sample
@@ -20,7 +18,7 @@ _WORTH_PERMUTING = math.log(1e-9), math.log(0.2)  # p matters, and permutations 
 
 
 class Exchangeable(Null):
-    """The tail of laws fitted to the exact moments, raised where ties or outliers call for it."""
+    """The tail of distributions fitted to the exact moments, raised where ties or outliers call for it."""
 
     needs_invariants = True
 
@@ -38,22 +36,16 @@ class Exchangeable(Null):
             )
             low, high = _WORTH_PERMUTING
             for at in np.flatnonzero(is_wild & (low < tails) & (tails < high)).tolist():
-                found, tried = self._permutation.count(sample, at, workers, _ENOUGH_EXCEEDANCES)
-                if found:  # otherwise p is below what the permutations can resolve
-                    tails[at] = max(tails[at], math.log((found + 1) / (tried + 1)))
+                exceeding, tried = self._permutation.count(sample, at, workers, _ENOUGH_EXCEEDANCES)
+                if exceeding:  # otherwise p is below what the permutations can resolve
+                    tails[at] = max(tails[at], math.log((exceeding + 1) / (tried + 1)))
         return tails
-
-    def needed_statistics(self, xs: GroupSummaries, ys: GroupSummaries, log_levels: Any) -> Matrix:
-        return bounds.needed_statistics(xs, ys, log_levels)
-
-    def needed_with_gaps(self, laws: gap_bounds.Laws, log_levels: Any) -> Matrix:
-        return gap_bounds.needed_statistics(laws, log_levels)
 
 
 def _has_gross_outliers(summaries: GroupSummaries) -> np.typing.NDArray[np.bool_]:
     """Flag the variables in which a few rows hold much of A₀.
 
-    Under an unbounded kernel the null is then a few spikes, which no smooth law fits.
+    Under an unbounded kernel the null is then a few spikes, which no smooth distribution fits.
     """
     fair_share = 2 / np.maximum(summaries["rows"], 1)  # Σd² for normal data
     return np.asarray((summaries["diagonal_squares"] > 0.02 + 2 * fair_share).any(axis=0))

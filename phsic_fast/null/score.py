@@ -3,7 +3,7 @@
 import functools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,14 +14,17 @@ from ..engine.variable import Form, Variable
 from ..runtime.workers import Workers
 
 NARROWING = 4.0  # of a bandwidth, at each step
-Scales = tuple[tuple[int, int], ...]  # at each, the steps by which x is narrowed, and y
+Scale = tuple[int, int]  # the steps by which x is narrowed, and y
+Scales = tuple[Scale, ...]
 ONE_SCALE: Scales = ((0, 0),)
 
 
 @functools.cache
-def scales_for(multiscale: bool, x_rungs: int = 1, y_rungs: int = 1) -> Scales:
-    """A side with several rungs is the time, whose trends and seasons may have any length."""
-    x_steps, y_steps = (range(1, max(rungs, 1 + multiscale)) for rungs in (x_rungs, y_rungs))
+def scales_for(multiscale: bool, x_bandwidths: int = 1, y_bandwidths: int = 1) -> Scales:
+    """A side with several bandwidths is the time, whose trends and seasons may have any length."""
+    x_steps, y_steps = (
+        range(1, max(count, 1 + multiscale)) for count in (x_bandwidths, y_bandwidths)
+    )
     return ((0, 0), *((step, 0) for step in x_steps), *((0, step) for step in y_steps))
 
 
@@ -39,8 +42,8 @@ class Sample(NamedTuple):
         """Return where a pair's x and y are, and both in each group at its own bandwidth."""
         ends = self.pairs[at, :: -1 if self.is_swapped is not None and self.is_swapped[at] else 1]
         return ends, [
-            list(map(Variable.at_scale, self.variables(group, ends), own["scale"][ends]))
-            for group, own in enumerate(self.summaries)
+            list(map(Variable.at_scale, self.variables(group, ends), summaries["scale"][ends]))
+            for group, summaries in enumerate(self.summaries)
         ]
 
 
@@ -53,44 +56,45 @@ class Null(ABC):
     def pvalue(self, log_pvalue: float) -> float:
         return math.exp(log_pvalue)
 
-    def needed_statistics(self, xs: GroupSummaries, ys: GroupSummaries, log_levels: Any) -> Matrix:
-        """Bound from below the statistic at which each pair reaches its level, for pruning."""
-        return np.full((xs.shape[1], ys.shape[1]), -np.inf)
 
-    def needed_with_gaps(self, laws: Any, log_levels: Any) -> Matrix:
-        """Do the same from the records of `gap_bounds`."""
-        return np.full(laws.shape, -np.inf)
+class Scores(NamedTuple):
+    phsic: Vector
+    strength: Vector
+    log_pvalue: Vector
+    n: Vector  # the rows used, or 0 if they are too few
+    lag: Vector  # by which x leads y
+
+    def take(self, chosen: Any) -> "Scores":
+        return Scores(*(field[chosen] for field in self))
+
+    @classmethod
+    def join(cls, parts: Sequence["Scores"]) -> "Scores":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def score(samples: list[Sample], null: Null, workers: Workers) -> Matrix:
-    """Return PHSIC, strength and log p [those, pair], at the scale with the smallest p."""
-    found = [pool(sample) for sample in samples]
-    for sample, own in zip(samples, found, strict=True):
-        own[2] = null.log_pvalues(sample, own[1], workers)
+def score(samples: list[Sample], null: Null | None, workers: Workers) -> Scores:
+    """Take each pair at the scale with the smallest p. With no `null`, every p is 1."""
+    fields = np.zeros((len(samples), len(Scores._fields), len(samples[0].pairs)))
+    for sample, out in zip(samples, fields, strict=True):
+        pool_groups(sample.summaries, sample.pairs, sample.statistics, out)
+        if null:
+            out[2] = null.log_pvalues(sample, out[1], workers)
     if len(samples) == 1:
-        return found[0]
-    scores = np.array(found)
+        return Scores(*out)
     if samples[0].is_swapped is not None:
-        scores[1:] = np.where(samples[0].is_swapped, scores[:0:-1], scores[1:])
+        fields[1:] = np.where(samples[0].is_swapped, fields[:0:-1], fields[1:])
     # Near-ties go to the first scale, the widest: for a 0/1 column only rounding parts them.
-    least = scores[:, 2].min(axis=0)
-    best = (scores[:, 2] <= least + 1e-6 * np.maximum(-least, 1.0)).argmax(axis=0)
-    chosen = scores[best, :, np.arange(len(best))].T
-    chosen[2] = np.minimum(least + math.log(len(samples)), 0.0)  # Bonferroni
-    return chosen
-
-
-def pool(sample: Sample) -> Matrix:
-    """Return PHSIC and strength over all groups, and a spare row."""
-    out = np.empty((3, len(sample.pairs)))
-    pool_groups(sample.summaries, sample.pairs, sample.statistics, out)
-    return out
+    least = fields[:, 2].min(axis=0)
+    best = (fields[:, 2] <= least + 1e-6 * np.maximum(-least, 1.0)).argmax(axis=0)
+    chosen = Scores(*fields[best, :, np.arange(len(best))].T)
+    return chosen._replace(log_pvalue=np.minimum(least + math.log(len(samples)), 0.0))  # Bonferroni
 
 
 @kernel
 def pool_groups(
     summaries: GroupSummaries, pairs: IndexMatrix, statistics: Vector, out: Matrix
 ) -> None:
+    """Write PHSIC, strength and n over all groups, in the rows that `Scores` gives them."""
     for k in range(len(pairs)):
         rows = chance = x_norm = y_norm = unit = 0.0
         for group in range(len(summaries)):
@@ -103,14 +107,4 @@ def pool_groups(
         norms, excess = math.sqrt(x_norm * y_norm), (statistics[k] - chance) / rows
         out[0, k] = excess * unit if excess else 0.0
         out[1, k] = max(-1.0, min(statistics[k] / norms, 1.0)) if norms else 0.0
-
-
-def pooled_norms(summaries: GroupSummaries) -> Any:
-    """Return numbers whose product for x and y is the statistic at a strength of 1."""
-    return np.sqrt((np.square(summaries["norm"]) / summaries["rows"]).sum(axis=0))
-
-
-def chance_statistics(xs: GroupSummaries, ys: GroupSummaries) -> Matrix:
-    """Return the statistic at a PHSIC of 0, for each x and y."""
-    x, y = (own["trace"] / (own["rows"] - 1) / np.sqrt(own["rows"]) for own in (xs, ys))
-    return np.asarray(x.T @ y)
+        out[3, k] = rows

@@ -12,9 +12,11 @@ from ..inputs.containers import as_array_or_pandas
 from ..inputs.groups import Groups, all_rows, later_rows, read_groups
 from ..inputs.tables import RawTable, column_names, given_column, may_be_name, read_table, take_out
 from ..inputs.times import TimeOrder, holds_dates
+from ..rows.model import RowModel
+from ..rows.options import RowOptions
+from ..rows.series.structure import Series
 from ..runtime.workers import Workers
-from ..screening.design import Design, Request
-from ..screening.replay import cleared, read_again
+from ..tables.table import residuals_of
 
 _FEW_VALUES, _ROWS_A_VALUE = 7, 10  # such numbers are drawn as ordered categories
 _DAY = 86_400.0
@@ -74,9 +76,9 @@ class PairReader:
     """The columns of some rows of a screen's result, as it tested them."""
 
     def __init__(
-        self, table: Any, other: Any, result: pd.DataFrame, request: Request, target: Any = None
+        self, table: Any, other: Any, result: pd.DataFrame, options: RowOptions, target: Any = None
     ) -> None:
-        raw, request, _ = read_again(table, result, request)
+        raw, options, _ = options.restored(table, result)
         self._left = self._right = left = UserTable(table, raw)
         tables = {"table": left.raw}
         names = column_names(left.raw, target)
@@ -85,17 +87,18 @@ class PairReader:
         if other is not None:
             self._right = UserTable(other, read_table(other, "target", lenient=True))
             check_aligned(tables := tables | {"other": self._right.raw})
-        self.groups, time = _groups(left, request.groups), request.time
-        request = request.resolved(table, left.raw, [])[0]._replace(depth=None)
-        if request.time is False and request.given is None:  # groups only colour, and may be small
-            request = request._replace(groups=None)
-        design = request.design(tables)
-        self._rows = design.groups or all_rows(left.raw.rows)
-        self._times = design.order and _times(design.order, time, left, self._rows)
+        self.groups, time = _groups(left, options.groups), options.time
+        options = options.resolved(table, left.raw, [])[0]._replace(depth=None)
+        if options.time is False and options.given is None:  # groups only colour, and may be small
+            options = options._replace(groups=None)
+        model = options.model(tables)
+        self._rows = model.groups or all_rows(left.raw.rows)
+        order = model.structure.order if isinstance(model.structure, Series) else None
+        self._times = order and _times(order, time, left, self._rows)
         self._xs = {name: left.column(name) for name in result["x"].unique()}
         self._ys = {name: self._partners(name) for name in result["y"].unique()}
         every = [*self._xs.values(), *(column for ys in self._ys.values() for column in ys)]
-        adjusted = iter(_residualised([column.take(self._rows.rows) for column in every], design))
+        adjusted = iter(_residualised([column.take(self._rows.rows) for column in every], model))
         self._xs = {name: next(adjusted) for name in self._xs}
         self._ys = {name: [next(adjusted) for _ in ys] for name, ys in self._ys.items()}
 
@@ -128,11 +131,11 @@ class PairReader:
         return [right.column(name)]
 
 
-def _residualised(columns: list[Column], design: Design) -> list[Column]:
+def _residualised(columns: list[Column], model: RowModel) -> list[Column]:
     """Replace numbers by what the covariates leave of them."""
     at = [k for k, column in enumerate(columns) if column.levels is None and not column.are_dates]
-    if at and design.given:
-        residuals = cleared(np.array([columns[k].values for k in at]), design, Workers(1))
+    if at and model.given:
+        residuals = residuals_of(np.array([columns[k].values for k in at]), model, Workers(1))
         for k, values in zip(at, residuals, strict=True):
             columns[k] = columns[k]._replace(values=values, note="adjusted")
     return columns

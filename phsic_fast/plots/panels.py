@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..inputs.options import check_count
-from ..screening.design import Request
+from ..rows.options import RowOptions
 from ..text import printable
 from .canvas import fit_axis, library, new_figure, scatter, set_label, set_ticks
 from .columns import Column, Pair, PairReader
@@ -49,7 +49,7 @@ def pairs(
     rows = result[: check_count("top", top)]
     if not len(rows):
         raise ValueError("result has no rows to draw")
-    reader = PairReader(table, other, rows, Request(groups, given, time, layer=layer))
+    reader = PairReader(table, other, rows, RowOptions(groups, given, time, layer=layer))
     across, legend = min(len(rows), 4), dict[Any, Any]()
     down = -(-len(rows) // across)
     figure = new_figure(3.4 * across + 1.6 * (reader.groups is not None), 3.0 * down)

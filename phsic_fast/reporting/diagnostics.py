@@ -2,22 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from ..inputs.columns import MEASURED
 from ..inputs.tables import may_be_name
-from ..screening.design import DEPTH
-from ..screening.screen import Screened
+from ..notes import Spelling, note_in, worded
+from ..rows.model import DEPTH
+from ..screening.screen import Result
 from ..text import printable
 
 _MOST_NAMES = 30
+_LEFT_OUT = ("left_out", "dropped_rows", "skipped_pairs")  # the codes of such notes
 
 
 def diagnostics_of(
-    run: Screened, options: SimpleNamespace, notes: Sequence[str], warnings: Sequence[str]
+    run: Result, reading: Sequence[str], warnings: Sequence[Warning], spell: Spelling
 ) -> dict[str, Any]:
     table, attrs = run.arranged.table, run.pairs.attrs
     reasons = defaultdict(list)
@@ -26,18 +27,15 @@ def diagnostics_of(
     left_out = [
         f"{reason[0].upper()}{reason[1:]}: {quoted(names)}." for reason, names in reasons.items()
     ]
-    left_out += [
-        line
-        for line in warnings
-        if line.startswith(("Skipped", "Left out")) and "column(s):" not in line
-    ]
+    left_out += [note for note in run.notes if note.code in _LEFT_OUT[1:]]
+    others = [one for one in warnings if getattr(note_in(one), "code", None) not in _LEFT_OUT]
     return {
         "rows": table.rows,
         "columns": table.size,
-        "read": [*notes, _used(run, is_brief=bool(notes))],
+        "read": [*reading, _used(run, is_brief=bool(reading))],
         "left_out": left_out,
-        "assumed": _assumed(run, options),
-        "warnings": [line for line in warnings if not line.startswith(("Skipped", "Left out"))],
+        "assumed": _assumed(run),
+        "warnings": [worded(warning, spell) for warning in others],
     }
 
 
@@ -46,30 +44,32 @@ def quoted(names: Sequence[Any], most: int = _MOST_NAMES) -> str:
     return ", ".join(f"“{printable(name, 80)}”" for name in names[:most]) + more
 
 
-def _used(run: Screened, is_brief: bool) -> str:
+def _used(run: Result, is_brief: bool) -> str:
     table, shared = run.arranged.table, "each pair uses the rows that have both values"
-    raw = table.raw.select(list(range(table.size - bool(run.arranged.wide_target))))
+    raw = table.raw.select(list(range(table.size - bool(run.arranged.target))))
     numbers, size = sum(kind in MEASURED for kind in raw.kinds), len(raw.names)
     if is_brief:
-        return f"Screened {table.rows:,} rows of {size:,} columns; {shared}."
-    incomplete = [batch for batch in raw.batches() if table.has_gaps[batch].any()]
+        return f"Result {table.rows:,} rows of {size:,} columns; {shared}."
+    incomplete = [batch for batch in raw.batches() if table.has_missing[batch].any()]
     missing = sum(int(np.isnan(raw.dense(batch)).sum()) for batch in incomplete)
     kinds = f"{numbers:,} of numbers or dates, and {size - numbers:,} of categories"
     kinds = "all of numbers or dates" if numbers == size else kinds
-    text = f"Screened {table.rows:,} rows of {size:,} columns: {kinds}."
+    text = f"Result {table.rows:,} rows of {size:,} columns: {kinds}."
     if not missing:
         return f"{text} None misses a value."
     share = 100 * missing / (table.rows * size)
     return f"{text} They miss {missing:,} values ({share:.2g}%); {shared}."
 
 
-def _assumed(run: Screened, options: SimpleNamespace) -> list[str]:
-    attrs, groups = run.pairs.attrs, options.groups
+def _assumed(run: Result) -> list[str]:
+    attrs, options, groups = run.pairs.attrs, run.options, run.options.rows.groups
     lines = ["The rows are independent of each other, and have no time order."]
     if attrs["time"]:
         lines = [f"The rows are time series, by {attrs['time']}. P-values allow for their memory."]
-    if options.lags:
-        lines.append(f"Each pair was tried at shifts of up to {options.lags} row(s), either way.")
+    if options.rows.lags:
+        lines.append(
+            f"Each pair was tried at shifts of up to {options.rows.lags} row(s), either way."
+        )
     given = [name for name in attrs["given"] if name != DEPTH]
     if given:
         lines.append(f"Every pair is adjusted for {quoted(given)}, and so are its figures.")

@@ -6,9 +6,8 @@ import hashlib
 import inspect
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import jinja2
@@ -19,8 +18,10 @@ from ..extras import require_extra
 from ..files import PAGE_FORMATS, replacing, require_writable
 from ..inputs.options import suggestion
 from ..inputs.tables import may_be_name
+from ..notes import Option, Spelling
 from ..runtime.blas import one_blas_thread
-from ..screening.screen import screen, screened
+from ..screening.options import Options
+from ..screening.screen import run_screen
 from ..text import printable
 from .diagnostics import diagnostics_of
 from .sections import sections_of
@@ -68,23 +69,20 @@ def write_report(
     call: str,
     subject: str = "this table",
     notes: Sequence[str] = (),
-    reword: Callable[[object], str] = str,
+    spell: Spelling = Option.in_python,
 ) -> pd.DataFrame:
-    """`notes` say how a file was read, and `reword` puts advice in the terms of the caller."""
-    defaults = dict(inspect.getfullargspec(inspect.unwrap(screen)).kwonlydefaults or {})
-    for name in options.keys() - defaults.keys():
-        raise TypeError(f"report has no option {name!r}.{suggestion(name, defaults)}")
-    settings = SimpleNamespace(**defaults | options)
+    """`notes` say how a file was read, and `spell` puts advice in the terms of the caller."""
+    known = inspect.signature(Options.checked).parameters
+    for name in options.keys() - known.keys():
+        raise TypeError(f"report has no option {name!r}.{suggestion(name, known)}")
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        run = screened(table, other, settings)
+        run = run_screen(table, other, Options.checked(**options))
     for one in caught:
         warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)
-    said = [reword(one.message) for one in caught if one.category is UserWarning]
+    said = [one.message for one in caught if type(one.message) is UserWarning]
     # The screen has said all that matters, and browsers have the glyphs that matplotlib lacks.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        values = sections_of(run, table, other, settings) | diagnostics_of(
-            run, settings, notes, said
-        )
+        values = sections_of(run, table, other) | diagnostics_of(run, notes, said, spell)
     page = _render(subject=subject, call=call, **values)
     with replacing(path) as temporary:
         temporary.write_bytes(page.encode())

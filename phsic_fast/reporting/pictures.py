@@ -14,9 +14,8 @@ from ..plots.canvas import library, new_figure
 from ..plots.columns import Pair
 from ..plots.overviews import heatmap
 from ..plots.panels import draw_pair
-from ..screening.effects import associate
 from ..screening.listing import Listing
-from ..screening.screen import Screened
+from ..screening.screen import Result, associations_of
 from ..text import printable
 
 _MOST_COLUMNS, _MEASURED_CELLS = 240, 1e8  # of the heatmap, and its pairs times rows
@@ -47,28 +46,25 @@ def pair_picture(pair: Pair) -> dict[str, Any]:
     return {"picture": _address(figure), "legend": colours}
 
 
-def heatmap_picture(run: Screened, known: Listing, graph: Any) -> dict[str, Any]:
+def heatmap_picture(run: Result, known: Listing, graph: Any) -> dict[str, Any]:
     """Draw the association of significant pairs, among columns from every module.
 
     The nodes of `graph` are positions in the table.
     """
-    table, split, workers = run.arranged.table, run.arranged.split, run.workers
+    table, split, workers = run.arranged.table, run.arranged.split, run.options.workers
     modules = dict(graph.nodes("module"))
     most = int(min(_MOST_COLUMNS, max((2 * _MEASURED_CELLS / table.rows) ** 0.5, 12)))
     if split is not None and min(split, table.size - split) < 5:
         most = _LONGEST_SIDE
-    ranked = pd.Series(modules).reindex(pd.unique(known.rows.pairs.ravel())).dropna().astype(int)
+    ranked = pd.Series(modules).reindex(pd.unique(known.listed.pairs.ravel())).dropna().astype(int)
     by_module = ranked.groupby(ranked)
     sizes = by_module.transform("size").to_numpy()
     turns = (by_module.cumcount().to_numpy() + 0.5) / sizes + (sizes == 1)
     turns[:2] = 0  # the best pair, so that both sides of a target have a column
     columns = np.sort(ranked.index[np.argsort(turns, kind="stable")[:most]])
-    drawn = known.take(np.flatnonzero(np.isin(known.rows.pairs, columns).all(axis=1))).rows
-    if known.target:
-        values = known.target.associations(table, drawn.pairs[:, 0], workers)
-    else:
-        values = associate(table, table, drawn.pairs, drawn.lag, workers)
-    matrix, (i, j) = np.diag(np.full(len(columns), np.nan)), np.searchsorted(columns, drawn.pairs.T)
+    drawn = known.take(np.flatnonzero(np.isin(known.listed.pairs, columns).all(axis=1)))
+    values, pairs = associations_of(run.arranged, drawn, workers), drawn.listed.pairs
+    matrix, (i, j) = np.diag(np.full(len(columns), np.nan)), np.searchsorted(columns, pairs.T)
     matrix[i, j] = matrix[j, i] = values
     names = pd.Index([table.names[at] for at in columns], tupleize_cols=False)
     frame = pd.DataFrame(matrix, names, names)

@@ -1,21 +1,18 @@
 """The values that the page shows, from a screen and its survey."""
 
 import math
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..effect.ranks import correlations, midranks
 from ..graphs import network
 from ..plots.columns import PairReader
-from ..screening.boards import are_among_best
-from ..screening.design import Request
-from ..screening.effects import interval_of
-from ..screening.highlights import MATTERS, missed_by_correlation
 from ..screening.listing import Listing
-from ..screening.ranks import correlations, midranks
-from ..screening.screen import Screened, frame_of
+from ..screening.screen import MATTERS, Result, frame_of, missed_by_correlation
+from ..screening.topk import are_among_best
+from ..tables.association import interval_of
 from ..text import format_pvalue, printable
 from .pictures import heatmap_picture, network_map, pair_picture
 from .survey import Survey, places_in, survey
@@ -29,7 +26,7 @@ _CLEAR, _CLEAR_ROWS = 0.001, 20  # a list of the oddest pairs would otherwise fa
 _RANKINGS = {"pvalue": "p-value", "phsic": "PHSIC", "nonmonotone": "what correlation misses"}
 
 
-def sections_of(run: Screened, table: Any, other: Any, options: SimpleNamespace) -> dict[str, Any]:
+def sections_of(run: Result, table: Any, other: Any) -> dict[str, Any]:
     surveyed, cut = survey(run), run.cut
     known = surveyed.known
     selected = _with_best_qvalues(run, known)
@@ -40,7 +37,7 @@ def sections_of(run: Screened, table: Any, other: Any, options: SimpleNamespace)
     curved = _measured(run, known.take(_likely_curved(run, known)))
     missed = missed_by_correlation(curved[(curved.qvalue <= _CLEAR) & (curved.n >= _CLEAR_ROWS)])
     pictured = pd.concat([leading, _varied(missed, _MISSED_PICTURES, 1)])
-    cards = _cards(run, table, other, options, pictured)
+    cards = _cards(run, table, other, pictured)
     values = {
         "tested": run.pairs.attrs["n_pairs"],
         "survey": surveyed,
@@ -69,42 +66,46 @@ def sections_of(run: Screened, table: Any, other: Any, options: SimpleNamespace)
     }
 
 
-def _with_best_qvalues(run: Screened, known: Listing) -> pd.DataFrame:
+def _with_best_qvalues(run: Result, known: Listing) -> pd.DataFrame:
     """A cut list only bounds its q-values, and the survey may know more."""
-    pairs, at = run.listing.rows.pairs, places_in(known.rows, run.listing.rows)
+    pairs, at = run.listing.listed.pairs, places_in(known.listed, run.listing.listed)
     qvalue = np.minimum(run.listing.qvalue, np.append(known.qvalue, 1.0)[at])
     return run.pairs.assign(qvalue=qvalue, first=pairs[:, 0], second=pairs[:, 1])
 
 
-def _measured(run: Screened, some: Listing) -> pd.DataFrame:
-    frame = frame_of(run.arranged.table, some, run.workers)
+def _measured(run: Result, some: Listing) -> pd.DataFrame:
+    frame = frame_of(run.arranged, some, run.options.workers)
     frame.attrs = run.pairs.attrs
-    return frame.assign(first=some.rows.pairs[:, 0], second=some.rows.pairs[:, 1])
+    return frame.assign(first=some.listed.pairs[:, 0], second=some.listed.pairs[:, 1])
 
 
-def _room(run: Screened) -> int:
+def _room(run: Result) -> int:
     """Return how many more pairs a section may measure."""
     table = run.arranged.table
-    cells = _MEASURED_CELLS / (4 if table.has_gaps.any() or table.adjustment else 1)
+    cells = _MEASURED_CELLS / (
+        4 if table.has_missing.any() or not table.model.is_exchangeable else 1
+    )
     return int(min(_MEASURED_PAIRS, max(cells / table.rows, 60)))
 
 
-def _likely_curved(run: Screened, known: Listing) -> Any:
+def _likely_curved(run: Result, known: Listing) -> Any:
     """Pick the pairs whose strength a rough rank correlation explains least."""
-    table, pairs, room = run.arranged.table, known.rows.pairs, _room(run) // 4 + 50
+    table, pairs, room = run.arranged.table, known.listed.pairs, _room(run) // 4 + 50
     if len(pairs) <= room:
         return slice(None)
     columns = pd.unique(pairs.ravel())[: int(min(_MAPPED_COLUMNS, _RANKED_CELLS / table.rows + 2))]
     places = pd.Index(columns).get_indexer(pd.Index(pairs.ravel())).reshape(-1, 2)
     at = np.flatnonzero((places >= 0).all(axis=1) & ~table.is_nominal[pairs].any(axis=1))
-    ranks = midranks(table.cells.read(columns))
+    ranks = midranks(table.columns.read(columns))
     straight = np.square(correlations(ranks, ranks, table.spans))[*places[at].T]
-    return np.sort(at[np.argsort(straight - known.rows.strength[at], kind="stable")[:room]])
+    return np.sort(
+        at[np.argsort(straight - known.listed.scores.strength[at], kind="stable")[:room]]
+    )
 
 
-def _to_map(run: Screened, surveyed: Survey) -> Any:
+def _to_map(run: Result, surveyed: Survey) -> Any:
     """Keep each column's best pairs, and a random share of the others, which join sub-modules."""
-    pairs, room = surveyed.known.rows.pairs, _room(run)
+    pairs, room = surveyed.known.listed.pairs, _room(run)
     # A column that was not surveyed has too few known pairs to find its module.
     inside = pairs[np.isin(pairs, surveyed.columns).all(axis=1)]
     columns = pd.unique(inside.ravel())[: min(_MAPPED_COLUMNS, max(room // (2 * _BEST_LINKS), 20))]
@@ -123,19 +124,16 @@ def _varied(pairs: pd.DataFrame, count: int, first: int) -> pd.DataFrame:
     return pairs.iloc[np.sort(np.argsort(is_repeat, kind="stable")[:count])]
 
 
-def _cards(
-    run: Screened, table: Any, other: Any, options: SimpleNamespace, pairs: pd.DataFrame
-) -> list[dict[str, Any]]:
+def _cards(run: Result, table: Any, other: Any, pairs: pd.DataFrame) -> list[dict[str, Any]]:
     if pairs.empty:
         return []
     pairs.attrs = run.pairs.attrs
-    request = Request(options.groups, options.given, options.time, layer=options.layer)
-    reader, cards = PairReader(table, other, pairs, request, options.target), []
+    reader, cards = PairReader(table, other, pairs, run.options.rows, run.options.target), []
     for row in pairs.to_dict("records"):
         ends, interval = np.array([row["first"], row["second"]]), None
-        if not run.arranged.wide_target:
+        if not run.arranged.target:
             lag = row.get("lag", 0)
-            interval = interval_of(run.arranged.table, ends, lag, row["n"], run.workers)
+            interval = interval_of(run.arranged.table, ends, lag, row["n"], run.options.workers)
         cards.append(_row(row) | pair_picture(reader.pair(row)) | {"interval": interval})
     return cards
 

@@ -8,10 +8,10 @@ import pandas as pd
 from ..engine.jit.compiler import Indices
 from ..runtime.workers import Workers
 from ..screening.arrange import Arranged
-from ..screening.cuts import Cut
 from ..screening.listing import Listing, list_pairs, seconds_to_list_all
-from ..screening.ranking import SIGNIFICANT, Rows, qvalues, ranking_order
-from ..screening.screen import Screened
+from ..screening.options import Cut
+from ..screening.ranking import SIGNIFICANT, PairList, qvalues
+from ..screening.screen import Result
 
 # Core-seconds with no pruning, by the table of costs, so that every machine makes the same page.
 _CORE_SECONDS, _WHOLE_WORTH = 9.0, 2  # an exact count may take so many times as long
@@ -27,56 +27,55 @@ class Survey(NamedTuple):
     estimate: float | None = None  # of how many there are, from random columns
 
 
-def survey(run: Screened) -> Survey:
-    arranged, cut, selected = run.arranged, run.cut, run.listing
+def survey(run: Result) -> Survey:
+    arranged, cut, selected = run.arranged, run.options.cut, run.listing
     level, tested = cut.fdr or SIGNIFICANT, arranged.pairs - selected.skipped
     every = np.arange(arranged.table.size)
     if len(selected.qvalue) == tested or (cut.fdr and not (cut.per_column or cut.distinct)):
-        return Survey(level, _significant([selected.rows], selected, tested, level), True, every)
+        return Survey(level, _significant([selected.listed], selected, tested, level), True, every)
     random, positions = _columns_to_survey(run)
-    more = list_pairs(arranged.take(positions), Cut(fdr=level), run.workers)
-    rows = more.rows._replace(pairs=positions[more.rows.pairs])
-    known = _significant([selected.rows, rows], selected, tested, level)
+    more = list_pairs(arranged.take(positions), Cut(fdr=level), run.options.workers)
+    rows = more.listed._replace(pairs=positions[more.listed.pairs])
+    known = _significant([selected.listed, rows], selected, tested, level)
     if len(positions) == len(every):
         return Survey(level, known, True, every)
     sampled = arranged.pairs_among(random) * tested / arranged.pairs
     is_random = np.isin(rows.pairs, random).all(axis=1)
-    count = np.count_nonzero(qvalues(rows.log_pvalue[is_random], round(sampled)) <= level)
+    count = np.count_nonzero(qvalues(rows.scores.log_pvalue[is_random], round(sampled)) <= level)
     estimate = count / sampled * tested if count >= _LEAST_SAMPLED else None
     return Survey(level, known, False, positions, estimate)
 
 
-def places_in(rows: Rows, sought: Rows) -> Indices:
+def places_in(rows: PairList, sought: PairList) -> Indices:
     """Return where each sought pair is among some rows, or −1."""
     return pd.Index(_codes(rows)).get_indexer(pd.Index(_codes(sought)))
 
 
-def _codes(rows: Rows) -> Indices:
+def _codes(rows: PairList) -> Indices:
     return (rows.pairs[:, 0] << 32) + rows.pairs[:, 1]
 
 
-def _significant(parts: list[Rows], selected: Listing, tested: int, level: float) -> Listing:
-    rows = Rows(*map(np.concatenate, zip(*parts, strict=True)))
+def _significant(parts: list[PairList], selected: Listing, tested: int, level: float) -> Listing:
+    rows = PairList.join(parts)
     rows = rows.take(np.unique(_codes(rows), return_index=True)[1])
-    rows = rows._replace(key=rows.log_pvalue)
-    rows = rows.take(ranking_order(rows))
-    known = selected._replace(rows=rows, qvalue=qvalues(rows.log_pvalue, tested))
+    rows = rows._replace(key=rows.scores.log_pvalue).ranked()
+    known = selected._replace(listed=rows, qvalue=qvalues(rows.scores.log_pvalue, tested))
     # A list that was thinned after its cut knows its q-values better than its length can show.
-    order = places_in(rows, selected.rows)
+    order = places_in(rows, selected.listed)
     known.qvalue[order] = np.minimum(known.qvalue[order], selected.qvalue)
     known = known._replace(qvalue=np.minimum.accumulate(known.qvalue[::-1])[::-1])
     return known.take(np.flatnonzero(known.qvalue <= level))
 
 
-def _columns_to_survey(run: Screened) -> tuple[Indices, Indices]:
+def _columns_to_survey(run: Result) -> tuple[Indices, Indices]:
     """Return random columns, and the same with those that lead the list."""
     arranged = run.arranged
-    pairs = _affordable_pairs(arranged, run.workers)
+    pairs = _affordable_pairs(arranged, run.options.workers)
     if pairs >= arranged.pairs:
         return (every := np.arange(arranged.table.size)), every
     random = arranged.sample(pairs * (0.45 if arranged.split is None else 0.6))
-    rows = run.listing.rows
-    leading = pd.unique(rows.pairs[np.argsort(rows.log_pvalue, kind="stable")].ravel())
+    rows = run.listing.listed
+    leading = pd.unique(rows.pairs[np.argsort(rows.scores.log_pvalue, kind="stable")].ravel())
     return random, np.union1d(random, leading[: len(random) // 2 + 2])
 
 

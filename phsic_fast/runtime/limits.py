@@ -6,6 +6,7 @@ from pathlib import Path
 
 import psutil
 
+from ..notes import Note
 from .workers import Workers
 
 MAX_QUADRATIC_ROWS = 500_000
@@ -20,7 +21,8 @@ def require_affordable(core_seconds: float, workers: Workers, job: str, remedy: 
     if core_seconds > MAX_SECONDS and (seconds := core_seconds / workers.threads) > MAX_SECONDS:
         _refuse(
             f"{job} would take about {seconds / 3600:,.1f} hours on {workers.threads} "
-            f"thread(s), and the limit is 1 hour. {remedy}"
+            f"thread(s), and the limit is 1 hour.",
+            remedy,
         )
 
 
@@ -32,7 +34,7 @@ def require_quadratic(rows: int, seconds_per_pair: float, workers: Workers) -> N
         "which has no such limit."
     )
     if rows > MAX_QUADRATIC_ROWS:
-        _refuse(f"{job} is past the limit of {MAX_QUADRATIC_ROWS:,} rows. {remedy}")
+        _refuse(f"{job} is past the limit of {MAX_QUADRATIC_ROWS:,} rows.", remedy)
     require_affordable(rows * rows / 2 * seconds_per_pair, workers, job, remedy)
 
 
@@ -40,7 +42,8 @@ def require_memory(size: float, job: str, remedy: str) -> None:
     if size > _ALWAYS_FITS and size > 0.8 * (memory := _memory()):
         _refuse(
             f"{job} would need {size / 1e9:,.1f} GB of memory, and this machine has "
-            f"{memory / 1e9:,.1f} GB. {remedy}"
+            f"{memory / 1e9:,.1f} GB.",
+            remedy,
         )
 
 
@@ -48,7 +51,7 @@ def require_file_size(size: int) -> None:
     """Check the size of a file, of what it unpacks to, or of the text read from it so far."""
     remedy = "Keep only the rows or columns that you need."
     if size > MAX_FILE_BYTES:
-        _refuse(f"The file is past the limit of {MAX_FILE_BYTES / 1e9:g} GB. {remedy}")
+        _refuse(f"The file is past the limit of {MAX_FILE_BYTES / 1e9:g} GB.", remedy)
     require_memory(4.0 * size, "Reading the file", remedy)
 
 
@@ -57,8 +60,8 @@ def _memory() -> float:
     memory, groups = psutil.virtual_memory().total, {Path()}
     with contextlib.suppress(OSError):
         for line in _OWN_CGROUPS.read_text().splitlines():
-            own = Path(line.split(":", 2)[2].lstrip("/"))
-            groups |= {own, *own.parents}
+            path = Path(line.split(":", 2)[2].lstrip("/"))
+            groups |= {path, *path.parents}
     for group in groups:
         for file in (group / "memory.max", "memory" / group / "memory.limit_in_bytes"):
             with contextlib.suppress(OSError, ValueError):  # no such version of cgroups, or "max"
@@ -66,6 +69,6 @@ def _memory() -> float:
     return float(memory)
 
 
-def _refuse(reason: str) -> None:
+def _refuse(reason: str, remedy: str) -> None:
     if os.environ.get("PHSIC_NO_LIMITS") != "1":
-        raise ValueError(f"{reason} {_OVERRIDE}")
+        raise ValueError(Note("refusal", "{} {} {}", reason, remedy, _OVERRIDE))

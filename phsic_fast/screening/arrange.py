@@ -1,5 +1,6 @@
 """Turn the arguments of a screen into one table, with a record of what was left out."""
 
+import functools
 import math
 from collections.abc import Hashable
 from typing import Any, NamedTuple
@@ -7,35 +8,42 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine.jit.compiler import Indices
-from ..engine.variable import Variable
 from ..inputs.aligned import check_aligned
 from ..inputs.tables import RawTable, column_names, read_table, take_all_out
-from ..inputs.variables import Side
-from ..kernels import Delta, Kernel
-from ..runtime.workers import Workers
-from .adjusting import adjust
-from .design import Design, Request
-from .replay import recorded
-from .table import Table, table_kernel, uninformative
-from .targets import read_wide_target
-from .tiling import count_pairs
+from ..kernels import Delta
+from ..notes import Note, Option
+from ..rows.feature_sets import bytes_a_column
+from ..rows.model import RowModel
+from ..runtime.limits import require_memory
+from ..tables.table import DETERMINED, Table, left_out_note, uninformative
+from .options import Options
+from .target import WideTarget, read_wide_target
+
+
+class Inputs(NamedTuple):
+    tables: dict[str, RawTable]  # "table", and any "other" or "target"
+    model: RowModel
+    record: dict[str, Any]  # of the options that made the model
+
+
+class TooFewColumnsError(ValueError):
+    pass
 
 
 class Arranged(NamedTuple):
     table: Table
     split: int | None  # columns before it pair with columns from it on; None pairs all
-    left_out: dict[Hashable, str]
-    design: Design
     multiscale: bool
-    wide_target: Side | None = None  # of several columns; see `wide`
-    with_gaps: Variable | None = None  # that target in the table's rows, if it needs views
+    left_out: dict[Hashable, str]
+    target: WideTarget | None = None
 
     @property
     def pairs(self) -> int:
-        return count_pairs(self.table.size, self.split)
+        return self.pairs_among(np.arange(self.table.size))
 
     def pairs_among(self, positions: Indices) -> int:
-        return count_pairs(len(positions), self._split_of(positions))
+        size, split = len(positions), self._split_of(positions)
+        return size * (size - 1) // 2 if split is None else split * (size - split)
 
     def _split_of(self, positions: Indices) -> int | None:
         return self.split and int(np.searchsorted(positions, self.split))
@@ -51,83 +59,72 @@ class Arranged(NamedTuple):
 
     def take(self, positions: Indices) -> "Arranged":
         """Keep some columns, in their order. Each of their pairs is tested as before."""
-        own = self.table
-        if len(positions) == own.size:
+        if len(positions) == self.table.size:
             return self
-        table = Table(own.raw.select(positions.tolist()), own.kernel, own.groups, own.adjustment)
-        return self._replace(table=table, split=self._split_of(positions))
+        return self._replace(
+            table=self.table.select(positions.tolist()), split=self._split_of(positions)
+        )
 
 
-def arrange(
-    table: Any,
-    other: Any,
-    target: Any,
-    request: Request,
-    kernel: Kernel | None,
-    multiscale: bool,
-    workers: Workers,
-) -> Arranged:
-    chosen_kernel, kernel = kernel, table_kernel(kernel)
-    tables, design = _read(table, other, target, request, isinstance(kernel, Delta))
-    name, left_out = list(tables)[-1], dict[Hashable, str]()
-
-    def usable(raw: RawTable, name: str, reasons: dict[int, str]) -> RawTable:
-        found = {raw.names[c]: raw.unusable.get(raw.names[c], why) for c, why in reasons.items()}
-        left_out.update(found)
-        if len(raw.names) - len(reasons) < 3 - len(tables):
-            needs = "two usable columns" if len(tables) == 1 else "one usable column"
-            detail = f". {describe_left_out(found)}" if found else f", got {len(raw.names)}"
-            raise ValueError(f"{name} needs at least {needs}{detail}")
-        return raw.select([c for c in range(len(raw.names)) if c not in reasons])
-
-    wide = with_gaps = None
-    for key, raw in tables.items():
-        if key == "target" and len(raw.names) > 1:
-            if request.lags:
-                raise ValueError("lags needs a target of one column")
-            wide, tables[key] = read_wide_target(raw, chosen_kernel, design.groups)
-        else:
-            raw = design.rows_of(raw)
-            tables[key] = usable(raw, key, uninformative(raw))
-    if wide and design.groups and (design.order or design.covariates):
-        with_gaps = wide.with_gaps(design.groups.rows, workers)
-
-    def joined() -> Table:
-        raw = tables["table"] if name == "table" else tables["table"].beside(tables[name])
-        return Table(raw, kernel, design.groups)
-
-    data = joined()
-    adjustment, are_determined = adjust(data, design, request, multiscale, workers, with_gaps)
-    if are_determined.any():
-        parts = np.split(are_determined, [len(tables["table"].names)])
-        for (key, raw), flags in zip(tables.items(), parts, strict=False):
-            reasons = dict.fromkeys(np.flatnonzero(flags).tolist(), "determined by given")
-            tables[key] = usable(raw, key, reasons)
-        data = joined()
-    split = None if name == "table" else len(tables["table"].names)
-    return Arranged(data.under(adjustment), split, left_out, design, multiscale, wide, with_gaps)
-
-
-def _read(
-    table: Any, other: Any, target: Any, request: Request, all_labels: bool
-) -> tuple[dict[str, RawTable], Design]:
+def read_inputs(table: Any, other: Any, options: Options) -> Inputs:
+    target, all_labels = options.target, isinstance(options.kernel, Delta)
     if other is not None and target is not None:
         raise ValueError("pass other or target, not both")
-    first = request.read(table, all_labels)
-    names = column_names(first, target)
-    options = recorded(request, table, first)
-    request, first = request.resolved(table, first, names)
+    first = options.rows.read(table, all_labels)
+    names, record = column_names(first, target), options.rows.recorded(table, first)
+    rows, first = options.rows.resolved(table, first, names)
     tables, name = {"table": first}, "other" if target is None else "target"
     if names:
         tables["table"], tables[name] = take_all_out(first, names, name, labels=all_labels)
-    elif target is not None or other is not None:
-        second = other if target is None else target
+    elif (second := other if target is None else target) is not None:
         tables[name] = read_table(second, name, labels=all_labels, lenient=True)
     check_aligned(tables)
-    return tables, request.design(tables)._replace(options=options)
+    return Inputs(tables, rows.model(tables), record)
 
 
-def describe_left_out(left_out: dict[Hashable, str]) -> str:
-    named = [f"{name!r} ({reason})" for name, reason in left_out.items()]
-    more = f" and {len(named) - 20:,} more" if len(named) > 20 else ""
-    return f"Left out {len(named):,} column(s): {', '.join(named[:20])}{more}."
+def arrange(inputs: Inputs, options: Options) -> Arranged:
+    """Leave out the columns that cannot be tested, and fit any covariates to the others."""
+    model, workers, tables = inputs.model, options.workers, dict(inputs.tables)
+    left_out, side = dict[Hashable, str](), None
+
+    def usable(name: str, raw: RawTable, reasons: dict[int, str]) -> RawTable:
+        named = {raw.names[at]: reason for at, reason in reasons.items()}
+        left_out.update(named)
+        if len(raw.names) - len(reasons) < 3 - len(tables):
+            needs = "two usable columns" if len(tables) == 1 else "one usable column"
+            detail = f". {left_out_note(named)}" if named else f", got {len(raw.names)}"
+            raise TooFewColumnsError(f"{name} needs at least {needs}{detail}")
+        return raw.select([at for at in range(len(raw.names)) if at not in reasons])
+
+    for name, raw in tables.items():
+        if name == "target" and len(raw.names) > 1:
+            side, tables[name] = read_wide_target(raw, options.kernel, model)
+        else:
+            raw = model.rows_of(raw)
+            tables[name] = usable(name, raw, uninformative(raw))
+    table = Table(functools.reduce(RawTable.beside, tables.values()), options.table_kernel, model)
+    whole = side.with_missing(model.groups.rows, workers) if side and model.groups else None
+    require_feasible(table, options)
+    table, determined = table.fitted(workers, whole)
+    if len(determined):
+        start = 0
+        for name, raw in tables.items():
+            inside = [at for at in (determined - start).tolist() if 0 <= at < len(raw.names)]
+            tables[name] = usable(name, raw, dict.fromkeys(inside, DETERMINED))
+            start += len(raw.names)
+        table = table.select(np.setdiff1d(np.arange(table.size), determined).tolist())
+    table = table.without_blank_rows()
+    target = side and WideTarget.prepare(side, whole, table, options.multiscale, workers)
+    split = len(tables["table"].names) if len(tables) > 1 else None
+    return Arranged(table, split, options.multiscale, left_out, target)
+
+
+def require_feasible(table: Table, options: Options) -> None:
+    model = table.model
+    if model.structure:
+        model.structure.check_lags(model.lags)
+    if (model.structure or model.covariates) and options.client is None:
+        job = f"Allowing for time order or covariates in {table.size:,} columns"
+        template = "Use fewer columns or rows, or a cluster. For independent rows, pass {}."
+        remedy = Note("remedy", template, Option("time", False))
+        require_memory(table.size * bytes_a_column(model, options.multiscale), job, remedy)

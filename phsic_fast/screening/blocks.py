@@ -1,5 +1,6 @@
 """A block is some columns of one form, summarised in each group and at each bandwidth."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -7,70 +8,62 @@ import numpy as np
 
 from ..engine import costs
 from ..engine.batch import Batch, join, summarise_batch
-from ..engine.features.factors import Factoring
+from ..engine.features.maps import EXACT, Accuracy
 from ..engine.gram.triangles import MAX_COLUMNS
 from ..engine.jit.compiler import Indices
-from ..engine.summarise import summary_seconds, with_fixed_scales
+from ..engine.products import matrix
+from ..engine.products.bounds import pruning_accuracy
+from ..engine.routes.route import TOLERANCE
+from ..engine.scalar.gaussian import SCALES, Scalars, summarise_scalars
+from ..engine.summarise import summary_seconds
 from ..engine.variable import GAUSSIAN, LINEAR, Form, Variable
-from ..null.score import NARROWING, Scales, scales_for
+from ..null.score import NARROWING
+from ..pairs.pairing import Traits
+from ..rows.feature_sets import FeatureSets, bytes_a_column, feature_sets, variables_at_once
 from ..runtime.limits import require_affordable, require_quadratic
 from ..runtime.workers import TASK_SECONDS, Workers, spans
-from ..views.adjustment import Adjustment, Views
-from .table import Table
+from ..tables.table import Table
 
-_FACTORED_WIDTH, _GAPPY_WIDTH = 1024, 704  # a pair with gaps takes 300 bytes in its tile
+_WIDEST, _WIDEST_WITH_MISSING = 1024, 704  # such a pair takes 300 bytes in its tile
+_MATRIX_CUTS = 8  # its last digits depend on its tiles, which so must not depend on the threads
 
 
 class Needs(NamedTuple):
     """What the tiles will ask of a block."""
 
     partners: float  # how many others a column meets, on average
+    scored_share: float = 1.0  # of the pairs; below 1, the others are to be pruned
     for_pvalues: bool = False
-    narrowings: int = 1
-    pruning: bool = False
+    multiscale: bool = False
     ranks: bool = False
-    listed: float = 0.0  # pairs to finish for each column, when pruning
-    gaps: bool = False  # whether features will serve pairs with gaps
-    only_views: bool = False  # whether views will stand in for nearly all products
-    viewed_share: float = 1.0  # how many pairs are tested in full, where views or association sift
     associating: bool = False  # whether every pair's association is measured
+    tolerance: float = TOLERANCE
 
-    def factoring(self, rows: int, narrowing: float = 1.0) -> Factoring | None:
-        if self.only_views or (self.associating and self.viewed_share < 1):
+    def narrowings(self, table: Table) -> int:
+        """Return at how many bandwidths exact statistics will be wanted."""
+        is_exact = not table.model.residualiser and self.scored_share > 0
+        return is_exact * (1 + self.multiscale)
+
+    def accuracy(self, table: Table) -> Accuracy | None:
+        """Return that of the features, or None if the pairs are sooner crossed without any."""
+        if table.model.adjusts_every_pair or self.associating:
             return None
-        expanded = costs.expanded_pair(rows)
+        rows, has_missing = np.array(table.group_sizes), table.has_missing.any()
+        alone = costs.expanded_pair(rows) + has_missing * 2 * costs.scalar_summary(rows)
         by_triangles = rows * rows / 2 * (costs.TRIANGLE_ENTRY + costs.MULTIPLY * self.partners)
-        without = min(
-            by_triangles, self.partners * costs.half_pair(rows) + rows * costs.LAY_OUT_ROW
-        )
-        if self.gaps:
-            without = self.partners * (expanded + 2 * costs.scalar_summary(rows))
-        exactly = costs.FACTORISING + 2 * rows * costs.FEATURES_ROW
-        if not self.pruning:
-            return (
-                "exact" if exactly + self.partners * rows * costs.EXACT_PAIR_ROW < without else None
+        without = self.partners * alone + rows * costs.LAY_OUT_ROW
+        without = without if has_missing else np.minimum(without, by_triangles)
+        if self.scored_share < 1:
+            accuracy, each = (
+                pruning_accuracy(table.rows),
+                costs.PRUNING_TERMS * costs.integer_product(rows / 4),
             )
-        sweeps = 6 * self.partners * costs.SWEEP_STEP * costs.sweep_steps(rows)
-        making = costs.ROUGH_FACTORISING + costs.SKETCH + rows * costs.SKETCH_ROW
-        if making + sweeps >= without:
-            return None
-        return "slight" if narrowing > 1 else "rough"  # a narrow side's partner has the features
-
-
-class Traits(NamedTuple):
-    """What the columns on one side of a tile have in common, which decides their test."""
-
-    rungs: int = 0  # see `Table.rungs`
-    has_memory: bool = False
-
-    def scales(self, other: "Traits", multiscale: bool) -> Scales:
-        rungs = (1, 1) if self.rungs and other.rungs else (self.rungs, other.rungs)
-        return scales_for(multiscale, *rungs)
-
-    def meet_by_views(self, other: "Traits", adjustment: Adjustment | None) -> bool:
-        if adjustment is None or self.rungs or other.rungs:
-            return False
-        return adjustment.is_for_every_pair or (self.has_memory and other.has_memory)
+        elif self.tolerance >= matrix.TOLERANCE and not has_missing:
+            accuracy, each = matrix.ACCURACY, costs.MATRIX_TERMS * costs.integer_product(rows / 4)
+        else:
+            accuracy, each = EXACT, rows * costs.EXACT_PAIR_ROW
+        making = costs.FITTING_MAP * (3 if accuracy == EXACT else 1) + 2 * rows * costs.FEATURES_ROW
+        return accuracy if np.sum(making + self.partners * each) < np.sum(without) else None
 
 
 @dataclass(frozen=True)
@@ -80,113 +73,117 @@ class Block:
     positions: Indices  # in the user's
     batches: list[list[Batch]]  # [narrowing][group]
     ranked: "Block | None" = None  # of the mid-ranks
-    views: Views | None = None
+    feature_sets: FeatureSets | None = None
 
     @property
-    def traits(self) -> "Traits":
-        remembers = self.views is not None and bool(self.views.has_memory[0])
-        return Traits(self.table.rungs(self.columns[0]), remembers)
+    def traits(self) -> Traits:
+        sets = self.feature_sets
+        are_autocorrelated = sets is not None and bool(sets.are_autocorrelated[0])
+        return Traits(self.table.time_steps(self.columns[0]), are_autocorrelated)
 
     @property
-    def form(self) -> Form:
-        return self.table.kernels[int(self.columns[0])].form
+    def has_missing(self) -> bool:
+        return bool(self.table.has_missing[self.columns[0]])
 
-    @property
-    def has_gaps(self) -> bool:
-        return bool(self.table.has_gaps[self.columns[0]])
+    def variable(self, at: int) -> Variable:
+        (variable,) = self.table.variables(self.columns[[at]])
+        return variable.at_scale(self.batches[0][0].summaries["scale"][at])
 
     def take(self, chosen: Indices) -> "Block":
         if len(chosen) == len(self.columns):
             return self
         batches = [[batch.take(chosen) for batch in groups] for groups in self.batches]
-        ranked = self.ranked and self.ranked.take(chosen)
-        views = self.views and self.views.take(chosen)
+        ranked, sets = (part and part.take(chosen) for part in (self.ranked, self.feature_sets))
         return Block(
-            self.table, self.columns[chosen], self.positions[chosen], batches, ranked, views
-        )
+            self.table, self.columns[chosen], self.positions[chosen], batches, ranked, sets
+        )  # type: ignore[arg-type]
 
     def __sizeof__(self) -> int:
-        """Dask places and spills blocks by this. It allows for the sketches to come."""
+        """Dask places and spills blocks by this. It allows for the rounded features to come."""
         batches = (batch for groups in self.batches for batch in groups)
-        made = sum(batch.factors.recipes.nbytes + batch.packed.nodes.nbytes for batch in batches)
-        ranked = self.ranked.__sizeof__() if self.ranked else 0
-        return (
-            2 * self.table.cells.nbytes + made + ranked + (self.views.nbytes if self.views else 0)
-        )
+        made = sum(batch.maps.coefficients.nbytes + batch.packed.nodes.nbytes for batch in batches)
+        made += self.ranked.__sizeof__() if self.ranked else 0
+        made += self.feature_sets.nbytes if self.feature_sets else 0
+        return 3 * self.table.raw.source.nbytes + made
 
 
 def cut_columns(
     table: Table, split: int | None, needs: Needs, threads: int, most_bytes: float
 ) -> list[Indices]:
-    """Return each block's columns. None straddles `split`, or mixes forms, or gaps with none."""
-    has_factors = any(needs.factoring(rows) for rows in table.group_sizes)
-    widest = MAX_COLUMNS if not has_factors else _GAPPY_WIDTH if needs.gaps else _FACTORED_WIDTH
-    if table.rows > 1000:  # a block's sketches take about 12 bytes a cell
-        widest = min(widest, max(64, table.cells.room // (16 * table.rows)))
-    width = min(widest, max(64, -(-table.size // max(3, int((4 * threads) ** 0.5)))))
-    viewed = table.adjustment.bytes_a_column / 2 if table.adjustment else 0.0
-    width = max(int(min(width, most_bytes / max(table.cells.nbytes / table.size, viewed, 1))), 1)
-
-    columns = np.arange(table.size)
+    """Return each block's columns. None straddles `split`, or mixes kinds of column."""
+    widest = _WIDEST_WITH_MISSING if table.has_missing.any() else _WIDEST
+    widest = widest if needs.accuracy(table) else MAX_COLUMNS
+    if table.rows > 1000:  # rounded features take about 16 bytes a cell
+        widest = min(widest, max(64, table.columns.room // (16 * table.rows)))
+    cuts = _MATRIX_CUTS if needs.tolerance > TOLERANCE else max(3, int((4 * threads) ** 0.5))
+    width = min(widest, max(64, -(-table.size // cuts)))
+    adjusted = 0.0 if table.model.is_exchangeable else bytes_a_column(table.model, needs.multiscale)
+    each = max(table.raw.source.nbytes / table.size, adjusted / 2, 1)
+    width, columns = max(int(min(width, most_bytes / each)), 1), np.arange(table.size)
     codes = np.array([kernel.form.code for kernel in table.kernels])
-    traits = np.column_stack([columns >= (split or 0), ~table.has_gaps, codes, table.is_time])
-    classes = np.unique(traits, axis=0, return_inverse=True)[1].ravel()
-    members = (columns[classes == own] for own in range(classes.max() + 1))
-    return [cut for own in members for cut in np.array_split(own, -(-len(own) // width))]
+    classes = np.ravel_multi_index(
+        (columns >= (split or 0), ~table.has_missing, codes, table.is_time),
+        (2, 2, codes.max() + 1, 2),
+    )
+    members = (columns[classes == kind] for kind in np.unique(classes))
+    return [cut for alike in members for cut in np.array_split(alike, -(-len(alike) // width))]
 
 
 def require_affordable_summaries(table: Table, needs: Needs, workers: Workers) -> None:
     kernel = table.kernel
-    if kernel.form.code not in (GAUSSIAN, LINEAR):
-        count = int((np.array([own is kernel for own in table.kernels]) & ~table.has_gaps).sum())
+    if kernel.form.code not in (GAUSSIAN, LINEAR) and needs.narrowings(table):
+        count = int((np.array([one is kernel for one in table.kernels]) & ~table.has_missing).sum())
         require_quadratic(table.rows * (count > 0), 4 * costs.subspace_entry(1), workers)
         job = f"Summarising {count:,} columns under the {type(kernel).__name__} kernel"
-        seconds = count * _column_seconds(table, kernel.form, needs)
+        seconds = count * needs.narrowings(table) * _column_seconds(table, kernel.form)
         require_affordable(seconds, workers, job, "Use the default kernel.")
 
 
 def summarise_block(
     table: Table, columns: Indices, positions: Indices, needs: Needs, workers: Workers
 ) -> Block:
-    ranked = None
+    ranked = sets = None
     if needs.ranks:
-        of_ranks = needs._replace(for_pvalues=False, narrowings=1, ranks=False)
+        of_ranks = needs._replace(for_pvalues=False, multiscale=False, ranks=False)
         ranked = summarise_block(table.ranked, columns, positions, of_ranks, workers)
-    has_gaps = bool(table.has_gaps[columns[0]])
-    if rungs := table.rungs(columns[0]):
-        needs = needs._replace(narrowings=max(rungs, needs.narrowings), only_views=True)
+    if not table.model.is_exchangeable:
+        make = functools.partial(feature_sets, model=table.model, multiscale=needs.multiscale)
+        cuts = spans(len(columns), variables_at_once(table.rows))
+        sets = FeatureSets.join(
+            list(workers.map(lambda at, _: make(table.variables(columns[at])), cuts))
+        )
+    return Block(table, columns, positions, _batches(table, columns, needs, workers), ranked, sets)
+
+
+def _batches(table: Table, columns: Indices, needs: Needs, workers: Workers) -> list[list[Batch]]:
+    form, time_steps = table.kernels[columns[0]].form, table.time_steps(columns[0])
+    if not (narrowings := max(time_steps, needs.narrowings(table))):
+        return []
+    accuracy = None if time_steps else needs.accuracy(table)
+    for_pvalues = needs.for_pvalues and not table.has_missing[columns[0]]
 
     def summarise(part: slice, workers: Workers) -> list[list[Batch]]:
-        whole = table.variables(columns[part])
-        if len(table.spans) * needs.narrowings > 1:  # all share their column's bandwidth
-            whole = with_fixed_scales(whole, workers)
+        chosen, (_, scales, by_median, _) = columns[part], table.columns.scalings
+        whole = Scalars(table.columns.read(chosen), scales[chosen], by_median[chosen])
+        if len(table.spans) * narrowings > 1:  # all share their column's bandwidth
+            whole = Scalars.at_scales(
+                whole.values, summarise_scalars(whole, SCALES).summaries["scale"]
+            )
 
-        def batch(narrowing: float, span: slice, rows: int) -> Batch:
-            own = [Variable(v.form, v.data[span], v.scale * narrowing, *v[3:]) for v in whole]
-            place, factoring = (table.cells, span, columns[part]), needs.factoring(rows, narrowing)
-            return summarise_batch(own, place, needs.for_pvalues, factoring, workers, has_gaps)
+        def batch(narrowing: float, span: slice) -> Batch:
+            scalars = Scalars(whole.values[:, span], whole.scales * narrowing, whole.by_median)
+            place = table.columns, span, chosen
+            return summarise_batch(form, scalars, place, for_pvalues, accuracy, workers)
 
-        groups = list(zip(table.spans, table.group_sizes, strict=True))
-        return [[batch(NARROWING**k, *group) for group in groups] for k in range(needs.narrowings)]
+        return [[batch(NARROWING**k, span) for span in table.spans] for k in range(narrowings)]
 
-    seconds = _column_seconds(table, table.kernels[columns[0]].form, needs)
+    seconds = narrowings * _column_seconds(table, form)
     # Each group costs a call, so with many groups a task must take more columns.
     most = int(2 * TASK_SECONDS * min(len(table.spans), 10) / seconds)
     step = max(1, min(most, -(-len(columns) // 4)))
     parts: Any = workers.map(summarise, spans(len(columns), step), seconds * len(columns))
-    batches = [list(map(join, zip(*own, strict=True))) for own in zip(*parts, strict=True)]
-    return Block(table, columns, positions, batches, ranked, _views(table, columns, workers))
+    return [list(map(join, zip(*groups, strict=True))) for groups in zip(*parts, strict=True)]
 
 
-def _views(table: Table, columns: Indices, workers: Workers) -> Views | None:
-    if (adjustment := table.adjustment) is None:
-        return None
-    parts = workers.map(
-        lambda span, _: adjustment.views(table.variables(columns[span])),
-        spans(len(columns), adjustment.step),
-    )
-    return Views.join(list(parts))
-
-
-def _column_seconds(table: Table, form: Form, needs: Needs) -> float:
-    return needs.narrowings * sum(summary_seconds(form, rows) for rows in table.group_sizes)
+def _column_seconds(table: Table, form: Form) -> float:
+    return sum(summary_seconds(form, rows) for rows in table.group_sizes)

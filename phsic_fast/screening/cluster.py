@@ -14,16 +14,15 @@ from typing import Any
 import numpy as np
 
 from ..engine.jit.compiler import Indices
-from ..inputs.groups import Groups
 from ..inputs.tables import RawTable
 from ..kernels import Kernel
+from ..notes import warn
+from ..rows.model import RowModel
 from ..runtime.blas import one_blas_thread
 from ..runtime.workers import Workers
-from ..views.adjustment import Adjustment
-from ..warning import warn
+from ..tables.table import Table
 from .blocks import Block, Needs, summarise_block
 from .runner import Keep, Outlines, Work
-from .table import Table
 from .tiling import TilePlan, outline
 
 _MOST_BYTES = 1 << 27  # of a block's cells
@@ -54,19 +53,12 @@ class Cluster:
 
     def summarise(self, table: Table, cuts: list[Indices], needs: Needs) -> Outlines:
         def submit(number: int) -> Any:
-            parcel = [
-                (
-                    table.raw.select(cuts[number].tolist()),
-                    table.kernel,
-                    table.groups,
-                    table.adjustment,
-                )
-            ]
+            parcel = [(table.raw.select(cuts[number].tolist()), table.kernel, table.model)]
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
                 block = self._submit("block", partial(_make_block, parcel, cuts[number], needs))
             self._blocks[number] = block
-            return self._submit("outline", partial(outline, number), block)
+            return self._submit("outline", partial(outline, number, needs=needs), block)
 
         return (parts for _, parts in self._stream(range(len(cuts)), submit, 0.0))
 
@@ -95,8 +87,8 @@ class Cluster:
     ) -> Iterator[tuple[Any, Any]]:
         """Yield each job with its result, as they finish.
 
-        Few wait in line at first, so that a tile starts with a recent bar. The line grows as the
-        bar settles, which tells an adaptive cluster that there is work for more workers.
+        Few wait in line at first, so that a tile starts with a recent threshold. The line grows
+        as that settles, which tells an adaptive cluster that there is work for more workers.
         """
         from distributed import as_completed
 
@@ -129,7 +121,7 @@ class _Cancellation:
 
 @one_blas_thread()
 def _make_block(
-    parcel: list[tuple[RawTable, Kernel, Groups | None, Adjustment | None]],
+    parcel: list[tuple[RawTable, Kernel, RowModel]],
     positions: Indices,
     needs: Needs,
 ) -> Block:

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from ..engine.jit.compiler import IndexMatrix, Indices
+from ..effect.ranks import correlations, midranks
+from ..engine.jit.compiler import Flags, IndexMatrix, Indices
 from ..runtime.workers import Workers, spans
-from .ranks import correlations, midranks
-from .spearman import read_shared, spearman
-from .table import Table
+from ..tables.spearman import keep_shared, spearman
+from ..tables.table import Table
 
 TWIN_CORRELATION = 0.9
 TWIN_ROWS = 50
 _WORTH_RANKING_AGAIN = 0.7  # on the shared rows, given the correlation of each side's own ranks
 
 
-def distinct_rows(table: Table, pairs: IndexMatrix, top: int | None, workers: Workers) -> Indices:
+def distinct_pairs(table: Table, pairs: IndexMatrix, top: int | None, workers: Workers) -> Indices:
     """Go down `pairs`, skipping twins, and pairs whose ends equal or twin those of a listed one."""
     twins = _Twins(table, workers)
     partners: dict[int, set[int]] = {}
@@ -40,6 +40,7 @@ class _Twins:
 
     def __init__(self, table: Table, workers: Workers) -> None:
         self.table, self.workers = table, workers
+        self._pooled = Table(table.raw) if table.model.groups and table.has_missing.any() else table
         self.of: dict[int, set[int]] = {}
 
     def meet(self, columns: Indices) -> None:
@@ -53,30 +54,25 @@ class _Twins:
         step = max(1, min(1024, (1 << 22) // table.rows))
         for down in spans(len(fresh), step):
             xs = fresh[down]
-            left = midranks(table.cells.read(xs))
+            left = midranks(table.columns.read(xs))
             for across in spans(len(known) - len(fresh) + down.stop, step):
                 ys = known[across]
-                likeness = abs(correlations(left, midranks(table.cells.read(ys)), [slice(None)]))
+                likeness = abs(correlations(left, midranks(table.columns.read(ys)), [slice(None)]))
                 alike = likeness >= TWIN_CORRELATION - 1e-12
-                has_gaps = table.has_gaps[xs, None] | table.has_gaps[ys]
-                i, j = np.nonzero(has_gaps & (likeness >= _WORTH_RANKING_AGAIN))
-                alike[i, j] = self._alike_with_gaps(np.column_stack([xs[i], ys[j]]))
-                for x, y in zip(
-                    *(
-                        side[at].tolist()
-                        for side, at in zip((xs, ys), np.nonzero(alike), strict=True)
-                    ),
-                    strict=True,
-                ):
+                has_missing = table.has_missing[xs, None] | table.has_missing[ys]
+                i, j = np.nonzero(has_missing & (likeness >= _WORTH_RANKING_AGAIN))
+                alike[i, j] = self._alike_on_shared_rows(np.column_stack([xs[i], ys[j]]))
+                i, j = np.nonzero(alike)
+                for x, y in zip(xs[i].tolist(), ys[j].tolist(), strict=True):
                     self.of[x].add(y)
                     self.of[y].add(x)
 
-    def _alike_with_gaps(self, pairs: IndexMatrix) -> np.typing.NDArray[np.bool_]:
-        alike = (
-            abs(spearman(self.table, pairs, [slice(None)], self.workers))
-            >= TWIN_CORRELATION - 1e-12
-        )
+    def _alike_on_shared_rows(self, pairs: IndexMatrix) -> Flags:
+        table = self.table
+        likeness = abs(spearman(self._pooled, self._pooled, pairs, 0 * pairs[:, 0], self.workers))
+        alike = likeness >= TWIN_CORRELATION - 1e-12
         close = np.flatnonzero(alike)
-        for span in spans(len(close), max(1, (1 << 20) // self.table.rows)):
-            alike[close[span]] = read_shared(self.table, pairs[close[span]])[2].sum(1) >= TWIN_ROWS
+        for span in spans(len(close), max(1, (1 << 20) // table.rows)):
+            x, y = map(table.columns.read, pairs[close[span]].T)
+            alike[close[span]] = keep_shared(x, y, table.spans).sum(axis=1) >= TWIN_ROWS
         return alike

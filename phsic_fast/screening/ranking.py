@@ -1,102 +1,137 @@
-"""The rows of a screen: what one needs to be listed, their order, and their q-values."""
+"""The pairs of a screen: the keys that they are ranked by, their order, and their q-values."""
 
-import math
+import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..engine.jit.compiler import IndexMatrix, Indices, Matrix, Vector
-from ..null.score import Null
-from .crossing import Crossing, Limits
+from ..null.score import ONE_SCALE, Scores
+from ..pairs.choice import choose_test
+from ..pairs.exact import Exact
+from ..pairs.pairing import Bounds, Goal, LeastKeys, Threshold
+from ..runtime.workers import Workers
+from ..tables.association import associate
+from ..tables.spearman import spearman, squared_correlations
+from .tiling import BlockPair
 
 SIGNIFICANT = 0.05  # a q-value
-RANKINGS = ("pvalue", "association", "strength", "phsic", "nonmonotone")
-_ROUNDING = 1e-9  # of strength, by which the bar is lowered
 
 
-class Rows(NamedTuple):
+class PairList(NamedTuple):
     key: Vector  # smaller is better
-    pairs: IndexMatrix
-    n: Indices
-    phsic: Vector
-    strength: Vector
-    log_pvalue: Vector
-    lag: Indices
+    pairs: IndexMatrix  # positions in the user's table, in either order until `in_table_order`
+    scores: Scores
 
-    def take(self, chosen: Indices | slice) -> "Rows":
-        return Rows(*(field[chosen] for field in self))  # type: ignore[arg-type]
+    def take(self, chosen: Any) -> "PairList":
+        return PairList(self.key[chosen], self.pairs[chosen], self.scores.take(chosen))
 
+    @classmethod
+    def join(cls, parts: Sequence["PairList"]) -> "PairList":
+        keys, pairs, scores = zip(*parts, strict=True)
+        return cls(np.concatenate(keys), np.concatenate(pairs), Scores.join(scores))
 
-_NONE, _NO_COUNTS = np.empty(0), np.empty(0, np.int64)
-NO_ROWS = Rows(_NONE, np.empty((0, 2), np.int64), _NO_COUNTS, _NONE, _NONE, _NONE, _NO_COUNTS)
+    @property
+    def lags(self) -> Indices:
+        return self.scores.lag.astype(np.int64)
 
+    def ranked(self) -> "PairList":
+        """Put the best first; column positions break ties."""
+        order = np.argsort(self.key)
+        keys = self.key[order]
+        same = keys[1:] == keys[:-1]
+        tied = np.flatnonzero(np.append(same, False) | np.append(False, same))[: len(keys)]
+        x, y = self.pairs[order[tied]].T
+        order[tied] = order[tied][np.lexsort((np.maximum(x, y), np.minimum(x, y), keys[tied]))]
+        return self.take(order)
 
-def needed_statistics(
-    by: str, bar: Any, crossing: Crossing, limits: Limits, null: Null, monotone: Matrix | None
-) -> Matrix:
-    """Return the statistic below which a pair's key cannot reach `bar`, a number or a matrix.
-
-    `monotone` holds the squared Spearman correlations, if the ranking needs them.
-    """
-    is_low = np.asarray(bar >= (0 if by == "pvalue" else math.inf))  # any pair can reach it
-    if is_low.all():
-        return np.broadcast_to(-np.inf, crossing.shape)
-    if is_low.any():
-        needed = needed_statistics(
-            by, np.where(is_low, -1.0, bar), crossing, limits, null, monotone
-        )
-        return np.where(is_low, -np.inf, needed)
-    if by == "pvalue":
-        return limits.needed(null, bar * (1 - _ROUNDING))
-    if by == "phsic":
-        with np.errstate(all="ignore"):  # Linear units may be out of range
-            chance, excess = limits.chance(), bar * limits.rows / crossing.units()
-        excess = np.where(np.isnan(excess), np.inf, excess)
-        return np.asarray(chance - excess - _ROUNDING * (limits.norms + chance))
-    strength: Any = -bar - _ROUNDING
-    if monotone is not None:
-        strength = (
-            np.nan_to_num(monotone, nan=np.inf) - bar / np.maximum(limits.rows, 1) - _ROUNDING
-        )
-    # A pair whose norms are only bounded may yet be constant, with a strength of 0.
-    return np.where(limits.are_exact | (strength > 0), strength * limits.norms, -np.inf)
+    def in_table_order(self) -> "PairList":
+        """Make each pair's first column its x."""
+        x, y = self.pairs.T
+        scores = self.scores._replace(lag=np.where(x < y, self.scores.lag, -self.scores.lag))
+        return PairList(self.key, np.column_stack([np.minimum(x, y), np.maximum(x, y)]), scores)
 
 
-def make_rows(
-    by: str,
-    positions: IndexMatrix,
-    n: Indices,
-    scores: Matrix,
-    excess: Vector | None,
-    lag: Indices | int = 0,
-) -> Rows:
-    """`excess` is the association, or the ranks' strength less Spearman², if `by` needs it."""
-    pairs = np.column_stack([np.minimum(*positions.T), np.maximum(*positions.T)])
-    phsic, strength, log_pvalue = map(_without_noise, scores)
-    if excess is not None:
-        merit = excess if by == "association" else n * excess
-        key = np.nan_to_num(-_without_noise(merit), nan=np.inf)
-    else:
-        key = {"pvalue": log_pvalue, "strength": -strength, "phsic": -phsic}[by]
-    lags = np.where(positions[:, 0] < positions[:, 1], lag, -lag)
-    return Rows(key, pairs, n, phsic, strength, log_pvalue, lags)
+NO_PAIRS = PairList(np.empty(0), np.empty((0, 2), np.int64), Scores(*np.empty((5, 0))))
+
+
+class Ranker:
+    """Bounds and scores the pairs of one tile."""
+
+    def __init__(self, tile: BlockPair, multiscale: bool, workers: Workers) -> None:
+        self._tile, self._workers, self._model = tile, workers, tile.x.table.model
+        self._test = choose_test(tile.pairing(multiscale))
+        # Lags and covariates leave no use for a table of ranks, but against the time itself.
+        has_time = tile.x.traits.time_steps or tile.y.traits.time_steps
+        self._by_ranks = bool(has_time) or not self._model.adjusts_every_pair
+
+    @functools.cached_property
+    def _of_ranks(self) -> tuple[Exact, Matrix]:
+        """The test of the columns' ranks, and their squared correlations."""
+        x, y = self._tile.x.ranked, self._tile.y.ranked
+        assert x is not None
+        assert y is not None
+        test = Exact(self._tile._replace(x=x, y=y).pairing(False), ONE_SCALE, None)
+        return test, squared_correlations(x.table, x.columns, y.table, y.columns, self._workers)
+
+    def bound(self, by: str, threshold: Threshold, is_open: Any) -> Bounds | None:
+        if by == "association":
+            if self._model.lags:  # which only the test can find
+                return None
+            keys, (i, j) = np.zeros(is_open.shape), np.nonzero(is_open)
+            keys[i, j] = _key(self._associations(i, j, 0 * i))
+            return LeastKeys(keys)
+        if by == "nonmonotone" and self._by_ranks:
+            test, monotone = self._of_ranks
+            return test.bound(Goal(by, threshold, monotone), self._workers)
+        return self._test.bound(Goal(by, threshold), self._workers)
+
+    def score(self, by: str, places: Indices, threshold: Threshold) -> PairList:
+        """Pairs that miss the threshold may have any key that does."""
+        i, j = np.divmod(places, len(self._tile.y.columns))
+        levels = (threshold[i, j] if np.ndim(threshold) else threshold) if by == "pvalue" else 0.0
+        scores = self._test.score(i, j, self._workers, levels)
+        by_pvalue = PairList(_key(-scores.log_pvalue), self._tile.positions(i, j), scores)
+        return by_pvalue if by == "pvalue" else self.rank(by, by_pvalue)
+
+    def rank(self, by: str, listed: PairList) -> PairList:
+        """Complete the scores of some pairs, and give them their keys in a ranking."""
+        if not len(listed.key):
+            return listed
+        i, j = self._tile.locate(listed.pairs)
+        scores = self._test.complete(i, j, listed.scores, self._workers)
+        if by == "association":
+            merits = self._associations(i, j, listed.lags)
+        elif by == "nonmonotone":
+            merits = scores.n * self._beyond_monotone(i, j, scores)
+        else:
+            merits = -scores.log_pvalue if by == "pvalue" else getattr(scores, by)
+        return PairList(_key(merits), listed.pairs, Scores(*map(_without_noise, scores)))
+
+    def _associations(self, i: Indices, j: Indices, lags: Indices) -> Vector:
+        tile, x = self._tile, self._tile.x
+        if tile.target:
+            return tile.target.associations(x.table, x.columns[i], self._workers)
+        return associate(x.table, tile.y.table, tile.columns(i, j), lags, self._workers)
+
+    def _beyond_monotone(self, i: Indices, j: Indices, scores: Scores) -> Vector:
+        if self._by_ranks:
+            test, monotone = self._of_ranks
+            return np.asarray(test.score(i, j, self._workers).strength - monotone[i, j])
+        tile, lags = self._tile, scores.lag.astype(np.int64)
+        correlations = spearman(tile.x.table, tile.y.table, tile.columns(i, j), lags, self._workers)
+        return scores.strength - np.square(correlations)
+
+
+def _key(merits: Vector) -> Vector:
+    return np.nan_to_num(-_without_noise(merits), nan=np.inf)
 
 
 def _without_noise(values: Vector) -> Vector:
     """Round to 36 bits, so that equal pairs tie whichever way each was computed."""
     bits = np.ascontiguousarray(values).view(np.int64)
     return ((bits + (1 << 15)) & -(1 << 16)).view(np.float64)
-
-
-def ranking_order(rows: Rows) -> Indices:
-    """Put the best first; column positions break ties."""
-    order = np.argsort(rows.key)
-    keys = rows.key[order]
-    same = keys[1:] == keys[:-1]
-    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))[: len(keys)]
-    pairs = rows.pairs[order[tied]]
-    order[tied] = order[tied][np.lexsort((pairs[:, 1], pairs[:, 0], keys[tied]))]
-    return order
 
 
 def qvalues(log_pvalue: Vector, n_pairs: int) -> Vector:

@@ -9,11 +9,12 @@ from ..engine.jit.compiler import Indices
 from ..runtime.limits import require_affordable
 from ..runtime.progress import Progress
 from ..runtime.workers import Workers
+from ..tables.table import Table
+from .arrange import Arranged
 from .blocks import Block, Needs, cut_columns, require_affordable_summaries, summarise_block
-from .table import Table
-from .tiling import Part, Sides, TilePlan, divided, outline, plan_tiles
+from .tiling import BlockPair, Part, TilePlan, divided, outline, plan_tiles
 
-Work = Callable[[Sides, Workers], Any]
+Work = Callable[[BlockPair, Workers], Any]
 Keep = Callable[[TilePlan, Any], None]
 Outlines = Generator[list[Part], None, None]
 
@@ -48,7 +49,7 @@ class Local:
         def make(number: int, workers: Workers) -> list[Part]:
             cut = cuts[number]
             block = self._blocks[number] = summarise_block(table, cut, cut, needs, workers)
-            return outline(number, block)
+            return outline(number, block, needs)
 
         if needs.ranks:
             _ = table.ranked  # once, rather than on each thread
@@ -71,19 +72,10 @@ class Local:
 
 
 def prepare_tiles(
-    runner: Runner,
-    table: Table,
-    split: int | None,
-    needs: Needs,
-    progress: bool | None,
-    job: str,
-    remedy: str,
-    timing: Callable[[Indices], float] | None = None,
+    runner: Runner, arranged: Arranged, needs: Needs, progress: bool | None, job: str, remedy: str
 ) -> list[TilePlan]:
-    """Summarise the columns and plan the tiles, or refuse a `job` that would take too long.
-
-    `timing` estimates a tile from its x columns, if the usual work is not what will be done.
-    """
+    """Summarise the columns and plan the tiles, or refuse a `job` that would take too long."""
+    table, split = arranged.table, arranged.split
     require_affordable_summaries(table, needs, runner.workers)
     cuts = cut_columns(table, split, needs, runner.workers.threads, runner.block_bytes)
     parts: list[Part] = []
@@ -91,15 +83,15 @@ def prepare_tiles(
         Progress("Summarising columns", table.size, progress) as report,
         closing(runner.summarise(table, cuts, needs)) as outlines,
     ):
-        for found in outlines:
-            parts += found
-            report.advance(len(cuts[found[0].block]))
-    tiles = plan_tiles(table, sorted(parts, key=lambda part: part.block), split, needs)
-    if timing:
-        costed = ((tile, timing(cuts[tile.x_block][tile.xs])) for tile in tiles)
-        tiles = [tile._replace(seconds=seconds, is_divisible=True) for tile, seconds in costed]
-    seconds = sum(tile.seconds for tile in tiles) + sum(part.seconds(table) for part in parts)
-    if table.has_gaps.any() and any(tile.is_divisible for tile in tiles):
+        for outlined in outlines:
+            parts += outlined
+            report.advance(len(cuts[outlined[0].block]))
+    parts.sort(key=lambda part: part.block)
+    tiles = plan_tiles(table, parts, split, needs, arranged.target)
+    seconds = sum(tile.seconds for tile in tiles) + sum(
+        part.seconds(table, needs) for part in parts
+    )
+    if table.has_missing.any() and any(tile.is_divisible for tile in tiles):
         remedy = f"Its pairs with missing values are computed one by one. {remedy}"
     require_affordable(seconds, runner.workers, job, remedy)
     return [piece for tile in tiles for piece in divided(tile)]

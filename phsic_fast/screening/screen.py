@@ -1,6 +1,5 @@
 """Rank the pairs of a table by their dependence."""
 
-from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -8,25 +7,24 @@ import pandas as pd
 
 from .. import first_result
 from ..engine.jit.ahead import HeadStart
-from ..inputs.options import MIN_ROWS, as_workers, check_flag
-from ..inputs.times import check_lags
+from ..inputs.options import MIN_ROWS
 from ..kernels import Kernel
-from ..null.unordered import CHECKED_ROWS, MEMORY_WARNING, have_strong_memory
+from ..notes import Note, warn
+from ..rows.depth import DEPTH_NOTE, is_driven_by_depth
+from ..rows.undeclared import CHECKED_ROWS, are_strongly_autocorrelated, autocorrelation_note
 from ..runtime.blas import one_blas_thread
 from ..runtime.workers import Workers
-from ..warning import warn
-from .arrange import Arranged, arrange, describe_left_out
+from ..tables.association import associate
+from ..tables.spearman import spearman
+from ..tables.table import Table, left_out_note
+from .arrange import Arranged, arrange, read_inputs
 from .cluster import Cluster
-from .cuts import DEFAULT_TOP, Cut
-from .depth import DEPTH_WARNING, is_driven_by_depth
-from .design import Request
-from .effects import associate
 from .listing import Listing, list_pairs
+from .options import DEFAULT_TOP, Options
 from .ranking import SIGNIFICANT
-from .spearman import adjusted_spearman, spearman
-from .table import Table
 
-_CHECKED_PAIRS, _CHECKED_RESIDUALS = 1000, 20  # for memory
+MATTERS = 0.3  # an association
+_CHECKED_PAIRS, _CHECKED_RESIDUALS = 1000, 20  # for autocorrelation
 
 
 @one_blas_thread()
@@ -79,7 +77,7 @@ def screen(
         AnnData are also adjusted for their depth, unless this is False.
     time : column name, vector or bool, optional
         The time of each row, or True if the rows are in time order. P-values then allow for the
-        memory of each series. That is the default under an index of dates or periods, or with a
+        autocorrelation of each series. That is the default under an index of dates or periods, or with a
         column of dates in order. False turns it off.
     lags : int, default 0
         Try every shift of up to this many rows, either way, and report each pair's best.
@@ -111,131 +109,110 @@ def screen(
         "options" (from which `orient` and `plots.pairs` take the groups, covariates and time); with
         `distinct` or `per_column`, which skip some better pairs, also "thinned".
     """
-    options = {
-        "target": target,
-        "top": top,
-        "fdr": fdr,
-        "per_column": per_column,
-        "by": by,
-        "groups": groups,
-        "given": given,
-        "time": time,
-        "lags": lags,
-        "layer": layer,
-        "multiscale": multiscale,
-        "distinct": distinct,
-        "client": client,
-        "kernel": kernel,
-        "n_jobs": n_jobs,
-        "progress": progress,
-    }
-    return screened(table, other, SimpleNamespace(**options)).pairs
+    arguments = {name: value for name, value in locals().items() if name not in ("table", "other")}
+    return run_screen(table, other, Options.checked(**arguments)).pairs
 
 
-class Screened(NamedTuple):
-    """A result, with what a report needs to look further."""
+class Result(NamedTuple):
+    """The list, with what a report needs to look further."""
 
     pairs: pd.DataFrame
     listing: Listing
     arranged: Arranged
-    cut: Cut
-    workers: Workers
+    options: Options
+    notes: list[Note]
 
 
-def screened(table: Any, other: Any, own: SimpleNamespace) -> Screened:
-    """`own` has every option of `screen`."""
-    cut = Cut.checked(own.by, own.top, own.fdr, own.per_column, own.distinct)
-    check_flag("multiscale", own.multiscale)
-    if own.progress is not None:
-        check_flag("progress", own.progress)
-    workers = as_workers(own.n_jobs).counted()
-    runner = None if own.client is None else Cluster(own.client)
-    lags = check_lags(own.lags, own.time)
-    request = Request(own.groups, own.given, own.time, lags, own.layer, runner is not None)
+def run_screen(table: Any, other: Any, options: Options) -> Result:
+    cut, workers = options.cut, options.workers
+    runner = None if options.client is None else Cluster(options.client)
     with HeadStart(first_result.OF_A_SCREEN, workers):
-        arranged = arrange(table, other, own.target, request, own.kernel, own.multiscale, workers)
-        listing = list_pairs(arranged, cut, workers, runner, own.progress)
-        result = frame_of(arranged.table, listing, workers)
-        _account(result, arranged, listing.skipped)
-        if cut.distinct or cut.per_column:
-            result.attrs["thinned"] = True
-        _warn_of_confounding(arranged, request, listing.rows.pairs, listing.qvalue)
-    return Screened(result, listing, arranged, cut, workers)
-
-
-def _account(result: pd.DataFrame, arranged: Arranged, skipped: int) -> None:
-    design, left_out = arranged.design, arranged.left_out
-    dropped = design.groups.dropped if design.groups else 0
-    result.attrs.update(
-        n_pairs=arranged.pairs - skipped,
-        n_skipped=skipped,
-        n_dropped_rows=dropped,
-        left_out=left_out,
-        time=design.order and design.order.source,
-        given=list(design.given),
-        options=design.options,
+        inputs = read_inputs(table, other, options)
+        arranged = arrange(inputs, options)
+        listing = list_pairs(arranged, cut, workers, runner, options.progress)
+        pairs = frame_of(arranged, listing, workers)
+        notes = notes_of(arranged, listing, options)
+    model = arranged.table.model
+    pairs.attrs.update(
+        n_pairs=arranged.pairs - listing.skipped,
+        n_skipped=listing.skipped,
+        n_dropped_rows=model.groups.dropped if model.groups else 0,
+        left_out=arranged.left_out,
+        time=model.structure and model.structure.source,
+        given=list(model.given),
+        options=inputs.record,
         across=arranged.split is not None,
     )
-    if left_out:
-        warn(describe_left_out(left_out))
-    if dropped:
-        warn(design.note)
-    if skipped:
-        warn(f"Skipped {skipped:,} pair(s) that share under {MIN_ROWS} rows.")
+    if cut.distinct or cut.per_column:
+        pairs.attrs["thinned"] = True
+    for note in notes:
+        warn(note)
+    return Result(pairs, listing, arranged, options, notes)
 
 
-def _warn_of_confounding(arranged: Arranged, request: Request, pairs: Any, qvalue: Any) -> None:
-    """Say where an option that was not passed may explain the listed pairs."""
-    table, design = arranged.table, arranged.design
-    if arranged.wide_target:
-        return
-    if request.time is None and not design.order:
-        columns, ends = np.unique(pairs[:_CHECKED_PAIRS], return_inverse=True)
-        if table.adjustment and table.adjustment.clearing:
-            columns, ends = np.unique(pairs[:_CHECKED_RESIDUALS], return_inverse=True)
-            residuals = table.adjustment.clearing.means(table.cells.read(columns)).residuals
-            values = residuals[:, :CHECKED_ROWS].copy()
-        else:
-            values = table.cells.read(columns, slice(CHECKED_ROWS))
-        remembers = have_strong_memory(values, np.cumsum([0, *table.group_sizes]))
-        for x, y in pairs[np.flatnonzero(remembers[ends].reshape(-1, 2).all(axis=1))[:1]]:
-            warn(
-                MEMORY_WARNING.format(f"Columns such as {table.names[x]!r} and {table.names[y]!r}")
-            )
-    if (
-        request.given is None
-        and not design.given
-        and is_driven_by_depth(table.raw, pairs[qvalue < SIGNIFICANT])
-    ):
-        warn(DEPTH_WARNING)
-
-
-def frame_of(table: Table, listing: Listing, workers: Workers) -> pd.DataFrame:
-    rows, qvalue, _, wide = listing
+def frame_of(arranged: Arranged, listing: Listing, workers: Workers) -> pd.DataFrame:
+    table, (_, pairs, scores), lags = arranged.table, listing.listed, listing.listed.lags
 
     def names(columns: Any) -> Any:
         # Each side takes only its own names, so numbers stay numbers beside a named target.
         low, high = (columns.min(), columns.max() + 1) if len(columns) else (0, 0)
         return pd.Index(table.names[low:high], tupleize_cols=False).take(columns - low)
 
-    if table.adjustment and table.adjustment.is_for_every_pair:
-        correlations = adjusted_spearman(table, table, rows.pairs, rows.lag, workers)
-    else:
-        correlations = spearman(table, rows.pairs, table.spans, workers)
     columns = {
-        "x": names(rows.pairs[:, 0]),
-        "y": names(rows.pairs[:, 1]),
-        "n": rows.n,
-        "phsic": rows.phsic,
-        "strength": rows.strength,
-        "spearman": correlations,
-        "pvalue": np.exp(rows.log_pvalue),
-        "log_pvalue": rows.log_pvalue,
-        "qvalue": qvalue,
-        "association": wide.associations(table, rows.pairs[:, 0], workers)
-        if wide
-        else associate(table, table, rows.pairs, rows.lag, workers),
+        "x": names(pairs[:, 0]),
+        "y": names(pairs[:, 1]),
+        "n": scores.n.astype(np.int64),
+        "phsic": scores.phsic,
+        "strength": scores.strength,
+        "spearman": spearman(table, table, pairs, lags, workers),
+        "pvalue": np.exp(scores.log_pvalue),
+        "log_pvalue": scores.log_pvalue,
+        "qvalue": listing.qvalue,
+        "association": associations_of(arranged, listing, workers),
     }
-    if table.adjustment and table.adjustment.lags:
-        columns["lag"] = rows.lag
-    return pd.DataFrame(columns, copy=False)
+    return pd.DataFrame(columns | ({"lag": lags} if table.model.lags else {}), copy=False)
+
+
+def associations_of(arranged: Arranged, listing: Listing, workers: Workers) -> Any:
+    table, listed = arranged.table, listing.listed
+    if arranged.target:
+        return arranged.target.associations(table, listed.pairs[:, 0], workers)
+    return associate(table, table, listed.pairs, listed.lags, workers)
+
+
+def notes_of(arranged: Arranged, listing: Listing, options: Options) -> list[Note]:
+    """Say what was left out, and where an option that was not passed may explain the pairs."""
+    table, model, pairs = arranged.table, arranged.table.model, listing.listed.pairs
+    notes = [*([left_out_note(arranged.left_out)] if arranged.left_out else []), *model.notes]
+    if listing.skipped:
+        template = "Skipped {:,} pair(s) that share under {} rows."
+        notes.append(Note("skipped_pairs", template, listing.skipped, MIN_ROWS))
+    if arranged.target:
+        return notes
+    if options.rows.time is None and not model.structure:
+        for x, y in _autocorrelated_pairs(table, pairs)[:1]:
+            notes.append(
+                autocorrelation_note(f"Columns such as {table.names[x]!r} and {table.names[y]!r}")
+            )
+    is_unadjusted = options.rows.given is None and not model.given
+    if is_unadjusted and is_driven_by_depth(table.raw, pairs[listing.qvalue < SIGNIFICANT]):
+        notes.append(DEPTH_NOTE)
+    return notes
+
+
+def _autocorrelated_pairs(table: Table, pairs: Any) -> Any:
+    residualiser = table.model.residualiser
+    pairs = pairs[: _CHECKED_RESIDUALS if residualiser else _CHECKED_PAIRS]
+    columns, ends = np.unique(pairs, return_inverse=True)
+    if residualiser:
+        values = residualiser.means(table.columns.read(columns)).residuals[:, :CHECKED_ROWS].copy()
+    else:
+        values = table.columns.read(columns, slice(CHECKED_ROWS))
+    are_strong = are_strongly_autocorrelated(values, np.cumsum([0, *table.group_sizes]))
+    return pairs[are_strong[ends].reshape(-1, 2).all(axis=1)]
+
+
+def missed_by_correlation(pairs: pd.DataFrame) -> pd.DataFrame:
+    """Keep the pairs that matter, and of which Spearman's correlation shows under half."""
+    kept = pairs[(pairs.association >= MATTERS) & (2 * pairs.spearman.abs() < pairs.association)]
+    return kept.iloc[(kept.spearman.abs() - kept.association).argsort(kind="stable")]

@@ -4,23 +4,114 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..engine import costs
 from ..engine.batch import Shape
-from ..engine.jit.compiler import IndexMatrix, Indices
+from ..engine.jit.compiler import Flags, IndexMatrix, Indices
 from ..engine.planner import listed_seconds, tile_seconds
+from ..engine.routes.route import TOLERANCE, Job, Tile
 from ..engine.shared_rows import shared_seconds, shared_tile_seconds
 from ..engine.summarise import summary_seconds
+from ..engine.variable import GAUSSIAN
 from ..inputs.options import MIN_ROWS
-from ..null.score import ONE_SCALE
+from ..null.score import ONE_SCALE, Scale
+from ..pairs.pairing import Crossing, Pairing, Traits
+from ..pairs.target import WithTarget
+from ..pairs.tiles import Complete, WithMissing
+from ..rows.feature_sets import seconds_a_column
+from ..rows.model import RowModel
 from ..runtime.workers import spans
-from .blocks import Block, Needs, Traits
-from .pruning import pruned_seconds, pruning_rank
-from .table import Table
+from ..tables.table import Table
+from .blocks import Block, Needs
+from .target import WideTarget
 
 _SLOW_SECONDS = 1.0
 _COUNTED_ROWS = 4096
+_HIGH_RANK = 32
+
+
+class BlockPair(NamedTuple):
+    """The two sides of a tile. On the diagonal, only the pairs above it count."""
+
+    x: Block
+    y: Block
+    is_diagonal: bool
+    scored: Indices | None = None  # the places that an earlier visit dealt with
+    target: WideTarget | None = None  # for which y stands
+
+    @property
+    def has_missing(self) -> bool:
+        return self.x.has_missing or self.y.has_missing
+
+    def pairing(self, multiscale: bool) -> Pairing:
+        y = self.target.operand if self.target else self.y
+        return Pairing(self.x, y, self._crossing, self.x.table.model, multiscale, self.is_diagonal)
+
+    def _crossing(self, scale: Scale) -> Crossing:
+        if self.target:
+            return WithTarget(self.x.batches[scale[0]], self.target.groups[scale[1]])
+        kind = WithMissing if self.has_missing else Complete
+        return kind(self.tiles(scale), self.x.positions, self.y.positions)
+
+    def tiles(self, scale: Scale) -> list[Tile]:
+        groups = zip(self.x.batches[scale[0]], self.y.batches[scale[1]], strict=True)
+        return [Tile(x, y, self.is_diagonal and scale[0] == scale[1]) for x, y in groups]
+
+    def share_enough(self) -> Flags:
+        """Say which pairs have enough rows in some group, or under covariates in all together."""
+        table, shape = self.x.table, (len(self.x.columns), len(self.y.columns))
+        enough = np.full(shape, not self.has_missing)
+        groups = [slice(0, table.rows)] if table.model.residualiser else table.spans
+        for group in groups * self.has_missing:
+            counts = np.zeros(shape, np.float32)
+            for part in spans(group.stop - group.start, _COUNTED_ROWS):
+                rows = slice(group.start + part.start, group.start + part.stop)
+                sides = (side.table.columns.read(side.columns, rows) for side in (self.x, self.y))
+                u, v = ((values == values).astype(np.float32) for values in sides)
+                counts += u @ v.T
+                if counts.min() >= MIN_ROWS:
+                    return ~np.zeros(shape, bool)
+            enough |= counts >= MIN_ROWS
+        return enough
+
+    def open_pairs(self) -> tuple[Flags, int]:
+        """Return the pairs to test, and how many others share too few rows."""
+        shape = len(self.x.columns), len(self.y.columns)
+        is_open = ~np.tri(*shape, dtype=bool) if self.is_diagonal else np.ones(shape, bool)
+        count = np.count_nonzero(is_open)
+        is_open &= self.share_enough()
+        if self.scored is None:
+            return is_open, count - np.count_nonzero(is_open)
+        is_open.ravel()[self.scored] = False
+        return is_open, 0
+
+    def positions(self, i: Indices, j: Indices) -> IndexMatrix:
+        return np.column_stack([self.x.positions[i], self.y.positions[j]])
+
+    def locate(self, pairs: IndexMatrix) -> tuple[Indices, Indices]:
+        """Undo `positions`."""
+        i, j = map(np.searchsorted, (self.x.positions, self.y.positions), pairs.T)
+        return i, j
+
+    def columns(self, i: Indices, j: Indices) -> IndexMatrix:
+        return np.column_stack([self.x.columns[i], self.y.columns[j]])
+
+
+class TilePlan(NamedTuple):
+    x_block: int
+    xs: Indices
+    y_block: int
+    ys: Indices
+    is_diagonal: bool
+    seconds: float
+    is_divisible: bool = False
+    scored: Indices | None = None
+
+    def sides(self, x: Block, y: Block) -> BlockPair:
+        left = x.take(self.xs)
+        return BlockPair(
+            left, left if self.is_diagonal else y.take(self.ys), self.is_diagonal, self.scored
+        )
 
 
 class Part(NamedTuple):
@@ -29,170 +120,108 @@ class Part(NamedTuple):
     block: int
     chosen: Indices
     first_position: int
-    has_gaps: bool
-    shapes: list[list[tuple[Shape, float | None]]]  # [narrowing][group], with its `pruning_rank`
+    has_missing: bool
+    shapes: list[list[Shape]]  # [narrowing][group]
     traits: Traits
 
-    def seconds(self, table: Table) -> float:
+    def seconds(self, table: Table, needs: Needs) -> float:
         """Estimate what summarising them took."""
-        viewing = table.adjustment.column_seconds if table.adjustment else 0.0
-        return len(self.chosen) * viewing + len(self.chosen) * sum(
+        sizes = table.group_sizes
+        seconds = sum(
             summary_seconds(shape.form, rows, shape.nodes)
-            + (rank is not None) * (costs.FACTORISING + costs.SKETCH_ROW * rows)
+            + costs.FITTING_MAP
+            + costs.ROUNDING_ROW * rows
             for groups in self.shapes
-            for rows, (shape, rank) in zip(table.group_sizes, groups, strict=True)
+            for rows, shape in zip(sizes, groups, strict=True)
         )
+        return len(self.chosen) * (seconds + seconds_a_column(table.model, needs.multiscale))
 
 
-class TilePlan(NamedTuple):
-    """All pairs of two parts; on the diagonal, those above it."""
-
-    x_block: int
-    xs: Indices
-    y_block: int
-    ys: Indices
-    is_diagonal: bool
-    seconds: float
-    is_divisible: bool = False
-    finished: Indices | None = None  # the places that an earlier visit dealt with
-
-    def sides(self, x: Block, y: Block) -> "Sides":
-        left = x.take(self.xs)
-        right = left if self.is_diagonal else y.take(self.ys)
-        return Sides(left, right, self.is_diagonal, self.finished)
-
-
-class Sides(NamedTuple):
-    x: Block
-    y: Block
-    is_diagonal: bool
-    finished: Indices | None = None
-
-    @property
-    def has_gaps(self) -> bool:
-        return self.x.has_gaps or self.y.has_gaps
-
-    @property
-    def has_time(self) -> bool:
-        return bool(self.x.traits.rungs or self.y.traits.rungs)
-
-    @property
-    def meet_time(self) -> bool:
-        """Whether just one side is the time itself."""
-        return bool(self.x.traits.rungs) != bool(self.y.traits.rungs)
-
-    def share_enough(self) -> NDArray[np.bool_]:
-        """Say which pairs have enough rows in some group, or under covariates in all together."""
-        table, enough = (
-            self.x.table,
-            np.full((len(self.x.columns), len(self.y.columns)), not self.has_gaps),
-        )
-        is_pooled = table.adjustment and table.adjustment.clearing
-        for group in ([slice(0, table.rows)] if is_pooled else table.spans) * self.has_gaps:
-            counts = np.zeros(enough.shape)
-            for part in spans(group.stop - group.start, _COUNTED_ROWS):
-                rows = slice(group.start + part.start, group.start + part.stop)
-                u, v = (~np.isnan(side.table.cells.read(side.columns, rows)) for side in self[:2])
-                counts += u.astype(np.float32) @ v.astype(np.float32).T
-            enough |= counts >= MIN_ROWS
-        return enough
-
-    def mask(self) -> NDArray[np.bool_]:
-        every = np.ones((len(self.x.columns), len(self.y.columns)), bool)
-        if self.finished is not None:
-            every.ravel()[self.finished] = False
-        return np.triu(every, 1) if self.is_diagonal else every
-
-    def positions(self, i: Indices, j: Indices) -> IndexMatrix:
-        return np.column_stack([self.x.positions[i], self.y.positions[j]])
-
-    def locate(self, pairs: IndexMatrix, lags: Indices) -> tuple[Indices, Indices, Indices]:
-        """Undo `positions` for listed pairs, which may be swapped; and so may be their lags."""
-        x, y = self.x.positions, self.y.positions
-        is_swapped = ~(np.isin(pairs[:, 0], x) & np.isin(pairs[:, 1], y))
-        first, second = np.where(is_swapped[:, None], pairs[:, ::-1], pairs).T
-        return (
-            np.searchsorted(x, first),
-            np.searchsorted(y, second),
-            np.where(is_swapped, -lags, lags),
-        )
-
-    def columns(self, i: Indices, j: Indices) -> IndexMatrix:
-        return np.column_stack([self.x.columns[i], self.y.columns[j]])
-
-
-def count_pairs(size: int, split: int | None) -> int:
-    """Count all pairs of `size` columns, or those across `split`."""
-    return size * (size - 1) // 2 if split is None else split * (size - split)
-
-
-def outline(number: int, block: Block) -> list[Part]:
-    """Part a block's columns that have exact factors from any that would slow them down.
-
-    Also part those with memory from the others.
-    """
-    is_factored = np.ones(len(block.columns), bool)
-    for groups in block.batches + (block.ranked.batches if block.ranked else []):
-        for batch in groups:
-            is_factored &= batch.factors.exist | ~batch.factors.exist.any()
-    parts, classes = [], is_factored + 2 * (block.views.has_memory if block.views else 0)
-    for chosen in (np.flatnonzero(classes == own) for own in np.unique(classes)):
+def outline(number: int, block: Block, needs: Needs) -> list[Part]:
+    """Part a block's columns where some would slow the others down, or need another test."""
+    classes = np.zeros(len(block.columns), np.int64)
+    if block.feature_sets:
+        classes += 4 * block.feature_sets.are_autocorrelated
+    if needs.scored_share == 1:
+        for groups in block.batches + (block.ranked.batches if block.ranked else []):
+            for maps in (batch.maps for batch in groups):
+                classes |= ~maps.are_accurate + 2 * (maps.ranks > _HIGH_RANK) * (
+                    needs.tolerance > TOLERANCE
+                )
+    parts = []
+    for chosen in (np.flatnonzero(classes == kind) for kind in np.unique(classes)):
         side = block.take(chosen)
-        shapes = [[(own.shape, pruning_rank(own)) for own in groups] for groups in side.batches]
+        shapes = [[batch.shape for batch in groups] for groups in side.batches]
         parts.append(
-            Part(number, chosen, int(block.positions[0]), block.has_gaps, shapes, side.traits)
+            Part(number, chosen, int(block.positions[0]), block.has_missing, shapes, side.traits)
         )
     return parts
 
 
-def plan_tiles(table: Table, parts: list[Part], split: int | None, needs: Needs) -> list[TilePlan]:
+def plan_tiles(
+    table: Table, parts: list[Part], split: int | None, needs: Needs, target: WideTarget | None
+) -> list[TilePlan]:
     if split is None:
-        meetings = itertools.combinations_with_replacement(range(len(parts)), 2)
+        meetings = list(itertools.combinations_with_replacement(parts, 2))
     else:
         left = sum(part.first_position < split for part in parts)
-        meetings = itertools.product(range(left), range(left, len(parts)))  # type: ignore[assignment]
-    tiles = []
-    for a, b in meetings:
-        x, y = parts[a], parts[b]
-        seconds, is_divisible = _tile_seconds(table, x, y, needs)
-        seconds /= 2 if a == b else 1
-        tiles.append(TilePlan(x.block, x.chosen, y.block, y.chosen, a == b, seconds, is_divisible))
+        meetings = list(itertools.product(parts[:left], parts[left:]))
+    tiles, can_prune = [], needs.scored_share < 1 and bool(needs.accuracy(table))
+    for x, y in meetings:
+        if target and x.shapes:
+            each = sum(
+                group.seconds(x.shapes[0][0].form, x.has_missing) for group in target.groups[0]
+            )
+            seconds, is_divisible = each * len(x.chosen) * (1 + 2 * needs.multiscale), True
+        else:
+            seconds, is_divisible = _tile_seconds(table, x, y, needs, can_prune)
+        seconds /= 1 + (x is y)
+        tiles.append(TilePlan(x.block, x.chosen, y.block, y.chosen, x is y, seconds, is_divisible))
     # Half tiles go last, where they fill the threads' idle time.
     return sorted(tiles, key=lambda tile: tile.is_diagonal)
 
 
-def _tile_seconds(table: Table, x: Part, y: Part, needs: Needs) -> tuple[float, bool]:
-    """Also say whether the tile's pairs are finished one by one, so that it may be cut up."""
-    count, has_gaps = len(x.chosen) * len(y.chosen), x.has_gaps or y.has_gaps
-    share = min(1.5 * needs.listed / needs.partners, 1.0) if needs.pruning else 1.0
-    seconds, is_divisible = 0.0, False
+def _tile_seconds(
+    table: Table, x: Part, y: Part, needs: Needs, can_prune: bool
+) -> tuple[float, bool]:
+    """Also say whether the tile's pairs are scored one by one, so that it may be cut up."""
+    count, has_missing = len(x.chosen) * len(y.chosen), x.has_missing or y.has_missing
+    share, seconds, is_divisible = needs.scored_share, 0.0, False
     if needs.associating:
         seconds = 2 * count * costs.explaining(table.rows)
-        if needs.viewed_share < 1:
-            return seconds + needs.viewed_share * count * 2 * costs.scalar_summary(
-                table.rows
-            ), False
-    if table.adjustment and x.traits.meet_by_views(y.traits, table.adjustment):
-        seconds += count * table.adjustment.pair_seconds(needs.viewed_share)
-        if needs.only_views:
-            return seconds, needs.viewed_share == 1
-    for i, j in [*x.traits.scales(y.traits, needs.narrowings > 1), *ONE_SCALE * needs.ranks]:
-        scoring = needs.for_pvalues * share * costs.FINISHED_PAIR * len(table.spans)
+        if share < 1:
+            return seconds + share * count * 2 * costs.scalar_summary(table.rows), False
+    if x.traits.needs_adjusted_test(y.traits, table.model):
+        seconds += count * _adjusted_seconds(table.model, needs)
+        if table.model.adjusts_every_pair:
+            return seconds, share == 1
+    for i, j in [*x.traits.scales(y.traits, needs.multiscale), *ONE_SCALE * needs.ranks]:
+        scoring = needs.for_pvalues * share * costs.SCORED_PAIR * len(table.spans)
         seconds += costs.SCREENED_TILE + count * (costs.SCREENED_PAIR + scoring)
-        for rows, (a, a_rank), (b, b_rank) in zip(
-            table.group_sizes, x.shapes[i], y.shapes[j], strict=True
-        ):
-            each = (shared_seconds if has_gaps else listed_seconds)(rows, a, b)
-            pruned = pruned_seconds(
-                rows, a, b, (a_rank if needs.pruning else None, b_rank), has_gaps
-            )
-            if has_gaps:
+        for rows, a, b in zip(table.group_sizes, x.shapes[i], y.shapes[j], strict=True):
+            each = (shared_seconds if has_missing else listed_seconds)(rows, a, b)
+            if can_prune and a.form.code == b.form.code == GAUSSIAN:
+                seconds += count * (
+                    costs.bounded_pair(rows, a.nodes, b.nodes, has_missing) + share * each
+                )
+            elif has_missing:
                 whole = count * each if needs.for_pvalues else shared_tile_seconds(rows, a, b)
-                is_divisible |= whole == count * each and pruned == np.inf
+                seconds, is_divisible = seconds + whole, is_divisible or whole == count * each
             else:
-                whole = tile_seconds(rows, a, b)
-            seconds += min(whole, pruned + share * count * each)
+                seconds += tile_seconds(Job(rows, a, b, count, needs.tolerance))
     return seconds, is_divisible
+
+
+def _adjusted_seconds(model: RowModel, needs: Needs) -> float:
+    """Estimate the time for one pair."""
+    rows, share = model.places.rows, needs.scored_share
+    components = 1 + bool(model.structure) + 4 * needs.multiscale
+    bounding = costs.BOUNDED_ROW * (2 * model.lags + 1) * (share < 1)
+    comparing = costs.COMPARED_ROW * (1 if share < 1 else 1 + model.lags)
+    measuring = (costs.LAGGED_PAIR + 2 * costs.scalar_summary(rows)) * (model.lags > 0)
+    return components * rows * (bounding + share * comparing) + share * (
+        costs.SCORED_PAIR + measuring
+    )
 
 
 def divided(tile: TilePlan) -> list[TilePlan]:
@@ -203,9 +232,8 @@ def divided(tile: TilePlan) -> list[TilePlan]:
     pairs = max(1, int(_SLOW_SECONDS / each))
     down = min(len(tile.xs), max(int(pairs**0.5), 0 if tile.is_diagonal else pairs // len(tile.ys)))
     left = np.array_split(tile.xs, -(-len(tile.xs) // down))
-    right = (
-        left if tile.is_diagonal else np.array_split(tile.ys, -(-len(tile.ys) // (pairs // down)))
-    )
+    across = -(-len(tile.ys) // (pairs // down))
+    right = left if tile.is_diagonal else np.array_split(tile.ys, across)
     tiles = []
     for (i, xs), (j, ys) in itertools.product(enumerate(left), enumerate(right)):
         if not (tile.is_diagonal and j < i):

@@ -12,15 +12,14 @@ from ..inputs.aligned import complete_rows, missing_cells, read_target
 from ..inputs.columns import NUMERIC
 from ..inputs.options import as_workers, check_count
 from ..inputs.tables import RawTable, column_names, given_column, read_table, take_all_out
+from ..notes import warn
 from ..runtime.blas import one_blas_thread
 from ..runtime.workers import Workers, spans
-from ..screening.arrange import describe_left_out
-from ..screening.effects import associate_with_target
-from ..screening.table import uninformative
-from ..screening.targeted import target_qvalues
-from ..warning import warn
+from ..tables.association import associate_with_target
+from ..tables.table import left_out_note, uninformative
 from .curves import FUNCTIONS, Curves, contrasts, curves_of
 from .forward import gains_alone, pick
+from .relevance import target_qvalues
 
 _CELLS = 1 << 16  # whose functions are made at once
 _KEPT_CELLS, _LEAST_KEPT = 1 << 26, 10  # of those functions; and columns kept for each pick
@@ -69,7 +68,7 @@ def select(
     features, target = read_target(features, target, classes, ("table", "target"))
     choice = choose(features, target, check_count("k", k), workers)
     if choice.left_out:
-        warn(describe_left_out(choice.left_out))
+        warn(left_out_note(choice.left_out))
     chosen = features.select(choice.columns.tolist())
     result = pd.DataFrame(
         {
@@ -91,7 +90,7 @@ def choose(features: RawTable, target: RawTable, k: int, workers: Workers) -> Ch
     left_out = {name: features.unusable.get(name, reason) for name, reason in named.items()}
     usable = np.setdiff1d(np.arange(len(features.names)), list(reasons))
     if not len(usable):
-        raise ValueError(f"table has no usable column. {describe_left_out(left_out)}".strip())
+        raise ValueError(f"table has no usable column. {left_out_note(left_out)}".strip())
     if k > len(usable):
         warn(f"k is {k}, but only {len(usable):,} column(s) are usable, so all are selected.")
     are_nominal = np.array(features.kinds) == "nominal"

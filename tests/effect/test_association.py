@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from phsic_fast.null.explained import LINE, SHARE
 
 import phsic_fast as pf
 from phsic_fast.effect.pair import fits_of
 from phsic_fast.effect.ranking import rank
-from phsic_fast.null.explained import LINE, SHARE
 
 from ..helpers import KINDS, kinds, mixed_table, rngs
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from phsic_fast.engine.cells import Cells
 
 import phsic_fast as pf
 from phsic_fast import reference
 from phsic_fast.engine import planner
 from phsic_fast.engine.batch import Shape, batch_of, summarise_batch
-from phsic_fast.engine.cells import Cells
 from phsic_fast.engine.routes import halves
 from phsic_fast.engine.routes.route import Job, Tile
 from phsic_fast.engine.summarise import with_fixed_scales

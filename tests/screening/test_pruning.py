@@ -5,18 +5,18 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from phsic_fast.engine.sketch.knots import BUNDLED, COARSE, FINE
+from phsic_fast.screening.crossing import Complete
+from phsic_fast.screening.design import Request
+from phsic_fast.screening.gaps import Gappy
 
 import phsic_fast as pf
-from phsic_fast.engine.sketch.knots import BUNDLED, COARSE, FINE
 from phsic_fast.null.exchangeable import Exchangeable
 from phsic_fast.null.score import pool
 from phsic_fast.runtime.workers import Workers
 from phsic_fast.screening import bounds
 from phsic_fast.screening.arrange import arrange
 from phsic_fast.screening.blocks import Needs, summarise_block
-from phsic_fast.screening.crossing import Complete
-from phsic_fast.screening.design import Request
-from phsic_fast.screening.gaps import Gappy
 
 from ..helpers import GAPS, mixed_table, rngs
 

@@ -4,20 +4,20 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
-from bench.series_kinds import KINDS
-from phsic_fast.engine.variable import Variable
-from phsic_fast.kernels import Gaussian
-from phsic_fast.null.moments import log_weighted_chi2_tail
 from phsic_fast.null.views import ANY_LAG
-from phsic_fast.regression.basis import Basis
-from phsic_fast.runtime.workers import Workers
 from phsic_fast.views.adjustment import Adjustment
 from phsic_fast.views.clearing import Clearing
 from phsic_fast.views.floors import bound_pairs
 from phsic_fast.views.innovations import innovations
 from phsic_fast.views.pairs import compare
 from phsic_fast.views.timeline import Timeline
+
+from bench.series_kinds import KINDS
+from phsic_fast.engine.variable import Variable
+from phsic_fast.kernels import Gaussian
+from phsic_fast.null.moments import log_weighted_chi2_tail
+from phsic_fast.regression.basis import Basis
+from phsic_fast.runtime.workers import Workers
 
 WORKERS = Workers(1)
 

@@ -5,7 +5,7 @@ import numpy as np
 from ..jit.compiler import IndexMatrix, Matrix, Vector, kernel
 from ..jit.simd import add_product
 from ..jit.vectors import dot
-from .factors import CHUNK_ROWS
+from .maps import CHUNK_ROWS
 
 
 @kernel

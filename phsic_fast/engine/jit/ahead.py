@@ -3,7 +3,6 @@
 import contextlib
 import importlib
 import os
-import pkgutil
 import subprocess
 import sys
 import time
@@ -19,10 +18,10 @@ from .compiler import KERNELS, kernel_name
 
 def every_kernel() -> list[str]:
     package = __name__.partition(".")[0]
-    for folder in cache.COMPILED_FOLDERS:
-        prefix = ".".join([package, *folder.relative_to(cache.PACKAGE).parts, ""])
-        for module in pkgutil.walk_packages([str(folder)], prefix):
-            importlib.import_module(module.name)
+    for source in cache.PACKAGE.rglob("*.py"):
+        if "\n@kernel\n" in source.read_text("utf-8"):
+            parts = source.relative_to(cache.PACKAGE).with_suffix("").parts
+            importlib.import_module(".".join([package, *parts]))
     return sorted(KERNELS)
 
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -15,24 +16,53 @@ from llvmlite import binding
 from ...runtime.progress import compiling
 
 PACKAGE = Path(__file__).parents[2]
-COMPILED_FOLDERS = [PACKAGE / name for name in ("engine", "null", "regression/loops")]
+_IMPORT = re.compile(r"^from (\.+)([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 ON_MISS: list[Callable[[Any], None]] = []  # each is told of a function that must be compiled
 
 
 @functools.cache
-def stamp() -> str:
-    """Return the suffix that names cache files after all compiled source and the processor.
+def stamp(source: Path) -> str:
+    """Return the suffix that names a module's cache files after its code and the processor.
 
-    Numba checks only a kernel's own file, so it would miss a change to a helper elsewhere;
-    and unlike processors that share a folder would race for the same file.
+    Numba checks only a kernel's own file, so it would miss a change to a helper or a constant
+    elsewhere; and unlike processors that share a folder would race for the same file.
     """
-    machine = numba.__version__, sys.implementation.cache_tag, binding.get_host_cpu_name()
-    digest = hashlib.sha256(repr(machine).encode())
-    digest.update(binding.get_host_cpu_features().flatten().encode())
-    for folder in COMPILED_FOLDERS:
-        for source in sorted(folder.rglob("*.py")):
-            digest.update(source.read_bytes())
+    digest = hashlib.sha256(_machine())
+    for path in sorted(sources_of(source)):
+        digest.update(_text(path).encode())
     return "_" + digest.hexdigest()[:12]
+
+
+def sources_of(source: Path) -> set[Path]:
+    """Return a module's file, and those of this package that it imports, however indirectly."""
+    seen, waiting = {source}, [source]
+    while waiting:
+        waiting += (fresh := _imports(waiting.pop()) - seen)
+        seen |= fresh
+    return seen
+
+
+@functools.cache
+def _imports(source: Path) -> set[Path]:
+    paths = set()
+    for dots, module, names in _IMPORT.findall(_text(source)):
+        base = source.parents[len(dots) - 1].joinpath(*module.split("."))
+        is_package = base.is_dir()
+        stems = [base / name for name in re.findall(r"\w+", names)] if is_package else [base]
+        paths |= {path for stem in stems if (path := stem.with_suffix(".py")).is_file()}
+    return paths
+
+
+@functools.cache
+def _text(source: Path) -> str:
+    return source.read_text("utf-8") if source.is_file() else ""
+
+
+@functools.cache
+def _machine() -> bytes:
+    host = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    chosen = os.environ.get("NUMBA_CPU_NAME"), os.environ.get("NUMBA_CPU_FEATURES")
+    return repr((numba.__version__, sys.implementation.cache_tag, host, chosen)).encode()
 
 
 def folder_of(function: Any) -> Path | None:

@@ -4,6 +4,7 @@ import functools
 import gc
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, ParamSpec, TypeVar, cast, get_type_hints
 
 import numba
@@ -24,8 +25,7 @@ Matrix = Annotated[NDArray[np.float64], types.Array(types.float64, 2, "C")]
 Stack = Annotated[NDArray[np.float64], types.Array(types.float64, 3, "C")]
 SingleVector = Annotated[NDArray[np.float32], types.Array(types.float32, 1, "C")]
 SingleMatrix = Annotated[NDArray[np.float32], types.Array(types.float32, 2, "C")]
-ShortMatrix = Annotated[NDArray[np.int16], types.Array(types.int16, 2, "C")]
-ShortIndices = Annotated[NDArray[np.uint16], types.Array(types.uint16, 1, "C")]
+WordMatrix = Annotated[NDArray[np.int32], types.Array(types.int32, 2, "C")]
 FrozenMatrix = Annotated[NDArray[np.float64], types.Array(types.float64, 2, "C", readonly=True)]
 Flags = Annotated[NDArray[np.bool_], types.Array(types.boolean, 1, "C")]
 Indices = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C")]
@@ -77,7 +77,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
         return (entry.compiled or entry.compile())(*args, **kwargs)  # type: ignore[no-any-return]
 
-    function.__qualname__ += cache.stamp()
+    function.__qualname__ += cache.stamp(Path(function.__code__.co_filename))
     return call
 
 

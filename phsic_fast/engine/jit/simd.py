@@ -5,6 +5,7 @@ Numba leaves `exp` scalar, and BLAS would start threads of its own inside ours.
 
 import math
 from collections.abc import Callable
+from inspect import Parameter, Signature
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 from .compiler import has_instructions
 
 LANES = 8  # doubles in a cache line
+ROW_WIDTH = 32  # of the single-precision rows that `add_listed_rows` takes
 EXP_BLOCK = 16  # `exponentiate` works on whole blocks: leave this much room after the data
 
 Count = TypeVar("Count", int, NDArray[np.int64])
@@ -44,14 +46,9 @@ def make_intrinsic(signature: Any, generate: Callable[..., Any]) -> Any:
         return result(*kinds), generate
 
     # Numba reads the number of arguments from the typing function.
-    return intrinsic(
-        [
-            lambda context, a: typed(context, a),
-            lambda context, a, b: typed(context, a, b),
-            lambda context, a, b, c: typed(context, a, b, c),
-            lambda context, a, b, c, d: typed(context, a, b, c, d),
-        ][len(arguments) - 1]
-    )
+    names = [Parameter(f"a{k}", Parameter.POSITIONAL_OR_KEYWORD) for k in range(len(arguments) + 1)]
+    typed.__signature__ = Signature(names)  # type: ignore[attr-defined]
+    return intrinsic(typed)
 
 
 def _generate_mask_below(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -90,6 +87,26 @@ def _line_loop(*, keep: bool) -> Callable[[NDArray[Any], NDArray[Any]], None]:
 
 
 copy_line, add_line = _line_loop(keep=False), _line_loop(keep=True)
+
+
+def _generate_add_listed_rows(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    given = zip(signature.args[:4], args, strict=False)
+    out, start, panel, rows = (context.make_array(kind)(context, builder, at) for kind, at in given)
+    singles, doubles = (ir.VectorType(kind(), ROW_WIDTH) for kind in (ir.FloatType, ir.DoubleType))
+    lines = builder.bitcast(panel.data, singles.as_pointer())
+    total = cgutils.alloca_once_value(builder, singles(None))
+    with cgutils.for_range(builder, rows.nitems) as loop:
+        line = builder.gep(lines, [builder.load(builder.gep(rows.data, [loop.index]))])
+        builder.store(builder.fadd(builder.load(total), builder.load(line, align=4)), total)
+    target, source = (builder.bitcast(array.data, doubles.as_pointer()) for array in (out, start))
+    terms = splat(builder, args[4], ROW_WIDTH), builder.fpext(builder.load(total), doubles)
+    builder.store(multiply_add(builder, *terms, builder.load(source, align=8)), target, align=8)
+
+
+# add_listed_rows(out, start, panel, rows, factor) sets out = start + factor·Σ panel[rows].
+add_listed_rows: Callable[..., None] = make_intrinsic(
+    (types.void, [None] * 4 + [types.float64]), _generate_add_listed_rows
+)
 
 
 def splat(builder: Any, value: Any, lanes: int) -> Any:

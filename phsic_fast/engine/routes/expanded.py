@@ -22,7 +22,6 @@ from ..scalar.gaussian import (
 from ..summaries import Summary
 from ..variable import GAUSSIAN, Form, Variable
 from .featured import FeatureTile
-from .halves import cross_by_halves
 from .route import (
     Crossed,
     Job,
@@ -81,14 +80,7 @@ class LongExpansion(OneByOne):
 class SharedExpansion(SharedRoute):
     def seconds(self, job: Job) -> float:
         seconds = (job.x.size + job.y.size) * (costs.LAY_OUT + costs.LAY_OUT_ROW * job.rows)
-        by_halves = (
-            costs.featuring(job.rows, a.nodes) * a.size
-            + job.pairs * costs.half_pair(job.rows, b.nodes, a.nodes)
-            for a, b in ((job.x, job.y), (job.y, job.x))
-        )
-        seconds += min(
-            job.pairs * costs.expanded_pair(job.rows, job.x.nodes, job.y.nodes), *by_halves
-        )
+        seconds += job.pairs * costs.expanded_pair(job.rows, job.x.nodes, job.y.nodes)
         return seconds if job.is_between_scalars(GAUSSIAN) else math.inf
 
     def cross_listed(self, tile: Tile, pairs: IndexMatrix, workers: Workers) -> Matrix:
@@ -102,7 +94,7 @@ class SharedExpansion(SharedRoute):
         values = np.concatenate([side.read() for side in sides])
         found = with_nodes(sides)
         pairs = pairs + np.array([0, len(values) - y.size])
-        return _cross_all(values, found, pairs, workers, by_halves=not tile.with_diagonals).T
+        return _cross_all(values, found, pairs, workers).T
 
 
 class PermutedExpansion(PermutedRoute):
@@ -131,10 +123,8 @@ def _lay_out(variable: Variable, for_pvalues: bool) -> _LaidOut:
     return _LaidOut(variable.at_scale(summary["scale"]), summary, axis)
 
 
-def _cross_all(
-    values: Matrix, found: Summarised, pairs: IndexMatrix, workers: Workers, by_halves: bool = False
-) -> Matrix:
-    """Return [pair, term], for rows of `values`. Going `by_halves` leaves out some diagonals."""
+def _cross_all(values: Matrix, found: Summarised, pairs: IndexMatrix, workers: Workers) -> Matrix:
+    """Return [pair, term], for rows of `values`."""
     axes, summaries = lay_out(values, *found), found.summaries
     x, y = summaries[pairs[:, 0]], summaries[pairs[:, 1]]
     norms, identity = x["norm"] * y["norm"], identity_part(x, y)
@@ -144,11 +134,6 @@ def _cross_all(
         is_plain &= x["rows"] <= _UNBROKEN_ROWS
 
     out, is_open = np.zeros(pairs.shape), norms > 0
-    if by_halves:
-        at = np.flatnonzero(is_plain)
-        done, wholes = cross_by_halves(values, found, axes, pairs[at], workers)
-        out[at[done], 0] = wholes - identity[at[done]]
-        is_plain[at[done]] = is_open[at[done]] = False
     plain = pairs[is_plain]
     terms = np.empty(plain.shape)
     workers.split(
@@ -182,8 +167,8 @@ def _cross(x: _LaidOut, y: _LaidOut, workers: Workers) -> tuple[float, float]:
         a, b, cross = centre_and_cross(x.variable, y.variable, workers)
         return cross, float((a.diagonal * b.diagonal).sum())
     if norms <= _FLAT * x.variable.rows**2:
-        left, right = (batch_of(side.variable, workers) for side in (x, y))
-        if left.factors.exist and right.factors.exist:
+        left, right = (batch_of([side.variable], workers) for side in (x, y))
+        if left.maps.are_accurate and right.maps.are_accurate:
             terms = FeatureTile().cross_tile(Tile(left, right, with_diagonals=True), workers)
             return terms.item(0), terms.item(1)
     whole, diagonals = expansion.centred_cross(x.axis, y.axis, workers)

@@ -9,12 +9,13 @@ import numpy as np
 from ...runtime.workers import Workers
 from .. import costs
 from ..batch import Batch, batch_of
-from ..features.factors import make_features
+from ..features.maps import EXACT
 from ..features.permuted import cross_permuted
-from ..features.staircase import BAND_FEATURES, Sheets, complete_terms, cut_by_rank
+from ..features.sheets import BAND_FEATURES, Sheets, complete_terms, cut_by_rank
 from ..jit.compiler import Matrix, Stack
-from ..jit.simd import LANES, round_up
-from ..variable import Variable
+from ..jit.simd import LANES, aligned_zeros, round_up
+from ..products import matrix
+from ..variable import GAUSSIAN, Variable
 from .route import (
     Job,
     Permuted,
@@ -27,9 +28,23 @@ from .route import (
 MAX_PERMUTED_ROWS = 100_000  # keeps stored features under 100 MB a side
 
 
+class IntegerTile(SharedRoute):
+    def seconds(self, job: Job) -> float:
+        is_allowed = job.tolerance >= matrix.TOLERANCE and job.is_between_scalars(GAUSSIAN)
+        if job.x.features is None or job.y.features is None or not is_allowed:
+            return math.inf
+        products = costs.MATRIX_SHARE * job.x.features * job.y.features
+        making = 2 * job.rows * costs.ROUNDING_ROW * (job.x.size + job.y.size)
+        return making + products * costs.integer_product(job.rows / 4)
+
+    def cross_tile(self, tile: Tile, workers: Workers) -> Stack:
+        return matrix.cross_matrix(tile.x, tile.y, tile.is_symmetric, tile.products, workers)[None]
+
+
 class FeatureTile(SharedRoute):
     def seconds(self, job: Job) -> float:
-        if job.x.features is None or job.y.features is None:
+        is_rough = max(job.x.tolerance, job.y.tolerance) > EXACT.tolerance
+        if job.x.features is None or job.y.features is None or is_rough:
             return math.inf
         products = costs.STAIRCASE_MULTIPLY * job.x.features * job.y.features
         products *= 1 + (max(job.x.size, job.y.size) < BAND_FEATURES)  # the steps are then coarse
@@ -39,7 +54,9 @@ class FeatureTile(SharedRoute):
 
     def cross_tile(self, tile: Tile, workers: Workers) -> Stack:
         def cross(x: Sheets, y: Sheets) -> list[Matrix]:
-            squares, *diagonals = complete_terms(x, y, tile.tolerance, tile.with_diagonals, workers)
+            squares, *diagonals = complete_terms(
+                x, y, tile.term_tolerance, tile.with_diagonals, workers
+            )
             squares -= identity_part(x.batch.summaries[:, None], y.batch.summaries)
             return [squares, *diagonals]
 
@@ -70,7 +87,7 @@ class PermutedFeatures(PermutedRoute):
         return costs.PERMUTED_MULTIPLY * job.rows * products
 
     def prepare(self, x: Variable, y: Variable, workers: Workers) -> Permuted:
-        a, b = batch_of(x, workers), batch_of(y, workers)
+        a, b = batch_of([x], workers), batch_of([y], workers)
         f, g = _features(a), _features(b)
         traces = identity_part(a.summaries, b.summaries)
         return lambda orders, _: cross_permuted(f, g, orders) - traces
@@ -78,6 +95,7 @@ class PermutedFeatures(PermutedRoute):
 
 def _features(batch: Batch) -> Matrix:
     """Return those of a batch of one, as [row, feature]."""
-    ranks = batch.factors.ranks
-    width = round_up(int(ranks[0]))
-    return np.asarray(make_features(batch.read(), batch.summaries, batch.factors, ranks, width)[0])
+    width = round_up(max(int(batch.maps.ranks[0]), 1))
+    features = aligned_zeros((batch.rows, width))
+    features[:] = batch.maps.stacked_features(batch.read(), batch.summaries, width)[:, 0].T
+    return features

@@ -10,9 +10,12 @@ import numpy as np
 from ...runtime.workers import Workers
 from ..batch import Batch, Shape
 from ..jit.compiler import IndexMatrix, Matrix, Stack, Vector
+from ..products.multiply import NumbaProducts, Products
 from ..scalar.gaussian import Scalars
 from ..summaries import SUMMARY, Summaries, Summary
 from ..variable import Variable
+
+TOLERANCE = 1e-10  # of ‖A₀‖‖B₀‖, which every route meets unless its job allows more
 
 
 class Job(NamedTuple):
@@ -20,6 +23,7 @@ class Job(NamedTuple):
     x: Shape
     y: Shape
     pairs: int = 1
+    tolerance: float = TOLERANCE
 
     def is_between_scalars(self, code: int) -> bool:
         return all(side.form.code == code and side.columns == 1 for side in (self.x, self.y))
@@ -32,7 +36,19 @@ class Tile(NamedTuple):
     y: Batch
     is_symmetric: bool = False  # x and y are the same, so below the diagonal nothing need be right
     with_diagonals: bool = False
-    tolerance: float = 1e-13  # of ‖A₀‖‖B₀‖, for each term; by default equal pairs tie
+    tolerance: float = TOLERANCE
+    products: Products = NumbaProducts()
+
+    @property
+    def job(self) -> Job:
+        return Job(
+            self.x.rows, self.x.shape, self.y.shape, self.x.size * self.y.size, self.tolerance
+        )
+
+    @property
+    def term_tolerance(self) -> float:
+        """For each product of two features."""
+        return self.tolerance / 1000
 
 
 class Crossed(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import phsic_fast as pf
-from phsic_fast.engine.jit.cache import COMPILED_FOLDERS
+from phsic_fast.engine.jit import ahead, cache
 from phsic_fast.runtime.progress import Progress, compiling
 
 from ...helpers import run_python
@@ -108,12 +108,18 @@ def test_an_install_with_nowhere_to_cache(tmp_path):
     assert not list(tmp_path.rglob("*.nbi"))
 
 
-def test_the_cache_stamp_covers_all_compiled_code():
-    compiled = re.compile(r"^@(kernel|helper|allocating_helper)$", re.MULTILINE)
-    sources = Path(pf.__file__).parent.rglob("*.py")
-    found = [path for path in sources if compiled.search(path.read_text("utf-8"))]
-    assert len(found) > 20
-    assert [path for path in found if not set(COMPILED_FOLDERS) & set(path.parents)] == []
+def test_a_cache_stamp_covers_every_module_whose_names_a_kernel_can_see():
+    modules = {sys.modules[name.rpartition(".")[0]] for name in ahead.every_kernel()}
+    assert len(modules) > 20
+    for module in modules:
+        stamped = cache.sources_of(Path(module.__file__))
+        homes = {getattr(value, "__module__", None) for value in vars(module).values()}
+        ours = {home for home in homes if str(home).startswith("phsic_fast.")}
+        assert {Path(sys.modules[home].__file__) for home in ours} <= stamped
+    package = Path(pf.__file__).parent
+    stamped = cache.sources_of(package / "engine/shared_rows.py")
+    assert {package / "inputs/options.py", package / "engine/costs.py"} <= stamped
+    assert package / "measures.py" not in stamped
 
 
 def test_no_kernel_leaves_its_arrays():

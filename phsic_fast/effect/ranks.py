@@ -1,0 +1,62 @@
+"""Mid-ranks, and the correlations built on them, for rows of a matrix with NaN as a gap."""
+
+import numpy as np
+
+from ..engine.jit.compiler import Matrix, Vector
+from ..inputs.options import MIN_ROWS
+from .ranking import sorting
+
+
+def midranks(values: Matrix) -> Matrix:
+    # scipy.stats has this too, but importing it would double the time to a first result.
+    order = sorting(values)
+    order += np.arange(len(values))[:, None] * values.shape[1]
+    ordered = values.ravel()[order]
+    is_first = np.ones(values.shape, bool)
+    np.not_equal(ordered[:, 1:], ordered[:, :-1], out=is_first[:, 1:])
+    if is_first.all():
+        ranked = np.broadcast_to(np.arange(values.shape[1], dtype=np.float64), values.shape)
+    else:
+        starts = np.flatnonzero(is_first)
+        sizes = np.diff(starts, append=values.size)
+        ranked = np.repeat(starts % values.shape[1] + (sizes - 1) / 2, sizes).reshape(values.shape)
+    ranks = np.empty(values.shape)
+    ranks.ravel()[order] = ranked
+    ranks[np.isnan(values)] = np.nan
+    return ranks
+
+
+def unit_rows(values: Matrix, spans: list[slice] | None = None) -> Matrix:
+    """Centre each row within `spans` and scale it to length 1; gaps and constants become 0."""
+    rows, gaps = values.copy(), np.isnan(values)
+    rows[gaps] = 0.0
+    for span in spans or [slice(None)]:
+        counts = np.maximum(rows[:, span].shape[1] - np.count_nonzero(gaps[:, span], axis=1), 1)
+        rows[:, span] -= (rows[:, span].sum(axis=1) / counts)[:, None]
+    rows[gaps] = 0.0
+    lengths = np.sqrt(row_dots(rows, rows))
+    rows /= np.where(lengths > 0, lengths, np.inf)[:, None]
+    return rows
+
+
+def correlations(x: Matrix, y: Matrix, groups: list[slice]) -> Matrix:
+    """Correlate each row of x with each of y within groups, where both have a value."""
+    a, b = unit_rows(x, groups), unit_rows(y, groups)
+    has_x, has_y = ~np.isnan(x), ~np.isnan(y)
+    if has_x.all() and has_y.all():
+        return np.asarray(a @ b.T)
+    products, x_squares, y_squares = np.zeros((3, len(x), len(y)))
+    for rows in groups:
+        own_a, own_b, u, v = a[:, rows], b[:, rows], 1.0 * has_x[:, rows], 1.0 * has_y[:, rows]
+        n, x_sums, y_sums = (u @ v.T).clip(1), own_a @ v.T, u @ own_b.T
+        products += (own_a @ own_b.T - x_sums * y_sums / n) * (n >= MIN_ROWS)
+        x_squares += (np.square(own_a) @ v.T - x_sums**2 / n) * (n >= MIN_ROWS)
+        y_squares += (u @ np.square(own_b).T - y_sums**2 / n) * (n >= MIN_ROWS)
+    varies = np.minimum(x_squares, y_squares) > 1e-13
+    return np.asarray(products / np.sqrt(np.where(varies, x_squares * y_squares, np.inf))).clip(
+        -1, 1
+    )
+
+
+def row_dots(a: Matrix, b: Matrix) -> Vector:
+    return np.asarray(np.einsum("ij,ij->i", a, b))

@@ -1,0 +1,300 @@
+"""Feature maps of Gaussian scalars: A ≈ FFᵀ, in a form whose size is free of the rows.
+
+Pivoted Cholesky (Fine and Scheinberg 2001) on a scalar's nodes picks a few pivots. Each Nyström
+feature is a fixed combination of the kernel at those pivots, so it can be made for any rows. What
+the features leave of A is positive semidefinite.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..jit.compiler import Flags, IndexMatrix, Indices, Matrix, Stack, Vector, helper, kernel
+from ..jit.simd import EXP_BLOCK, LANES, exponentiate, round_up, set_product
+from ..jit.vectors import add_multiple, dot
+from ..scalar.gaussian import Summarised
+from ..scalar.nodes import ORIGIN, POSITION, WEIGHT, box_of, median_node
+from ..summaries import Summaries, Summary, whole_norms
+
+MAX_RANK, CHUNK_ROWS = 128, 64
+NORM, SPREAD_TRACE, OUTLYING_SUM = range(3)  # the columns of `residuals`
+_OUTLYING = 0.02  # of its diagonal, which the features leave of an outlying box
+_REACH = 5.0  # bandwidths, beyond which an entry is under 1.4e-11
+
+
+class Accuracy(NamedTuple):
+    tolerance: float  # the trace that features may leave out, over ‖A₀‖
+    most_features: int = MAX_RANK
+
+
+EXACT = Accuracy(1e-11)
+
+
+class FeatureMaps(NamedTuple):
+    """Each field after the first has an item for each variable.
+
+    A variable's coefficients have a row for each pivot and a last one for the constant term. Their
+    columns are the pivot's origin and position, then its weight in each feature. The features are
+    orthogonal, and the longest come first.
+    """
+
+    coefficients: Vector  # of all variables, end to end
+    places: IndexMatrix  # where they start, their rows and their columns
+    ranks: Indices
+    are_accurate: Flags  # whether the features reach their tolerance
+    eigenvalues: Matrix
+    # Bounds on R = A − FFᵀ: its norm; then, with the rows parted into outliers and the rest, its
+    # trace on the rest and the kernel's sum over the outliers.
+    residuals: Matrix
+
+    def take(self, chosen: Any) -> "FeatureMaps":
+        return FeatureMaps(self.coefficients, *(field[chosen] for field in self[1:]))
+
+    @classmethod
+    def join(cls, parts: Sequence["FeatureMaps"]) -> "FeatureMaps":
+        joined = cls(*map(np.concatenate, zip(*parts, strict=True)))
+        sizes = np.array([len(part.coefficients) for part in parts])
+        joined.places[:, 0] += (sizes.cumsum() - sizes).repeat([len(part.ranks) for part in parts])
+        return joined
+
+    @classmethod
+    def none(cls, count: int) -> "FeatureMaps":
+        places, ranks = np.zeros((count, 3), np.int64), np.zeros(count, np.int64)
+        return cls(
+            np.empty(0), places, ranks, ranks > 0, np.zeros((count, 0)), np.zeros((count, 3))
+        )
+
+    @classmethod
+    def linear(cls, summaries: Summaries) -> "FeatureMaps":
+        """A Linear scalar is its own one feature, and needs no coefficients."""
+        ranks, eigenvalues = np.ones(len(summaries), np.int64), summaries["trace"][:, None]
+        return cls.none(len(ranks))._replace(
+            ranks=ranks, are_accurate=ranks > 0, eigenvalues=eigenvalues
+        )
+
+    def tail_norms(self, rank: int) -> Vector:
+        """Bound the norm of what the first `rank` features leave of A."""
+        later = self.eigenvalues[:, rank:]
+        return np.asarray(np.sqrt(np.einsum("vk,vk->v", later, later)) + self.residuals[:, NORM])
+
+    def features(self, values: Matrix, summaries: Summaries, ranks: Indices) -> Matrix:
+        """Return each variable's first `ranks` features in turn, as [feature, row]."""
+        out = np.empty((ranks.sum(), values.shape[1]))
+        fill_features(values, summaries, self, ranks, ranks.cumsum() - ranks, 1, out)
+        return out
+
+    def stacked_features(self, values: Matrix, summaries: Summaries, rank: int) -> Stack:
+        """Return [feature, variable, row], with zeros where a variable has fewer features."""
+        out, count = np.zeros((rank, *values.shape)), len(values)
+        layout = np.arange(count), count, out.reshape(-1, values.shape[1])
+        fill_features(values, summaries, self, self.ranks.clip(0, rank), *layout)
+        return out
+
+
+def fit_maps(summarised: Summarised, accuracy: Accuracy) -> FeatureMaps:
+    """Take many scalars in few calls, since threads queue for the GIL after each call."""
+    summaries, nodes, counts = summarised
+    norms, traces = summaries["norm"], summaries["trace"]
+    # Near the identity, <A₀, B₀> would be lost in the rounding of <A, B>.
+    counts = counts * (norms**2 * summaries["rows"] > 1e-3 * traces**2)
+    size, limit = len(counts), min(accuracy.most_features, counts.max())
+    work = _Pivoted(
+        np.empty((size, limit + 1, limit)),
+        np.zeros((size, limit + 1, 2)),
+        np.empty((size, limit, limit)),
+        np.zeros(size, np.int64),
+        np.column_stack([traces, traces, 0 * traces]),
+        traces == 0,
+    )
+    pivot_all(nodes, counts, summaries, accuracy.tolerance, work)
+
+    places, parts, start = np.zeros((size, 3), np.int64), [np.empty(0)], 0
+    eigenvalues = np.zeros((size, accuracy.most_features))
+    for rank in np.unique(work.ranks[work.ranks > 0]).tolist():
+        alike = np.flatnonzero(work.ranks == rank)
+        values, rotations = np.linalg.eigh(work.grams[alike, :rank, :rank])
+        is_kept = values.cumsum(axis=1) > EXACT.tolerance * norms[alike, None]
+        eigenvalues[alike, :rank] = (values * is_kept)[:, ::-1]
+        block = np.zeros((len(alike), rank + 1, 2 + round_up(rank)))
+        block[:, :, :2] = work.pivots[alike, : rank + 1]
+        block[:, :, 2 : 2 + rank] = (work.weights[alike, : rank + 1, :rank] @ rotations)[:, :, ::-1]
+        places[alike, 0] = start + block[0].size * np.arange(len(alike))
+        places[alike, 1:], start = block.shape[1:], start + block.size
+        parts.append(block.ravel())
+    unexplained = np.square(whole_norms(summaries)) - np.square(eigenvalues).sum(axis=1)
+    work.residuals[:, NORM] = np.minimum(work.residuals[:, NORM], np.sqrt(abs(unexplained)))
+    ranks = np.count_nonzero(eigenvalues, axis=1)
+    return FeatureMaps(
+        np.concatenate(parts), places, ranks, work.are_accurate, eigenvalues, work.residuals
+    )
+
+
+class _Pivoted(NamedTuple):
+    """Features before they are made orthogonal, with an item for each variable."""
+
+    weights: Stack  # [pivot or constant, feature]
+    pivots: Stack
+    grams: Stack
+    ranks: Indices
+    residuals: Matrix
+    are_accurate: Flags
+
+
+@kernel
+def pivot_all(
+    nodes: Stack, counts: Indices, summaries: Summaries, tolerance: float, out: _Pivoted
+) -> None:
+    limit = out.grams.shape[1]
+    weights = np.empty((limit, limit + 1), np.float64)
+    for v in range(counts.size):
+        n, summary = counts[v], summaries[v]
+        if n == 0:
+            continue
+        masses, work = nodes[v][WEIGHT][:n], np.empty((limit + 2, n + EXP_BLOCK), np.float64)
+        enough, left = tolerance * summary.norm, work[limit][:n]
+        rank = out.ranks[v] = _pivot(nodes[v], summary, enough, weights, out.pivots[v], work)
+        out.are_accurate[v] = rank < limit or rank == n or dot(masses, left) <= enough
+        _bound_residual(nodes[v], left, out.residuals[v])
+        roots = left
+        for i in range(n):
+            roots[i] = math.sqrt(masses[i])
+        for k in range(rank):
+            mean = dot(masses, work[k]) / summary.rows
+            for p in range(rank):
+                out.weights[v, p, k] = weights[k, p]
+            out.weights[v, rank, k] = weights[k, limit] - mean
+            for i in range(n):
+                work[k, i] = (work[k, i] - mean) * roots[i]
+            for other in range(k + 1):
+                out.grams[v, k, other] = dot(work[k][:n], work[other])
+
+
+@helper
+def _pivot(
+    nodes: Matrix, summary: Summary, enough: float, weights: Matrix, pivots: Matrix, work: Matrix
+) -> int:
+    """The first pivot is the median node. Entries less 1 keep small differences exact.
+
+    `work` receives the features at the nodes, then what they leave of the diagonal.
+    """
+    n, limit = work.shape[1] - EXP_BLOCK, len(weights)
+    origins, positions, masses = nodes[ORIGIN], nodes[POSITION], nodes[WEIGHT][:n]
+    first, left, densities = work[0], work[limit][:n], work[limit + 1]
+    low, high, nearby = 0, 0, 0.0
+    for i in range(n):  # pivots go where the rows are, and only then to each outlier
+        while high < n and origins[high] == origins[i] and positions[high] < positions[i] + 0.7:
+            high, nearby = high + 1, nearby + masses[high]
+        while origins[low] != origins[i] or positions[low] < positions[i] - 0.7:
+            low, nearby = low + 1, nearby - masses[low]
+        densities[i] = nearby
+    pivot = median_node(masses, summary.rows)
+    for rank in range(limit):
+        column, weight = work[rank], weights[rank]
+        origin, position = pivots[rank, 0], pivots[rank, 1] = origins[pivot], positions[pivot]
+        for i in range(n):
+            distance = (origins[i] - origin) * summary.scale + (positions[i] - position)
+            column[i] = distance * distance
+        exponentiate(column, n, 1.0, 1.0)
+        for p in range(weight.size):
+            weight[p] = (p == rank) - (p == 0 < rank)
+        if rank == 0:
+            for i in range(n):
+                left[i] = -column[i] * (2 + column[i])
+        else:
+            weight[limit], height = -first[pivot], 1 / math.sqrt(left[pivot])
+            for i in range(n):
+                column[i] += weight[limit] - first[i]
+            for earlier in range(rank):
+                share = work[earlier, pivot]
+                add_multiple(column[:n], -share, work[earlier])
+                add_multiple(weight[:rank], -share, weights[earlier])
+                weight[limit] -= share * weights[earlier, limit]
+            for i in range(n):
+                column[i] *= height
+                left[i] -= column[i] * column[i]
+            for p in range(weight.size):
+                weight[p] *= height
+        noise, most = 4e-15 * min(1.0, -2 * min(first[0], first[n - 1])), 0.0
+        for i in range(n):
+            if left[i] * densities[i] > most and left[i] > noise:
+                pivot, most = i, left[i] * densities[i]
+        if not most or dot(masses, left) <= enough:
+            return rank + 1
+    return limit
+
+
+@helper
+def _bound_residual(nodes: Matrix, left: Vector, out: Vector) -> None:
+    """Whole boxes are outlying or not, since only their nodes together stand for their rows.
+
+    This overwrites `left`.
+    """
+    origins, positions, masses = nodes[ORIGIN], nodes[POSITION], nodes[WEIGHT]
+    out[NORM] = out[SPREAD_TRACE] = outlying = 0.0
+    start, trace, mass = 0, 0.0, 0.0
+    for i in range(left.size):
+        trace, mass = trace + masses[i] * max(left[i], 0.0), mass + masses[i]
+        is_last = i + 1 == left.size or origins[i + 1] != origins[i]
+        if is_last or box_of(positions[i + 1]) != box_of(positions[i]):
+            is_outlying = trace > _OUTLYING * mass
+            out[NORM] += trace
+            out[SPREAD_TRACE] += 0.0 if is_outlying else trace
+            for node in range(start, i + 1):
+                left[node] = masses[node] * is_outlying
+            start, trace, mass, outlying = i + 1, 0.0, 0.0, outlying + mass * is_outlying
+    out[OUTLYING_SUM] = math.exp(-_REACH * _REACH) * outlying * outlying
+    for i in range(left.size):
+        j = i
+        while (
+            left[i] and j >= 0 and origins[j] == origins[i] and positions[i] - positions[j] < _REACH
+        ):
+            entry = math.exp(-((positions[i] - positions[j]) ** 2))
+            out[OUTLYING_SUM] += (1 + (j < i)) * left[i] * left[j] * entry
+            j -= 1
+
+
+@kernel
+def fill_features(
+    values: Matrix,
+    summaries: Summaries,
+    maps: FeatureMaps,
+    ranks: Indices,
+    offsets: Indices,
+    step: int,
+    out: Matrix,
+) -> None:
+    """Write each variable's first `ranks` features at its offset, `step` apart.
+
+    They are 0 where a value is missing.
+    """
+    basis = np.empty((MAX_RANK + 2, CHUNK_ROWS), np.float64)
+    made = np.empty((MAX_RANK, CHUNK_ROWS), np.float64)
+    for v in range(len(values)):
+        start, pivots, width = maps.places[v, 0], maps.places[v, 1], maps.places[v, 2]
+        coefficients = maps.coefficients[start : start + pivots * width].reshape(pivots, width)
+        for top in range(0, values.shape[1] * (ranks[v] > 0), CHUNK_ROWS):
+            chunk = values[v][top : top + CHUNK_ROWS]
+            _fill_basis(chunk, summaries[v].scale, coefficients, basis)
+            height = (ranks[v] + LANES - 1) // LANES * LANES
+            set_product(made[:height], coefficients.T[2:], basis, pivots)
+            for k in range(ranks[v]):
+                target = out[offsets[v] + step * k][top : top + chunk.size]
+                for i in range(target.size):
+                    target[i] = made[k, i]
+
+
+@helper
+def _fill_basis(values: Vector, scale: float, coefficients: Matrix, basis: Matrix) -> None:
+    pivots = len(coefficients) - 1
+    for p in range(pivots):
+        origin, position = coefficients[p, 0], coefficients[p, 1]
+        for i in range(values.size):
+            distance = (values[i] - origin) * scale - position
+            basis[p, i] = 0.0 if math.isnan(distance) else distance * distance
+        for i in range(values.size, basis.shape[1]):
+            basis[p, i] = 0.0
+    exponentiate(basis, pivots * basis.shape[1], 1.0, 1.0)
+    for i in range(basis.shape[1]):
+        basis[pivots, i] = i < values.size and not math.isnan(values[i])

@@ -1,0 +1,184 @@
+"""The primitive: add up the squared products of some features of x with some of y."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ...runtime.workers import Workers
+from .. import costs
+from ..jit.compiler import Indices, SingleMatrix, SingleVector, helper, kernel
+from ..jit.simd import round_up
+from .instructions import (
+    HEIGHT,
+    PANEL,
+    SIGN_BITS,
+    add_byte_block,
+    add_byte_dots,
+    add_short_block,
+    add_short_dots,
+)
+from .rounding import BYTE_RUN, SHORT_RUN, Rounded
+
+
+class Terms(NamedTuple):
+    """Feature j of y meets the features of x from `low[j]` up to, but not including, `high[j]`."""
+
+    low: Indices
+    high: Indices
+
+    @property
+    def size(self) -> int:
+        return int((self.high - self.low).sum())
+
+
+class Products(Protocol):
+    """A back end. Its integer sums must be exact, so that the callers' bounds hold on any."""
+
+    def add_tile(
+        self,
+        x: Rounded,
+        y: Rounded,
+        terms: Terms,
+        is_symmetric: bool,
+        sums: SingleMatrix,
+        workers: Workers,
+    ) -> None:
+        """Add to `sums` [x, y]. If `is_symmetric`, nothing below the diagonal need be right."""
+
+    def add_pairs(
+        self,
+        x: Rounded,
+        y: Rounded,
+        terms: Terms,
+        pairs: tuple[Indices, Indices],
+        sums: SingleVector,
+        workers: Workers,
+    ) -> None:
+        """Add to `sums`, which has an item for each pair."""
+
+
+class NumbaProducts:
+    def add_tile(
+        self,
+        x: Rounded,
+        y: Rounded,
+        terms: Terms,
+        is_symmetric: bool,
+        sums: SingleMatrix,
+        workers: Workers,
+    ) -> None:
+        def add(panels: slice) -> None:
+            add_panels(x, y, terms, is_symmetric, panels.start, panels.stop, sums)
+
+        seconds = len(sums) * PANEL * terms.size * costs.integer_product(x.length)
+        workers.split(add, round_up(sums.shape[1], PANEL) // PANEL, seconds + 1e-9)
+
+    def add_pairs(
+        self,
+        x: Rounded,
+        y: Rounded,
+        terms: Terms,
+        pairs: tuple[Indices, Indices],
+        sums: SingleVector,
+        workers: Workers,
+    ) -> None:
+        def add(span: slice) -> None:
+            add_dots(x, y, terms, pairs[0][span], pairs[1][span], sums[span])
+
+        workers.split(add, len(sums), costs.pair_products(x.length, terms.size))
+
+
+@helper
+def _feature(side: Rounded, v: int, k: int) -> int:
+    """Return where feature k of variable v is; one that does not exist is all zeros."""
+    exists = v < side.ranks.size and k < side.ranks[v]
+    return int(side.starts[v] + k) if exists else len(side.words) - 1
+
+
+@helper
+def _highest(ranks: Indices) -> int:
+    highest = 0
+    for k in range(ranks.size):
+        highest = max(highest, ranks[k])
+    return highest
+
+
+@kernel
+def add_panels(
+    x: Rounded,
+    y: Rounded,
+    terms: Terms,
+    is_symmetric: bool,
+    first: int,
+    last: int,
+    sums: SingleMatrix,
+) -> None:
+    """Each feature of PANEL variables of y is packed once, to meet HEIGHT variables of x at a time."""
+    is_bytes, width, most = x.bits == 8, x.words.shape[1], 1
+    run, flip = (BYTE_RUN, SIGN_BITS) if is_bytes else (SHORT_RUN, 0)
+    depth = min(BYTE_RUN, x.length)
+    for j in range(terms.low.size if x.length > depth else 0):  # then unfinished sums are kept
+        most = max(most, (terms.high[j] - terms.low[j]) * (len(sums) // HEIGHT + 1))
+    blocks = np.empty((most, HEIGHT, PANEL), np.float64)
+    room = np.empty((depth + 1) * PANEL, np.int32)
+    panel = room[-(np.int64(room.ctypes.data) >> 2) % 16 :]  # on a cache line
+    starts, y_steps = np.empty(HEIGHT, np.int64), np.empty(PANEL, np.float64)
+    for left in range(first * PANEL, last * PANEL, PANEL):
+        height = min(len(sums), left + PANEL) if is_symmetric else len(sums)
+        for j in range(min(terms.low.size, _highest(y.ranks[left : left + PANEL]))):
+            for start in range(0, x.length * (terms.high[j] > terms.low[j]), depth):
+                count, slot = min(depth, x.length - start), 0
+                for k in range(PANEL):
+                    at = _feature(y, left + k, j)
+                    y_steps[k] = y.steps[at] * y.scales[min(left + k, y.scales.size - 1)]
+                    source = y.words[at][start:]
+                    for word in range(count):
+                        panel[np.uint64(word * PANEL + k)] = source[word] ^ flip
+                for i in range(terms.low[j], terms.high[j]):
+                    for top in range(0, height, HEIGHT):
+                        if i >= _highest(x.ranks[top : top + HEIGHT]):
+                            continue
+                        block, slot = blocks[slot], slot + (most > 1)
+                        for row in range(HEIGHT):
+                            at = _feature(x, top + row, i)
+                            starts[row], offset = at * width + start, -128.0 * x.sums[at]
+                            for k in range(PANEL * (start == 0)):
+                                block[row, k] = offset
+                        for done in range(0, count, run):
+                            words, part = x.words[0][done:], panel[done * PANEL :]
+                            if is_bytes:
+                                add_byte_block(words, starts, part, min(run, count - done), block)
+                            else:
+                                add_short_block(words, starts, part, min(run, count - done), block)
+                        for row in range(min(HEIGHT, height - top) * (start + count == x.length)):
+                            step = x.steps[_feature(x, top + row, i)] * x.scales[top + row]
+                            line = sums[top + row][left : left + PANEL]
+                            for k in range(line.size):
+                                product = np.float32(block[row, k] * step * y_steps[k])
+                                line[k] += product * product
+
+
+@kernel
+def add_dots(
+    x: Rounded, y: Rounded, terms: Terms, xs: Indices, ys: Indices, sums: SingleVector
+) -> None:
+    run, width = BYTE_RUN if x.bits == 8 else SHORT_RUN, x.words.shape[1]
+    starts, dots = np.empty(HEIGHT, np.int64), np.empty(HEIGHT, np.float64)
+    for pair in range(sums.size):
+        a, b, total = xs[pair], ys[pair], 0.0
+        for j in range(min(terms.low.size, y.ranks[b])):
+            feature, high = y.starts[b] + j, min(terms.high[j], x.ranks[a])
+            for low in range(terms.low[j], high, HEIGHT):
+                for k in range(HEIGHT):
+                    at = x.starts[a] + min(low + k, high - 1)
+                    starts[k], dots[k] = at * width, -128.0 * x.sums[at]
+                for done in range(0, x.length, run):
+                    words, other = x.words[0][done:], y.words[feature][done:]
+                    if x.bits == 8:
+                        add_byte_dots(words, starts, other, min(run, x.length - done), dots)
+                    else:
+                        add_short_dots(words, starts, other, min(run, x.length - done), dots)
+                for k in range(min(HEIGHT, high - low)):
+                    product = dots[k] * x.steps[x.starts[a] + low + k] * y.steps[feature]
+                    total += (product * x.scales[a] * y.scales[b]) ** 2
+        sums[pair] += total

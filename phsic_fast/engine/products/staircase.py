@@ -1,0 +1,140 @@
+"""Choose which terms (i, j) to compute, and bound what the others add.
+
+A staircase is given by its `reach`: feature j of y meets the first `reach[j]` features of x.
+"""
+
+import threading
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...runtime.workers import Workers, spans
+from ..batch import Batch
+from ..features.maps import NORM, OUTLYING_SUM, SPREAD_TRACE
+from ..jit.compiler import Indices, Matrix, Vector
+from ..summaries import whole_norms
+from .rounding import NO_DITHER, Rounded
+
+_CELLS = 1 << 14  # whose features are made at once, and stay in cache
+_LEAST_ROOM = 1 << 28  # bytes, for kept features
+_CUTOFFS = np.append(0.8 ** np.arange(80), 0.0)  # of aᵢbⱼ, over a₀b₀
+_KEEPING = threading.Lock()
+
+
+class Spectra(NamedTuple):
+    """Of a batch whose Gram matrices are multiplied by `weights`, with an item for each variable.
+
+    With R what its first `ranks` features leave of A, any positive semidefinite B has
+    <R, B> ≤ `by_norm`·‖B‖ + `by_entry`·max |Bₛₜ|. The second serves long tails: each outlier has an
+    eigenvalue of its own, but meets only a few entries of B.
+    """
+
+    batch: Batch
+    weights: Vector
+    ranks: Indices
+    eigenvalues: Matrix  # of those features, then at least one 0
+    norms: Vector  # ‖A‖
+    by_norm: Vector
+    by_entry: Vector
+    largest_entries: Vector
+
+    @classmethod
+    def of(cls, batch: Batch, weights: Vector, is_recentred: bool = False) -> "Spectra":
+        """`is_recentred` says that pairs are centred again, on the rows that they share."""
+        maps, summaries = batch.maps, batch.summaries
+        values = maps.eigenvalues[:, : maps.ranks.max()]
+        later = values[:, ::-1].cumsum(axis=1)[:, ::-1]
+        is_kept = later > batch.accuracy.tolerance * summaries["norm"][:, None]
+        ranks, dropped = is_kept.sum(axis=1), np.linalg.norm(values * ~is_kept, axis=1)
+        eigenvalues = np.zeros((batch.size, ranks.max() + 1))
+        eigenvalues[:, :-1] = (values * is_kept)[:, : ranks.max()] * weights[:, None]
+
+        norms = whole_norms(summaries)
+        entries = np.minimum(2 - (not is_recentred) * summaries["trace"] / batch.rows, norms)
+        # √<R, B> is at most the sum of the roots for both kinds of row. Balance them for B = A.
+        spread, outlying = maps.residuals[:, SPREAD_TRACE], maps.residuals[:, OUTLYING_SUM]
+        roots = np.sqrt([spread * norms, outlying * entries]).clip(1e-150)
+        is_parted = np.square(roots.sum(axis=0)) < maps.residuals[:, NORM] * norms
+        shares = roots.sum(axis=0) / roots
+        by_norm = dropped + np.where(is_parted, spread * shares[0], maps.residuals[:, NORM])
+        by_entry = np.where(is_parted, outlying * shares[1], 0.0)
+        fields = (weights * field for field in (norms, by_norm, by_entry, entries))
+        return cls(batch, weights, ranks, eigenvalues, *fields)
+
+    def rounded(self, bits: int, workers: Workers, dither: Matrix = NO_DITHER) -> Rounded:
+        """The integers are kept for later tiles, while there is room."""
+        batch, key = self.batch, self._key(bits)
+        features: Rounded | None = batch.source.kept.get(key)
+        if features is None:
+            features = made = Rounded.empty(self.ranks, batch.rows, bits)
+
+            def fill(span: slice, _: Workers) -> None:
+                part = batch.take(span)
+                floats = part.maps.features(part.read(), part.summaries, self.ranks[span])
+                made.fill(span, floats, np.roll(dither, -span.start, axis=0))
+
+            list(workers.map(fill, spans(batch.size, max(_CELLS // batch.rows, 1))))
+        with _KEEPING:
+            kept, room = batch.source.kept, max(3 * batch.source.room, _LEAST_ROOM)
+            kept.pop(key, None)
+            while kept and sum(other.words.nbytes for other in kept.values()) > room:
+                kept.popitem()  # tiles go round the blocks, so the oldest is the next in use
+            kept[key] = features
+        return features._replace(scales=np.sqrt(self.weights))
+
+    def is_rounded(self, bits: int) -> bool:
+        return self._key(bits) in self.batch.source.kept
+
+    def _key(self, bits: int) -> object:
+        batch = self.batch
+        return batch.span.start, batch.columns.tobytes(), batch.summaries["scale"].tobytes(), bits
+
+
+def reach_above(a: Vector, b: Vector, cutoff: Any) -> Indices:
+    """Return the staircase of the terms in which aᵢbⱼ is above a cutoff, or each of a column."""
+    return np.searchsorted(-a, -cutoff / b.clip(1e-300)) * (b > 0)
+
+
+def cutoff_for(a: Vector, b: Vector, slack: float, least: Any = 0) -> float:
+    """Return the highest cutoff at which the omitted terms add at most `slack`."""
+    cutoffs = _CUTOFFS * a[0] * b[0]
+    slacks = typical_slack(a, b, np.maximum(reach_above(a, b, cutoffs[:, None]), least))
+    return float(cutoffs[(slacks <= slack).argmax()])
+
+
+def first_omitted(reach: Indices, count: int) -> tuple[Indices, Indices]:
+    """Return a partner for each of the `count` features of x, and for each feature of y.
+
+    The omitted terms add at most Σ aᵢb[partner of i] + Σ a[partner of j]bⱼ, because the squares of a
+    unit vector's products with orthonormal ones add up to at most 1. That is used along each row
+    of terms from the diagonal on, and down each column below it.
+    """
+    i, j = np.arange(count), np.arange(reach.shape[-1])
+    across = np.maximum((reach[..., None, :] > i[:, None]).sum(axis=-1), i)
+    return across.clip(0, j[-1]), np.maximum(reach, j + 1).clip(0, i[-1])
+
+
+def typical_slack(a: Vector, b: Vector, reach: Indices) -> Any:
+    """Bound the omitted terms of two spectra, for a staircase or for each of several."""
+    across, down = first_omitted(reach, len(a))
+    return b[across] @ a + a[down] @ b
+
+
+def slack_factors(x: Spectra, y: Spectra, reach: Indices) -> tuple[Matrix, Matrix]:
+    """Return rows for x and for y whose dot products bound all that a staircase omits."""
+    a, b = x.eigenvalues, y.eigenvalues
+    across, down = first_omitted(reach, a.shape[1])
+    left = np.column_stack([a, a[:, down]])
+    right = np.column_stack([b[:, across], b])
+    # Beyond the staircase's corner the terms are small, so one product of norms serves for all.
+    corner = np.count_nonzero(reach > np.arange(len(reach))) + 1
+    is_near = np.concatenate([np.arange(a.shape[1]), np.arange(b.shape[1])]) < corner
+    far = (np.linalg.norm(side[:, ~is_near], axis=1) for side in (left, right))
+    return (
+        np.column_stack(
+            [left[:, is_near], next(far), x.by_norm, x.by_entry, x.norms, x.largest_entries]
+        ),
+        np.column_stack(
+            [right[:, is_near], next(far), y.norms, y.largest_entries, y.by_norm, y.by_entry]
+        ),
+    )

@@ -1,1 +1,0 @@
-"""Cheap stand-ins for Gaussian scalars, whose products bound the cross terms for pruning."""

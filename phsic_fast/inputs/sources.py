@@ -1,0 +1,151 @@
+"""Where a table's values lie. The rest of the library reads them only a piece at a time."""
+
+import functools
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Positions = NDArray[np.int64]
+ALL = slice(None)
+
+
+class ColumnSource(ABC):
+    """A new source needs only `shape` and `read`. It must pickle, to go to a cluster."""
+
+    shape: tuple[int, int]  # columns, rows
+    is_sparse = False
+
+    @abstractmethod
+    def read(self, columns: Positions, rows: slice = ALL) -> Floats:
+        """Return a new, contiguous matrix [column, row], with NaN where a value is missing."""
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that it holds."""
+        return 0
+
+    def as_sparse(self) -> Any:
+        """Return all values as a SciPy CSR array, which may not be a copy."""
+        from scipy import sparse
+
+        pieces = np.array_split(
+            np.arange(self.shape[0]), 1 + self.shape[0] * self.shape[1] // 2**20
+        )
+        return sparse.vstack([sparse.csr_array(self.read(piece)) for piece in pieces], "csr")
+
+    def select(self, columns: Positions) -> "ColumnSource":
+        return _Selection(self, columns, None)
+
+    def take_rows(self, rows: Positions) -> "ColumnSource":
+        return _Selection(self, np.arange(self.shape[0]), rows)
+
+    def beside(self, other: "ColumnSource") -> "ColumnSource":
+        return _Joined(self, other)
+
+
+class Dense(ColumnSource):
+    def __init__(self, values: Floats) -> None:
+        self.values, self.shape = values, (values.shape[0], values.shape[1])
+
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes
+
+    def read(self, columns: Positions, rows: slice = ALL) -> Floats:
+        return np.ascontiguousarray(self.values[columns, rows])
+
+    def select(self, columns: Positions) -> "Dense":
+        is_run = len(columns) and (np.diff(columns) == 1).all()
+        return Dense(self.values[slice(columns[0], columns[-1] + 1) if is_run else columns])
+
+    def take_rows(self, rows: Positions) -> "Dense":
+        return Dense(self.values.take(rows, axis=1))  # plain indexing would leave columns strided
+
+    def beside(self, other: ColumnSource) -> ColumnSource:
+        if isinstance(other, Dense):
+            return Dense(np.concatenate([self.values, other.values]))
+        return super().beside(other)
+
+
+class Sparse(ColumnSource):
+    """`values` is a SciPy CSR array."""
+
+    is_sparse = True
+
+    def __init__(self, values: Any) -> None:
+        self.values, self.shape = values, values.shape
+
+    @property
+    def nbytes(self) -> int:
+        return int(1.5 * self.values.data.nbytes)
+
+    @functools.cached_property
+    def _by_row(self) -> Any:
+        return self.values.tocsc()
+
+    def read(self, columns: Positions, rows: slice = ALL) -> Floats:
+        width, height = self.shape
+        is_wide = len(range(height)[rows]) * width < len(columns) * height
+        part = self._by_row[:, rows][columns] if is_wide else self.values[columns][:, rows]
+        return np.ascontiguousarray(part.toarray())
+
+    def as_sparse(self) -> Any:
+        return self.values
+
+    def select(self, columns: Positions) -> "Sparse":
+        return Sparse(self.values[columns])
+
+    def take_rows(self, rows: Positions) -> "Sparse":
+        return Sparse(self.values[:, rows])
+
+
+class _Selection(ColumnSource):
+    def __init__(self, source: ColumnSource, columns: Positions, rows: Positions | None) -> None:
+        self._source, self._columns, self._rows = source, columns, rows
+        self.shape = len(columns), source.shape[1] if rows is None else len(rows)
+
+    def read(self, columns: Positions, rows: slice = ALL) -> Floats:
+        if self._rows is None:
+            return self._source.read(self._columns[columns], rows)
+        return self._source.read(self._columns[columns]).take(self._rows[rows], axis=1)
+
+
+class _Joined(ColumnSource):
+    def __init__(self, left: ColumnSource, right: ColumnSource) -> None:
+        self._left, self._right = left, right
+        self.shape = left.shape[0] + right.shape[0], left.shape[1]
+        self.is_sparse = left.is_sparse or right.is_sparse
+
+    @property
+    def nbytes(self) -> int:
+        return self._left.nbytes + self._right.nbytes
+
+    def _by_side(self, columns: Positions) -> tuple[Any, Positions, Positions]:
+        is_left = columns < self._left.shape[0]
+        return is_left, columns[is_left], columns[~is_left] - self._left.shape[0]
+
+    def read(self, columns: Positions, rows: slice = ALL) -> Floats:
+        is_left, left, right = self._by_side(columns)
+        if not (len(left) and len(right)):
+            return self._left.read(left, rows) if len(left) else self._right.read(right, rows)
+        values = np.empty((len(columns), len(range(self.shape[1])[rows])))
+        values[is_left], values[~is_left] = (
+            self._left.read(left, rows),
+            self._right.read(right, rows),
+        )
+        return values
+
+    def select(self, columns: Positions) -> ColumnSource:
+        """Keep only those columns' values, since a selection may travel to a cluster."""
+        is_left, left, right = self._by_side(columns)
+        if not (len(left) and len(right)):
+            return self._left.select(left) if len(left) else self._right.select(right)
+        parts = _Joined(self._left.select(left), self._right.select(right))
+        order = np.argsort(np.argsort(~is_left, kind="stable"))
+        return parts if (np.diff(order) == 1).all() else _Selection(parts, order, None)
+
+    def take_rows(self, rows: Positions) -> ColumnSource:
+        return _Joined(self._left.take_rows(rows), self._right.take_rows(rows))

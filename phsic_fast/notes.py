@@ -1,0 +1,66 @@
+"""What we tell users. A note keeps its kind and its fields, so that nobody need parse its text."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+
+class Option(NamedTuple):
+    """An argument that a note advises, which each interface spells in its own way."""
+
+    name: str
+    value: bool | None = None
+
+    def in_python(self) -> str:
+        return f"{self.name}={'' if self.value is None else self.value}"
+
+    def as_flag(self) -> str:
+        return f"--{'no-' * (self.value is False)}{self.name}"
+
+
+Spelling = Callable[[Option], str]
+
+
+class Note(str):
+    """A text for Python's users. It can be the message of a warning or of an error."""
+
+    code: str
+    template: str
+    fields: tuple[Any, ...]
+
+    def __new__(cls, code: str, template: str, *fields: Any) -> "Note":
+        note = super().__new__(cls, _fill(template, fields, Option.in_python))
+        note.code, note.template, note.fields = code, template, fields
+        return note
+
+    def __getnewargs__(self) -> Any:
+        return self.code, self.template, *self.fields
+
+
+def note_in(message: object) -> Note | None:
+    """Take a text, a warning or an error."""
+    text = message.args[0] if isinstance(message, Exception) and message.args else message
+    return text if isinstance(text, Note) else None
+
+
+def worded(message: object, spell: Spelling) -> str:
+    note = note_in(message)
+    return str(message) if note is None else _fill(note.template, note.fields, spell)
+
+
+def _fill(template: str, fields: tuple[Any, ...], spell: Spelling) -> str:
+    def word(field: Any) -> Any:
+        if isinstance(field, Option):
+            return spell(field)
+        return worded(field, spell) if isinstance(field, Note) else field
+
+    return template.format(*map(word, fields))
+
+
+def warn(message: str) -> None:
+    """Warn from the user's own line, however deep the cause was found."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith(("phsic_fast.", "contextlib")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(UserWarning(message), stacklevel=level)

@@ -1,0 +1,177 @@
+"""The null for rows that are not exchangeable, from a few features of each variable.
+
+Under independence, each sum Σₜ f(xₜ)·g(yₜ) has a mean of zero and a variance that factorises: for
+series it is Bartlett's (1935) sum over both autocovariances. Their squares add up to a weighted χ².
+Each weight is raised to what the pair's own rows show, which covers rare coincidences and a
+spread that both variables share.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine.jit.compiler import (
+    IndexMatrix,
+    Indices,
+    Matrix,
+    SingleMatrix,
+    SingleVector,
+    Vector,
+    helper,
+    kernel,
+)
+from ..inputs.options import MIN_ROWS
+from .tails import log_spectrum_tail
+
+MAX_FEATURES = 24
+ANY_LAG = 1 << 40
+LOG_P, LAG, EXCESS, NORMS, ROWS = range(5)  # the columns that `fill_comparisons` writes
+
+
+class FeatureSet(NamedTuple):
+    """A few features of some variables. The fields from `ranges` on have an item for each.
+
+    A variable's features are 0 where it is missing, and their squares add up to 1.
+    """
+
+    features: SingleMatrix  # [feature, place]
+    covariances: SingleMatrix  # the dot product for two features adds to the variance of their sum
+    biases: SingleMatrix  # and that of these is what a regression may have left in it
+    sizes: Vector  # each feature's sum of squares
+    ranges: IndexMatrix  # the variable's first feature, and the one after its last
+    present: SingleMatrix  # [variable, place]: 1 or 0
+    totals: Vector  # the sum of squares that was divided out
+    norms: Vector  # ‖FᵀF‖
+
+    def take(self, chosen: Any) -> "FeatureSet":
+        return FeatureSet(*self[:4], *(field[chosen] for field in self[4:]))
+
+    @classmethod
+    def join(cls, parts: Sequence["FeatureSet"]) -> "FeatureSet":
+        offsets = np.cumsum([0, *(len(part.sizes) for part in parts)])
+        moved = (p._replace(ranges=p.ranges + at) for p, at in zip(parts, offsets, strict=False))
+        return cls(*map(np.concatenate, zip(*moved, strict=True)))
+
+
+class Places(NamedTuple):
+    """How the rows lie in a set. Groups are `lags` empty places apart, so no shift mixes them."""
+
+    bounds: Indices  # where each group starts, and where the last ends
+    rows: int
+    freedom: int  # what centring or a regression leaves of the rows
+    lags: int
+
+
+@kernel
+def fill_comparisons(
+    xs: FeatureSet, ys: FeatureSet, places: Places, pairs: IndexMatrix, lags: Indices, out: Matrix
+) -> None:
+    """Compare each pair at its lag, or if that is ANY_LAG at the one with the largest statistic."""
+    terms = MAX_FEATURES * MAX_FEATURES
+    sums, weights = np.empty(terms, np.float64), np.empty(terms, np.float64)
+    biases = np.empty(terms, np.float64)
+    ones, means = np.ones(terms, np.float64), np.empty(MAX_FEATURES, np.float64)
+    for k in range(len(pairs)):
+        a, b = xs.ranges[pairs[k, 0]], ys.ranges[pairs[k, 1]]
+        f, g = xs.features[a[0] : a[1]], ys.features[b[0] : b[1]]
+        u, v = xs.present[pairs[k, 0]], ys.present[pairs[k, 1]]
+        lag = _best_lag(f, g, places.lags) if lags[k] == ANY_LAG else lags[k]
+        shared, x_rows, y_rows = _product(u, v, lag), _product(u, u, 0), _product(v, v, 0)
+        out[k, LAG], out[k, ROWS] = lag, shared
+        out[k, LOG_P] = out[k, EXCESS] = out[k, NORMS] = 0.0
+        if shared < MIN_ROWS or not len(f) * len(g):
+            continue
+        share, count = shared * places.rows / (x_rows * y_rows), 0
+        chance = mean = squares = largest = 0.0
+        for i in range(len(f)):
+            for j in range(len(g)):
+                size = xs.sizes[a[0] + i] * ys.sizes[b[0] + j]
+                sums[count], observed = _moments(f[i], g[j], lag)
+                extra = max(_product(xs.covariances[a[0] + i], ys.covariances[b[0] + j], 0), 0.0)
+                weight = (size / places.freedom + extra) * max(share, places.rows * observed / size)
+                biases[count] = _product(xs.biases[a[0] + i], ys.biases[b[0] + j], 0)
+                chance += observed
+                mean, squares = mean + weight, squares + weight * weight
+                weights[count], largest = weight, max(largest, weight)
+                count += 1
+        whole, statistic = _squares(sums[:count], biases)
+        if max(x_rows, y_rows) < places.rows:
+            _recentre(f, g, u, v, places.bounds, lag, sums, means)
+            centred = _squares(sums[:count], biases)
+            whole, statistic = min(whole, centred[0]), min(statistic, centred[1])
+        for term in range(count):
+            weights[term] /= largest
+        z = (statistic - mean) / math.sqrt(2 * squares)
+        out[k, LOG_P] = min(log_spectrum_tail(z, weights[:count], ones), 0.0)
+        out[k, EXCESS] = whole - chance * places.rows / places.freedom
+        norms = xs.norms[pairs[k, 0]] * ys.norms[pairs[k, 1]]
+        out[k, NORMS] = norms * shared * share / places.rows
+
+
+@helper
+def _product(f: SingleVector, g: SingleVector, lag: int) -> float:
+    """Return Σₜ f[t]·g[t + lag]."""
+    a, b, total = f[max(-lag, 0) :], g[max(lag, 0) :], 0.0
+    for t in range(min(a.size, b.size)):
+        total += np.float64(a[t]) * np.float64(b[t])
+    return total
+
+
+@helper
+def _moments(f: SingleVector, g: SingleVector, lag: int) -> tuple[float, float]:
+    """Return that sum, and the sum of its terms' squares."""
+    a, b, total, squares = f[max(-lag, 0) :], g[max(lag, 0) :], 0.0, 0.0
+    for t in range(min(a.size, b.size)):
+        term = np.float64(a[t]) * np.float64(b[t])
+        total += term
+        squares += term * term
+    return total, squares
+
+
+@helper
+def _best_lag(f: SingleMatrix, g: SingleMatrix, most: int) -> int:
+    """A tie goes to the shortest."""
+    best, largest = 0, 0.0
+    for step in range(2 * most + 1):
+        lag, statistic = (step + 1) // 2 * (1 if step % 2 else -1), 0.0
+        for i in range(len(f)):
+            for j in range(len(g)):
+                statistic += _product(f[i], g[j], lag) ** 2
+        if statistic > largest * (1 + 1e-9):
+            best, largest = lag, statistic
+    return best
+
+
+@helper
+def _recentre(
+    f: SingleMatrix,
+    g: SingleMatrix,
+    u: SingleVector,
+    v: SingleVector,
+    bounds: Indices,
+    lag: int,
+    sums: Vector,
+    means: Vector,
+) -> None:
+    """Correct the `sums` as if the features were centred on each group's shared rows."""
+    for group in range(bounds.size - 1):
+        start, stop = bounds[group], bounds[group + 1]
+        shared = max(_product(u[start:stop], v[start:stop], lag), 1.0)
+        for j in range(len(g)):
+            means[j] = _product(u[start:stop], g[j][start:stop], lag) / shared
+        for i in range(len(f)):
+            total = _product(f[i][start:stop], v[start:stop], lag)
+            for j in range(len(g)):
+                sums[i * len(g) + j] -= total * means[j]
+
+
+@helper
+def _squares(sums: Vector, biases: Vector) -> tuple[float, float]:
+    """Return the sum of squares as it is, and once each term has lost its bias."""
+    whole = beyond = 0.0
+    for term in range(sums.size):
+        whole += sums[term] * sums[term]
+        beyond += max(abs(sums[term]) - biases[term], 0.0) ** 2
+    return whole, beyond

@@ -1,0 +1,195 @@
+"""Turn a threshold on a ranking into the sum of squared products that each pair of a tile needs."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from ..engine.features.overlap import overlaps
+from ..engine.jit.compiler import Flags, Matrix, Vector
+from ..engine.products.bounds import Ceilings, Known
+from ..engine.products.staircase import Spectra
+from ..engine.routes.route import Tile
+from ..engine.summaries import GroupSummaries, joined
+from ..null import bounds, missing_bounds
+from ..runtime.workers import Workers
+from .pairing import Bounds, Goal, Threshold
+
+_ROUNDING = 1e-6  # of strength, by which a threshold is loosened
+_FAR = -60.0  # log p, beyond which the null's skewness need not be bounded
+
+
+class Limits(ABC):
+    """What is known of a tile's pairs before their statistics, as matrices or what broadcasts.
+
+    A statistic Σ <A₀, B₀>/n is at most `inflation`·Σ <A, B> − `identity`, where the second sum has
+    the weights of `spectra`.
+    """
+
+    rows: Any
+    norms: Any  # the statistic at a strength of 1
+    units: tuple[Vector, Vector]  # whose product turns a statistic into the user's units
+    identity: Any
+    inflation: Any = 1.0
+    are_exact: bool  # or else `norms` and `chance` are lower bounds
+
+    def __init__(self, tiles: list[Tile]) -> None:
+        self._tiles = tiles
+        sides = ([tile[side].summaries for tile in tiles] for side in (0, 1))  # type: ignore[union-attr]
+        self._summaries = [joined(side).reshape(len(tiles), -1) for side in sides]
+        self.pooled_norms = list(map(_pooled_norms, self._summaries))
+        roots = np.sqrt([[tile.x.rows] for tile in tiles])
+        # With these, a pair that shares all of its rows has sums on the scale of its strength.
+        self._weights = [
+            roots / summaries["rows"].clip(1) / norms
+            for summaries, norms in zip(self._summaries, self.pooled_norms, strict=True)
+        ]
+
+    def spectra(self) -> list[tuple[Spectra, Spectra]]:
+        groups = []
+        for tile, *weights in zip(self._tiles, *self._weights, strict=True):
+            x = Spectra.of(tile.x, weights[0], not self.are_exact)
+            groups.append(
+                (x, x if tile.is_symmetric else Spectra.of(tile.y, weights[1], not self.are_exact))
+            )
+        return groups
+
+    def to_sums(self, statistics: Any) -> Any:
+        sums = statistics + self.identity
+        return sums if self.are_exact else sums / self.inflation
+
+    @abstractmethod
+    def chance(self) -> Matrix:
+        """Return the statistic at a PHSIC of 0."""
+
+    @abstractmethod
+    def needed(self, log_levels: Any) -> Matrix:
+        """Bound from below the statistic at which each pair's p reaches a level."""
+
+
+class CompleteLimits(Limits):
+    """Statistics are in units of their norms."""
+
+    norms, are_exact = 1.0, True
+
+    def __init__(self, tiles: list[Tile]) -> None:
+        super().__init__(tiles)
+        self.rows = sum(tile.x.rows for tile in tiles)
+        for summaries, norms in zip(self._summaries, self.pooled_norms, strict=True):
+            summaries["norm"] /= norms
+            summaries["trace"] /= norms
+        x, y = self._summaries
+        self.units = x["unit"][0] * self.pooled_norms[0], y["unit"][0] * self.pooled_norms[1]
+        self.identity = self._traces(1)
+
+    def _traces(self, power: int) -> Any:
+        """Return Σ tr A·tr B/(n(n − 1)ᵖ), a little low."""
+        x, y = self._summaries
+        left = x["trace"] / (x["rows"] * (x["rows"] - 1) ** power) * (1 - _ROUNDING)
+        return np.einsum(
+            "gx,gy->xy", *(side.clip(0, 1e15).astype(np.float32) for side in (left, y["trace"]))
+        )
+
+    def chance(self) -> Matrix:
+        return np.asarray(self._traces(2))
+
+    def needed(self, log_levels: Any) -> Matrix:
+        return bounds.needed_statistics(*self._summaries, log_levels)
+
+
+class MissingLimits(Limits):
+    are_exact = False
+
+    def __init__(self, tiles: list[Tile], goal: Goal, workers: Workers) -> None:
+        super().__init__(tiles)
+        is_far = goal.by != "pvalue" or bool(np.max(goal.threshold) < _FAR)
+        moments = self._moments = np.zeros(
+            (tiles[0].x.size, tiles[0].y.size), missing_bounds.MOMENTS
+        )
+        for tile, *weights in zip(tiles, *self._weights, strict=True):
+            xs = overlaps(tile.x, tile.y, workers)
+            ys = xs if tile.is_symmetric else overlaps(tile.y, tile.x, workers)
+            missing_bounds.add_group(xs, ys, weights[0], weights[1], is_far, moments)
+        self.rows, self.identity = moments["rows"], moments["identity"].copy()
+        self.inflation, self.shifts = moments["inflation"].clip(1e-300), np.sqrt(moments["shift"])
+        self.norms = np.sqrt(moments["x_norm"] * moments["y_norm"]).clip(1e-300)
+        self.units = self._summaries[0]["unit"][0], self._summaries[1]["unit"][0]
+
+    def chance(self) -> Matrix:
+        return self._moments["chance"]
+
+    def needed(self, log_levels: Any) -> Matrix:
+        return missing_bounds.needed_statistics(self._moments, log_levels)
+
+
+def _pooled_norms(summaries: GroupSummaries) -> Vector:
+    """Return numbers whose product for x and y is the statistic at a strength of 1."""
+    norms = np.sqrt((np.square(summaries["norm"]) / summaries["rows"].clip(1)).sum(axis=0))
+    return np.where(norms > 0, norms, 1.0)
+
+
+class StatisticBounds(Bounds):
+    """Bounds from those on the statistic. Each pair takes the best of so many `scales`."""
+
+    def __init__(
+        self,
+        ceilings: Ceilings | Known,
+        limits: Limits,
+        goal: Goal,
+        scales: int,
+        pair_seconds: float,
+    ) -> None:
+        self._ceilings, self._limits, self._goal = ceilings, limits, goal
+        self._scales, self._pair_seconds = scales, pair_seconds
+        self._last: tuple[Threshold, Matrix] | None = None
+
+    def reaches(self, threshold: Threshold) -> Flags:
+        return np.asarray(self._ceilings.upper >= self._needed_sums(threshold))
+
+    def tighten(self, is_open: Flags, threshold: Threshold, workers: Workers) -> None:
+        needed = self._needed_sums(threshold) if np.min(threshold) < math.inf else None
+        self._ceilings.tighten(is_open, needed, self._pair_seconds, workers)
+
+    def promise(self, threshold: Threshold) -> Matrix:
+        """Guess each pair's strength beyond what it needs."""
+        limits, (by, _, monotone) = self._limits, self._goal
+        is_set = not np.ndim(threshold) and threshold < math.inf
+        needed = self._needed_sums(threshold) if is_set else limits.to_sums(0.0)
+        with np.errstate(all="ignore"):  # where a pair shares nothing
+            excess = self._ceilings.sums - np.where(needed > -np.inf, needed, 0)
+            promise = excess * (limits.inflation / limits.norms)
+            if monotone is not None and not is_set:
+                promise -= np.nan_to_num(monotone, nan=2.0)
+            return np.asarray(promise * (limits.rows if by in ("pvalue", "nonmonotone") else 1))
+
+    def _needed_sums(self, threshold: Threshold) -> Matrix:
+        if self._last is None or not np.array_equal(self._last[0], threshold):
+            is_low = np.asarray(threshold >= (0 if self._goal.by == "pvalue" else math.inf))
+            needed: Any = -np.inf  # which any pair reaches
+            if not is_low.all():
+                with np.errstate(over="ignore"):
+                    needed = self._limits.to_sums(self._needed(np.where(is_low, -1.0, threshold)))
+                needed = np.where(is_low, -np.inf, needed) if is_low.any() else needed
+            self._last = threshold, np.broadcast_to(needed, self._ceilings.sums.shape)
+        return self._last[1]
+
+    def _needed(self, threshold: Any) -> Any:
+        """Return the statistic below which a pair's key cannot reach a finite threshold."""
+        limits, (by, _, monotone) = self._limits, self._goal
+        if by == "pvalue":
+            return limits.needed((threshold - math.log(self._scales)) * (1 - 1e-9))
+        if by == "phsic":
+            with np.errstate(all="ignore"):  # Linear units may be out of range
+                excess = threshold * limits.rows / np.outer(*limits.units)
+            excess = np.where(np.isnan(excess), np.inf, excess)
+            return limits.chance() - excess - _ROUNDING * limits.norms
+        strength = -threshold - _ROUNDING
+        if monotone is not None:
+            strength = (
+                np.nan_to_num(monotone, nan=np.inf)
+                + strength / np.maximum(limits.rows, 1)
+                - _ROUNDING
+            )
+        # A pair whose norms are only bounded may yet be constant, with a strength of 0.
+        return np.where(limits.are_exact | (strength > 0), strength * limits.norms, -np.inf)

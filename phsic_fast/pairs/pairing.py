@@ -1,0 +1,141 @@
+"""What a test of pairs is asked, and what it answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from ..engine.jit.compiler import Flags, Indices, Matrix
+from ..engine.products.multiply import NumbaProducts, Products
+from ..engine.variable import Variable
+from ..null.score import Sample, Scale, Scales, Scores, scales_for
+from ..rows.feature_sets import FeatureSets
+from ..rows.model import RowModel
+from ..runtime.workers import Workers
+
+Threshold = Any  # a key, or a matrix with one for each pair; a smaller key is better
+
+
+class Traits(NamedTuple):
+    """What the variables on one side have in common, which decides their test."""
+
+    time_steps: int = 0  # how many bandwidths they are tried at, if they are the time itself
+    are_autocorrelated: bool = False
+
+    def scales(self, other: "Traits", multiscale: bool) -> Scales:
+        if self.time_steps and other.time_steps:
+            return scales_for(multiscale)
+        return scales_for(multiscale, self.time_steps, other.time_steps)
+
+    def needs_adjusted_test(self, other: "Traits", model: RowModel) -> bool:
+        if self.time_steps or other.time_steps:
+            return False
+        return model.adjusts_every_pair or (self.are_autocorrelated and other.are_autocorrelated)
+
+
+class Operand(Protocol):
+    """The variables on one side."""
+
+    @property
+    def traits(self) -> Traits: ...
+
+    @property
+    def feature_sets(self) -> FeatureSets | None:
+        """None if the rows are exchangeable."""
+
+    def variable(self, at: int) -> Variable:
+        """Return one on every row of the model, at its own bandwidth."""
+
+
+class Single(NamedTuple):
+    """An operand of one variable, which may have several columns."""
+
+    whole: Variable | None = None  # not needed if the rows are exchangeable
+    feature_sets: FeatureSets | None = None
+    time_steps: int = 0
+
+    @property
+    def traits(self) -> Traits:
+        sets = self.feature_sets
+        return Traits(self.time_steps, sets is not None and bool(sets.are_autocorrelated[0]))
+
+    def variable(self, at: int) -> Variable:
+        assert self.whole is not None
+        return self.whole
+
+
+class Bounds(ABC):
+    """What is known of the keys of all pairs, before they are scored."""
+
+    @abstractmethod
+    def reaches(self, threshold: Threshold) -> Flags:
+        """Say which pairs may have a key that is no larger."""
+
+    @abstractmethod
+    def promise(self, threshold: Threshold) -> Matrix:
+        """Guess which pairs will rank best; they have the highest values."""
+
+    def tighten(self, is_open: Flags, threshold: Threshold, workers: Workers) -> None:  # noqa: B027
+        """Work as far as it pays to rule out open pairs. A later threshold is never looser."""
+
+
+class LeastKeys(Bounds):
+    def __init__(self, keys: Matrix) -> None:
+        self._keys = keys
+
+    def reaches(self, threshold: Threshold) -> Flags:
+        return np.asarray(self._keys <= threshold)
+
+    def promise(self, threshold: Threshold) -> Matrix:
+        return -self._keys
+
+
+class Goal(NamedTuple):
+    """What pairs are ranked by."""
+
+    by: str
+    threshold: Threshold  # as it now stands
+    monotone: Matrix | None = None  # the squared Spearman correlations, for "nonmonotone"
+
+
+class Crossing(ABC):
+    """The exact statistics of a pairing at one scale."""
+
+    @abstractmethod
+    def sample(self, i: Indices, j: Indices, for_pvalues: bool, workers: Workers) -> Sample: ...
+
+    def expect(self, count: int, workers: Workers) -> None:  # noqa: B027
+        """Prepare for so many pairs to be asked for."""
+
+    def bounds(self, goal: Goal, scales: int, workers: Workers) -> Bounds | None:
+        """`scales` is the number of crossings, of which each pair takes the best."""
+        return None
+
+
+class Pairing(NamedTuple):
+    """Every variable of x with every one of y."""
+
+    x: Operand
+    y: Operand
+    crossing: Callable[[Scale], Crossing]
+    model: RowModel
+    multiscale: bool
+    is_symmetric: bool = False  # x and y are the same, and only pairs above the diagonal count
+    products: Products = NumbaProducts()
+
+
+class PairTest(ABC):
+    @abstractmethod
+    def bound(self, goal: Goal, workers: Workers) -> Bounds | None:
+        """Return None if every pair must be scored."""
+
+    @abstractmethod
+    def score(self, i: Indices, j: Indices, workers: Workers, log_levels: Any = 0.0) -> Scores:
+        """Test some pairs. A log p that is above its level may be too high.
+
+        PHSIC, strength and n may be left for `complete`, which is then dearer than the test.
+        """
+
+    def complete(self, i: Indices, j: Indices, scores: Scores, workers: Workers) -> Scores:
+        return scores

@@ -1,0 +1,154 @@
+"""The test for related rows and for covariates, from a few features of each variable.
+
+It has a component test for the levels, for the whitened features and for each narrower bandwidth.
+Each is tried at every lag, and Bonferroni's factor joins them all.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine import costs
+from ..engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix, Stack
+from ..inputs.groups import later_rows, split_rows
+from ..inputs.options import MIN_ROWS
+from ..null.exchangeable import Exchangeable
+from ..null.score import Scores, scales_for
+from ..null.weighted import ANY_LAG, EXCESS, LAG, LOG_P, NORMS, ROWS, FeatureSet, fill_comparisons
+from ..rows.features import present_rows
+from ..runtime.workers import Workers
+from .alone import ONLY, Alone, in_groups
+from .exact import Exact
+from .pairing import Bounds, Goal, LeastKeys, Pairing, PairTest
+from .weighted_bounds import bound_component
+
+_FEW_PAIRS = 64  # which are sooner scored than bounded
+
+
+class _Component(NamedTuple):
+    x: FeatureSet
+    y: FeatureSet
+    applies: Flags  # to each pair, or what broadcasts to them
+
+
+class WeightedChiSquare(PairTest):
+    """Under covariates its features also give the effect sizes. Otherwise the exact test does."""
+
+    def __init__(self, pairing: Pairing) -> None:
+        x, y, model = pairing.x.feature_sets, pairing.y.feature_sets, pairing.model
+        assert x is not None
+        assert y is not None
+        self._pairing, self._model = pairing, model
+        every = np.ones((len(x.are_autocorrelated), len(y.are_autocorrelated)), bool)
+        self._components = [_Component(x.levels, y.levels, every)]
+        if model.structure:
+            join = np.logical_or if model.lags else np.logical_and  # one side can blur a lag
+            applies = join.outer(x.are_autocorrelated, y.are_autocorrelated)
+            self._components.append(_Component(x.whitened, y.whitened, applies))
+        if pairing.multiscale:
+            self._components += [
+                _Component(x.narrow, y.levels, every),
+                _Component(x.levels, y.narrow, every),
+            ]
+        counts = sum(component.applies.view(np.int8) for component in self._components)
+        self._log_tries = (np.log(np.arange(1, 5) * (2 * model.lags + 1)))[counts - 1]
+        # From `bound`, as [component, x, y].
+        self._least_log_pvalues: Stack | None = None
+        self._best_lags: Any = None
+
+    @functools.cached_property
+    def _exact(self) -> Exact:
+        return _measuring(self._pairing)
+
+    def bound(self, goal: Goal, workers: Workers) -> Bounds | None:
+        model, (x, y, every) = self._model, self._components[0]
+        if goal.by != "pvalue" and not model.residualiser:
+            return None if model.lags else self._exact.bound(goal, workers)
+        if every.size <= _FEW_PAIRS:
+            return None
+        least = self._least_log_pvalues = np.zeros((len(self._components), *every.shape))
+        self._best_lags = np.zeros(least.shape, np.int64)
+        for at, component in reversed(list(enumerate(self._components))):
+            if component.applies.any():
+                bounds = bound_component(component.x, component.y, self._pairing, workers)
+                least[at] = np.minimum(bounds.log_pvalue + self._log_tries, 0.0) * component.applies
+                self._best_lags[at] = bounds.lags
+        if goal.by == "pvalue":
+            return LeastKeys(least.min(axis=0))
+        if goal.by == "phsic":
+            return LeastKeys(-bounds.phsic * np.outer(x.totals, y.totals))
+        return LeastKeys(-bounds.strength * (1 if goal.by == "strength" else model.places.rows))
+
+    def score(self, i: Indices, j: Indices, workers: Workers, log_levels: Any = 0.0) -> Scores:
+        model, pairs = self._model, np.column_stack([i, j])
+        is_wanted = np.array([component.applies[i, j] for component in self._components])
+        lags = np.full(is_wanted.shape, ANY_LAG if model.lags else 0)
+        if self._least_log_pvalues is not None:
+            is_wanted &= self._least_log_pvalues[:, i, j] <= log_levels
+            lags = self._best_lags[:, i, j]
+        results = np.zeros((*is_wanted.shape, 5))
+        for k, at in enumerate(map(np.flatnonzero, is_wanted)):
+            results[k, at] = self._compare(k, pairs[at], lags[k, at], workers)
+        best = results[results[:, :, LOG_P].argmin(axis=0), np.arange(len(i))]
+        log_pvalue, lag = np.minimum(best[:, LOG_P] + self._log_tries[i, j], 0.0), best[:, LAG]
+        if not model.residualiser:
+            phsic, strength = np.full((2, len(i)), np.nan)
+            return Scores(phsic, strength, log_pvalue, np.zeros(len(i)), lag)
+
+        levels, (x, y, _) = results[0], self._components[0]
+        moved = np.flatnonzero((lag != levels[:, LAG]) | ~is_wanted[0])
+        levels[moved] = self._compare(0, pairs[moved], lag[moved].astype(np.int64), workers)
+        rows, excess, norms = levels[:, ROWS], levels[:, EXCESS], levels[:, NORMS]
+        phsic = excess * (x.totals[i] * y.totals[j]) / np.square(rows.clip(1))
+        strength = (excess / (norms + (norms == 0))).clip(-1, 1)
+        return Scores(phsic, strength, log_pvalue, rows * (rows >= MIN_ROWS), lag)
+
+    def _compare(
+        self, component: int, pairs: IndexMatrix, lags: Indices, workers: Workers
+    ) -> Matrix:
+        (x, y, _), places, out = (
+            self._components[component],
+            self._model.places,
+            np.empty((len(pairs), 5)),
+        )
+        tries = 1 + places.lags * bool((lags == ANY_LAG).any())
+        workers.split(
+            lambda span: fill_comparisons(x, y, places, pairs[span], lags[span], out[span]),
+            len(pairs),
+            costs.COMPARED_ROW * places.rows * tries,
+        )
+        return out
+
+    def complete(self, i: Indices, j: Indices, scores: Scores, workers: Workers) -> Scores:
+        is_open, fields = np.isnan(scores.strength), np.array(scores, np.float64)
+        if len(at := np.flatnonzero(is_open & (scores.lag == 0))):
+            fields[:, at] = self._exact.score(i[at], j[at], workers)
+        lagged = np.flatnonzero(is_open & (scores.lag != 0))
+
+        def measure(at: int, workers: Workers) -> None:
+            fields[:, at, None] = self._at_lag(i[at], j[at], int(scores.lag[at]), workers)
+
+        list(workers.map(measure, lagged.tolist()))
+        return Scores(*fields)._replace(log_pvalue=scores.log_pvalue, lag=scores.lag)
+
+    def _at_lag(self, i: int, j: int, lag: int, workers: Workers) -> Scores:
+        """Measure x against the y of `lag` rows later."""
+        pairing, model = self._pairing, self._model
+        assert model.groups is not None
+        x, y = pairing.x.variable(i), pairing.y.variable(j)
+        (has_x, has_y), (later,) = present_rows([x, y]), later_rows(model.bounds, [lag])
+        groups = split_rows(
+            np.where(has_x & has_y[later] & (later >= 0), model.groups.codes, np.nan)
+        )
+        if not len(groups.rows):
+            return Scores(*np.zeros((5, 1)))
+        sides = x.take(groups.rows), y.take(later[groups.rows])
+        crossing = functools.partial(Alone, in_groups(*sides, groups.spans, False, workers))
+        return _measuring(pairing._replace(crossing=crossing)).score(ONLY, ONLY, workers)
+
+
+def _measuring(pairing: Pairing) -> Exact:
+    """The exact p-value serves only to choose among scales."""
+    null = Exchangeable() if pairing.multiscale else None
+    return Exact(pairing, scales_for(pairing.multiscale), null)

@@ -1,0 +1,207 @@
+"""Reduce variables to a few kernel features that allow for a model of the rows."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine import costs
+from ..engine.jit.compiler import Flags, Indices, Matrix, Stack, Vector
+from ..engine.variable import LINEAR, Variable
+from ..kernels import is_delta
+from ..null.score import NARROWING
+from ..null.weighted import MAX_FEATURES, FeatureSet
+from .features import (
+    centred,
+    columns_of,
+    leading_features,
+    present_rows,
+    raw_features,
+    with_columns,
+)
+from .model import RowModel
+
+_RANK, _NARROW_RANK = 5, 12  # of a numeric scalar
+_SPARE_RANK = 3  # residualising can reorder the components
+_BIAS_ERROR = 0.4  # the standard deviation of an estimate of bias, as a share of it
+_CELLS = 1 << 15
+
+
+class FeatureSets(NamedTuple):
+    """A set that is not called for has no features."""
+
+    levels: FeatureSet
+    whitened: FeatureSet
+    narrow: FeatureSet  # of a narrower bandwidth
+    are_autocorrelated: Flags
+    log_periodic_pvalues: Vector
+
+    @property
+    def nbytes(self) -> int:
+        return sum(field.nbytes for features in self[:3] for field in features)
+
+    def take(self, chosen: Any) -> "FeatureSets":
+        levels, whitened, narrow = (features.take(chosen) for features in self[:3])
+        return FeatureSets(levels, whitened, narrow, *(field[chosen] for field in self[3:]))
+
+    @classmethod
+    def join(cls, parts: Sequence["FeatureSets"]) -> "FeatureSets":
+        fields = list(zip(*parts, strict=True))
+        return cls(*map(FeatureSet.join, fields[:3]), *map(np.concatenate, fields[3:]))  # type: ignore[arg-type]
+
+
+def variables_at_once(rows: int) -> int:
+    return max(_CELLS // rows, 1)
+
+
+def seconds_a_column(model: RowModel, multiscale: bool) -> float:
+    if model.is_exchangeable:
+        return 0.0
+    sets = 1 + bool(model.structure) + 2 * multiscale
+    return sets * (costs.FEATURE_SET + costs.FEATURE_SET_ROW * model.places.rows)
+
+
+def bytes_a_column(model: RowModel, multiscale: bool) -> float:
+    width = model.structure.width if model.structure else 0
+    ranks = _RANK * (1 + bool(model.structure)) + _NARROW_RANK * multiscale
+    return 4.0 * ((ranks + 3) * int(model.places.bounds[-1]) + ranks * width)
+
+
+def feature_sets(variables: list[Variable], model: RowModel, multiscale: bool) -> FeatureSets:
+    """Take variables on every row of the model."""
+    kinds = by_kind(variables)
+    parts = [_of_one_kind([variables[at] for at in kind], model, multiscale) for kind in kinds]
+    return FeatureSets.join(parts).take(np.argsort(np.concatenate(kinds)))
+
+
+def level_features(variables: list[Variable], model: RowModel) -> Stack:
+    """Take variables of one kind."""
+    return _features(model, _noises(variables, model), _RANK)
+
+
+def by_kind(variables: list[Variable]) -> list[Indices]:
+    """Part variables into those whose features can be made together."""
+    kinds = np.array([4 * v.columns + 2 * is_delta(v) + (v.form.code == LINEAR) for v in variables])
+    return [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
+
+
+def _of_one_kind(variables: list[Variable], model: RowModel, multiscale: bool) -> FeatureSets:
+    variables, present = _noises(variables, model), present_rows(variables)
+    levels = _features(model, variables, _RANK)
+    are_autocorrelated, log_periodic = np.zeros(len(variables), bool), np.zeros(len(variables))
+    whitened = narrow = levels[:, :0], present
+    if model.structure:
+        log_periodic = model.structure.log_periodic_pvalues(levels, present)
+        are_autocorrelated = model.structure.are_autocorrelated(levels, present)
+        whitened = _whitened(variables, levels, are_autocorrelated, model)
+    if multiscale:
+        narrowed = [v if is_delta(v) else v._replace(scale=v.scale * NARROWING) for v in variables]
+        narrow = _features(model, narrowed, _NARROW_RANK), present
+    sets = [
+        _pack(*pair, are_autocorrelated, model) for pair in ((levels, present), whitened, narrow)
+    ]
+    if model.residualiser:  # elsewhere PHSIC is measured whole
+        totals, units = sets[0].totals, [variable.unit for variable in variables]
+        np.multiply(totals, units, out=totals, where=totals > 0)
+    evened = _evened(sets[1], model.places.freedom)
+    return FeatureSets(sets[0], evened, sets[2], are_autocorrelated, log_periodic)
+
+
+def _noises(variables: list[Variable], model: RowModel) -> list[Variable]:
+    first = variables[0]
+    if not model.residualiser or is_delta(first) or first.form.code == LINEAR:
+        return variables
+    return with_columns(variables, model.residualiser.noises(columns_of(variables)))
+
+
+def _features(
+    model: RowModel,
+    variables: list[Variable],
+    rank: int,
+    prepare: Callable[[Stack], Stack] = np.asarray,
+) -> Stack:
+    present, first = present_rows(variables), variables[0]
+    rank = MAX_FEATURES if is_delta(first) or first.columns > 1 else rank
+
+    def residualise(features: Stack) -> Stack:
+        features = prepare(features)
+        if not model.residualiser:
+            return centred(features, present, model.bounds)
+        flat, rows = features.reshape(-1, first.rows), present.repeat(features.shape[1], axis=0)
+        return model.residualiser.residuals(flat, rows).reshape(features.shape)
+
+    is_plain = not model.residualiser and len(model.bounds) == 2
+    spare = _SPARE_RANK * (not is_plain)
+    return leading_features(raw_features(variables, rank + spare), residualise, rank)
+
+
+def _whitened(
+    variables: list[Variable], levels: Stack, are_autocorrelated: Flags, model: RowModel
+) -> tuple[Stack, Flags]:
+    """Return the features and their rows. The levels of the other variables are white already."""
+    assert model.structure is not None
+    present, chosen = present_rows(variables), np.flatnonzero(are_autocorrelated)
+    if not len(chosen):
+        return levels, present
+    make = functools.partial(_features, model)
+    if (whitened := model.structure.whitened([variables[at] for at in chosen], make)) is None:
+        return levels, present
+    new, present[chosen] = whitened
+    features = np.zeros((len(levels), max(levels.shape[1], new.shape[1]), levels.shape[2]))
+    features[~are_autocorrelated, : levels.shape[1]] = levels[~are_autocorrelated]
+    features[chosen, : new.shape[1]] = new
+    return features, present
+
+
+def _pack(
+    features: Stack, present: Flags, are_autocorrelated: Flags, model: RowModel
+) -> FeatureSet:
+    structure, residualiser = model.structure, model.residualiser
+    norms = np.linalg.norm(np.einsum("vkt,vkt->vk", features, features), axis=1)
+    if structure and are_autocorrelated.any() and features.size:
+        features = features.copy()
+        features[are_autocorrelated] = structure.decorrelated(features[are_autocorrelated])
+    is_needed = are_autocorrelated | model.adjusts_every_pair
+    sizes = np.einsum("vkt,vkt->vk", features, features) * is_needed[:, None]
+    totals, (owners, ranks) = sizes.sum(axis=1), np.nonzero(sizes)
+    kept = features[owners, ranks] / np.sqrt(totals[owners, None])
+    biases = residualiser.biases(kept) if residualiser else np.empty((len(kept), 0))
+    covariances = [_BIAS_ERROR * np.square(biases)]
+    if structure:
+        covariances.append(np.zeros((len(kept), structure.width)))
+        has_some = are_autocorrelated[owners]
+        covariances[1][has_some] = structure.autocovariances(kept[has_some])
+    starts = np.searchsorted(owners, np.arange(len(features) + 1))
+    return FeatureSet(
+        _spaced(kept, model),
+        np.hstack(covariances, dtype=np.float32),
+        biases.astype(np.float32),
+        sizes[owners, ranks] / totals[owners],
+        np.column_stack([starts[:-1], starts[1:]]),
+        _spaced(present, model),
+        totals,
+        np.where(totals > 0, norms, 0.0) / totals.clip(1e-300),
+    )
+
+
+def _spaced(values: Matrix | Flags, model: RowModel) -> Any:
+    between = np.repeat(model.bounds[1:-1], model.lags)
+    return np.ascontiguousarray(np.insert(values.astype(np.float32), between, 0.0, axis=1))
+
+
+def _evened(whitened: FeatureSet, freedom: int) -> FeatureSet:
+    """Shrink features that are still autocorrelated, lest a drifting spread drown the others."""
+    inflation = 1 + freedom * np.square(
+        np.linalg.norm(whitened.covariances, axis=1) / whitened.sizes
+    )
+    owners = np.repeat(np.arange(len(whitened.ranges)), np.diff(whitened.ranges)[:, 0])
+    sizes = whitened.sizes / np.sqrt(inflation)
+    sizes /= np.bincount(owners, sizes)[owners]
+    factors = (sizes / whitened.sizes)[:, None].astype(np.float32)
+    return whitened._replace(
+        features=whitened.features * np.sqrt(factors),
+        covariances=whitened.covariances * factors,
+        biases=whitened.biases * np.sqrt(factors),
+        sizes=sizes,
+    )

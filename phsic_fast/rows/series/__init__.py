@@ -1,0 +1,1 @@
+"""Rows in time order, in which each group is a series."""

@@ -1,0 +1,90 @@
+"""A `target` of several columns.
+
+In the table it is one column of row numbers, blank where the target is incomplete. That stand-in
+goes through groups, blocks and tiles as any column does.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine.jit.compiler import Flags, Indices, Matrix, Vector
+from ..engine.summarise import with_fixed_scales
+from ..engine.target import prepare_target
+from ..engine.variable import Variable
+from ..inputs import rounding
+from ..inputs.aligned import missing_cells
+from ..inputs.columns import NUMERIC
+from ..inputs.options import MIN_ROWS
+from ..inputs.tables import RawTable
+from ..inputs.variables import Side, read_variable
+from ..kernels import Delta, Kernel
+from ..null.score import NARROWING
+from ..pairs.pairing import Single
+from ..pairs.target import GroupTarget
+from ..rows.feature_sets import feature_sets
+from ..rows.model import RowModel
+from ..runtime.workers import Workers
+from ..tables.association import associate_with_several
+from ..tables.table import Table
+
+
+class WideTarget(NamedTuple):
+    operand: Single
+    groups: list[list[GroupTarget]]  # [narrowing][group]
+    values: Matrix  # [column, row of the table]
+    are_nominal: Flags
+
+    @classmethod
+    def prepare(
+        cls, side: Side, whole: Variable | None, table: Table, multiscale: bool, workers: Workers
+    ) -> "WideTarget":
+        """`whole` is the target on every row of the model."""
+        numbers = table.raw.dense([table.size - 1])[0]
+        is_present = ~np.isnan(numbers)
+        rows, starts = numbers[is_present].astype(np.int64), np.append(0, is_present.cumsum())
+        (complete,) = with_fixed_scales([side.prepared(rows, rows, workers)], workers)
+
+        def in_group(narrowing: float, span: slice) -> GroupTarget:
+            part = complete.take(slice(starts[span.start], starts[span.stop]))
+            part = part.at_scale(part.scale * narrowing)
+            return GroupTarget(
+                prepare_target(part, workers) if part.rows >= MIN_ROWS else None, is_present[span]
+            )
+
+        narrowings = 0 if table.model.residualiser else 1 + multiscale
+        groups = [[in_group(NARROWING**k, span) for span in table.spans] for k in range(narrowings)]
+        operand = Single()
+        if whole and not table.model.is_exchangeable:
+            operand = Single(whole, feature_sets([whole], table.model, multiscale))
+        values = np.full((side.values.shape[1], table.rows), np.nan)
+        values[:, is_present] = side.values[rows].T
+        are_labels = np.isin(np.arange(len(values)), side.categories)
+        return cls(operand, groups, values, are_labels | isinstance(side.kernel, Delta))
+
+    def associations(self, table: Table, columns: Indices, workers: Workers) -> Vector:
+        return associate_with_several(table, columns, self.values, self.are_nominal, workers)
+
+
+def read_wide_target(
+    raw: RawTable, kernel: Kernel | None, model: RowModel
+) -> tuple[Side, RawTable]:
+    """Return the target as one variable, and the column that stands in for it."""
+    groups = model.groups
+    if model.lags:
+        raise ValueError("lags needs a target of one column")
+    for name, reason in raw.unusable.items():
+        if reason != rounding.REASON and name in raw.names:
+            raise ValueError(f"target has the column {name!r} ({reason})")
+    side = read_variable(raw, "target", None if set(raw.kinds).isdisjoint(NUMERIC) else kernel)
+    rows = groups.rows if groups else np.arange(raw.rows)
+    is_complete = missing_cells(raw, "target", "omit").sum(axis=0)[rows] == 0
+    most = max(is_complete[span].sum() for span in (groups.spans if groups else [slice(None)]))
+    if most < MIN_ROWS:
+        raise ValueError(f"target needs at least {MIN_ROWS} rows with no missing value, got {most}")
+    values = side.values[rows[is_complete]]
+    if (values == values[0]).all():
+        raise ValueError("target is constant")
+    are_named = all(isinstance(name, str) for name in raw.names)
+    label = ", ".join(map(str, raw.names)) if are_named else "target"
+    return side, RawTable([label], ["nominal"], np.where(is_complete, rows, np.nan)[None])

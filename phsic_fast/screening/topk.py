@@ -1,0 +1,107 @@
+"""The best pairs so far. A pair whose key is above its threshold cannot get in."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix, Vector
+from .ranking import NO_PAIRS, PairList
+from .tiling import BlockPair
+
+
+class TopK:
+    """The best `capacity` pairs of all; with None, every pair."""
+
+    def __init__(self, capacity: int | None, threshold: Any = math.inf) -> None:
+        self.capacity, self.threshold = capacity, threshold
+        self._parts, self._fresh = [NO_PAIRS], 0
+
+    def thresholds_of(self, x: Indices, y: Indices) -> Any:
+        """Return the thresholds of the pairs of these positions, or what broadcasts to them."""
+        return self.threshold
+
+    def thresholds_in(self, tile: BlockPair) -> Any:
+        return self.thresholds_of(tile.x.positions[:, None], tile.y.positions)
+
+    def urgency(self, promise: Matrix, tile: BlockPair) -> Matrix:
+        """The pairs that score highest here tighten the thresholds soonest."""
+        return promise
+
+    def add(self, listed: PairList) -> None:
+        if np.min(self.threshold) < math.inf:
+            listed = listed.take(listed.key <= self.thresholds_of(*listed.pairs.T))
+        self._parts.append(listed)
+        self._fresh += len(listed.key)
+        if self.capacity and 16 * self._fresh >= self.capacity:
+            self.tighten()
+
+    def tighten(self) -> None:
+        """Drop the pairs that are beaten."""
+        if self.capacity and self._fresh:
+            self._parts, self._fresh = [self._unbeaten(self.unranked(), self.capacity)], 0
+
+    def _unbeaten(self, listed: PairList, capacity: int) -> PairList:
+        if len(listed.key) < capacity:
+            return listed
+        self.threshold = float(np.partition(listed.key, capacity - 1)[capacity - 1])
+        kept = np.flatnonzero(listed.key <= self.threshold)
+        return self.ranked() if len(kept) > 2 * capacity else listed.take(kept)
+
+    def unranked(self) -> PairList:
+        if len(self._parts) > 1:
+            self._parts = [PairList.join(self._parts)]
+        return self._parts[0]
+
+    def ranked(self) -> PairList:
+        return self.unranked().ranked().take(slice(self.capacity))
+
+
+class TopKPerColumn(TopK):
+    """The best `each` pairs of every column. A pair need only reach the threshold of one end."""
+
+    def __init__(self, each: int, columns: int, thresholds: Vector) -> None:
+        super().__init__(each * columns, thresholds)
+        self.each = each
+
+    def thresholds_of(self, x: Indices, y: Indices) -> Any:
+        return np.maximum(self.threshold[x], self.threshold[y])
+
+    def urgency(self, promise: Matrix, tile: BlockPair) -> Matrix:
+        """Return by how much a pair promises to be among the best of one of its columns."""
+        finite = np.nan_to_num(promise, nan=-1e30, posinf=1e30, neginf=-1e30)
+        if tile.is_diagonal:
+            finite[np.tri(len(finite), dtype=bool)] = -1e30
+            finite = np.maximum(finite, finite.T)
+
+        def last_place(lines: Matrix) -> Vector:
+            place = max(lines.shape[1] - self.each, 0)
+            return np.partition(lines, place)[:, place]
+
+        return np.asarray(
+            finite - np.minimum.outer(last_place(finite), last_place(finite.T.copy()))
+        )
+
+    def _unbeaten(self, listed: PairList, capacity: int) -> PairList:
+        listed = listed.ranked()
+        places = places_by_column(listed.pairs)
+        at, side = np.nonzero(places == self.each - 1)
+        thresholds = self.threshold.copy()  # tiles may still hold the old ones
+        np.minimum.at(thresholds, listed.pairs[at, side], listed.key[at])
+        self.threshold = thresholds
+        is_kept = (places < self.each) & (listed.key[:, None] <= thresholds[listed.pairs])
+        return listed.take(is_kept.any(axis=1))
+
+
+def places_by_column(pairs: IndexMatrix) -> IndexMatrix:
+    """Count, for both columns of each pair, the earlier pairs that have that column."""
+    ends = pairs.ravel()
+    order, counts = np.argsort(ends, kind="stable"), np.bincount(ends)
+    places = np.empty(len(ends), np.int64)
+    places[order] = np.arange(len(ends)) - (counts.cumsum() - counts).repeat(counts)
+    return places.reshape(-1, 2)
+
+
+def are_among_best(pairs: IndexMatrix, each: int) -> Flags:
+    """Say which of some ranked pairs are among the first `each` of one of their columns."""
+    return np.asarray((places_by_column(pairs) < each).any(axis=1))

@@ -1,0 +1,92 @@
+"""The association of chosen pairs, in a table's groups and given its covariates."""
+
+import functools
+
+import numpy as np
+
+from ..effect.explained import Ranked
+from ..effect.pair import FOLDS, Association, with_interval
+from ..effect.ranking import associations, explained, joined, rank, rank_jointly
+from ..engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix, Vector
+from ..inputs.tables import RawTable
+from ..runtime.workers import Workers, spans
+from .table import Table, measure_pairs
+
+_CELLS, _RANKED_CELLS = 1 << 16, 1 << 23  # ranked at once, and held at once
+
+
+def ranked_columns(table: Table, columns: Indices, workers: Workers) -> Ranked:
+    def prepare(span: slice, _: Workers) -> Ranked:
+        return _ranked(table, table.columns.read(columns[span]), table.is_nominal[columns[span]])
+
+    return joined(list(workers.map(prepare, spans(len(columns), max(_CELLS // table.rows, 1)))))
+
+
+def _ranked(table: Table, values: Matrix, are_nominal: Flags) -> Ranked:
+    residualiser = table.model.residualiser
+    if not residualiser:
+        return rank(values, are_nominal, table.spans)
+    if not are_nominal.all():
+        values[~are_nominal] = residualiser.noises(values[~are_nominal])
+    ranked, present = rank(values, are_nominal, table.spans), ~np.isnan(values)
+    responses = ranked.responses.reshape(*values.shape, 2).astype(np.float64)
+    for at in np.flatnonzero(ranked.are_codes):  # its two commonest levels stand for a category
+        codes, sizes = np.unique(values[at, present[at]], return_counts=True)
+        responses[at] = values[at, :, None] == codes[np.argsort(-sizes, kind="stable")[:2]]
+    for side in (0, 1):
+        left = residualiser.residuals(np.where(present, responses[:, :, side], 0.0), present)
+        responses[:, :, side] = np.where(present, left.round(12), np.nan)
+    lines = np.take_along_axis(responses[:, :, 0], ranked.orders, axis=1).astype(np.float32)
+    flat = responses.reshape(len(values), -1).astype(np.float32)
+    return ranked._replace(lines=lines, responses=flat, are_codes=np.zeros(len(values), bool))
+
+
+def associate(
+    x: Table, y: Table, pairs: IndexMatrix, lags: Indices, workers: Workers, one_way: bool = False
+) -> Vector:
+    """`one_way` asks only how much x explains."""
+
+    def measure(xs: Ranked, ys: Ranked, places: IndexMatrix) -> Vector:
+        sweep = explained if one_way else associations
+        return sweep(xs, ys, x.spans, places[:, :2], places[:, 2], workers)
+
+    prepare = functools.partial(ranked_columns, workers=workers)
+    return np.asarray(
+        measure_pairs(x, y, np.column_stack([pairs, lags]), _RANKED_CELLS, prepare, measure)
+    )
+
+
+def associate_with_several(
+    table: Table, columns: Indices, target: Matrix, are_nominal: Flags, workers: Workers
+) -> Vector:
+    """Take the best of a `target`'s [column, row] columns alone, and of all together."""
+    alone = _ranked(table, target.copy(), are_nominal)
+    together, out = rank_jointly(target, table.spans), np.empty(len(columns))
+    for span in spans(len(columns), max(_RANKED_CELLS // table.rows, 1)):
+        ranked, count = ranked_columns(table, columns[span], workers), span.stop - span.start
+        pairs = np.argwhere(np.ones((len(target), count)))
+        singly = associations(alone, ranked, table.spans, pairs, 0 * pairs[:, 0], workers)
+        joint = explained(together, ranked, table.spans, pairs[:count], pairs[:count, 0], workers)
+        out[span] = np.maximum(singly.reshape(-1, count).max(axis=0), joint)
+    return out
+
+
+def associate_with_target(
+    features: RawTable, target: RawTable, workers: Workers, one_way: bool = False
+) -> Vector:
+    x, y = Table(features), Table(target)
+    columns = np.arange(x.size)
+    if y.size > 1:
+        return associate_with_several(x, columns, target.by_column(), y.is_nominal, workers)
+    return associate(x, y, np.column_stack([columns, 0 * columns]), 0 * columns, workers, one_way)
+
+
+def interval_of(
+    table: Table, pair: Indices, lag: int, rows: int, workers: Workers
+) -> Association | None:
+    """Return a pair's association with its 95% interval. Series are resampled in stretches."""
+    folds = np.arange(table.rows) * FOLDS // table.rows
+    if not table.model.structure:
+        folds = np.random.default_rng(0).permutation(table.rows) % FOLDS
+    bounds = np.cumsum([0, *table.group_sizes])
+    return with_interval(ranked_columns(table, pair, workers), bounds, rows, folds, 0.95, lag)

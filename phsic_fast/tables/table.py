@@ -1,0 +1,205 @@
+"""The columns of a table, with their kernels and their model of the rows."""
+
+import copy
+import functools
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..effect.ranks import midranks
+from ..engine.columns import ScaledColumns, Scalings
+from ..engine.jit.compiler import IndexMatrix, Indices, Matrix
+from ..engine.routes.route import in_halves
+from ..engine.variable import Variable
+from ..inputs import rounding
+from ..inputs.aligned import infinity_error
+from ..inputs.columns import NUMERIC
+from ..inputs.groups import Groups
+from ..inputs.options import MIN_ROWS
+from ..inputs.sources import Sparse
+from ..inputs.tables import RawTable
+from ..kernels import Delta, Gaussian, Kernel, Scaling
+from ..notes import Note
+from ..rows.model import INDEPENDENT, RowModel
+from ..runtime.workers import Workers, spans
+
+CONSTANT, DETERMINED = "constant", "determined by given"
+FLAT = (CONSTANT, rounding.REASON, DETERMINED)  # the reasons that show a column to be independent
+_DELTA, _GAUSSIAN = Delta(), Gaussian()
+_FITTED_CELLS, _FEWEST_FITTED = 1 << 20, 4  # columns that covariates are fitted to together
+_FEW_COLUMNS = 24  # are held whatever their rows, as to prepare them again would cost more
+
+
+def uninformative(raw: RawTable) -> dict[int, str]:
+    """Find the columns that no pair could learn from, with the reason."""
+    reasons = {}
+    for batch in raw.batches():
+        values = raw.dense(batch)
+        low, high = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+        for offset, kind in enumerate(raw.kinds[batch]):
+            if not low[offset] < high[offset]:
+                if not np.isinf(low[offset]):  # that is an error, raised later
+                    reasons[batch.start + offset] = "empty" if np.isnan(low[offset]) else CONSTANT
+            elif kind == "nominal":
+                present = values[offset][~np.isnan(values[offset])]
+                if len(np.unique(present)) == len(present):
+                    reasons[batch.start + offset] = "all-distinct text"
+    return {at: raw.unusable.get(raw.names[at], reason) for at, reason in reasons.items()}
+
+
+def left_out_note(left_out: dict[Hashable, str]) -> Note:
+    named = [f"{name!r} ({reason})" for name, reason in left_out.items()]
+    more = f" and {len(named) - 20:,} more" if len(named) > 20 else ""
+    template = "Left out {:,} column(s): {}{}."
+    return Note("left_out", template, len(named), ", ".join(named[:20]), more)
+
+
+class Table:
+    """Its rows are already in the order of the model."""
+
+    def __init__(
+        self, raw: RawTable, kernel: Kernel = _GAUSSIAN, model: RowModel = INDEPENDENT
+    ) -> None:
+        self.raw, self.kernel, self.model = (
+            replace(raw, index=None, annotations=None),
+            kernel,
+            model,
+        )
+        self.names, self.rows, self.size = raw.names, raw.rows, len(raw.names)
+        self.spans = model.groups.spans if model.groups else [slice(0, raw.rows)]
+        self.group_sizes = tuple(span.stop - span.start for span in self.spans)
+        self.kernels = [kernel if kind in NUMERIC else _DELTA for kind in raw.kinds]
+        self.is_nominal = np.array([kind == "nominal" for kind in raw.kinds])
+        self.is_time = np.array([kind == "time" for kind in raw.kinds])
+        self.has_missing = np.empty(self.size, bool)
+        scalings: list[Scaling] = []
+        for batch in raw.batches():
+            values = raw.dense(batch)
+            peaks = np.maximum(values.max(axis=1), -values.min(axis=1))
+            incomplete = self.has_missing[batch] = np.isnan(peaks)
+            peaks[incomplete] = np.fmax.reduce(abs(values[incomplete]), axis=1, initial=0.0)
+            if np.isinf(peaks).any():
+                column, row = np.argwhere(np.isinf(values))[0]
+                name = f"column {raw.names[batch][column]!r}"
+                raise infinity_error(name, model.groups.rows[row] if model.groups else row)
+            columns = zip(self.kernels[batch], values, peaks.tolist(), strict=True)
+            scalings += [kernel.scaling(column, peak) for kernel, column, peak in columns]
+        fields = (
+            np.array([scaling[k] for scaling in scalings]) for k in range(len(Scaling._fields))
+        )
+        self.columns = ScaledColumns(raw.source, Scalings(*fields))
+
+    def variables(self, columns: Indices) -> list[Variable]:
+        scalings = (field[columns].tolist() for field in self.columns.scalings[1:])
+        fields = zip(columns.tolist(), self.columns.read(columns), *scalings, strict=True)
+        return [Variable(self.kernels[at].form, *rest) for at, *rest in fields]
+
+    def select(self, columns: list[int]) -> "Table":
+        return Table(self.raw.select(columns), self.kernel, self.model)
+
+    def time_steps(self, column: int) -> int:
+        """Return how many bandwidths a column is tried at if it is the time itself, or else 0."""
+        structure, is_plain = self.model.structure, not self.model.residualiser
+        return structure.bandwidth_steps if structure and self.is_time[column] and is_plain else 0
+
+    def fitted(self, workers: Workers, last: Variable | None = None) -> tuple["Table", Indices]:
+        """Fit the covariates, and say which columns they determine.
+
+        `last` stands for the last column.
+        """
+        if self.model.covariates is None:
+            return self, np.empty(0, np.int64)
+        from ..rows.fitting import fit_covariates  # this brings much of SciPy with it
+
+        def chunks() -> Iterator[list[Variable]]:
+            every = np.arange(self.size - (last is not None))
+            for span in spans(len(every), max(_FITTED_CELLS // self.rows, _FEWEST_FITTED)):
+                yield self.variables(every[span])
+            if last is not None:
+                yield [last]
+
+        table = copy.copy(self)
+        table.model, determined = fit_covariates(self.model, chunks, workers)
+        return table, determined
+
+    def without_blank_rows(self) -> "Table":
+        """Drop the rows that no column has, unless each is a step in time or in a fit."""
+        if not (self.has_missing.all() and self.model.is_exchangeable):
+            return self
+        is_kept = np.zeros(self.rows, bool)
+        for batch in self.raw.batches():
+            is_kept |= ~np.isnan(self.raw.dense(batch)).all(axis=0)
+            if is_kept.all():
+                return self
+        bounds = np.append(0, is_kept.cumsum())[[0, *(span.stop for span in self.spans)]]
+        if np.diff(bounds).min() < MIN_ROWS:
+            return self
+        groups = self.model.groups
+        groups = groups and Groups(groups.rows[is_kept], bounds.tolist(), groups.dropped)
+        model = replace(self.model, groups=groups, covariates=None)
+        return Table(self.raw.take_rows(np.flatnonzero(is_kept)), self.kernel, model)
+
+    @functools.cached_property
+    def ranked(self) -> "Table":
+        """The table of mid-ranks, under the default kernels and with exchangeable rows."""
+        pieces = map(self.raw.dense, self.raw.batches())
+        if self.raw.source.is_sparse:
+            from scipy import sparse
+
+            cells: Any = Sparse(
+                sparse.vstack(
+                    [sparse.csr_array(_ranks_from_zero(piece)) for piece in pieces], "csr"
+                )
+            )
+        else:
+            cells = np.concatenate(list(map(midranks, pieces)))
+        return Table(replace(self.raw, cells=cells), model=RowModel(self.model.groups))
+
+
+def _ranks_from_zero(values: Matrix) -> Matrix:
+    """A shift changes no statistic, and this one keeps the zeros."""
+    ranks = midranks(values)
+    return np.asarray(ranks - np.where(values == 0, ranks, 0.0).max(axis=1, keepdims=True))
+
+
+def residuals_of(values: Matrix, model: RowModel, workers: Workers) -> Matrix:
+    """Return what groups and covariates leave of numbers [column, row of the model]."""
+    assert model.groups is not None
+    raw = RawTable(list(range(len(values))), ["number"] * len(values), values)
+    if residualiser := Table(raw, model=model).fitted(workers)[0].model.residualiser:
+        return np.where(np.isnan(values), np.nan, residualiser.means(values).residuals)
+    starts, present = model.bounds[:-1], ~np.isnan(values)
+    counts = np.add.reduceat(present, starts, axis=1, dtype=np.int64).clip(1)
+    means = np.add.reduceat(np.where(present, values, 0.0), starts, axis=1) / counts
+    return np.asarray(values - means[:, model.groups.codes])
+
+
+def measure_pairs(
+    x: Table,
+    y: Table,
+    pairs: IndexMatrix,
+    room: int,
+    prepare: Callable[[Table, Indices], Any],
+    measure: Callable[[Any, Any, IndexMatrix], Any],
+) -> Any:
+    """Prepare each column once, as far as there is `room` for their cells.
+
+    `pairs` has a column of x, one of y and a lag. `measure` gets them as places in what was prepared.
+    """
+    if not len(pairs):
+        return np.empty(0)
+    is_used = np.zeros((2, max(x.size, y.size)), bool)
+    is_used[0, pairs[:, 0]] = is_used[1, pairs[:, 1]] = True
+    if x is y:
+        is_used[:] = is_used.any(axis=0)
+    count = is_used.sum() / (1 + (x is y))
+    if count > _FEW_COLUMNS and count * x.rows > room:
+        return in_halves(pairs, lambda half: measure_pairs(x, y, half, room, prepare, measure))
+    xs = prepare(x, np.flatnonzero(is_used[0]))
+    ys = xs if x is y else prepare(y, np.flatnonzero(is_used[1]))
+    places = is_used.cumsum(axis=1) - 1
+    return measure(
+        xs, ys, np.column_stack([places[0, pairs[:, 0]], places[1, pairs[:, 1]], pairs[:, 2]])
+    )
