@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import gammaincc
 
-from ..engine.gram.direct import centre_and_cross
-from ..engine.gram.squared_products import sum_squared_products
+from ..engine.gram.direct import centre_and_cross, sum_squared_products
 from ..formulas import Terms
 from ..independence import independence_test
 from ..inputs.options import MIN_ROWS

@@ -17,7 +17,7 @@ from ..variable import LINEAR, Form
 from .direct import Centred
 from .entries import Entries, apply_profile, entries_of
 from .points import TILE
-from .tiles import Block, Gram, blocks, fill_tile, tile_height
+from .tiles import Gram, GramBlock, blocks, fill_tile, tile_height
 
 
 def cross_against(
@@ -29,7 +29,7 @@ def cross_against(
     scales, means = summaries["scale"].copy(), 1 - summaries["trace"] / (m - 1)
     seconds = costs.tile_entry(other.gram.columns) + count * costs.TILE_ENTRY
 
-    def cross(block: Block, _: Workers) -> Vector:
+    def cross(block: GramBlock, _: Workers) -> Vector:
         return _cross_block(entries_of(form), padded, scales, means, other.gram, block)
 
     on_diagonal = np.square(values) @ other.diagonal if form.code == LINEAR else np.zeros(count)
@@ -38,7 +38,7 @@ def cross_against(
 
 @kernel
 def _cross_block(
-    entries: Entries, values: Matrix, scales: Vector, means: Vector, other: Gram, block: Block
+    entries: Entries, values: Matrix, scales: Vector, means: Vector, other: Gram, block: GramBlock
 ) -> Vector:
     out, buffer = np.zeros(len(values), np.float64), np.empty((2, TILE, TILE), np.float64)
     flat = buffer.reshape(2, TILE * TILE)
@@ -49,10 +49,10 @@ def _cross_block(
             for v in range(len(values)):
                 down, across, tile = values[v][top:], values[v][left:], buffer[1]
                 for i in range(height):
-                    own, scale = down[i], scales[v]
+                    value, scale = down[i], scales[v]
                     for j in range(tile.shape[1]):
-                        gap = math.fabs(own - across[j]) * scale
-                        tile[i, j] = own * across[j] if entries.code == LINEAR else gap
+                        distance = math.fabs(value - across[j]) * scale
+                        tile[i, j] = value * across[j] if entries.code == LINEAR else distance
                 if entries.code != LINEAR:
                     apply_profile(entries, tile, height * TILE, False, 1.0, means[v])
                 out[v] += 2 * dot(flat[0][: height * TILE], flat[1])

@@ -44,7 +44,7 @@ def _compile_loop(profile: Callable[[float], float]) -> Any:
 def _type_call(_: Any, address: Any, values: Any, count: Any, scale: Any, shift: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         given = [context.make_array(values)(context, builder, args[1]).data, *args[2:]]
-        kind = ir.FunctionType(ir.VoidType(), [own.type for own in given])
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in given])
         builder.call(builder.inttoptr(args[0], kind.as_pointer()), given)
 
     return types.void(types.int64, values, *_LOOP.args[1:]), generate

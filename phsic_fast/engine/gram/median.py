@@ -15,7 +15,7 @@ from .. import costs
 from ..jit.compiler import Indices, Matrix, Stack, Vector, helper, kernel
 from ..jit.simd import LANES, count_bits, mask_below
 from .points import TILE, Points, fill_squared_distances, lay_out_points, sample_squared_distances
-from .tiles import Block, blocks, mask_tile, tile_height
+from .tiles import GramBlock, blocks, mask_tile, tile_height
 
 _KEPT_PER_ROW = 128
 _KEPT_AT_LEAST, _KEPT_AT_MOST = 1 << 18, 1 << 25
@@ -26,7 +26,8 @@ _MARGIN = 2.0  # times √n, which is four standard errors of a sample's rank
 
 def median_distance(points: Matrix, workers: Workers, panels: Points | None = None) -> float:
     """Return the median of the positive distances, or 1 if there are none."""
-    m, boxes = len(points), np.empty((0, 2, 0))
+    m = len(points)
+    boxes: Stack = np.empty((0, 2, 0))
     if points.shape[1] <= 2 and m > _COMPACT_FROM:
         seconds = costs.PLANE_MEDIAN * m**1.5 + costs.SKIPPED_TILE * (m / TILE) ** 2
         job = f"Finding the median distance between {m:,} rows"
@@ -44,9 +45,8 @@ def median_distance(points: Matrix, workers: Workers, panels: Points | None = No
         sample = sample_squared_distances(points, min(int(pairs ** (2 / 3)), room))
         low, high = _narrow(sample[sample > 0], 0.5, margin, low, high)
     while True:
-        (zeros, below, to_low, inside, to_high), kept = _scan(
-            m, panels, boxes, low, high, room, workers
-        )
+        counts, kept = _scan(m, panels, boxes, low, high, room, workers)
+        zeros, below, to_low, inside, to_high = counts
         if zeros == pairs:
             return 1.0
         ranks = ((pairs + zeros - 1) // 2, (pairs + zeros) // 2)
@@ -68,7 +68,7 @@ def _in_compact_tiles(points: Matrix) -> Matrix:
     points = points[np.lexsort(points.T[::-1])]
     for strip in spans(len(points), TILE * math.isqrt(len(points) // TILE)):
         points[strip] = points[strip][np.lexsort(points[strip].T)]
-    return points
+    return np.asarray(points)
 
 
 def _narrow(
@@ -90,7 +90,7 @@ def _scan(
 ) -> tuple[list[int], Vector]:
     """Count the pairs around (`low`, `high`), and keep those inside, thinned to fit `room`."""
 
-    def scan(block: Block, _: Workers) -> tuple[Indices, Vector]:
+    def scan(block: GramBlock, _: Workers) -> tuple[Indices, Vector]:
         counts = np.zeros(5, np.int64)
         inside = np.empty((block.bottom - block.top + TILE) * (block.right - block.left + TILE))
         _scan_block(panels, boxes, m, block, low, high, counts, inside)
@@ -121,7 +121,7 @@ def _scan_block(
     panels: Points,
     boxes: Stack,
     m: int,
-    block: Block,
+    block: GramBlock,
     low: float,
     high: float,
     counts: Indices,

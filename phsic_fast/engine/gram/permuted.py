@@ -8,11 +8,11 @@ from ..jit.compiler import IndexMatrix, Stack, Vector, kernel
 from ..jit.simd import LANES
 from ..jit.vectors import dot
 from .points import TILE, Points
-from .tiles import Block, Gram, fill_tile, tile_height
+from .tiles import Gram, GramBlock, fill_tile, tile_height
 
 
 @kernel
-def cross_block(a: Gram, b: Gram, block: Block, orders: IndexMatrix) -> Vector:
+def cross_block(a: Gram, b: Gram, block: GramBlock, orders: IndexMatrix) -> Vector:
     """Each tile of A₀ is made once; each order gathers the two tiles' worth of rows it needs."""
     out, buffer = np.zeros(len(orders), np.float64), np.empty((2, TILE, TILE), np.float64)
     flat = buffer.reshape(2, TILE * TILE)

@@ -32,11 +32,8 @@ NO_POINTS = Points(_EMPTY, _EMPTY, _EMPTY, math.inf)
 
 def lay_out_points(rows: Matrix, *, for_distances: bool = True) -> Points:
     plain = _to_panels(rows)
-    if (
-        for_distances
-        and rows.shape[1] >= _PRODUCT_FROM_COLUMNS
-        and max(rows.max(), -rows.min()) < 1e150
-    ):
+    is_wide = for_distances and rows.shape[1] >= _PRODUCT_FROM_COLUMNS
+    if is_wide and max(rows.max(), -rows.min()) < 1e150:
         centred = rows - rows.mean(axis=0)
         lengths = np.einsum("ij,ij->i", centred, centred)
         floor = _TRUSTED_SHARE * float(lengths.max())

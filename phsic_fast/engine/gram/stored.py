@@ -88,9 +88,9 @@ def _summarise(
     offsets = diagonal
     varies = sum_entries(band, offsets, summary)
     for i in range(m):
-        row, centred, own = entries[start[i] :], below[start[i] :], offsets[i]
+        row, centred, offset = entries[start[i] :], below[start[i] :], offsets[i]
         for j in range(i):
-            centred[j] = row[j] - own - offsets[j]
+            centred[j] = row[j] - offset - offsets[j]
     level = 1 - shift - summary.trace / (m - 1)
     for i in range(m):
         diagonal[i] = level - 2 * offsets[i]

@@ -1,9 +1,9 @@
 """What p-values need from any Gram matrix, in one more pass over its tiles, or at most four.
 
 Sums of entries are exact. The leading eigenvalues, and their part of tr A₀³, come from a subspace
-that `landmarks` guesses and one pass checks. If it fails that check, subspace iteration (Halko,
-Martinsson and Tropp 2011) improves it. The rest has an exact norm, and random probes tell its
-typical eigenvalue (Hutchinson 1990).
+that is guessed from a few columns (Williams and Seeger 2001) and checked in one pass. If it fails,
+subspace iteration (Halko, Martinsson and Tropp 2011) improves it. The rest has an exact norm, and
+random probes tell its typical eigenvalue (Hutchinson 1990).
 """
 
 import math
@@ -12,15 +12,15 @@ import numpy as np
 
 from ...runtime.workers import Workers
 from .. import costs
-from ..jit.compiler import Matrix, Vector, kernel
+from ..jit.compiler import Indices, Matrix, Vector, kernel
 from ..jit.simd import add_product, round_up
 from ..jit.vectors import add_multiple, dot
 from ..summaries import LEADING, Summary, call_normalise
 from ..variable import Variable
 from .direct import Centred
-from .landmarks import guess_spectrum
+from .entries import FARTHEST
 from .points import TILE
-from .tiles import Block, Gram, blocks, fill_tile, tile_height
+from .tiles import Gram, GramBlock, blocks, fill_tile, tile_height
 
 _EXACT_ROWS = TILE  # up to here, multiplying by the identity is cheaper than iterating
 _BASIS, _PROBES = 23, 9  # with the diagonal, and together, they fill whole vectors
@@ -50,18 +50,18 @@ def add_invariants(
             landmarks = by_rank[((np.arange(count) + 0.5) * m / count).astype(np.int64)]
             size, probes = (11, 4) if 0 < centred.gram.columns <= _FEW_COLUMNS else (_BASIS, 8)
             signs = np.sign(random[:probes, by_rank[: count - size]])
-            vectors, later = guess_spectrum(variable, centred.gram.scale, landmarks, size, signs)
+            vectors, later = _guess_spectrum(variable, centred.gram.scale, landmarks, size, signs)
             _orthonormalise(vectors[:size])
         product, row_squares, cubes = _multiply(centred, np.vstack([vectors, d]), workers)
         against_diagonal = product[-1]
-        found = (
-            None if later is None else _if_converged(centred, vectors, product[:-1], size, later)
-        )
+        converged = None
+        if later is not None:
+            converged = _if_converged(centred, vectors, product[:-1], size, later)
         basis = product[:size]
-        if later is not None and not found:  # a guess may lack whole directions
+        if later is not None and not converged:  # a guess may lack whole directions
             basis = np.linalg.norm(basis[0]) / math.sqrt(m) * random[:_BASIS]
             basis[:size] += product[:size]
-        eigenvalues, trace_cubed = found or _iterate(centred, basis, random[_BASIS:], workers)
+        eigenvalues, trace_cubed = converged or _iterate(centred, basis, random[_BASIS:], workers)
 
     summary["diagonal_squares"] = (d * d).sum()
     summary["trace_cubed"] = trace_cubed
@@ -78,8 +78,8 @@ def _if_converged(
     centred: Centred, vectors: Matrix, product: Matrix, size: int, later: Vector
 ) -> tuple[Vector, float] | None:
     """Return what `_iterate` would, from one product with guessed eigenvectors and probes."""
-    freedom = centred.gram.rows - 1
-    level = centred.trace / freedom
+    degrees = centred.gram.rows - 1
+    level = centred.trace / degrees
     product = product + level * vectors  # with A, which is positive semidefinite
     basis, probes = vectors[:size], vectors[size:]
     ritz, rotation = np.linalg.eigh(basis @ product[:size].T)
@@ -90,7 +90,7 @@ def _if_converged(
     if not len(values) or values[-1] - ritz[-1] > _CONVERGED * values[-1]:
         return None
 
-    squares = centred.squared_norm + freedom * level * level
+    squares = centred.squared_norm + degrees * level * level
     rest, guessed = max(squares - values @ values, 0.0), later @ later
     # The probes say by how much the guess falls short on the later eigenvalues.
     lengths = np.vdot(probes, probes)
@@ -99,7 +99,7 @@ def _if_converged(
     cubes = (values**3).sum() + (rest - unseen) * typical
     if unseen * min(math.sqrt(unseen), values[-1], 3 * later[0] + level) > 10 * _CONVERGED * cubes:
         return None
-    identity_part = level * (3 * centred.squared_norm + freedom * level * level)
+    identity_part = level * (3 * centred.squared_norm + degrees * level * level)
     return values - level, float(cubes - identity_part)
 
 
@@ -131,7 +131,7 @@ def _multiply(centred: Centred, vectors: Matrix, workers: Workers) -> tuple[Matr
     columns = np.zeros((round_up(m, TILE), round_up(count)))
     columns[:m, :count] = vectors.T
 
-    def multiply(block: Block, _: Workers) -> tuple[Block, Matrix, Matrix, Matrix, float]:
+    def multiply(block: GramBlock, _: Workers) -> tuple[GramBlock, Matrix, Matrix, Matrix, float]:
         side = round_up(block.right - block.left, TILE)
         down, across = np.zeros((2, side, columns.shape[1]))
         squares = np.zeros((2, side))
@@ -140,9 +140,8 @@ def _multiply(centred: Centred, vectors: Matrix, workers: Workers) -> tuple[Matr
 
     product, row_squares, all_cubes = columns[:m] * centred.diagonal[:, None], np.zeros(m), 0.0
     seconds = costs.subspace_entry(centred.gram.columns)
-    for block, down, across, squares, cubes in workers.map(
-        multiply, blocks(m, seconds), seconds * m * m / 2
-    ):
+    parts = workers.map(multiply, blocks(m, seconds), seconds * m * m / 2)
+    for block, down, across, squares, cubes in parts:
         height, width = block.bottom - block.top, block.right - block.left
         product[block.top : block.bottom] += down[:height]
         product[block.left : block.right] += across[:width]
@@ -154,7 +153,7 @@ def _multiply(centred: Centred, vectors: Matrix, workers: Workers) -> tuple[Matr
 
 @kernel
 def _multiply_block(
-    gram: Gram, block: Block, columns: Matrix, down: Matrix, across: Matrix, squares: Matrix
+    gram: Gram, block: GramBlock, columns: Matrix, down: Matrix, across: Matrix, squares: Matrix
 ) -> float:
     buffer = np.empty((TILE, TILE), np.float64)
     cubes = 0.0
@@ -195,3 +194,40 @@ def _orthonormalise(vectors: Matrix) -> None:
         factor = 1 / math.sqrt(after) if after > 1e-24 * before else 0.0
         for i in range(vector.size):
             vector[i] *= factor
+
+
+def _guess_spectrum(
+    variable: Variable, scale: float, landmarks: Indices, count: int, mixtures: Matrix
+) -> tuple[Matrix, Vector]:
+    """Return A's first `count` eigenvectors and some probes, as rows; and its later eigenvalues.
+
+    Each probe is a mixture of the later eigenvectors, weighted by their eigenvalues.
+    """
+    columns = _columns(variable, scale, landmarks)
+    columns -= columns.mean(axis=1, keepdims=True)
+    values, vectors = np.linalg.eigh(columns[landmarks] - columns[landmarks].mean(axis=0))
+    whitening = vectors / np.sqrt(np.where(values > max(1e-10 * values[-1], 0), values, np.inf))
+    columns -= columns.mean(axis=0)
+    values, vectors = np.linalg.eigh(whitening.T @ (columns.T @ columns) @ whitening)
+    values, coefficients = values[::-1].clip(0), whitening @ vectors[:, ::-1]
+    # An eigenvector's sign is arbitrary, so tie it to the data.
+    coefficients *= np.where(columns[landmarks[0]] @ coefficients < 0, -1.0, 1.0)
+    later = values[count:]
+    probes = coefficients[:, count:] @ (np.sqrt(later) * mixtures).T
+    return np.hstack([coefficients[:, :count], probes]).T @ columns.T, later
+
+
+def _columns(variable: Variable, scale: float, landmarks: Indices) -> Matrix:
+    if variable.order is not None:
+        return np.asarray(scale * variable.data[np.ix_(variable.order, variable.order[landmarks])])
+    points = variable.data.reshape(variable.rows, -1)
+    if variable.form.profile is None:
+        return np.asarray(points @ points[landmarks].T)
+    with np.errstate(all="ignore"):
+        points = ((points - np.median(points[landmarks], axis=0)) * scale).clip(-FARTHEST, FARTHEST)
+        lengths, ones = np.einsum("ij,ij->i", points, points), np.ones(len(points))
+        left = np.column_stack([points, lengths, ones])
+        squares = left @ np.column_stack([-2 * points, ones, lengths])[landmarks].T
+        squares[landmarks, np.arange(len(landmarks))] = 0.0
+        distances = np.sqrt(np.fmax(squares, 0.0, out=squares), out=squares)
+        return np.asarray(variable.form.profile(np.fmin(distances, FARTHEST, out=distances)))

@@ -16,7 +16,7 @@ NO_MATRIX = frozen(np.empty((0, 0)))
 
 
 class Gram(NamedTuple):
-    """The recipe for entries k(i, j) − `shift` − `offsets[i]` − `offsets[j]`."""
+    """All that is needed to compute the entries k(i, j) − `shift` − `offsets[i]` − `offsets[j]`."""
 
     entries: Entries
     rows: int
@@ -32,7 +32,7 @@ class Gram(NamedTuple):
         return int(self.points.plain.shape[1])
 
 
-class Block(NamedTuple):
+class GramBlock(NamedTuple):
     """Part of the lower triangle: rows `top` to `bottom`, columns `left` to `right`."""
 
     top: int
@@ -41,13 +41,13 @@ class Block(NamedTuple):
     right: int
 
 
-def blocks(rows: int, seconds_per_pair: float) -> list[Block]:
+def blocks(rows: int, seconds_per_pair: float) -> list[GramBlock]:
     """Cut the lower triangle into tasks. The cut never depends on the number of threads."""
     side = min(math.sqrt(TASK_SECONDS / seconds_per_pair), rows / 5)
     cuts = spans(rows, max(round_up(int(side), TILE), 4 * TILE))
     return [
-        Block(down.start, down.stop, across.start, across.stop)
-        for distance in [*range(1, len(cuts)), 0]  # the half-size blocks last, to fill the gaps
+        GramBlock(down.start, down.stop, across.start, across.stop)
+        for distance in [*range(1, len(cuts)), 0]  # the half-size blocks last, for idle threads
         for down, across in zip(cuts[distance:], cuts, strict=False)
     ]
 
@@ -74,9 +74,9 @@ def fill_tile(gram: Gram, top: int, left: int, tile: Matrix) -> None:
     if gram.offsets.size:
         others = gram.offsets[left : left + TILE]
         for i in range(rows):
-            own = gram.offsets[top + i]
+            offset = gram.offsets[top + i]
             for j in range(others.size):
-                tile[i, j] -= own + others[j]
+                tile[i, j] -= offset + others[j]
     mask_tile(tile, rows, top == left, 0.0)
 
 
