@@ -14,10 +14,10 @@ from .inputs.options import as_workers
 from .inputs.tables import RawTable
 from .inputs.variables import standardised
 from .measures import NanPolicy
-from .null.conditional import score_given
 from .regression.axes import Axis, axes_of
 from .regression.covariates import Covariates
 from .regression.features import unexplained
+from .regression.statistic import score_given
 from .runtime.blas import one_blas_thread
 from .runtime.workers import Workers
 from .warning import warn

@@ -13,15 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize
 from scipy.cluster.vq import kmeans2
+from scipy.special import ndtr, ndtri, softmax
 
 from ..inputs.options import Seed, as_generator, check_count
 from ..measures import NanPolicy
+from ..regression.gaussian_process import regress
 from ..regression.nystrom import Array, gaussian_features, median_bandwidth
 from ..runtime.blas import one_blas_thread
-from .mixtures import mixture_misfit
 from .networks import LINEAR, LOGISTIC, Network
 from .samples import read_pair
-from .verdicts import CausalResult, Score, decide, measure_of
+from .verdicts import CausalResult, Score, decide, measure_of, misfit
 
 ENCODER = Network([2, 20, 1], [LOGISTIC, LINEAR])
 _FIRST_LOGS = np.array([-1, -1, -1, -1, np.log(0.1)])  # of a_x, γ_x, a_θ, γ_θ and β
@@ -29,6 +30,8 @@ _PENALTY, _ITERATIONS, _JITTER = 10.0, 100, 0.01
 _TOLERANCE, _MAX_RANK = 1e-10, 150
 _MOST_MECHANISMS = 3  # in the test of the fit
 _FLAT = 1e-9  # a θ with less spread has collapsed
+_ROUNDS, _LEAST_ROWS = 8, 6
+_LEAST_SHARE, _LEAST_NOISE = 0.02, 0.003
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +84,7 @@ def anm_mm(
     theta = forward if found.evidence >= 0 else backward
     cause, effect = (a, b) if found.evidence >= 0 else (b, a)
     counts = range(1, _MOST_MECHANISMS + 1) if n_clusters is None else [n_clusters]
-    least = min(mixture_misfit(cause, effect, theta, count) for count in counts)
+    least = min(_mixture_misfit(cause, effect, theta, count) for count in counts)
     found = replace(found, fit_pvalue=math.exp(-least))
     labels = None if n_clusters is None else _clusters(theta, n_clusters, generator)
     return MixtureResult(**vars(found), theta=theta, labels=labels)
@@ -186,3 +189,26 @@ def _clusters(theta: Array, count: int, rng: np.random.Generator) -> NDArray[np.
         runs = [kmeans2(theta[:, None], count, 20, minit="++", seed=rng) for _ in range(50)]
     centres, labels = min(runs, key=lambda run: np.square(theta - run[0][run[1], 0]).sum())
     return np.argsort(np.argsort(centres[:, 0]))[labels]
+
+
+def _mixture_misfit(cause: Array, effect: Array, theta: Array, count: int) -> float:
+    """Test a mixture of `count` curves, fitted by EM from equal slices of θ.
+
+    If they are right, a row's place in the fitted law of the effect is independent of its cause.
+    """
+    count = max(min(count, len(cause) // _LEAST_ROWS), 1)
+    slices = np.argsort(np.argsort(theta, kind="stable")) * count // len(theta)
+    shares = 1.0 * (slices == np.arange(count)[:, None])
+    for _ in range(_ROUNDS if count > 1 else 1):
+        shares = shares[shares.sum(axis=1) >= min(_LEAST_ROWS / 2, shares.sum(axis=1).max())]
+        left = np.array(
+            [
+                effect - regress(cause, effect, own * (own > _LEAST_SHARE * own.max())).mean
+                for own in shares
+            ]
+        )
+        sizes = shares.sum(axis=1, keepdims=True)
+        noises = np.sqrt((shares * left * left).sum(axis=1, keepdims=True) / sizes) + _LEAST_NOISE
+        shares = softmax(np.log(sizes / noises) - np.square(left / noises) / 2, axis=0)
+    places = (sizes * ndtr(left / noises)).sum(axis=0) / sizes.sum()
+    return misfit(cause, ndtri(places.clip(1e-9, 1 - 1e-9)))

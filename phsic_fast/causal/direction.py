@@ -12,10 +12,9 @@ from ..null.unordered import have_strong_memory
 from ..regression.nystrom import Array
 from ..runtime.blas import one_blas_thread
 from ..warning import warn
+from .autocorrelation import has_memory, overstatement
 from .fits import Fit, fit_both_ways
-from .margins import entropy
-from .memory import has_memory, overstatement
-from .samples import read_series
+from .samples import entropy, read_series
 from .verdicts import REJECTED, CausalResult, Score, decide, measure_of, misfit, off_the_line
 
 # `python -m bench.weights` fits these to simulated pairs.

@@ -8,7 +8,7 @@ from ..engine.jit.compiler import Indices
 from ..regression.gaussian_process import regress
 from ..regression.nystrom import Array
 from ..runtime.blas import one_blas_thread
-from .margins import cleaned
+from .samples import cleaned
 
 _LEAST_SIZE = 1e-6
 

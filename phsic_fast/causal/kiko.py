@@ -14,8 +14,7 @@ from ..measures import NanPolicy
 from ..regression.gaussian_process import regress
 from ..regression.nystrom import Array
 from ..runtime.blas import one_blas_thread
-from .edges import supported_edges
-from .families import Families, mended
+from .families import Families, mended, supported_edges
 from .networks import LINEAR, RELU, TANH, Network, adam
 from .samples import numbers, read_pair
 from .verdicts import CausalResult, Score, decide, measure_of, with_fit

@@ -9,8 +9,8 @@ from ..runtime.limits import require_memory
 from ..runtime.workers import Workers
 from .axes import Axis, linear_terms, uncorrelated
 from .basis import Basis, crossed
-from .cells import discrete
 from .loops.projection import gram
+from .terms.cells import discrete
 
 _ROWS_A_CELL = 20  # with this many, all the cells cost too little to be worth a search
 

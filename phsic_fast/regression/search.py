@@ -8,15 +8,14 @@ import numpy as np
 
 from ..engine.jit.compiler import Matrix
 from ..runtime.workers import spans
-from . import cells, rough, smooth
 from .axes import Axis, coordinates, derived
-from .bumps import bumps
 from .covariates import Covariates
-from .gates import gates
-from .indexes import indexes
-from .offers import Block, Offer, Partition, State
-from .trees import trees
-from .trials import Trial, holds_under_unequal_spread, judge
+from .terms import cells, rough, smooth
+from .terms.candidates import Block, Offer, Partition, State
+from .terms.gates import gates
+from .terms.indexes import indexes
+from .terms.scoring import Trial, holds_under_unequal_spread, judge
+from .terms.trees import trees
 
 DETERMINED = 1e-7  # a residual below this share of its target's spread is rounding
 _BATCH = 8  # targets that are searched together
@@ -93,7 +92,7 @@ class Regression:
         size = min(size, self.room)
         resolution = self.covariates.rows - self.basis.freedom + size
         first, self._bumps = self._bumps, self._bumps + size
-        return self.add(bumps(self.space(), first, self._bumps, resolution))
+        return self.add(smooth.bumps(self.space(), first, self._bumps, resolution))
 
     def space(self) -> Matrix:
         """Return coordinates [coordinate, row] in which near rows should have near signals."""

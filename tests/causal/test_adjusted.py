@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 
 import phsic_fast as pf
 from phsic_fast import causal
-from phsic_fast.causal.memory import overstatement
+from phsic_fast.causal.autocorrelation import overstatement
 
 ROWS = 500
 DAYS = pd.date_range("2020-01-01", periods=ROWS, name="day")

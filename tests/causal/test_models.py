@@ -16,8 +16,8 @@ from bench import mechanisms
 from phsic_fast import causal, reference
 from phsic_fast.causal.anm_mm import ENCODER, Objective
 from phsic_fast.causal.curves import curve_surprises, first_guesses
+from phsic_fast.causal.hanm import Autoencoder
 from phsic_fast.causal.networks import LINEAR, LOGISTIC, RELU, TANH, Network
-from phsic_fast.causal.published_hanm import Autoencoder
 from phsic_fast.regression.gaussian_process import regress
 from phsic_fast.regression.nystrom import gaussian_features
 

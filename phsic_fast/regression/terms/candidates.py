@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..engine.jit.compiler import Indices, Matrix
-from .axes import Axis
-from .basis import Basis
+from ...engine.jit.compiler import Indices, Matrix
+from ..axes import Axis
+from ..basis import Basis
 
 
 class State(NamedTuple):

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.jit.compiler import Indices
-from .axes import Axis
-from .basis import cell_sums, crossed
-from .offers import Partition, State
+from ...engine.jit.compiler import Indices
+from ..axes import Axis
+from ..basis import cell_sums, crossed
+from .candidates import Partition, State
 
 _TRIED, _DEPTH, _ALL_PAIRS = 2, 5, 10
 

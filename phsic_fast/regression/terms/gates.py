@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from ..engine.jit.compiler import Matrix, Vector
-from .axes import Axis, derived, standard
-from .basis import Basis
-from .offers import Block, State, always, surprise
+from ...engine.jit.compiler import Matrix, Vector
+from ..axes import Axis, derived, standard
+from ..basis import Basis
+from .candidates import Block, State, always, surprise
 
 _MAX_LINES = 16
 _MAX_EDGES = 8

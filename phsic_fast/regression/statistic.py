@@ -11,15 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine.jit.compiler import IndexMatrix, Matrix, Vector
-from ..regression.basis import shrinkage
-from ..regression.features import Unexplained
-from ..regression.loops.functions import fill_products
-from ..regression.loops.projection import gram
-from ..regression.search import Regression
+from ..null.moments import log_weighted_chi2_tail
 from ..runtime.workers import spans
-from .edges import Edges
-from .misfit import missed_share
-from .moments import log_weighted_chi2_tail
+from .basis import shrinkage
+from .bias import Edges, missed_share
+from .features import Unexplained
+from .loops.functions import fill_products
+from .loops.projection import gram
+from .search import Regression
 
 _MAX_PRODUCTS = 160
 _LEAST_PRODUCT = 2e-3  # of the largest variance

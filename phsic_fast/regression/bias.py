@@ -13,12 +13,12 @@ from collections.abc import Callable
 import numpy as np
 
 from ..engine.jit.compiler import Matrix, Vector
-from ..regression.axes import Axis, linear_terms
-from ..regression.basis import cell_sums
-from ..regression.search import Regression
 from ..runtime.workers import spans
-from .edges import Edges
+from .axes import Axis, linear_terms
+from .basis import cell_sums
+from .features import Unexplained
 from .neighbours import Neighbours
+from .search import Regression
 
 _WRONG_SIDE = 0.3  # missed signal, for each unit of jump between neighbours
 _FOR_A_BLOCK = 1.8  # missed signal, in standard deviations of the product
@@ -30,6 +30,35 @@ _MOST_IMPLIED = 12  # missed signal, for each unit of agreement
 _MAX_COLUMNS = 64  # for products of columns
 
 Agreement = Callable[[Matrix, Matrix], Matrix]  # for each pair of a first and a second
+_EDGE_FEATURES = 3  # the leading ones show the edges
+
+
+class Edges:
+    """The rows near the edges of a fit's `rules`, which may lie on the wrong side of one."""
+
+    def __init__(self, regression: Regression) -> None:
+        self._rules = np.concatenate(regression.rules)
+        self._overlaps = regression.added_directions @ self._rules.T
+        self._neighbours = Neighbours(regression.space_of_rules(), regression.basis.workers)
+
+    def jumps(self, first: Matrix, second: Matrix) -> Vector:
+        """Multiply how far two fits jump from each row to its neighbours, given their `taken`."""
+        a, b = (taken @ self._overlaps @ self._rules for taken in (first, second))
+        mean = self._neighbours.mean
+        return np.asarray((mean(a * b) - a * mean(b) - b * mean(a) + a * b).sum(axis=0))
+
+    def trust(self, x: Unexplained, y: Unexplained) -> Vector:
+        """Weigh the rows, by less where the jumps are large beside the noise."""
+
+        def relative_jumps(own: Unexplained) -> Vector:
+            taken, noise = (
+                own.taken[:_EDGE_FEATURES],
+                np.square(own.left[:_EDGE_FEATURES]).mean(axis=1).sum(),
+            )
+            return np.asarray(abs(self.jumps(taken, taken)) / noise)
+
+        weights = 1 / np.square(1 + np.sqrt(relative_jumps(x) * relative_jumps(y)))
+        return np.asarray(weights / np.sqrt(np.square(weights).mean()))
 
 
 def missed_share(

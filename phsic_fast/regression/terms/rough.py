@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import fft
 
-from ..engine.jit.compiler import Indices, Matrix, Vector
-from .axes import Axis, derived, standard
-from .loops.jumps import find_jumps
-from .offers import Block, Offer, Partition, State, always, squares_for, surprise
+from ...engine.jit.compiler import Indices, Matrix, Vector
+from ..axes import Axis, derived, standard
+from ..loops.jumps import find_jumps
+from .candidates import Block, Offer, Partition, State, always, squares_for, surprise
 
 _MAX_JUMPS = 20
 _FEWEST_CYCLES = 3  # polynomials serve fewer

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..engine.jit.compiler import IndexMatrix, Matrix
-from ..runtime.workers import spans
-from .axes import Axis
-from .loops.functions import fill_products
-from .loops.projection import dots
-from .offers import Block, State, always, surprise
+from ...engine.jit.compiler import IndexMatrix, Matrix
+from ...runtime.workers import spans
+from ..axes import Axis
+from ..loops.functions import fill_bumps, fill_products
+from ..loops.projection import dots
+from .candidates import Block, State, always, surprise
 from .rough import corners
 
 _MAX_DEGREE = 48
@@ -22,6 +22,8 @@ _PAIRS_TRIED, _PRODUCTS_TRIED = 3, 8
 _TRIPLE_COLUMNS = 50
 _TRIPLE_WORK = 3e8  # multiplications; beyond it, triples are scanned on a sample of the rows
 _HINT = 1.0  # of surprise. A scan ignores the overlap with the basis, so it understates a gain
+_GOLDEN = (math.sqrt(5) - 1) / 2
+_WIDTH = 2.1  # in gaps between centres
 
 
 def curves(state: State) -> Iterator[Block]:
@@ -176,3 +178,18 @@ def _best(hints: Matrix, count: int, least: float) -> list[tuple[int, ...]]:
     places = np.flatnonzero(hints > least)
     places = places[np.argsort(-hints.ravel()[places].round(6), kind="stable")[:count]]
     return list(zip(*np.unravel_index(places, hints.shape), strict=True))
+
+
+def bumps(space: Matrix, first: int, last: int, resolution: int) -> Matrix:
+    """Return the bumps `first` to `last` of a sequence whose centres spread evenly over the rows.
+
+    They are about as wide as the gaps between `resolution` such centres.
+    """
+    rows = (np.arange(1, max(last, resolution) + 1) * _GOLDEN % 1 * space.shape[1]).astype(int)
+    centres = space[:, rows].T
+    squares = np.square(centres[:32, None] - centres).sum(axis=2)
+    gaps = np.where(squares > 1e-12, squares, np.inf).min(axis=1)
+    width = (_WIDTH * np.sqrt(gaps).mean()) ** 2
+    out = np.empty((last - first, space.shape[1]))
+    fill_bumps(space, centres[first:last].copy(), 1 / width, out)
+    return out

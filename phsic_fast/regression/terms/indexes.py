@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from ..engine.jit.compiler import Matrix, Vector
-from .axes import SQUASH, derived, linear_terms, polynomials, standard
-from .basis import NEW_SHARE, Basis
-from .covariates import Covariates
+from ...engine.jit.compiler import Matrix, Vector
+from ..axes import SQUASH, derived, linear_terms, polynomials, standard
+from ..basis import NEW_SHARE, Basis
+from ..covariates import Covariates
+from .candidates import Block, State, always, surprise
 from .gates import bands
-from .offers import Block, State, always, surprise
 
 _DEGREE, _STEPS = 7, 6
 _DERIVATIVE = chebyshev.chebder(np.eye(_DEGREE + 1))[:, 1:]

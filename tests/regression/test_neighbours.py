@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phsic_fast.null.neighbours import Neighbours
+from phsic_fast.regression.neighbours import Neighbours
 from phsic_fast.runtime.workers import Workers
 
 

@@ -7,8 +7,8 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from ..engine.jit.compiler import Matrix
-from ..regression.basis import cell_sums
 from ..runtime.workers import Workers
+from .basis import cell_sums
 
 _NEIGHBOURS = 5
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.jit.compiler import Flags, Indices, Matrix
-from .axes import Axis
-from .loops.trees import improve_splits
-from .offers import Block, State, squares_for
+from ...engine.jit.compiler import Flags, Indices, Matrix
+from ..axes import Axis
+from ..loops.trees import improve_splits
+from .candidates import Block, State, squares_for
 
 _DEPTH, _ROOTS = 4, 6
 _MANY_ROWS = 5000  # beyond which a column that has shown nothing does not matter

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.jit.compiler import Indices, Matrix, Vector
-from .basis import Extension, crossed, shrinkage
-from .offers import Block, Offer, Partition, State, surprise
+from ...engine.jit.compiler import Indices, Matrix, Vector
+from ..basis import Extension, crossed, shrinkage
+from .candidates import Block, Offer, Partition, State, surprise
 
 
 class Trial(NamedTuple):
