@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine.jit.compiler import Flags, Matrix, Vector
-from ..null.neighbours import Neighbours
 from ..regression.axes import LONG_TAILS, Axis
 from ..regression.basis import Basis, shrinkage
 from ..regression.features import is_tied
+from ..regression.neighbours import Neighbours
 from ..regression.search import DETERMINED
 
 _MOST_STEPS, _SETTLED = 40, 1e-18  # of conjugate gradients, and of their squared length

@@ -14,11 +14,11 @@ import numpy as np
 from ..engine.jit.compiler import Flags, Indices, Matrix, Stack, Vector
 from ..engine.variable import Variable
 from ..kernels import is_delta
-from ..null.neighbours import Neighbours
 from ..regression.axes import Axis
 from ..regression.covariates import Covariates
-from ..regression.offers import surprise
+from ..regression.neighbours import Neighbours
 from ..regression.search import DETERMINED, Regression
+from ..regression.terms.candidates import surprise
 from ..runtime.workers import Workers, spans
 from ..warning import warn
 from .adjustment import Adjustment, by_kind

@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from ..engine.jit.compiler import Matrix
-from ..null.edges import Edges
-from ..null.misfit import missed_share
+from ..regression.bias import Edges, missed_share
 from ..regression.search import Regression
 
 _COMPONENTS = 8
