@@ -114,21 +114,18 @@ class Given:
             remedy = "Use more rows, or fewer columns or categories in z."
             return _no_evidence(m), f"{too_few}, so p is 1. {remedy}"
         features, regression = unexplained(sides, self._covariates)
-        for name, own in zip((x, y), features, strict=True):
-            if not len(own.left):
-                return _no_evidence(
-                    m
-                ), f"{z} determines {name}, which leaves nothing to test, so p is 1."
-        found, doubt = score_given(features[0], features[1], regression), None
-        if found.log_pvalue_if_fitted < math.log(0.001) and found.log_pvalue > math.log(0.05):
-            doubt = (
+        for name, side in zip((x, y), features, strict=True):
+            if not len(side.left):
+                doubt = f"{z} determines {name}, which leaves nothing to test, so p is 1."
+                return _no_evidence(m), doubt
+        statistic, strength, log_p, log_p_if_fitted = score_given(features, regression)
+        result = IndependenceResult(statistic, math.exp(log_p), log_p, strength, m)
+        if log_p_if_fitted < math.log(0.001) and log_p > math.log(0.05):
+            return result, (
                 f"{too_few}. What is left of them is related, but the fit may have missed that "
                 "much, and p allows for it. It does not show that they are independent."
             )
-        pvalue = math.exp(found.log_pvalue)
-        return IndependenceResult(
-            found.statistic, pvalue, found.log_pvalue, found.strength, m
-        ), doubt
+        return result, None
 
 
 def _varying_columns(table: RawTable, name: str) -> tuple[Matrix, list[bool]]:

@@ -109,11 +109,5 @@ def _seeded_clone(regressor: Any, seed: int) -> Any:
     from sklearn.base import clone
 
     model = clone(regressor)
-    settings = model.get_params().items()
-    return model.set_params(
-        **{
-            name: seed
-            for name, value in settings
-            if name.endswith("random_state") and value is None
-        }
-    )
+    unset = [name for name, value in model.get_params().items() if value is None]
+    return model.set_params(**{name: seed for name in unset if name.endswith("random_state")})

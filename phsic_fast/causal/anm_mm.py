@@ -81,8 +81,7 @@ def anm_mm(
     if min(forward.std(), backward.std()) < _FLAT:
         reason = found.reason or "θ collapsed to a constant"
         found = replace(found, direction="undecided", reason=reason)
-    theta = forward if found.evidence >= 0 else backward
-    cause, effect = (a, b) if found.evidence >= 0 else (b, a)
+    cause, effect, theta = (a, b, forward) if found.evidence >= 0 else (b, a, backward)
     counts = range(1, _MOST_MECHANISMS + 1) if n_clusters is None else [n_clusters]
     least = min(_mixture_misfit(cause, effect, theta, count) for count in counts)
     found = replace(found, fit_pvalue=math.exp(-least))
@@ -131,13 +130,8 @@ class Objective:
         sums = (leverage - alpha * (f @ (f.T @ alpha))) / 2
         x_pull, theta_pull = x * sums - times(x), theta * sums - times(theta)
         by_noise = ((m - leverage.sum()) / noise - alpha @ alpha) / 2
-        by_logs = [
-            sums.sum(),
-            -2 * x_rate * x @ x_pull,
-            sums.sum(),
-            -2 * theta_rate * theta @ theta_pull,
-            -by_noise / beta,
-        ]
+        by_x_rate, by_theta_rate = -2 * x_rate * x @ x_pull, -2 * theta_rate * theta @ theta_pull
+        by_logs = [sums.sum(), by_x_rate, sums.sum(), by_theta_rate, -by_noise / beta]
         return float(log_det + y @ alpha) / 2, -4 * theta_rate * theta_pull, np.array(by_logs)
 
     def _penalty(self, theta: Array) -> tuple[float, Array]:
@@ -168,9 +162,8 @@ def _mechanisms(cause: Array, effect: Array, score: Score, weights: Array) -> Ar
 
     def pretraining(weights: Array) -> tuple[float, Array]:
         error, slope = ENCODER.squared_error(weights, objective.inputs, target)
-        return len(cause) / 2 * error + float(weights @ weights), len(
-            cause
-        ) / 2 * slope + 2 * weights
+        half = len(cause) / 2
+        return half * error + float(weights @ weights), half * slope + 2 * weights
 
     def minimise(loss: Any, start: Array, bounds: Any = None) -> Array:
         options: Any = {"maxiter": _ITERATIONS}
@@ -201,12 +194,8 @@ def _mixture_misfit(cause: Array, effect: Array, theta: Array, count: int) -> fl
     shares = 1.0 * (slices == np.arange(count)[:, None])
     for _ in range(_ROUNDS if count > 1 else 1):
         shares = shares[shares.sum(axis=1) >= min(_LEAST_ROWS / 2, shares.sum(axis=1).max())]
-        left = np.array(
-            [
-                effect - regress(cause, effect, own * (own > _LEAST_SHARE * own.max())).mean
-                for own in shares
-            ]
-        )
+        weights = shares * (shares > _LEAST_SHARE * shares.max(axis=1, keepdims=True))
+        left = np.array([effect - regress(cause, effect, row).mean for row in weights])
         sizes = shares.sum(axis=1, keepdims=True)
         noises = np.sqrt((shares * left * left).sum(axis=1, keepdims=True) / sizes) + _LEAST_NOISE
         shares = softmax(np.log(sizes / noises) - np.square(left / noises) / 2, axis=0)

@@ -106,14 +106,8 @@ def _step(columns: Array, curve: _Curve, damping: float) -> _Curve:
     plain = np.kron(basis.T @ basis, np.diag(1 / curve.variances))
     slack = (residuals * pulls).sum(axis=1) - curve.hidden
     descent = basis.T @ (residuals / curve.variances) - slopes.T @ (pulls / precision[:, None])
-    curvature = (
-        plain
-        - (coupling.T / precision) @ coupling
-        + (damping + 1e-10) * np.diag(plain.diagonal() + 1e-9)
-    )
+    ridge = (damping + 1e-10) * np.diag(plain.diagonal() + 1e-9)
+    curvature = plain - (coupling.T / precision) @ coupling + ridge
     change = np.linalg.solve(curvature, descent.ravel() - coupling.T @ (slack / precision))
-    return _Curve(
-        curve.coefficients + change.reshape(descent.shape),
-        curve.variances,
-        curve.hidden + ((slack - coupling @ change) / precision).clip(-0.5, 0.5),
-    )
+    hidden = curve.hidden + ((slack - coupling @ change) / precision).clip(-0.5, 0.5)
+    return _Curve(curve.coefficients + change.reshape(descent.shape), curve.variances, hidden)

@@ -143,9 +143,8 @@ def signs(fit: Fit, score: Score) -> Array:
     """Return numbers that tend to be lower in the true direction."""
     noise, of_cause, measure = fit.noise, entropy(fit.cause), measure_of(score)
     # PHSIC can be negative, but never by as much as 1/m.
-    left = [
-        measure(fit.cause, own) + (score == "phsic") / len(noise) for own in (fit.residual, noise)
-    ]
+    floor = (score == "phsic") / len(noise)
+    left = [measure(fit.cause, values) + floor for values in (fit.residual, noise)]
     return np.array(
         [
             *np.log(np.maximum(left, 1e-300)),  # the dependence that each model leaves

@@ -6,7 +6,7 @@ entropy of the residuals, plus a penalty for each parameter (Bühlmann, Peters a
 
 import functools
 import math
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -38,9 +38,8 @@ class Families:
         self.rows = np.sort(rng.permutation(len(values))[:_MOST_ROWS])
         values, count = values[self.rows], len(self.rows)
         self._width = min(_MOST_FUNCTIONS, max(round(count ** (1 / 3)) - 1, 2))
-        self._functions = np.concatenate(
-            [_spline(untied(own, self.rows.astype(float)), self._width) for own in values.T]
-        )
+        spread_out = (untied(column, self.rows.astype(float)) for column in values.T)
+        self._functions = np.concatenate([_spline(column, self._width) for column in spread_out])
         self._products = self._functions @ self._functions.T
         self._price = math.log(count) / 2  # of a parameter, as in BIC
         self._step = functools.cache(self._find_step)
@@ -59,20 +58,16 @@ class Families:
     def parents(self, child: int, earlier: set[int]) -> list[int]:
         return sorted({column for column, _ in self._cost(child, self._terms(child, earlier))[1]})
 
-    def residual(self, child: int, terms: Any) -> Array:
+    def residual(self, child: int, terms: Iterable[Term]) -> Array:
         """On `rows`."""
         at, own = self._places(terms), child * self._width
         slopes = np.linalg.solve(self._among(at), self._products[at, own])
-        return np.asarray(
-            (self._functions[own] - slopes @ self._functions[at]) * len(self.rows) ** 0.5
-        )
+        left = self._functions[own] - slopes @ self._functions[at]
+        return np.asarray(left * len(self.rows) ** 0.5)
 
-    def _places(self, terms: Any) -> list[int]:
-        spans = (
-            range(c * self._width, c * self._width + (self._width if bent else 1))
-            for c, bent in terms
-        )
-        return sorted({at for span in spans for at in span})
+    def _places(self, terms: Iterable[Term]) -> list[int]:
+        width = self._width
+        return sorted({c * width + k for c, bent in terms for k in range(width if bent else 1)})
 
     def _among(self, at: list[int]) -> Array:
         return np.asarray(self._products[np.ix_(at, at)] + _RIDGE * np.eye(len(at)))
@@ -147,10 +142,8 @@ def mended(order: list[int], families: Families, rng: np.random.Generator) -> li
 
     count = min(_MOST_STARTS, _STARTS_WORK // len(order) ** 2)
     starts = [order, order[::-1], *(rng.permutation(order).tolist() for _ in range(count))]
-    return min(
-        (_settled(own, families) for own in starts[: max(count, 1)]),
-        key=lambda own: round(cost(own), 4),
-    )
+    settled = (_settled(start, families) for start in starts[: max(count, 1)])
+    return min(settled, key=lambda order: round(cost(order), 4))
 
 
 def _settled(order: list[int], families: Families) -> list[int]:
@@ -195,10 +188,9 @@ def _candidates(values: Array, child: int, earlier: list[int], families: Familie
     """Take the parents of an additive fit, and any on which its residual still depends."""
     parents = families.parents(child, set(earlier))
     left = families.residual(child, [(own, True) for own in parents])
-    misfits = {
-        own: misfit(values[families.rows, own], left) for own in earlier if own not in parents
-    }
-    worst = sorted(misfits, key=lambda own: -misfits[own])[:_MOST_UNFITTED]
+    others = [column for column in earlier if column not in parents]
+    misfits = {column: misfit(values[families.rows, column], left) for column in others}
+    worst = sorted(misfits, key=misfits.__getitem__, reverse=True)[:_MOST_UNFITTED]
     chosen = {*parents, *(own for own in worst if misfits[own] > REJECTED)}
     return [own for own in earlier if own in chosen]
 

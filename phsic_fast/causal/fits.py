@@ -8,7 +8,7 @@ from ..engine.jit.compiler import Indices
 from ..regression.gaussian_process import regress
 from ..regression.nystrom import Array
 from ..runtime.blas import one_blas_thread
-from .samples import cleaned
+from .samples import tamed, untied
 
 _LEAST_SIZE = 1e-6
 
@@ -31,7 +31,7 @@ class Fit(NamedTuple):
 
 @one_blas_thread()
 def fit_both_ways(x: Array, y: Array) -> tuple[Fit, Fit]:
-    a, b = cleaned(x, y), cleaned(y, x)
+    a, b = tamed(untied(x, y)), tamed(untied(y, x))
     return _fit(a, b), _fit(b, a)
 
 
@@ -52,7 +52,7 @@ def _fit(cause: Array, effect: Array) -> Fit:
 
 def _sizes(residual: Array) -> Array:
     sizes = abs(residual)
-    return sizes.clip(_LEAST_SIZE, max(np.quantile(sizes, 0.98), _LEAST_SIZE))
+    return sizes.clip(_LEAST_SIZE, max(float(np.quantile(sizes, 0.98)), _LEAST_SIZE))
 
 
 def _weights(spread: Array, least: float) -> Array:

@@ -96,7 +96,7 @@ def hanm(
         raise ValueError(f"causes must have at most {MAX_CAUSES} columns, got {len(given.names):,}")
     values = numbers(tables, nan_policy)
 
-    reason = None
+    m, reason = len(values), None
     if method == "published":
         forward, backward = _published_scores(values[:, :-1], values[:, -1], measure, generator)
         margins = _PUBLISHED_MARGIN * np.minimum(abs(forward), abs(backward))
@@ -106,21 +106,19 @@ def hanm(
         turns = [_as_effect(columns, at, starts, measure) for at in range(values.shape[1])]
         surprises, fits = (np.array(part) for part in zip(*turns, strict=True))
         forward, backward = surprises[-1].mean(), surprises[:-1].mean(axis=1)
-        margins = _ERRORS * (surprises[:-1] - surprises[-1]).std(axis=1) / math.sqrt(len(values))
+        margins = _ERRORS * (surprises[:-1] - surprises[-1]).std(axis=1) / math.sqrt(m)
         # Two turns can be the very same model, and then differ only by chance, with no spread.
-        margins = margins.clip(min=math.log(len(values)) / len(values))
+        margins = margins.clip(min=math.log(m) / m)
         # The better of two wrong models shows nothing, so the winner's must fit.
         margins[~np.where(backward > forward, fits[-1], fits[:-1])] = np.inf
-        if len(values) < (needed := ROWS_PER_COLUMN * values.shape[1]):
+        if m < (needed := ROWS_PER_COLUMN * values.shape[1]):
             reason, margins = f"these columns need {needed} rows for a verdict", margins + np.inf
     evidence = backward - forward
     directions: list[Direction] = [
         "x->y" if gap > margin else "y->x" if gap < -margin else "undecided"
         for gap, margin in zip(evidence, margins, strict=True)
     ]
-    return HanmResult(
-        given.names, directions, evidence, float(forward), backward, len(values), reason
-    )
+    return HanmResult(given.names, directions, evidence, float(forward), backward, m, reason)
 
 
 def _as_effect(
@@ -192,9 +190,8 @@ def _published_scores(
     whatever the data, and the verdicts favour whichever variable is named as the effect.
     """
     model, m = Autoencoder(causes, effect), len(effect)
-    weights = rmsprop(
-        model.first_weights(rng), lambda at: model.loss(at, rng.normal(size=m))[1], _RATE, _STEPS
-    )
+    start = model.first_weights(rng)
+    weights = rmsprop(start, lambda at: model.loss(at, rng.normal(size=m))[1], _RATE, _STEPS)
 
     def after_cubic(x: Array, y: Array) -> float:
         design = np.vander((x - x.mean()) / x.std(), 4)

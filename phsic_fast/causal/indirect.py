@@ -72,19 +72,14 @@ class _Search:
             partners = [own for own in self.graph[end] if own != far and self._is_usable[own]]
             rest = nx.restricted_view(self.graph, [end], [])
             reached = nx.node_connected_component(rest, far) if partners else set()
-            partners = [
-                own for own in partners if own in reached or not self._listed.has_edge(own, far)
-            ]
+            partners = [p for p in partners if p in reached or not self._listed.has_edge(p, far)]
             weaker = np.minimum(self.associations(end, partners), self.associations(far, partners))
-            side = {
-                own: merit for own, merit in zip(partners, weaker, strict=True) if merit > least
-            }
+            side = {p: merit for p, merit in zip(partners, weaker, strict=True) if merit > least}
             sides.append(sorted(side, key=side.__getitem__, reverse=True))
             merits |= side
         if not are_together:
-            yield from (
-                [own] for own in sorted(merits, key=merits.__getitem__, reverse=True)[:_MOST_ALONE]
-            )
+            best = sorted(merits, key=merits.__getitem__, reverse=True)[:_MOST_ALONE]
+            yield from ([column] for column in best)
             return
         tried = (frozenset(side[:size]) for size in (2, _MOST_TOGETHER) for side in sides)
         yield from (sorted(own) for own in dict.fromkeys(tried) if len(own) > 1)

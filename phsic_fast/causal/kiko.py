@@ -1,6 +1,7 @@
 """KIKO (Assaad et al. 2019): knock each variable out of one autoencoder, and see what is left."""
 
-from collections.abc import Hashable
+import functools
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -21,6 +22,7 @@ from .verdicts import CausalResult, Score, decide, measure_of, with_fit
 
 Variant = Literal["relu-tanh", "tanh-linear"]
 Hidden = Literal["intact", "zeroed"]
+Forward = Callable[[Array], list[Array]]  # a fitted network, from inputs to all its layers
 
 MAX_COLUMNS = 200
 _LAYERS = {"relu-tanh": (RELU, TANH), "tanh-linear": (TANH, LINEAR)}
@@ -120,13 +122,13 @@ def kiko_graph(
     else:
         links = [(parent, child) for at, child in enumerate(order) for parent in order[:at]]
         scores = [s for at in range(1, len(order)) for s in model.as_parents(order[:at], order[at])]
-        bar = pruning_bar(np.array(scores))
-        edges = [link for link, own in zip(links, scores, strict=True) if own >= bar]
+        threshold = pruning_threshold(np.array(scores))
+        edges = [link for link, own in zip(links, scores, strict=True) if own >= threshold]
     names = raw.names
     return Graph([names[column] for column in order], [(names[a], names[b]) for a, b in edges])
 
 
-def pruning_bar(scores: Array) -> float:
+def pruning_threshold(scores: Array) -> float:
     """Return the score just above the first gap that is over twice the gap before it."""
     ordered = np.sort(scores)
     gaps = np.diff(ordered)
@@ -144,18 +146,16 @@ class _Model:
         self.train, self.test = np.split(self.rng.permutation(scaled), [len(values) // 2])
 
     def as_effects(self, columns: list[int]) -> list[float]:
-        network, weights = self._fit(columns, columns, corrupt=True)
+        fit = self._fit(columns, columns, corrupt=True)
         test = self.test[:, columns]
-        return [
-            self._knock_out(network, weights, test, k, k, test[:, k]) for k in range(len(columns))
-        ]
+        return [self._knock_out(fit, test, k, k, test[:, k]) for k in range(len(columns))]
 
     def as_parents(self, parents: list[int], child: int) -> list[float]:
-        network, weights = self._fit(parents, [child], corrupt=False)
+        fit = self._fit(parents, [child], corrupt=False)
         test, truth = self.test[:, parents], self.test[:, child]
-        return [self._knock_out(network, weights, test, k, 0, truth) for k in range(len(parents))]
+        return [self._knock_out(fit, test, k, 0, truth) for k in range(len(parents))]
 
-    def _fit(self, inputs: list[int], outputs: list[int], corrupt: bool) -> tuple[Network, Array]:
+    def _fit(self, inputs: list[int], outputs: list[int], corrupt: bool) -> Forward:
         network = Network([len(inputs), _WIDTH, len(outputs)], self.layers)
         clean, targets = self.train[:, inputs], self.train[:, outputs]
         places = np.arange(len(inputs))
@@ -167,23 +167,13 @@ class _Model:
             return network.squared_error(weights, given, targets)[1]
 
         draws = self.rng.normal(size=2 * network.size + 50)
-        return network, adam(0.1 * draws[abs(draws) < 2][: network.size], gradient, _RATE, _STEPS)
+        weights = adam(0.1 * draws[abs(draws) < 2][: network.size], gradient, _RATE, _STEPS)
+        return functools.partial(network.forward, weights)
 
-    def _knock_out(
-        self,
-        network: Network,
-        weights: Array,
-        intact: Array,
-        column: int,
-        output: int,
-        truth: Array,
-    ) -> float:
-        _, hidden, rebuilt = network.forward(
-            weights, intact * (np.arange(intact.shape[1]) != column)
-        )
+    def _knock_out(self, fit: Forward, intact: Array, at: int, output: int, truth: Array) -> float:
+        _, hidden, rebuilt = fit(intact * (np.arange(intact.shape[1]) != at))
         if self.hidden == "intact":
-            hidden = network.forward(weights, intact)[1]
+            hidden = fit(intact)[1]
         # The units share a scale, and standardising would blow up those that barely fire.
-        return self.measure(
-            hidden, truth - rebuilt[:, output], kernel_x=Gaussian(standardize=False)
-        )
+        kernel = Gaussian(standardize=False)
+        return self.measure(hidden, truth - rebuilt[:, output], kernel_x=kernel)

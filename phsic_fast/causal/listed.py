@@ -102,11 +102,8 @@ def _listed_columns(
         names = [own for own in dict.fromkeys(pairs[side]) if (is_right, own) not in places]
         names.sort(key=lambda name: name not in known)  # annotations last
         parts.append(raw.select([known[name] for name in names if name in known]))
-        parts += [
-            replace(take_out(raw, name, "pairs")[1], names=[name])
-            for name in names
-            if name not in known
-        ]
+        annotations = [name for name in names if name not in known]
+        parts += [replace(take_out(raw, name, "pairs")[1], names=[name]) for name in annotations]
         places.update({(is_right, name): len(places) + k for k, name in enumerate(names)})
         ends[:, at] = [places[is_right, name] for name in pairs[side]]
     return functools.reduce(RawTable.beside, parts), ends

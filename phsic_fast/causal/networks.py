@@ -56,9 +56,8 @@ class Network:
         """Return the mean squared error and its gradient."""
         values = self.forward(weights, inputs)
         errors = values[-1] - targets
-        return float(np.square(errors).mean()), self.backward(
-            weights, values, errors * (2 / errors.size)
-        )[0]
+        gradient = self.backward(weights, values, errors * (2 / errors.size))[0]
+        return float(np.square(errors).mean()), gradient
 
 
 def adam(weights: Array, gradient: Callable[[Array], Array], rate: float, steps: int) -> Array:
@@ -72,7 +71,7 @@ def adam(weights: Array, gradient: Callable[[Array], Array], rate: float, steps:
 
 
 def rmsprop(weights: Array, gradient: Callable[[Array], Array], rate: float, steps: int) -> Array:
-    second = np.zeros(len(weights))
+    second = np.zeros_like(weights)
     for _ in range(steps):
         slope = gradient(weights)
         second = 0.9 * second + 0.1 * slope * slope

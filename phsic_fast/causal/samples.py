@@ -48,9 +48,7 @@ def read_series(x: Any, y: Any, time: Any, nan_policy: str) -> tuple[Array, Arra
 def numbers(tables: Mapping[str, RawTable], nan_policy: str) -> Array:
     """Return aligned tables side by side [row, column], if all columns are numbers that vary."""
     check_choice("nan_policy", nan_policy, NAN_POLICIES)
-    labels = [
-        own.describe(at, name) for name, own in tables.items() for at in range(len(own.names))
-    ]
+    labels = [t.describe(at, name) for name, t in tables.items() for at in range(len(t.names))]
     kinds = [kind for table in tables.values() for kind in table.kinds]
     for label, kind in zip(labels, kinds, strict=True):
         if kind not in MEASURED:
@@ -67,10 +65,6 @@ def numbers(tables: Mapping[str, RawTable], nan_policy: str) -> Array:
     return columns.T
 
 
-def cleaned(values: Array, other: Array) -> Array:
-    return _tamed(untied(values, other))
-
-
 def untied(values: Array, other: Array) -> Array:
     """Spread rounded values evenly over their step, as ties would make any entropy infinite."""
     order = np.lexsort((other, values))
@@ -78,9 +72,8 @@ def untied(values: Array, other: Array) -> Array:
     gaps = np.diff(levels)
     room = np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]])
     step = np.median(room.repeat(counts))
-    widths = (
-        np.full(len(levels), step) if counts.mean() >= 1.2 else room.clip(max=step) * (counts > 1)
-    )
+    is_rounded = counts.mean() >= 1.2
+    widths = np.full(len(levels), step) if is_rounded else room.clip(max=step) * (counts > 1)
     # The same numbers every time, dealt out by rank, so the order of the rows does not matter.
     shifts = np.random.default_rng(0).random(len(values)) - 0.5
     out = np.empty(len(values))
@@ -88,7 +81,7 @@ def untied(values: Array, other: Array) -> Array:
     return out
 
 
-def _tamed(values: Array) -> Array:
+def tamed(values: Array) -> Array:
     """Pull far values in, so that a few rows cannot set the scale or bend a fit."""
     low, middle, high = np.quantile(values, [0.1, 0.5, 0.9])
     unit = max(high - low, 1e-300) / 2.56

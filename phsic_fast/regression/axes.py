@@ -41,7 +41,8 @@ class Axis:
         self._has_long_tails = not is_category and squares @ squares > LONG_TAILS * len(values)
         # Beside a far outlier, centring on the mean would blur the other values.
         self._raw = exact if self._has_long_tails else self.values
-        self._functions, self._asked = np.empty((0, len(values))), 0
+        self._functions: Matrix = np.empty((0, len(values)))
+        self._asked = 0
 
     @cached_property
     def line(self) -> Vector:
@@ -112,10 +113,8 @@ class Axis:
 
 def axes_of(columns: Matrix, is_category: list[bool]) -> list[Axis]:
     is_lean = columns.size > _AMPLE_CELLS
-    return [
-        Axis(values, is_category=flag, is_lean=is_lean)
-        for values, flag in zip(columns, is_category, strict=True)
-    ]
+    flagged = zip(columns, is_category, strict=True)
+    return [Axis(values, is_category=flag, is_lean=is_lean) for values, flag in flagged]
 
 
 def derived(values: Vector, *, is_fitted: bool = False) -> Axis:
@@ -125,8 +124,9 @@ def derived(values: Vector, *, is_fitted: bool = False) -> Axis:
 
 def coordinates(merits: dict[Axis, float]) -> Matrix:
     """Return a space [coordinate, row] in which each axis spreads as far as its merit."""
-    parts = ((axis.functions(8 if axis.is_category else 1), own) for axis, own in merits.items())
-    return np.concatenate([part * math.sqrt(merit / len(part)) for part, merit in parts])
+    parts = [axis.functions(8 if axis.is_category else 1) for axis in merits]
+    scaled = zip(parts, merits.values(), strict=True)
+    return np.concatenate([part * math.sqrt(merit / len(part)) for part, merit in scaled])
 
 
 def polynomials(points: Vector, count: int) -> Matrix:

@@ -36,7 +36,7 @@ class Basis:
         self.workers = workers
         self.cells, self.sizes = cells, np.bincount(cells)
         self.directions: Matrix = np.empty((0, len(cells)))
-        self._store = self.directions
+        self._store: Matrix = self.directions
 
     @property
     def freedom(self) -> int:
@@ -44,8 +44,8 @@ class Basis:
         return len(self.cells) - len(self.sizes) - len(self.directions)
 
     def leverages(self) -> Vector:
-        own = np.einsum("ki,ki->i", self.directions, self.directions)
-        return np.asarray(own + 1 / self.sizes[self.cells])
+        in_directions = np.einsum("ki,ki->i", self.directions, self.directions)
+        return np.asarray(in_directions + 1 / self.sizes[self.cells])
 
     def residuals(self, targets: Matrix) -> Matrix:
         left = np.array(targets, order="C")
@@ -121,9 +121,9 @@ class Basis:
 
     def alone(self) -> "Basis":
         """Return a copy with no spare rows and no threads, for a task of its own."""
-        own = self.extended(self.directions[:0], spare=0)
-        own.workers = Workers(1)
-        return own
+        detached = self.extended(self.directions[:0], spare=0)
+        detached.workers = Workers(1)
+        return detached
 
     def with_functions(self, functions: Matrix, most: int | None = None) -> "Basis":
         """Add the functions in order, up to `most` new directions."""
@@ -140,20 +140,18 @@ class Basis:
     def gains_of_refining(self, cells: Indices, residuals: Matrix) -> tuple[Vector, int]:
         """Return the sums of squares that finer cells explain, and the freedom that they take."""
         sizes = np.bincount(cells)
-        own, others = (
-            cell_sums(part, cells, len(sizes)) / np.sqrt(sizes)
-            for part in (residuals, self.directions)
-        )
+        explained = cell_sums(residuals, cells, len(sizes)) / np.sqrt(sizes)
+        others = cell_sums(self.directions, cells, len(sizes)) / np.sqrt(sizes)
         values, vectors = np.linalg.eigh(np.eye(len(others)) - others @ others.T)
         kept = values > 1e-8
-        refitted = np.square(own @ others.T @ vectors[:, kept]) @ (1 / values[kept])
+        refitted = np.square(explained @ others.T @ vectors[:, kept]) @ (1 / values[kept])
         taken = len(sizes) - len(self.sizes) - np.count_nonzero(~kept)
-        return np.square(own).sum(axis=1) + refitted, int(taken)
+        return np.square(explained).sum(axis=1) + refitted, int(taken)
 
 
 def shrinkage(leverages: Vector) -> Vector:
     """Return how much a fit shrinks the noise of each row, short of making it unbounded to undo."""
-    return np.sqrt(np.maximum(1 - leverages, 0.05))
+    return np.asarray(np.sqrt(np.maximum(1 - leverages, 0.05)))
 
 
 def cell_sums(functions: Matrix, cells: Indices, count: int) -> Matrix:
@@ -166,5 +164,5 @@ def crossed(first: Indices, second: Indices) -> Indices:
     """Number the combinations of two sets of codes that occur."""
     both = first * (second.max() + 1) + second
     if both.max() > 8 * len(both):
-        return np.unique(both, return_inverse=True)[1]
+        return np.asarray(np.unique(both, return_inverse=True)[1])
     return np.asarray((np.bincount(both) > 0).cumsum()[both] - 1)

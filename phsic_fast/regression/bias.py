@@ -14,7 +14,7 @@ import numpy as np
 
 from ..engine.jit.compiler import Matrix, Vector
 from ..runtime.workers import spans
-from .axes import Axis, linear_terms
+from .axes import Axis, coordinates, linear_terms
 from .basis import cell_sums
 from .features import Unexplained
 from .neighbours import Neighbours
@@ -27,10 +27,10 @@ _FLIPS = 8
 _FEW_COLUMNS = 4  # which the search covers so well that agreement is more often chance
 _CLEAR_IN_FEW, _CLEAR_IN_MANY = 2.0, 1.3  # standard deviations of agreement
 _MOST_IMPLIED = 12  # missed signal, for each unit of agreement
+_EDGE_FEATURES = 3  # the leading ones show the edges
 _MAX_COLUMNS = 64  # for products of columns
 
 Agreement = Callable[[Matrix, Matrix], Matrix]  # for each pair of a first and a second
-_EDGE_FEATURES = 3  # the leading ones show the edges
 
 
 class Edges:
@@ -39,7 +39,7 @@ class Edges:
     def __init__(self, regression: Regression) -> None:
         self._rules = np.concatenate(regression.rules)
         self._overlaps = regression.added_directions @ self._rules.T
-        self._neighbours = Neighbours(regression.space_of_rules(), regression.basis.workers)
+        self._neighbours = Neighbours(coordinates(regression.ruled), regression.basis.workers)
 
     def jumps(self, first: Matrix, second: Matrix) -> Vector:
         """Multiply how far two fits jump from each row to its neighbours, given their `taken`."""
@@ -51,11 +51,8 @@ class Edges:
         """Weigh the rows, by less where the jumps are large beside the noise."""
 
         def relative_jumps(own: Unexplained) -> Vector:
-            taken, noise = (
-                own.taken[:_EDGE_FEATURES],
-                np.square(own.left[:_EDGE_FEATURES]).mean(axis=1).sum(),
-            )
-            return np.asarray(abs(self.jumps(taken, taken)) / noise)
+            taken, left = own.taken[:_EDGE_FEATURES], own.left[:_EDGE_FEATURES]
+            return np.asarray(abs(self.jumps(taken, taken)) / np.square(left).mean(axis=1).sum())
 
         weights = 1 / np.square(1 + np.sqrt(relative_jumps(x) * relative_jumps(y)))
         return np.asarray(weights / np.sqrt(np.square(weights).mean()))

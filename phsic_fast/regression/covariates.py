@@ -38,9 +38,8 @@ class Covariates:
         self.numeric_directions = len(self.basis.directions)  # which are the first
         for axis in categories[1:]:
             self.basis = self.basis.with_functions(axis.indicators(axis.levels))
-        self.basis = self.basis.extended(
-            self.basis.directions[:0], spare=0
-        )  # it outlives the regressions
+        # It outlives the regressions, so it keeps no spare rows for them to write in.
+        self.basis = self.basis.extended(self.basis.directions[:0], spare=0)
 
     @functools.cached_property
     def lines(self) -> Matrix:

@@ -37,6 +37,10 @@ class _Fit(NamedTuple):
     residuals: Vector
     is_tied: bool
 
+    @property
+    def mean(self) -> Vector:
+        return self.values - self.residuals
+
 
 def unexplained(
     variables: Sequence[list[Axis]], covariates: Covariates
@@ -44,21 +48,19 @@ def unexplained(
     """Fit the variables' means, then features of their residuals, and then some more."""
     numbers = [axis for variable in variables for axis in variable if not axis.is_category]
     regression, fits = _fit_means(numbers, covariates)
-    means = [fit.values - fit.residuals for fit in fits.values()]
+    means = [fit.mean for fit in fits.values()]
     links = [derived(mean, is_fitted=True) for mean in means[:4] if mean.std() > 10 * DETERMINED]
     shrunk = shrinkage(regression.basis.leverages())
     for link in links:
         regression.add(link.functions(min(_LINK_DEGREE, max(covariates.rows // 60, 2))))
 
     basis, seconds = regression.basis, costs.RESIDUAL_FEATURES_ROW * covariates.rows
-    features = list(
-        basis.workers.map(lambda own, _: _features(own, fits, shrunk, basis), variables, seconds)
-    )
-    sizes = [np.einsum("ki,ki->k", own, own) for own in features]
-    leading = [
-        own[: max(2, np.count_nonzero(size > 0.3 * size.max(initial=0.0)))]
-        for own, size in zip(features, sizes, strict=True)
-    ]
+
+    def features_of(variable: list[Axis], _: Workers) -> Matrix:
+        return _features(variable, fits, shrunk, basis)
+
+    features = list(basis.workers.map(features_of, variables, seconds))
+    leading = [_leading(side) for side in features]
     targets = np.concatenate(leading)
     regression.explain(targets, links if len(covariates.columns) > 1 else [], _FEATURE_ROUNDS)
     _widen(regression, leading)
@@ -70,11 +72,16 @@ def unexplained(
         left, taken = rotation @ left, rotation @ dots(own, added)
         for fit in (fits[axis] for axis in variable if axis in fits):
             slopes = left @ fit.residuals / (fit.residuals @ fit.residuals)
-            taken += np.outer(slopes, added @ (fit.values - fit.residuals))
+            taken += np.outer(slopes, added @ fit.mean)
         return Unexplained(left, taken)
 
     tasks = zip(variables, features, strict=True)
     return list(basis.workers.map(clear, tasks, seconds)), regression
+
+
+def _leading(features: Matrix) -> Matrix:
+    sizes = np.einsum("ki,ki->k", features, features)
+    return features[: max(2, np.count_nonzero(sizes > 0.3 * sizes.max(initial=0.0)))]
 
 
 def is_tied(levels: int, largest_tie: int, rows: int) -> bool:
@@ -95,13 +102,10 @@ def _fit_means(numbers: list[Axis], covariates: Covariates) -> tuple[Regression,
                 if warped < plain * math.exp(axis.warped.log_slope):
                     target[:], regression = axis.warped.values, Regression(covariates)
     regression.explain(targets)
-    fits = {
-        axis: _Fit(target, left, is_tied(axis.levels, axis.largest_tie, covariates.rows))
-        for axis, target, left in zip(
-            numbers, targets, regression.basis.residuals(targets), strict=True
-        )
-        if left.std() > DETERMINED
-    }
+    residuals, fits = regression.basis.residuals(targets), {}
+    for axis, target, left in zip(numbers, targets, residuals, strict=True):
+        if left.std() > DETERMINED:
+            fits[axis] = _Fit(target, left, is_tied(axis.levels, axis.largest_tie, len(left)))
     return regression, fits
 
 
@@ -139,7 +143,7 @@ def _features(variable: list[Axis], fits: dict[Axis, _Fit], shrunk: Vector, basi
     cleared = [view(noises, _NOISE_WIDTH)]
     if not categories and not all(fit.is_tied for fit in own):
         # The features of the fit come off first, so a strong signal leaves no error to amplify.
-        means = [fit.values - fit.residuals for fit in own]
+        means = [fit.mean for fit in own]
         cleared.append(view([fit.values for fit in own], _VALUE_WIDTH, means))
     features = np.concatenate(cleared)
     return np.asarray(_principal_axes(features, 0.0) @ features)

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..engine.jit.compiler import Indices
 from .nystrom import Array, gaussian_features
 
 _MAX_RANK = 100
 _FIRST_LENGTHS, _SHORTEST, _LONGEST = range(-2, 2), -6, 5  # powers of two
-_LOG_NOISES = np.arange(-18.0, 14.0, 0.25)  # of the noise variance over the signal's
+_LOG_NOISES = np.arange(-18, 14, 0.25, np.float64)  # of the noise variance over the signal's
 
 
 class Fit(NamedTuple):
@@ -48,15 +49,12 @@ def regress(x: Array, y: Array, weights: Array | None = None) -> Fit:
 class _Problem:
     """The rows, merged by their value of x."""
 
-    def __init__(
-        self, levels: Array, codes: np.typing.NDArray[np.int64], y: Array, weights: Array
-    ) -> None:
+    def __init__(self, levels: Array, codes: Indices, y: Array, weights: Array) -> None:
         self.levels, self.rows = levels, np.count_nonzero(weights)
         self.masses, self.sums = np.bincount(codes, weights), np.bincount(codes, weights * y)
         self.squares = max(float((weights * y * y).sum()), 1e-300)
-        self.constant = (
-            self.rows * math.log(2 * math.pi * math.e) - np.log(weights[weights > 0]).sum()
-        )
+        log_weights = np.log(weights[weights > 0]).sum()
+        self.constant = self.rows * math.log(2 * math.pi * math.e) - log_weights
 
     def solve(self, power: float) -> Fit:
         features = gaussian_features(self.levels / (math.sqrt(2) * 2.0**power), 1e-11, _MAX_RANK)
@@ -70,9 +68,8 @@ class _Problem:
             shrink = 1 / (values + noises)
             crossed = -shrink @ (ones * targets)
             mean = crossed / np.maximum(mass - shrink @ (ones * ones), 1e-14 * mass)
-            left = np.maximum(
-                self.squares - shrink @ (targets * targets) - mean * crossed, 1e-14 * self.squares
-            )
+            left = self.squares - shrink @ (targets * targets) - mean * crossed
+            left = np.maximum(left, 1e-14 * self.squares)
             twice = self.rows * np.log(left / self.rows) + np.log1p(values / noises).sum(axis=1)
             return (twice + self.constant) / 2, mean, shrink
 

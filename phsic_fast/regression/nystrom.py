@@ -10,8 +10,7 @@ from ..engine.summarise import with_fixed_scales
 from ..engine.variable import Variable
 from ..kernels import Gaussian
 from ..runtime.workers import Workers, spans
-from .loops.cholesky import pivoted_cholesky
-from .loops.functions import fill_bumps
+from .loops.functions import fill_bumps, pivoted_cholesky
 
 Array = NDArray[np.float64]
 
@@ -48,7 +47,7 @@ def pivot_candidates(points: Array) -> Array:
     # An even spread serves the bulk, and the farthest rows serve the tails.
     far = np.square(points - points.mean(axis=0)).sum(axis=1).argpartition(-_CANDIDATES // 4)
     even = np.linspace(0, len(points) - 1, _CANDIDATES * 3 // 4).astype(np.int64)
-    return points[np.union1d(even, far[-_CANDIDATES // 4 :])]
+    return points.take(np.union1d(even, far[-_CANDIDATES // 4 :]), axis=0)
 
 
 def factorise(points: Array, tolerance: float, max_rank: int) -> tuple[Array, Recipe]:
@@ -56,9 +55,8 @@ def factorise(points: Array, tolerance: float, max_rank: int) -> tuple[Array, Re
     out = np.empty((min(max_rank, len(points)), len(points)))
     pivots = np.empty(len(out), np.int64)
     rank = pivoted_cholesky(np.array(points.T, order="C"), tolerance, out, pivots)
-    pivots = pivots[:rank]
-    mixtures = dtrtri(np.triu(out[:rank, pivots]))[0].T
-    return out[:rank], Recipe(np.array(points[pivots], order="C"), mixtures)
+    mixtures = dtrtri(np.triu(out[:rank, pivots[:rank]]))[0].T
+    return out[:rank], Recipe(np.array(points[pivots[:rank]], order="C"), mixtures)
 
 
 def median_bandwidth(points: Array) -> float:

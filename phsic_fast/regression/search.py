@@ -31,7 +31,7 @@ class Regression:
         self.covariates, self.basis = covariates, covariates.basis
         self.rules: list[Matrix] = []  # the directions that came from each tree or gate
         self.joint_evidence: list[float] = []  # for each block on several columns that had enough
-        self._ruled: dict[Axis, float] = {}  # the merits of the axes along which those jump
+        self.ruled: dict[Axis, float] = {}  # the merits of the axes along which those jump
         self._axes = list(covariates.columns)
         self._merits: dict[Axis, float] = {}
         self._longer: dict[tuple[Axis, ...], int] = {}  # surfaces to try again, with their sizes
@@ -101,9 +101,6 @@ class Regression:
         if len(columns) <= 6 or not merits:
             merits = dict.fromkeys(columns, 0.1 * max(merits.values(), default=1.0)) | merits
         return coordinates(merits)
-
-    def space_of_rules(self) -> Matrix:
-        return coordinates(self._ruled)
 
     def _credit(self, axis: Axis, evidence: float) -> None:
         self._merits[axis] = self._merits.get(axis, 0.0) + math.log(evidence)
@@ -180,9 +177,8 @@ class Regression:
 
     def _copy(self) -> "Regression":
         twin = copy.copy(self)
-        vars(twin).update(
-            {k: v.copy() for k, v in vars(self).items() if isinstance(v, list | dict)}
-        )
+        containers = {k: v for k, v in vars(self).items() if isinstance(v, list | dict)}
+        vars(twin).update({name: held.copy() for name, held in containers.items()})
         return twin
 
     def _take_each(self, trials: list[Trial], judged: State, targets: Matrix, least: float) -> None:
@@ -244,11 +240,10 @@ class Regression:
         if block.is_tree or block.across:
             self.rules.append(new[:size].copy())
             for axis in [block.across] if block.across else axes:
-                self._ruled[axis] = self._ruled.get(axis, 0.0) + trial.evidence
+                self.ruled[axis] = self.ruled.get(axis, 0.0) + trial.evidence
         if len(block.surface) == 2 and block.surface not in self._interacting:
             self._interacting.append(block.surface)
         if block.surface and taken[-1] >= 0.6 * len(block.functions):
-            self._longer[block.surface] = min(
-                2 * len(block.functions), self.covariates.most_directions // 2
-            )
+            most = self.covariates.most_directions // 2
+            self._longer[block.surface] = min(2 * len(block.functions), most)
         return axes

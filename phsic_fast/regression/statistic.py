@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.jit.compiler import IndexMatrix, Matrix, Vector
+from ..engine.jit.compiler import IndexMatrix, Matrix, Stack, Vector
 from ..null.moments import log_weighted_chi2_tail
 from ..runtime.workers import spans
 from .basis import shrinkage
@@ -34,8 +34,8 @@ class Outcome(NamedTuple):
     log_pvalue_if_fitted: float  # with no allowance for misfit
 
 
-def score_given(x: Unexplained, y: Unexplained, regression: Regression) -> Outcome:
-    m = regression.covariates.rows
+def score_given(pair: list[Unexplained], regression: Regression) -> Outcome:
+    (x, y), m = pair, regression.covariates.rows
     edges = Edges(regression) if regression.rules else None
     sides = x.left, y.left, _weights(regression) * (edges.trust(x, y) if edges else 1.0)
     sizes = [np.einsum("ki,ki->k", side, side) / m for side in sides]
@@ -60,11 +60,9 @@ def score_given(x: Unexplained, y: Unexplained, regression: Regression) -> Outco
 
 def _weights(regression: Regression) -> Matrix:
     """Return 1 and a few functions of z, which find a dependence whose sign changes with z."""
-    active = regression.active
-    columns = sorted(
-        regression.covariates.columns,
-        key=lambda axis: active.index(axis) if axis in active else len(active),
-    )[:_WEIGHTED_COLUMNS]
+    columns = regression.covariates.columns
+    active = [axis for axis in regression.active if axis in columns]
+    columns = list(dict.fromkeys(active + columns))[:_WEIGHTED_COLUMNS]
     parts = [np.ones((1, regression.covariates.rows))]
     for axis in columns:
         functions = axis.functions(2)
@@ -99,7 +97,7 @@ def _sums_and_variances(
     return sums, np.linalg.eigvalsh(moments - np.outer(sums, sums) / len(leverages)).clip(min=0)
 
 
-def _leading_mixtures(tensor: np.typing.NDArray[np.float64]) -> tuple[Vector, Vector, Vector]:
+def _leading_mixtures(tensor: Stack) -> tuple[Vector, Vector, Vector]:
     """Return the mixture along each axis whose product holds about the most of the tensor."""
     c = np.linalg.svd(tensor.reshape(-1, tensor.shape[2]), full_matrices=False)[2][0]
     left, _, right = np.linalg.svd(tensor @ c)

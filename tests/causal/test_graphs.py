@@ -12,7 +12,7 @@ import phsic_fast as pf
 from bench import causal as accuracy
 from bench import graphs, mechanisms
 from phsic_fast import causal
-from phsic_fast.causal.kiko import pruning_bar
+from phsic_fast.causal.kiko import pruning_threshold
 
 from .test_models import cubic
 
@@ -33,8 +33,8 @@ def test_the_published_order_and_pruning(rng):
     graph = causal.kiko_graph(mechanisms.diamond(rng, 500), **options)
     assert graph.edges
     assert all(graph.order.index(a) < graph.order.index(b) for a, b in graph.edges)
-    assert pruning_bar(np.array([9, -0.1, 0.0, 0.15, 8])) == 8
-    assert pruning_bar(np.array([1.0, 2, 3])) == 1
+    assert pruning_threshold(np.array([9, -0.1, 0.0, 0.15, 8])) == 8
+    assert pruning_threshold(np.array([1.0, 2, 3])) == 1
 
 
 @pytest.mark.parametrize("size", [0.5, 10, 1000])

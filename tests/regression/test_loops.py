@@ -5,9 +5,8 @@ import pytest
 
 from phsic_fast.regression.axes import axes_of
 from phsic_fast.regression.loops.functions import fill_bumps, fill_products
-from phsic_fast.regression.loops.jumps import find_jumps
 from phsic_fast.regression.loops.projection import dots, gram
-from phsic_fast.regression.loops.trees import improve_splits
+from phsic_fast.regression.loops.splits import find_jumps, improve_splits
 from phsic_fast.runtime.workers import Workers
 
 from ..helpers import indicators, least_squares_residuals

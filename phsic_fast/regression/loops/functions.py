@@ -1,10 +1,10 @@
-"""The loops of the regression on covariates. Functions are stored as [function, row]."""
+"""Make functions, and orthogonalise them. They are stored as [function, row]."""
 
 import math
 
 import numpy as np
 
-from ...engine.jit.compiler import IndexMatrix, Indices, Matrix, Stack, Vector, kernel
+from ...engine.jit.compiler import IndexMatrix, Indices, Matrix, Stack, Vector, helper, kernel
 from ...engine.jit.simd import EXP_BLOCK, exponentiate
 from ...engine.jit.vectors import add_multiple, dot
 
@@ -117,18 +117,51 @@ def eliminate(
     return step
 
 
+@helper
+def _fill_bump(space: Matrix, centre: Vector, rate: float, out: Vector) -> None:
+    """`out` has room for `EXP_BLOCK` more entries than `space` has columns."""
+    for i in range(out.size):
+        out[i] = 0.0
+    for c in range(len(space)):
+        values, middle = space[c], centre[c]
+        for i in range(values.size):
+            out[i] += (values[i] - middle) * (values[i] - middle)
+    exponentiate(out, space.shape[1], rate, 0.0)
+
+
 @kernel
 def fill_bumps(space: Matrix, centres: Matrix, rate: float, out: Matrix) -> None:
     """Write exp(−rate·d²), for the distance d from each centre to each column of `space`."""
-    m = space.shape[1]
-    squares = np.empty(m + EXP_BLOCK, np.float64)
+    bump = np.empty(space.shape[1] + EXP_BLOCK, np.float64)
     for k in range(len(centres)):
-        for i in range(squares.size):
-            squares[i] = 0.0
-        for c in range(len(space)):
-            values, own = space[c], centres[k, c]
-            for i in range(m):
-                squares[i] += (values[i] - own) * (values[i] - own)
-        exponentiate(squares, m, rate, 0.0)
-        for i in range(m):
-            out[k, i] = squares[i]
+        _fill_bump(space, centres[k], rate, bump)
+        for i in range(space.shape[1]):
+            out[k, i] = bump[i]
+
+
+@kernel
+def pivoted_cholesky(columns: Matrix, tolerance: float, out: Matrix, pivots: Indices) -> int:
+    """Fill rows of `out` until no diagonal entry of exp(−d²) − outᵀout is above `tolerance`.
+
+    `columns` is indexed [column, point]. Return the number of rows filled.
+    """
+    n = columns.shape[1]
+    left, entries = np.empty(n, np.float64), np.empty(n + EXP_BLOCK, np.float64)
+    for i in range(n):
+        left[i] = 1.0
+    pivot = 0
+    for rank in range(len(out)):
+        if left[pivot] <= tolerance:
+            return rank
+        pivots[rank] = pivot
+        _fill_bump(columns, columns[:, pivot], 1.0, entries)
+        for earlier in range(rank):
+            add_multiple(entries[:n], -out[earlier, pivot], out[earlier])
+        height, row = 1 / math.sqrt(left[pivot]), out[rank]
+        for i in range(n):
+            row[i] = entries[i] * height
+            left[i] -= row[i] * row[i]
+        for i in range(n):
+            # The margin keeps rounding from choosing between equal candidates.
+            pivot = i if left[i] > 1.000001 * left[pivot] else pivot
+    return len(out)

@@ -23,8 +23,8 @@ class _Split(NamedTuple):
 
 
 def discrete(axes: list[Axis]) -> list[Axis]:
-    own = [axis for axis in axes if not axis.is_fitted]
-    return [axis for axis in own if axis.is_category or 3 * axis.levels <= len(axis.order)]
+    axes = [axis for axis in axes if not axis.is_fitted]
+    return [axis for axis in axes if axis.is_category or 3 * axis.levels <= len(axis.order)]
 
 
 def cells(state: State) -> Iterator[Partition]:

@@ -13,7 +13,6 @@ from scipy.special import expit
 
 from ...engine.jit.compiler import Matrix, Vector
 from ..axes import Axis, derived, standard
-from ..basis import Basis
 from .candidates import Block, State, always, surprise
 
 _MAX_LINES = 16
@@ -87,16 +86,13 @@ def _edges(state: State, lines: Matrix) -> Iterator[Vector]:
             yield standard(edge)
 
 
-def _explained(functions: Matrix, basis: Basis, residuals: Matrix) -> tuple[Matrix, Matrix]:
-    return basis.beyond(functions)[0], functions @ residuals.T
-
-
 def _functions(odds: Matrix, terms: Matrix) -> Matrix:
     return np.asarray((expit(odds)[:, None] * terms).reshape(-1, odds.shape[1]))
 
 
 def _fit(odds: Matrix, terms: Matrix, state: State) -> _Gate:
-    gram, along = _explained(_functions(odds, terms), state.basis, state.whitened)
+    functions = _functions(odds, terms)
+    gram, along = state.basis.beyond(functions)[0], functions @ state.whitened.T
     slopes = np.linalg.solve(gram + 1e-6 * odds.shape[1] * np.eye(len(gram)), along)
     jumps = slopes.T.reshape(-1, len(odds), len(terms)) @ terms
     return _Gate(float((slopes * along).sum()), odds, terms, jumps)
@@ -118,7 +114,7 @@ def _sharpen(gate: _Gate, lines: Matrix, state: State) -> _Gate:
     for _ in range(_STEPS):
         tangents, mixture = _tangents(gate, lines)
         functions = np.concatenate([tangents, _functions(gate.odds, gate.terms)])
-        gram, along = _explained(functions, state.basis, mixture @ state.whitened)
+        gram, along = state.basis.beyond(functions)[0], functions @ (mixture @ state.whitened)
         step = np.linalg.solve(gram + np.diag(1e-4 * gram.diagonal() + 1e-9), along)
         turn = step[edges : len(tangents)] @ lines
         sharpness = gate.odds[0].std()

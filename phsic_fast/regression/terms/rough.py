@@ -8,7 +8,7 @@ from scipy import fft
 
 from ...engine.jit.compiler import Indices, Matrix, Vector
 from ..axes import Axis, derived, standard
-from ..loops.jumps import find_jumps
+from ..loops.splits import find_jumps
 from .candidates import Block, Offer, Partition, State, always, squares_for, surprise
 
 _MAX_JUMPS = 20
@@ -61,14 +61,12 @@ def _corner(a: Axis, b: Axis, state: State) -> Block:
 
     def used(taken: Indices) -> list[Axis]:
         behind = [[0], [1], [2], [3], [0], [1], [2, 3]]
-        places = sorted(
-            {place for k in taken for place in behind[k] if not (a, b)[place % 2].is_category}
-        )
-        return [a, b, *(Axis(steps[place], is_category=True) for place in places)]
+        places = sorted({place for k in taken for place in behind[k]})
+        cuts = [steps[place] for place in places if not (a, b)[place % 2].is_category]
+        return [a, b, *(Axis(cut, is_category=True) for cut in cuts)]
 
-    return Block(
-        functions, used, math.log(len(state.axes) ** 2 * len(a.order)), loose=True, is_joint=True
-    )
+    rivals = math.log(len(state.axes) ** 2 * len(a.order))
+    return Block(functions, used, rivals, loose=True, is_joint=True)
 
 
 def _ordered(state: State) -> list[Axis]:

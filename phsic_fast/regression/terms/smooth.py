@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ...engine.jit.compiler import IndexMatrix, Matrix
+from ...engine.jit.compiler import IndexMatrix, Indices, Matrix
 from ...runtime.workers import spans
 from ..axes import Axis
 from ..loops.functions import fill_bumps, fill_products
@@ -45,9 +45,7 @@ def pairs(state: State) -> Iterator[Block]:
         return
     degree = 5 if count <= 16 and m * count < _BLOCK_CELLS else 2
     long = [axis.functions(6 if axis.is_category else degree) for axis in state.axes]
-    short = [
-        part if axis.is_category else part[:2] for axis, part in zip(state.axes, long, strict=True)
-    ]
+    short = [axis.functions(6 if axis.is_category else 2) for axis in state.axes]
     sizes = [np.array([len(part) for part in parts]) for parts in (long, short)]
     downs, acrosses = (own.cumsum() - own for own in sizes)
     moments = np.zeros((len(state.whitened), sizes[0].sum(), sizes[1].sum()))
@@ -65,12 +63,11 @@ def pairs(state: State) -> Iterator[Block]:
     hints = np.maximum.reduce([linear, slopes, surprise(whole, len(moments) * np.outer(*sizes))])
     hints = np.maximum(hints, hints.T)
     rivals = math.log(count * (count - 1) / 2)
-    found = _best(np.triu(hints, 1), _PAIRS_TRIED, _HINT + state.slight / 2 + 0.8 * rivals)
+    found = _best(np.triu(hints, 1), _PAIRS_TRIED, rivals, state)
     likely = [tuple(state.axes[a] for a in pair) for pair in found]
     yield from (surface(pair, 15, rivals) for pair in likely)
     yield from corners(state, list(dict.fromkeys(likely + state.interacting[:2])))
-    best = _best(np.triu(linear, 1), _PRODUCTS_TRIED, _HINT + state.slight / 2 + 0.8 * rivals)
-    if best:
+    if best := _best(np.triu(linear, 1), _PRODUCTS_TRIED, rivals, state):
         yield _products([[state.axes[a] for a in pair] for pair in best], rivals)
 
 
@@ -89,8 +86,7 @@ def triples(state: State) -> Iterator[Block]:
             gains[a, a + 1 :, a + 1 :] += np.square((later * weights) @ later.T)
     hints = surprise(np.triu(gains, 1) / lines.shape[1], len(state.whitened))
     rivals = math.log(math.comb(count, 3))
-    best = _best(hints, _PRODUCTS_TRIED, _HINT + state.slight / 2 + 0.8 * rivals)
-    if best:
+    if best := _best(hints, _PRODUCTS_TRIED, rivals, state):
         yield _products([[columns[a] for a in triple] for triple in best], rivals)
 
 
@@ -107,14 +103,10 @@ def joint(state: State) -> Iterator[Block]:
         numbers = [axis for axis in columns if not axis.is_category]
         for degree in (2, 3) if len(columns) <= 25 else (2,):
             for part in spans(len(numbers), max(_BLOCK_CELLS // m, 25)):
-                yield _of_one_degree(numbers[part], degree)
+                functions = [axis.functions(degree)[degree - 1 :] for axis in numbers[part]]
+                yield Block(np.concatenate(functions), always(), 1.0)
         if math.comb(len(columns) + 1, 2) <= min(1.5 * room, 300):
             yield surface(columns, len(columns) + math.comb(len(columns) + 1, 2), 1.0)
-
-
-def _of_one_degree(axes: list[Axis], degree: int) -> Block:
-    functions = np.concatenate([axis.functions(degree)[degree - 1 :] for axis in axes])
-    return Block(functions, always(), 1.0)
 
 
 def surface(axes: Sequence[Axis], size: int, rivals: float) -> Block:
@@ -165,17 +157,15 @@ def _powers(axis: Axis, rivals: float) -> Block:
 
 def _products(sets: list[list[Axis]], rivals: float) -> Block:
     functions = np.array([math.prod(axis.line for axis in axes) for axes in sets])
-    return Block(
-        functions,
-        lambda taken: [a for k in taken for a in sets[k]],
-        rivals,
-        loose=True,
-        is_joint=True,
-    )
+
+    def used(taken: Indices) -> list[Axis]:
+        return [axis for k in taken for axis in sets[k]]
+
+    return Block(functions, used, rivals, loose=True, is_joint=True)
 
 
-def _best(hints: Matrix, count: int, least: float) -> list[tuple[int, ...]]:
-    places = np.flatnonzero(hints > least)
+def _best(hints: Matrix, count: int, rivals: float, state: State) -> list[tuple[int, ...]]:
+    places = np.flatnonzero(hints > _HINT + state.slight / 2 + 0.8 * rivals)
     places = places[np.argsort(-hints.ravel()[places].round(6), kind="stable")[:count]]
     return list(zip(*np.unravel_index(places, hints.shape), strict=True))
 

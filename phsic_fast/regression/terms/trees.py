@@ -8,7 +8,7 @@ import numpy as np
 
 from ...engine.jit.compiler import Flags, Indices, Matrix
 from ..axes import Axis
-from ..loops.trees import improve_splits
+from ..loops.splits import improve_splits
 from .candidates import Block, State, squares_for
 
 _DEPTH, _ROOTS = 4, 6
@@ -35,11 +35,8 @@ def trees(state: State, is_first: bool, had_rules: bool) -> Iterator[Block]:
         noises = np.einsum("ti,ti->t", state.targets, state.residuals) / state.basis.freedom
         targets = state.targets / noises[:, None]
         # A greedy tree often starts on the wrong column, so real rules get a try from each.
-        for roots in (
-            [[axis] for axis in active[: _ROOTS if m < _MANY_ROWS else 2]]
-            if had_rules
-            else [columns]
-        ):
+        starts = [[axis] for axis in active[: _ROOTS if m < _MANY_ROWS else 2]]
+        for roots in starts if had_rules else [columns]:
             rules += _grow(targets, roots, columns, least)
     if rules:
         rules = list({rule.rows.tobytes(): rule for rule in rules}.values())
@@ -67,11 +64,8 @@ def _grow(targets: Matrix, roots: list[Axis], columns: list[Axis], least: float)
         if not len(splits):
             break
         for node in splits:
-            axis, inside, is_past = (
-                choices[winners[node]],
-                nodes == node,
-                np.zeros(len(nodes), bool),
-            )
+            axis, inside = choices[winners[node]], nodes == node
+            is_past = np.zeros(len(nodes), bool)
             is_past[axis.order[places[node] :]] = True
             paths[node] = [*paths[node], axis]
             rules += [_Rule(inside & is_past, paths[node]), _Rule(inside & ~is_past, paths[node])]
