@@ -14,15 +14,15 @@ from .inputs.options import as_workers
 from .inputs.tables import RawTable
 from .inputs.variables import standardised
 from .measures import NanPolicy
-from .regression.axes import Axis, axes_of
+from .regression.axes import FitAxis, axes_of
 from .regression.covariates import Covariates
-from .regression.features import unexplained
+from .regression.features import residual_features
 from .regression.statistic import score_given
 from .runtime.blas import one_blas_thread
 from .runtime.workers import Workers
 from .warning import warn
 
-_LEAST_FREEDOM = 4
+_LEAST_DOF = 4
 Judged = tuple[IndependenceResult, str | None]
 
 
@@ -62,7 +62,7 @@ def conditional_test(
 
 
 class Given:
-    """A z with no gaps, prepared for any number of tests."""
+    """A z with no missing values, prepared for any number of tests."""
 
     def __init__(self, z: RawTable, workers: Workers) -> None:
         self._workers = workers.counted() if z.rows > 10_000 else workers
@@ -84,10 +84,10 @@ class Given:
         self, x: RawTable, y: RawTable, names: tuple[str, ...] = ("x", "y", "z")
     ) -> IndependenceResult:
         """`names` are what warnings call the three variables."""
-        found, doubt = self.judge(x, y, names)
+        result, doubt = self.judge(x, y, names)
         if doubt:
             warn(doubt)
-        return found
+        return result
 
     def judge(self, x: RawTable, y: RawTable, names: tuple[str, ...] = ("x", "y", "z")) -> Judged:
         """Also say why a large p does not show independence, if it does not."""
@@ -107,13 +107,13 @@ class Given:
             variables = [axes_of(np.take(columns, order, 1), flags) for columns, flags in sides]
             return self._test(variables, names)
 
-    def _test(self, sides: list[list[Axis]], names: tuple[str, ...]) -> Judged:
+    def _test(self, sides: list[list[FitAxis]], names: tuple[str, ...]) -> Judged:
         m, (x, y, z) = len(self._order), names
         too_few = f"{m:,} rows are too few to fit how {x} and {y} depend on {z}"
-        if self._covariates.basis.freedom < _LEAST_FREEDOM:
+        if self._covariates.basis.dof < _LEAST_DOF:
             remedy = "Use more rows, or fewer columns or categories in z."
             return _no_evidence(m), f"{too_few}, so p is 1. {remedy}"
-        features, regression = unexplained(sides, self._covariates)
+        features, regression = residual_features(sides, self._covariates)
         for name, side in zip((x, y), features, strict=True):
             if not len(side.left):
                 doubt = f"{z} determines {name}, which leaves nothing to test, so p is 1."

@@ -36,10 +36,10 @@ def test_a_fork_is_explained_and_a_collider_is_opened(rng):
     x, y = np.sin(2 * z) + 0.3 * a, z**2 + 0.3 * b
     assert pf.independence_test(x, y).pvalue < 1e-20
     assert pf.conditional_test(x, y, z).pvalue > 0.01
-    found = pf.conditional_test(a, b, a * b + 0.3 * z)
-    assert -np.inf < found.log_pvalue < -20
-    assert found.statistic > 0 < found.strength <= 1
-    assert found.n == 3000
+    result = pf.conditional_test(a, b, a * b + 0.3 * z)
+    assert -np.inf < result.log_pvalue < -20
+    assert result.statistic > 0 < result.strength <= 1
+    assert result.n == 3000
 
 
 def test_order_and_units_change_nothing(rng):
@@ -90,9 +90,9 @@ def pvalues(draw, runs):
     "case", [case for case in covariates.SIGNALS | covariates.NOISES if "10 columns" not in case]
 )
 def test_a_shared_signal_is_not_dependence(case):
-    found = pvalues(partial(covariates.simulated, case, m=400), 16)
-    assert (found < 0.05).sum() <= 3
-    assert found.min() > 1e-4
+    ps = pvalues(partial(covariates.simulated, case, m=400), 16)
+    assert (ps < 0.05).sum() <= 3
+    assert ps.min() > 1e-4
 
 
 @pytest.mark.parametrize("case", ["linear, 12 columns", "exclusive or", "weekdays", "counts"])
@@ -111,15 +111,15 @@ def test_the_confounders(data):
         pair, z = cases["draw"](case, rng, 300)
         return *pair.T, z
 
-    found = np.array([pvalues(partial(draw, case), 14) for case in cases["CASES"]])
-    assert (found < 0.05).mean() < 0.08
-    assert (found < 0.05).sum(axis=1).max() <= 3
+    ps = np.array([pvalues(partial(draw, case), 14) for case in cases["CASES"]])
+    assert (ps < 0.05).mean() < 0.08
+    assert (ps < 0.05).sum(axis=1).max() <= 3
 
 
 @pytest.mark.parametrize("case", ["gated slopes", "disc", "five trees", "bands of a sum", "median"])
 def test_jumps_in_few_rows_of_many_columns_are_not_dependence(data, case):
-    found = pvalues(partial(covariates.on_real_covariates, "ozone", case), 24)
-    assert (found < 0.05).sum() <= 4
+    ps = pvalues(partial(covariates.on_real_covariates, "ozone", case), 24)
+    assert (ps < 0.05).sum() <= 4
 
 
 def test_a_dependence_whose_sign_follows_z(rng):
@@ -131,10 +131,10 @@ def test_a_signal_too_fine_for_the_rows_gives_a_warning_and_no_tiny_p():
     for seed in range(3):
         rng = np.random.default_rng(seed)
         with pytest.warns(UserWarning, match="1,000 rows are too few"):
-            found = pf.conditional_test(
+            result = pf.conditional_test(
                 *covariates.simulated("fine Gaussian process, 3 columns", rng, 1000)
             )
-        assert found.pvalue > 0.05
+        assert result.pvalue > 0.05
 
 
 def test_more_columns_than_rows(rng):
@@ -163,8 +163,8 @@ def test_any_mix_of_columns_gives_one_answer_in_any_order_and_units(seed):
     order, expected = rng.permutation(m), pf.conditional_test(x, y, z)
     assert 0 < expected.pvalue <= 1
     assert_same(pf.conditional_test(x.iloc[order], y.iloc[order], z.iloc[order]), expected)
-    found = pf.conditional_test(*map(in_other_units, (y, x, z)))
-    assert asdict(found) == pytest.approx(asdict(expected), rel=1e-3, abs=1e-9)
+    result = pf.conditional_test(*map(in_other_units, (y, x, z)))
+    assert asdict(result) == pytest.approx(asdict(expected), rel=1e-3, abs=1e-9)
 
 
 def cusp(rng):

@@ -19,12 +19,12 @@ AnmScore = Literal["phsic", "hsic", "shsic", "pvalue", "entropy", "gauss", "fn"]
 
 
 def spacing_entropy(values: Array) -> float:
-    """Estimate entropy from the gaps between distinct values."""
-    gaps = np.diff(np.sort(values))
-    gaps = gaps[gaps > 1e-12]  # smaller ones are ties but for rounding
-    if not len(gaps):
+    """Estimate entropy from the spacings between distinct values."""
+    spacings = np.diff(np.sort(values))
+    spacings = spacings[spacings > 1e-12]  # smaller ones are ties but for rounding
+    if not len(spacings):
         return math.log(1e-12)
-    return float(digamma(len(gaps) + 1) - digamma(1) + np.log(gaps).mean())
+    return float(digamma(len(spacings) + 1) - digamma(1) + np.log(spacings).mean())
 
 
 # Each takes the cause and the residual.
@@ -86,14 +86,14 @@ def anm(
             fitted = np.random.default_rng(seed).permutation(len(cause)) % 2 == 0
             scored = ~fitted
         if regressor is None:
-            mean, surprise, _ = regress(cause, effect, fitted.astype(np.float64))
+            mean, nll, _ = regress(cause, effect, fitted.astype(np.float64))
         else:
             model = _seeded_clone(regressor, seed).fit(cause[fitted, None], effect[fitted])
             mean = np.ravel(model.predict(cause[:, None]))
         left = cause[scored], (effect - mean)[scored]
         if score == "fn":
             spread = max(cause[fitted].var(), 1e-300)
-            value = fitted.sum() / 2 * math.log(2 * math.pi * math.e * spread) + surprise
+            value = fitted.sum() / 2 * math.log(2 * math.pi * math.e * spread) + nll
         else:
             value = (score if callable(score) else SCORES[score])(*left)
         if not np.isfinite(value):
@@ -101,8 +101,8 @@ def anm(
         return float(value), *left
 
     forward, backward = one_way(a, b), one_way(b, a)
-    found = decide(a, b, forward[0], backward[0])
-    return with_fit(found, *(forward if found.evidence >= 0 else backward)[1:])
+    result = decide(a, b, forward[0], backward[0])
+    return with_fit(result, *(forward if result.evidence >= 0 else backward)[1:])
 
 
 def _seeded_clone(regressor: Any, seed: int) -> Any:

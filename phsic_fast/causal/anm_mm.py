@@ -77,16 +77,16 @@ def anm_mm(
         raise ValueError(f"n_clusters must be at most the {len(a)} rows, got {n_clusters}")
     start = generator.normal(scale=0.5**0.5, size=ENCODER.size)
     forward, backward = _mechanisms(a, b, score, start), _mechanisms(b, a, score, start)
-    found = decide(a, b, measure(a, forward), measure(b, backward))
+    result = decide(a, b, measure(a, forward), measure(b, backward))
     if min(forward.std(), backward.std()) < _FLAT:
-        reason = found.reason or "θ collapsed to a constant"
-        found = replace(found, direction="undecided", reason=reason)
-    cause, effect, theta = (a, b, forward) if found.evidence >= 0 else (b, a, backward)
+        reason = result.reason or "θ collapsed to a constant"
+        result = replace(result, direction="undecided", reason=reason)
+    cause, effect, theta = (a, b, forward) if result.evidence >= 0 else (b, a, backward)
     counts = range(1, _MOST_MECHANISMS + 1) if n_clusters is None else [n_clusters]
     least = min(_mixture_misfit(cause, effect, theta, count) for count in counts)
-    found = replace(found, fit_pvalue=math.exp(-least))
+    result = replace(result, fit_pvalue=math.exp(-least))
     labels = None if n_clusters is None else _clusters(theta, n_clusters, generator)
-    return MixtureResult(**vars(found), theta=theta, labels=labels)
+    return MixtureResult(**vars(result), theta=theta, labels=labels)
 
 
 class Objective:
@@ -101,14 +101,14 @@ class Objective:
         weights, logs = parameters[:-5], parameters[-5:]
         values = ENCODER.forward(weights, self.inputs)
         theta = values[-1][:, 0]
-        surprise, by_theta, by_logs = self._surprise(theta, logs)
+        nll, by_theta, by_logs = self._nll(theta, logs)
         penalty, penalty_slope = self._penalty(theta)
         by_theta += theta + _PENALTY * penalty_slope
         by_weights = ENCODER.backward(weights, values, by_theta[:, None])[0] + 2 * weights
         priors = float(theta @ theta / 2 + weights @ weights + logs @ logs / 2)
-        return surprise + priors + _PENALTY * penalty, np.concatenate([by_weights, by_logs + logs])
+        return nll + priors + _PENALTY * penalty, np.concatenate([by_weights, by_logs + logs])
 
-    def _surprise(self, theta: Array, logs: Array) -> tuple[float, Array, Array]:
+    def _nll(self, theta: Array, logs: Array) -> tuple[float, Array, Array]:
         """Return ½ log det C + ½ yᵀC⁻¹y, and its slopes in θ and the logs."""
         (x, y), m = self.inputs.T, len(theta)
         a_x, x_rate, a_theta, theta_rate, beta = np.exp(logs)
@@ -124,8 +124,8 @@ class Objective:
         leverage = np.einsum("ij,ij->i", solved, f)
 
         def times(v: Array) -> Array:
-            own = v * np.einsum("ij,ij->i", f, f) - _hadamard_times(solved, f, f, v)
-            return np.asarray((own / noise - alpha * (f @ (f.T @ (alpha * v)))) / 2)
+            by_inverse = v * np.einsum("ij,ij->i", f, f) - _hadamard_times(solved, f, f, v)
+            return np.asarray((by_inverse / noise - alpha * (f @ (f.T @ (alpha * v)))) / 2)
 
         sums = (leverage - alpha * (f @ (f.T @ alpha))) / 2
         x_pull, theta_pull = x * sums - times(x), theta * sums - times(theta)
@@ -172,8 +172,8 @@ def _mechanisms(cause: Array, effect: Array, score: Score, weights: Array) -> Ar
         ).x
 
     start = np.concatenate([minimise(pretraining, weights), _FIRST_LOGS])
-    found = minimise(objective, start, [(None, None)] * ENCODER.size + [(-9, 9)] * 5)
-    return ENCODER.forward(found[:-5], objective.inputs)[-1][:, 0]
+    optimum = minimise(objective, start, [(None, None)] * ENCODER.size + [(-9, 9)] * 5)
+    return ENCODER.forward(optimum[:-5], objective.inputs)[-1][:, 0]
 
 
 def _clusters(theta: Array, count: int, rng: np.random.Generator) -> NDArray[np.int64]:
@@ -187,7 +187,7 @@ def _clusters(theta: Array, count: int, rng: np.random.Generator) -> NDArray[np.
 def _mixture_misfit(cause: Array, effect: Array, theta: Array, count: int) -> float:
     """Test a mixture of `count` curves, fitted by EM from equal slices of θ.
 
-    If they are right, a row's place in the fitted law of the effect is independent of its cause.
+    If they are right, a row's quantile in the fitted distribution is independent of its cause.
     """
     count = max(min(count, len(cause) // _LEAST_ROWS), 1)
     slices = np.argsort(np.argsort(theta, kind="stable")) * count // len(theta)

@@ -1,4 +1,4 @@
-"""How much the memory of a series overstates a test that takes its rows as independent."""
+"""How much autocorrelation overstates a test that takes its rows as independent."""
 
 import numpy as np
 
@@ -12,14 +12,14 @@ _CHANCE = 2.5  # standard deviations of a correlation between neighbours
 def overstatement(cause: Array, noise: Array) -> float:
     """Return the factor by which −log p is too large, by Bartlett's formula.
 
-    It takes the larger for the values and for their sizes. Noise with no memory gives about 1.
+    It takes the larger for the values and for their sizes. Uncorrelated noise gives about 1.
     """
     ranks = _centred_ranks(np.array([cause, noise]))
     sizes = abs(ranks) - abs(ranks).mean(axis=1, keepdims=True)
     return max(1.0, _bartlett(ranks), _bartlett(sizes))
 
 
-def has_memory(values: Array) -> bool:
+def is_autocorrelated(values: Array) -> bool:
     (ranks,) = _centred_ranks(values[None])
     return bool(ranks[1:] @ ranks[:-1] > _CHANCE / len(ranks) ** 0.5 * (ranks @ ranks))
 

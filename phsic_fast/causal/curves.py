@@ -24,7 +24,7 @@ class _Curve(NamedTuple):
     hidden: Array
 
 
-def curve_surprises(columns: Array, starts: list[Array]) -> Array:
+def curve_nlls(columns: Array, starts: list[Array]) -> Array:
     """Return each row's negative log likelihood, with its share of a BIC penalty.
 
     `columns` are standardised, and `starts` are guesses at the hidden values.
@@ -46,9 +46,9 @@ def first_guesses(columns: Array) -> list[Array]:
     places = np.arange(m, dtype=np.int32)  # older SciPy takes no wider index
     rows, chain = places.repeat(nearest.shape[1]), places[np.argsort(guesses[0])]
     # Long links down the component join any pieces, and cost too much to serve as short cuts.
-    gaps = 100 * np.linalg.norm(np.diff(columns[chain], axis=0), axis=1)
+    links = 100 * np.linalg.norm(np.diff(columns[chain], axis=0), axis=1)
     near: Any = csr_array((np.ravel(lengths) ** 2 + 1e-12, (rows, places[nearest.ravel()])), (m, m))
-    far = csr_array((gaps**2 + 1e-12, (chain[:-1], chain[1:])), (m, m))
+    far = csr_array((links**2 + 1e-12, (chain[:-1], chain[1:])), (m, m))
     graph = near + far - far.multiply(near > 0)
     along = -guesses[0]
     for _ in range(2):  # the row farthest from any row is an end
@@ -61,17 +61,17 @@ def _fit(columns: Array, start: Array, degree: int) -> Array:
     basis = hermite_e.hermevander(start, degree)
     coefficients: Any = np.linalg.lstsq(basis, columns)[0]
     variances = np.square(columns - basis @ coefficients).mean(axis=0) + _LEAST_VARIANCE
-    curve, surprises = _settle(columns, _Curve(coefficients, variances, start))
+    curve, nlls = _settle(columns, _Curve(coefficients, variances, start))
     damping = 1e-4
     for _ in range(_STEPS):
-        trial, found = _settle(columns, _step(columns, curve, damping))
-        gain = surprises.mean() - found.mean()
+        trial, trial_nlls = _settle(columns, _step(columns, curve, damping))
+        gain = nlls.mean() - trial_nlls.mean()
         if gain > 0:
-            curve, surprises = trial, found
+            curve, nlls = trial, trial_nlls
         damping *= 0.2 if gain > 0 else 10
         if 0 < gain < 2e-4 or damping > 1e3:
             break
-    return surprises
+    return nlls
 
 
 def _local(columns: Array, curve: _Curve) -> tuple[Array, Array, Array, Array, Array]:
@@ -84,7 +84,7 @@ def _local(columns: Array, curve: _Curve) -> tuple[Array, Array, Array, Array, A
 
 
 def _settle(columns: Array, curve: _Curve) -> tuple[_Curve, Array]:
-    """Update the hidden values and the noise levels, and return the rows' surprises."""
+    """Update the hidden values and the noise levels, and return each row's −log likelihood."""
     for step in range(4):
         *_, residuals, tangents, precision = _local(columns, curve)
         if step == 2:

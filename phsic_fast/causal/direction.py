@@ -12,7 +12,7 @@ from ..null.unordered import have_strong_memory
 from ..regression.nystrom import Array
 from ..runtime.blas import one_blas_thread
 from ..warning import warn
-from .autocorrelation import has_memory, overstatement
+from .autocorrelation import is_autocorrelated, overstatement
 from .fits import Fit, fit_both_ways
 from .samples import entropy, read_series
 from .verdicts import REJECTED, CausalResult, Score, decide, measure_of, misfit, off_the_line
@@ -26,7 +26,7 @@ WEIGHTS = {
 # way's is so many times as large.
 _SLIGHT, _SLIGHT_ROWS, _SLIGHT_RATIO = 20.0, 1000, 8.0
 _LEAST_NOISE = 0.003  # of the effect's deviation
-_MEMORY_WARNING = (
+_AUTOCORRELATION_WARNING = (
     "x and y have strong memory: each row is close to the one before. If the rows are in time "
     "order, this verdict may be chance; pass time=True. If they are only sorted, pass time=False."
 )
@@ -70,40 +70,41 @@ def direction(
         Measures the dependence that a fit leaves.
     time : vector or bool, optional
         The time of each row, or True if the rows are in time order. A verdict then allows for the
-        memory of both series. That is the default under an index of dates; False turns it off.
+        autocorrelation of both. That is the default under an index of dates; False turns it off.
     nan_policy : {"raise", "omit"}, default "raise"
     """
     measure_of(score)
     a, b, is_series = read_series(x, y, time, nan_policy)
-    found, noise = judged(a, b, score, is_series)
-    is_doubtful = noise and time is None and not is_series and has_memory(noise.values)
+    result, noise = judged(a, b, score, is_series)
+    is_doubtful = noise and time is None and not is_series and is_autocorrelated(noise.values)
     if is_doubtful and have_strong_memory(np.array([a, b]), np.array([0, len(a)])).all():
-        warn(_MEMORY_WARNING)
-    return found
+        warn(_AUTOCORRELATION_WARNING)
+    return result
 
 
 def judged(x: Array, y: Array, score: Score, is_series: bool) -> tuple[CausalResult, Noise | None]:
     """Take standardised data. With a verdict, also return what its model leaves."""
     fits = fit_both_ways(x, y)
-    found = decide(x, y, *(float(signs(fit, score) @ WEIGHTS[score]) for fit in fits))
-    favoured = 1 if found.evidence >= 0 else -1
+    result = decide(x, y, *(float(signs(fit, score) @ WEIGHTS[score]) for fit in fits))
+    favoured = 1 if result.evidence >= 0 else -1
     least, reason = math.inf, "no model fits either way, as when something else drives both"
     for model, both in _noises(x, y, fits):
-        noise, rival = both[::favoured]
-        ours, theirs = (misfit(*own, multiscale=model is _CURVE) for own in (noise, rival))
+        noise, reverse = both[::favoured]
+        ours, theirs = (misfit(*way, multiscale=model is _CURVE) for way in (noise, reverse))
         least = min(least, ours)
         lead = 0.0 if model is _LINE and theirs > _OVERWHELMING else model.lead
-        if _tells(model, ours, theirs, len(x)) and abs(found.evidence) > lead:
-            if is_series and has_memory(noise.values) and theirs < REJECTED * overstatement(*rival):
+        if _tells(model, ours, theirs, len(x)) and abs(result.evidence) > lead:
+            is_correlated = is_series and is_autocorrelated(noise.values)
+            if is_correlated and theirs < REJECTED * overstatement(*reverse):
                 reason = "the series have too much memory for either way to be rejected"
                 break
-            name = None if found.reason else model.name
-            return replace(found, model=name, fit_pvalue=math.exp(-ours)), noise if name else None
+            name = None if result.reason else model.name
+            return replace(result, model=name, fit_pvalue=math.exp(-ours)), noise if name else None
         if model is not _LINE and (doubt := _doubt(model, ours, theirs, len(x))):
             reason = doubt
             break
-    reason = found.reason or reason
-    return replace(found, direction="undecided", reason=reason, fit_pvalue=math.exp(-least)), None
+    reason = result.reason or reason
+    return replace(result, direction="undecided", reason=reason, fit_pvalue=math.exp(-least)), None
 
 
 def _noises(x: Array, y: Array, fits: tuple[Fit, Fit]) -> Iterator[tuple[_Model, list[Noise]]]:
@@ -150,7 +151,7 @@ def signs(fit: Fit, score: Score) -> Array:
             *np.log(np.maximum(left, 1e-300)),  # the dependence that each model leaves
             of_cause + entropy(fit.residual),  # how unlikely the data are under each
             of_cause + entropy(noise) + np.log(fit.spread).mean(),
-            *np.log(fit.freedoms),  # the wrong way needs more bends
+            *np.log(fit.dofs),  # the wrong way needs more bends
             -of_cause,  # a mechanism tends to bunch values up
         ]
     )

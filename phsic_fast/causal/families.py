@@ -11,7 +11,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from ..conditional import Given
-from ..independence import independence_test
 from ..inputs.tables import RawTable
 from ..inputs.variables import standardised
 from ..regression.nystrom import Array
@@ -60,9 +59,9 @@ class Families:
 
     def residual(self, child: int, terms: Iterable[Term]) -> Array:
         """On `rows`."""
-        at, own = self._places(terms), child * self._width
-        slopes = np.linalg.solve(self._among(at), self._products[at, own])
-        left = self._functions[own] - slopes @ self._functions[at]
+        at, target = self._places(terms), child * self._width
+        slopes = np.linalg.solve(self._among(at), self._products[at, target])
+        left = self._functions[target] - slopes @ self._functions[at]
         return np.asarray(left * len(self.rows) ** 0.5)
 
     def _places(self, terms: Iterable[Term]) -> list[int]:
@@ -74,12 +73,12 @@ class Families:
 
     def _find_step(self, child: int, chosen: frozenset[Term]) -> list[Term]:
         """Return the terms that would be worth adding, best first."""
-        at, width, own = self._places(chosen), self._width, child * self._width
+        at, width, target = self._places(chosen), self._width, child * self._width
         if len(chosen) >= _MOST_TERMS or (at and 3 * (len(at) + width) > len(self.rows)):
             return []
         taken = np.linalg.solve(np.linalg.cholesky(self._among(at)), self._products[at])
-        left = max(1 - taken[:, own] @ taken[:, own], _RIDGE)
-        links = (self._products[own] - taken[:, own] @ taken).reshape(-1, width)
+        left = max(1 - taken[:, target] @ taken[:, target], _RIDGE)
+        links = (self._products[target] - taken[:, target] @ taken).reshape(-1, width)
         parts = taken.T.reshape(len(links), width, len(at))
         diagonal = self._products.diagonal().reshape(-1, width)
         blocks = (diagonal + 10 * _RIDGE)[:, None] * np.eye(width) - parts @ parts.mT
@@ -96,11 +95,11 @@ class Families:
 
     def _find_cost(self, child: int, terms: frozenset[Term]) -> tuple[float, frozenset[Term]]:
         """A term that was chosen early may have stood in for later ones."""
-        own = child * self._width
+        target = child * self._width
 
         def by_variance(terms: frozenset[Term]) -> float:
             at = self._places(terms)
-            links = self._products[at, own]
+            links = self._products[at, target]
             left = 1 - links @ np.linalg.solve(self._among(at), links)
             return len(self.rows) / 2 * math.log(max(left, _RIDGE)) + self._penalty(at)
 
@@ -126,11 +125,12 @@ def _spline(values: Array, width: int) -> Array:
     bends = (cubes[:-1] - cubes[-1]) / np.maximum(knots[-1] - knots[:-1, None], 1e-9)
     out = np.vstack([values, bends[:-1] - bends[-1]])  # a natural cubic spline
     out -= out.mean(axis=1, keepdims=True)
-    for k, own in enumerate(out):
-        before = own @ own
+    for k, function in enumerate(out):
+        before = function @ function
         for _ in range(2):
-            own -= out[:k] @ own @ out[:k]
-        own *= (own @ own > 1e-14 * before) / math.sqrt(max(own @ own, 1e-300))
+            function -= out[:k] @ function @ out[:k]
+        after = function @ function
+        function *= (after > 1e-14 * before) / math.sqrt(max(after, 1e-300))
     return out
 
 
@@ -151,7 +151,7 @@ def _settled(order: list[int], families: Families) -> list[int]:
     for _ in range(_MOST_PASSES):
         before = order
         for column in before:
-            others = [own for own in order if own != column]
+            others = [other for other in order if other != column]
             costs, passed, earlier = [], 0.0, set[int]()
             for other in others:
                 costs.append(passed + families.cost(column, earlier))
@@ -173,13 +173,16 @@ def supported_edges(
 
     Earlier columns that do not bear on the child need not be given, and would only cost power.
     """
+    table = RawTable(list(range(len(order))), ["number"] * len(order), values.T.copy())
     links, log_pvalues = [], []
     for at, child in enumerate(order):
         candidates = _candidates(values, child, order[:at], families)
         for parent in candidates:
             links.append((parent, child))
-            others = [own for own in candidates if own != parent]
-            log_pvalues.append(_log_pvalue(values, parent, child, others))
+            others = [column for column in candidates if column != parent]
+            given = Given(table.select(others), Workers())
+            result = given.judge(table.select([parent]), table.select([child]))[0]
+            log_pvalues.append(result.log_pvalue)
     rates = qvalues(np.array(log_pvalues), len(order) * (len(order) - 1) // 2)
     return [link for link, rate in zip(links, rates, strict=True) if rate <= fdr]
 
@@ -187,19 +190,9 @@ def supported_edges(
 def _candidates(values: Array, child: int, earlier: list[int], families: Families) -> list[int]:
     """Take the parents of an additive fit, and any on which its residual still depends."""
     parents = families.parents(child, set(earlier))
-    left = families.residual(child, [(own, True) for own in parents])
+    left = families.residual(child, [(column, True) for column in parents])
     others = [column for column in earlier if column not in parents]
     misfits = {column: misfit(values[families.rows, column], left) for column in others}
     worst = sorted(misfits, key=misfits.__getitem__, reverse=True)[:_MOST_UNFITTED]
-    chosen = {*parents, *(own for own in worst if misfits[own] > REJECTED)}
-    return [own for own in earlier if own in chosen]
-
-
-def _log_pvalue(values: Array, parent: int, child: int, others: list[int]) -> float:
-    if not others:
-        return independence_test(values[:, parent], values[:, child], time=False).log_pvalue
-    x, y, z = (
-        RawTable(list(own), ["number"] * len(own), values.T[own])
-        for own in ([parent], [child], others)
-    )
-    return Given(z, Workers()).judge(x, y)[0].log_pvalue
+    chosen = {*parents, *(column for column in worst if misfits[column] > REJECTED)}
+    return [column for column in earlier if column in chosen]

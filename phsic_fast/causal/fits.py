@@ -21,7 +21,7 @@ class Fit(NamedTuple):
     residual: Array  # of the curve with noise of one size
     mean: Array  # and with noise whose typical size at each row is `spread`
     spread: Array
-    freedoms: tuple[float, float]  # the effective parameters of the first curve, and of the size
+    dofs: tuple[float, float]  # the effective parameters of the first curve, and of the size
     places: Indices  # where each of the given rows is
 
     @property
@@ -46,8 +46,8 @@ def _fit(cause: Array, effect: Array) -> Fit:
     sizes = _sizes(effect - mean)
     spread = regress(cause, sizes, _weights(rough.mean, 0.2 * sizes.mean())).mean
     spread = np.maximum(spread, 0.03 * sizes.mean())
-    freedoms = curve.freedom, rough.freedom
-    return Fit(cause, effect, effect - curve.mean, mean, spread, freedoms, np.argsort(order))
+    dofs = curve.dof, rough.dof
+    return Fit(cause, effect, effect - curve.mean, mean, spread, dofs, np.argsort(order))
 
 
 def _sizes(residual: Array) -> Array:

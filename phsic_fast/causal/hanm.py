@@ -19,7 +19,7 @@ from ..kernels import Gaussian
 from ..measures import NanPolicy
 from ..regression.nystrom import Array, median_bandwidth
 from ..runtime.blas import one_blas_thread
-from .curves import curve_surprises, first_guesses
+from .curves import curve_nlls, first_guesses
 from .networks import LINEAR, LOGISTIC, RELU, Network, rmsprop
 from .samples import numbers
 from .verdicts import Direction, Score, measure_of
@@ -104,9 +104,9 @@ def hanm(
         columns = standardised(values)
         starts = first_guesses(columns)
         turns = [_as_effect(columns, at, starts, measure) for at in range(values.shape[1])]
-        surprises, fits = (np.array(part) for part in zip(*turns, strict=True))
-        forward, backward = surprises[-1].mean(), surprises[:-1].mean(axis=1)
-        margins = _ERRORS * (surprises[:-1] - surprises[-1]).std(axis=1) / math.sqrt(m)
+        nlls, fits = (np.array(part) for part in zip(*turns, strict=True))
+        forward, backward = nlls[-1].mean(), nlls[:-1].mean(axis=1)
+        margins = _ERRORS * (nlls[:-1] - nlls[-1]).std(axis=1) / math.sqrt(m)
         # Two turns can be the very same model, and then differ only by chance, with no spread.
         margins = margins.clip(min=math.log(m) / m)
         # The better of two wrong models shows nothing, so the winner's must fit.
@@ -115,8 +115,8 @@ def hanm(
             reason, margins = f"these columns need {needed} rows for a verdict", margins + np.inf
     evidence = backward - forward
     directions: list[Direction] = [
-        "x->y" if gap > margin else "y->x" if gap < -margin else "undecided"
-        for gap, margin in zip(evidence, margins, strict=True)
+        "x->y" if lead > margin else "y->x" if lead < -margin else "undecided"
+        for lead, margin in zip(evidence, margins, strict=True)
     ]
     return HanmResult(given.names, directions, evidence, float(forward), backward, m, reason)
 
@@ -135,12 +135,12 @@ def _as_effect(
         design = np.column_stack([np.ones(m), powers[:, :, 1:].reshape(m, -1)])
         residual = effect - design @ np.linalg.lstsq(design, effect)[0]
         variance = np.square(residual).mean() + 1e-12
-        surprises = (np.square(residual) / variance + math.log(2 * math.pi * variance)) / 2
-        fits.append((surprises + count * math.log(m) / (2 * m), residual))
-    surprises, residual = min(fits, key=lambda fit: fit[0].sum())
+        nlls = (np.square(residual) / variance + math.log(2 * math.pi * variance)) / 2
+        fits.append((nlls + count * math.log(m) / (2 * m), residual))
+    nlls, residual = min(fits, key=lambda fit: fit[0].sum())
     # Dependence left in the residual is misfit that a Gaussian likelihood cannot see.
-    surprises += curve_surprises(others, starts) + measure(others, residual)
-    return surprises, independence_test(others, residual, time=False).pvalue > _LEVEL
+    nlls += curve_nlls(others, starts) + measure(others, residual)
+    return nlls, independence_test(others, residual, time=False).pvalue > _LEVEL
 
 
 class Autoencoder:
@@ -153,8 +153,9 @@ class Autoencoder:
 
     def first_weights(self, rng: np.random.Generator) -> Array:
         weights = np.zeros(self.encoder.size + self.decoder.size)
-        own, rest = np.split(weights, [self.encoder.size])
-        for k, layer in enumerate([*self.encoder.layers(own), *self.decoder.layers(rest)]):
+        of_encoder, of_decoder = np.split(weights, [self.encoder.size])
+        layers = self.encoder.layers(of_encoder) + self.decoder.layers(of_decoder)
+        for k, layer in enumerate(layers):
             limit = math.sqrt(6 / sum(layer[:-1].shape)) if k else 0.05
             layer[:-1] = rng.uniform(-limit, limit, layer[:-1].shape)
         return weights
@@ -167,18 +168,18 @@ class Autoencoder:
         return values, mean + spread, spread
 
     def loss(self, weights: Array, draws: Array) -> tuple[float, Array]:
-        own, rest = np.split(weights, [self.encoder.size])
+        of_encoder, of_decoder = np.split(weights, [self.encoder.size])
         values, z, spread = self.summarise(weights, draws)
         (mean, log_variance), m = values[-1].T, len(z)
         variance = np.exp(np.minimum(log_variance, 60.0))
-        decoded = self.decoder.forward(rest, z[:, None])
+        decoded = self.decoder.forward(of_decoder, z[:, None])
         errors = decoded[-1] - self.causes
-        by_rest, by_z = self.decoder.backward(rest, decoded, errors * (2 / errors.size))
+        by_decoder, by_z = self.decoder.backward(of_decoder, decoded, errors * (2 / errors.size))
         by_z = by_z[:, 0] + 2 * (z - self.effect) / m
         by_heads = np.column_stack([by_z + mean / m, (by_z * spread + (variance - 1) / m) / 2])
         by_row = np.square(z - self.effect) + (mean * mean + variance - 1 - log_variance) / 2
-        gradient = np.concatenate([self.encoder.backward(own, values, by_heads)[0], by_rest])
-        return float(np.square(errors).mean() + by_row.mean()), gradient
+        by_encoder = self.encoder.backward(of_encoder, values, by_heads)[0]
+        return float(np.square(errors).mean() + by_row.mean()), np.r_[by_encoder, by_decoder]
 
 
 def _published_scores(

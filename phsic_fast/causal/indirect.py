@@ -34,19 +34,19 @@ def explained_pairs(
     The weakest pairs go first, and a column explains a pair only while it still leads from one end
     to the other. Otherwise two near-copies would each explain away the pairs of the other.
     """
-    search, found = _Search(listed, workers), {}
-    links = [(x, y) for x, y in search.graph.edges if search.surprise(x, y, []) > REJECTED]
+    search, explained = _Search(listed, workers), {}
+    links = [(x, y) for x, y in search.graph.edges if search.neg_log_p(x, y, []) > REJECTED]
     search.graph = nx.Graph(links)
-    links.sort(key=lambda own: search.associations(own[0], [own[1]])[0])
+    links.sort(key=lambda link: search.associations(link[0], [link[1]])[0])
     with Progress("Looking for indirect pairs", 2 * len(links), progress) as report:
         for are_together in (False, True):
             for x, y in links:
                 sets = search.sets(x, y, are_together) if search.graph.has_edge(x, y) else ()
-                if given := next((own for own in sets if search.explains(x, y, own)), None):
+                if given := next((zs for zs in sets if search.explains(x, y, zs)), None):
                     search.graph.remove_edge(x, y)
-                    found[frozenset((x, y))] = given
+                    explained[frozenset((x, y))] = given
                 report.advance(1)
-    return found
+    return explained
 
 
 class _Search:
@@ -60,8 +60,8 @@ class _Search:
         self._listed = self.graph = nx.Graph(list(self._lags))
         self._known: dict[frozenset[int], float] = {}
         self._is_usable = {
-            own: not table.is_nominal[own] or len(np.unique(table.raw.dense([own]))) <= MAX_LEVELS
-            for own in self._listed
+            at: not table.is_nominal[at] or len(np.unique(table.raw.dense([at]))) <= MAX_LEVELS
+            for at in self._listed
         }
 
     def sets(self, x: int, y: int, are_together: bool) -> Iterator[list[int]]:
@@ -69,7 +69,7 @@ class _Search:
         least = self.associations(x, [y])[0] * (_TOGETHER_SHARE if are_together else _ALONE_SHARE)
         merits, sides = dict[int, float](), []
         for end, far in ((x, y), (y, x)):
-            partners = [own for own in self.graph[end] if own != far and self._is_usable[own]]
+            partners = [p for p in self.graph[end] if p != far and self._is_usable[p]]
             rest = nx.restricted_view(self.graph, [end], [])
             reached = nx.node_connected_component(rest, far) if partners else set()
             partners = [p for p in partners if p in reached or not self._listed.has_edge(p, far)]
@@ -82,27 +82,27 @@ class _Search:
             yield from ([column] for column in best)
             return
         tried = (frozenset(side[:size]) for size in (2, _MOST_TOGETHER) for side in sides)
-        yield from (sorted(own) for own in dict.fromkeys(tried) if len(own) > 1)
+        yield from (sorted(group) for group in dict.fromkeys(tried) if len(group) > 1)
 
     def associations(self, column: int, others: list[int]) -> list[float]:
-        if fresh := [own for own in others if frozenset((column, own)) not in self._known]:
+        if fresh := [other for other in others if frozenset((column, other)) not in self._known]:
             pairs = np.column_stack([np.full(len(fresh), column), fresh])
-            lags = np.array([self._lags.get((column, own), 0) for own in fresh])
-            found = associate(self._table, self._table, pairs, lags, self._workers)
-            self._known.update(zip(map(frozenset, pairs.tolist()), found.tolist(), strict=True))
-        return [self._known[frozenset((column, own))] for own in others]
+            lags = np.array([self._lags.get((column, other), 0) for other in fresh])
+            measured = associate(self._table, self._table, pairs, lags, self._workers)
+            self._known.update(zip(map(frozenset, pairs.tolist()), measured.tolist(), strict=True))
+        return [self._known[frozenset((column, other))] for other in others]
 
-    def surprise(self, x: int, y: int, beside: list[int]) -> float:
+    def neg_log_p(self, x: int, y: int, beside: list[int]) -> float:
         """Return −log p of a pair alone, on the rows that also have the columns `beside` it."""
-        own = self._complete([x, y, *beside])
-        if own.rows < MIN_ROWS:
+        table = self._complete([x, y, *beside])
+        if table.rows < MIN_ROWS:
             return 0.0
-        sides = own.select([0]), own.select([1])
+        sides = table.select([0]), table.select([1])
         return -independence_test(*sides, time=False, n_jobs=self._workers.n_jobs).log_pvalue
 
     def explains(self, x: int, y: int, given: list[int]) -> bool:
         """A test that could not have seen the dependence shows nothing."""
-        if (before := self.surprise(x, y, given)) < REJECTED:
+        if (before := self.neg_log_p(x, y, given)) < REJECTED:
             return False
         whole = self._complete([x, y, *given])
         # A sample of the rows soon shows most dependence that is left.
@@ -115,15 +115,15 @@ class _Search:
         left, is_telling = self._left(whole)
         return is_telling and left < min(REJECTED, _LEFT_SHARE * before)
 
-    def _left(self, own: RawTable) -> tuple[float, bool]:
+    def _left(self, table: RawTable) -> tuple[float, bool]:
         """Return −log p of the first two columns given the others, and whether it shows much."""
-        z = Given(own.select(list(range(2, len(own.names)))), self._workers)
-        found, doubt = z.judge(own.select([0]), own.select([1]))
-        return -found.log_pvalue, doubt is None
+        z = Given(table.select(list(range(2, len(table.names)))), self._workers)
+        result, doubt = z.judge(table.select([0]), table.select([1]))
+        return -result.log_pvalue, doubt is None
 
     def _complete(self, columns: list[int]) -> RawTable:
         """Return a pair at its lag, and each other column at its lag with one of the two."""
         x, y, *others = columns
         lag = self._lags[x, y]
-        lags = [self._lags.get((x, own), lag + self._lags.get((y, own), 0)) for own in others]
+        lags = [self._lags.get((x, at), lag + self._lags.get((y, at), 0)) for at in others]
         return replace(self._aligned(columns, [0, lag, *lags])[0], names=list(columns))

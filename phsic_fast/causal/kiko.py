@@ -72,11 +72,11 @@ def kiko(
         Makes the result repeatable.
     """
     a, b = read_pair(x, y, nan_policy)
-    of_x, of_y = _Model(np.column_stack([a, b]), score, variant, hidden, rng).as_effects([0, 1])
-    found = decide(a, b, of_y, of_x)
+    of_x, of_y = _Kiko(np.column_stack([a, b]), score, variant, hidden, rng).as_effects([0, 1])
+    result = decide(a, b, of_y, of_x)
     # The small network fits too roughly to judge its assumption, which is additive noise.
-    cause, effect = (a, b) if found.evidence >= 0 else (b, a)
-    return with_fit(found, cause, effect - regress(cause, effect).mean)
+    cause, effect = (a, b) if result.evidence >= 0 else (b, a)
+    return with_fit(result, cause, effect - regress(cause, effect).mean)
 
 
 @one_blas_thread()
@@ -110,7 +110,7 @@ def kiko_graph(
     if not 2 <= len(raw.names) <= MAX_COLUMNS:
         raise ValueError(f"table must have 2 to {MAX_COLUMNS} columns, got {len(raw.names):,}")
     values = standardised(numbers({"table": raw}, nan_policy))
-    model, remaining = _Model(values, score, variant, hidden, rng), list(range(len(raw.names)))
+    model, remaining = _Kiko(values, score, variant, hidden, rng), list(range(len(raw.names)))
     order: list[int] = []
     while len(remaining) > 1:
         order.insert(0, remaining.pop(int(np.argmin(model.as_effects(remaining)))))
@@ -123,7 +123,7 @@ def kiko_graph(
         links = [(parent, child) for at, child in enumerate(order) for parent in order[:at]]
         scores = [s for at in range(1, len(order)) for s in model.as_parents(order[:at], order[at])]
         threshold = pruning_threshold(np.array(scores))
-        edges = [link for link, own in zip(links, scores, strict=True) if own >= threshold]
+        edges = [link for link, value in zip(links, scores, strict=True) if value >= threshold]
     names = raw.names
     return Graph([names[column] for column in order], [(names[a], names[b]) for a, b in edges])
 
@@ -131,12 +131,12 @@ def kiko_graph(
 def pruning_threshold(scores: Array) -> float:
     """Return the score just above the first gap that is over twice the gap before it."""
     ordered = np.sort(scores)
-    gaps = np.diff(ordered)
-    wide = np.flatnonzero(gaps[1:] > 2 * gaps[:-1])
+    spacings = np.diff(ordered)
+    wide = np.flatnonzero(spacings[1:] > 2 * spacings[:-1])
     return float(ordered[wide[0] + 2] if len(wide) else ordered[0])
 
 
-class _Model:
+class _Kiko:
     def __init__(self, values: Array, score: str, variant: str, hidden: str, rng: Seed) -> None:
         check_choice("variant", variant, _LAYERS)
         check_choice("hidden", hidden, ("intact", "zeroed"))

@@ -1,4 +1,4 @@
-"""The columns of a screen's pairs as it tested them: in its rows, and cleared of its covariates."""
+"""The columns of a screen's pairs as it tested them: in its rows, and given its covariates."""
 
 import functools
 import math
@@ -38,37 +38,37 @@ class Listed(NamedTuple):
         if not (self.design.covariates or len(self.groups.bounds) > 2):
             return self
         values = self.raw.by_column().copy()
-        # Clearing would hide that a column is like a category.
-        counts = [len(np.unique(own[~np.isnan(own)])) for own in values]
-        is_cleared = np.isin(self.raw.kinds, MEASURED) & (np.array(counts) > FEW_VALUES)
-        if is_cleared.any():
-            values[is_cleared] = cleared(values[is_cleared], self.design, workers)
+        # Residualising would hide that a column is like a category.
+        counts = [len(np.unique(column[~np.isnan(column)])) for column in values]
+        is_fitted = np.isin(self.raw.kinds, MEASURED) & (np.array(counts) > FEW_VALUES)
+        if is_fitted.any():
+            values[is_fitted] = cleared(values[is_fitted], self.design, workers)
         return self._replace(raw=replace(self.raw, cells=values))
 
     def aligned(self, columns: list[int], lags: list[int]) -> tuple[RawTable, IndexMatrix]:
         """Shift each column by its lag, and keep the complete rows. Also return where they were."""
         rows = later_rows(self.groups.bounds, lags)
         rows = rows[:, (rows >= 0).all(axis=0)]
-        own = self.raw.select(columns)
-        values = np.take_along_axis(own.by_column(), rows, axis=1)
+        chosen = self.raw.select(columns)
+        values = np.take_along_axis(chosen.by_column(), rows, axis=1)
         is_whole = ~np.isnan(values).any(axis=0)
         cells = np.ascontiguousarray(values[:, is_whole])
-        return RawTable(own.names, own.kinds, cells), rows[:, is_whole]
+        return RawTable(chosen.names, chosen.kinds, cells), rows[:, is_whole]
 
     def is_same_throughout(self, cause: Array, noise: Array, rows: Indices) -> bool:
         """Say whether a model's noise is independent of each grouping and covariate as well.
 
-        Cleared columns can mix several curves, and then the wrong direction may seem to fit.
+        Residuals can mix several curves, and then the wrong direction may seem to fit.
         """
-        found = list(self._log_pvalues(cause, noise, rows))
-        return not found or -min(found) < REJECTED + math.log(len(found))
+        log_pvalues = list(self._log_pvalues(cause, noise, rows))
+        return not log_pvalues or -min(log_pvalues) < REJECTED + math.log(len(log_pvalues))
 
     def _log_pvalues(self, cause: Array, noise: Array, rows: Indices) -> Iterator[float]:
         columns = [(self.groups.codes.astype(np.float64), "nominal")]
         if given := self.design.covariates:
             columns += zip(given.by_column(), given.kinds, strict=True)
         test = functools.partial(independence_test, time=False, n_jobs=1)
-        for values, kind in ((own[rows], kind) for own, kind in columns):
+        for values, kind in ((column[rows], kind) for column, kind in columns):
             if values.min() == values.max():
                 continue
             yield test(RawTable(["z"], [kind], values[None]), noise).log_pvalue
@@ -99,7 +99,7 @@ def _listed_columns(
     ends, parts = np.empty((len(pairs), 2), np.int64), [left.select([])]
     for at, (side, raw) in enumerate(sides.items()):
         known, is_right = {name: c for c, name in enumerate(raw.names)}, raw is not left
-        names = [own for own in dict.fromkeys(pairs[side]) if (is_right, own) not in places]
+        names = [name for name in dict.fromkeys(pairs[side]) if (is_right, name) not in places]
         names.sort(key=lambda name: name not in known)  # annotations last
         parts.append(raw.select([known[name] for name in names if name in known]))
         annotations = [name for name in names if name not in known]

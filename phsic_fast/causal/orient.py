@@ -42,7 +42,7 @@ def orient(
 ) -> pd.DataFrame:
     """Drop the pairs that other listed columns explain, and run `direction` on the rest.
 
-    Each pair is taken as the screen tested it: within its groups, cleared of its covariates, as a
+    Each pair is taken as the screen tested it: within its groups, given its covariates, as a
     series, and at its lag. Each test uses the rows where all of its columns have a value. A verdict
     that would close a cycle of stronger ones becomes "undecided". The other arguments are those of
     `direction` and `screen`.
@@ -80,7 +80,7 @@ def orient(
     listed = read_listed(table, other, pairs, Request(groups, given, time, layer=layer))
     raw, ends, lack = listed.raw, listed.ends, None
     if listed.lost:
-        options = in_words([f"{own}=" for own in listed.lost])
+        options = in_words([f"{option}=" for option in listed.lost])
         lack = f"the screen's {options} cannot be read from the table, and must be passed again"
         warn(f"No pair is oriented: {lack}.")
     job, remedy = f"Orienting {len(pairs):,} pairs", "Pass only the best of them."
@@ -89,19 +89,19 @@ def orient(
     adjusted = listed if lack else listed.adjusted(workers)
     is_searched = direct and len(ends) > 1 and not lack
     explained = explained_pairs(adjusted, workers, progress) if is_searched else {}
-    givens = [explained.get(frozenset(own)) for own in ends.tolist()]
-    kept = np.flatnonzero([own is None for own in givens])
+    givens = [explained.get(frozenset(pair)) for pair in ends.tolist()]
+    kept = np.flatnonzero([columns is None for columns in givens])
 
     def run(at: int, _: object) -> Verdict:
         if lack:
             return "undecided", 0.0, lack
-        found = _verdict(adjusted, at, score)
-        if found[0] == "undecided" and adjusted is not listed:
-            # Clearing spoils a curve if the covariates reach the effect only through its cause.
+        verdict = _verdict(adjusted, at, score)
+        if verdict[0] == "undecided" and adjusted is not listed:
+            # Residualising spoils a curve if covariates reach the effect only through its cause.
             plain = _verdict(listed, at, score)
-            if plain[0] != "undecided" and plain[1] * found[1] > 0:
+            if plain[0] != "undecided" and plain[1] * verdict[1] > 0:
                 return plain
-        return found
+        return verdict
 
     verdicts = []
     with Progress("Orienting pairs", len(kept), progress) as report:
@@ -110,9 +110,9 @@ def orient(
             report.advance(1)
     verdicts = _without_cycles(ends[kept], verdicts)
     result = pairs.iloc[kept].assign(
-        direction=[own[0] for own in verdicts],
-        evidence=np.array([own[1] for own in verdicts]),
-        reason=np.array([own[2] for own in verdicts], object),
+        direction=[verdict[0] for verdict in verdicts],
+        evidence=np.array([verdict[1] for verdict in verdicts]),
+        reason=np.array([verdict[2] for verdict in verdicts], object),
     )
     result.attrs["explained"] = [
         (raw.names[x], raw.names[y], [raw.names[at] for at in given])
@@ -131,13 +131,13 @@ def _verdict(listed: Listed, at: int, score: Score) -> Verdict:
         x, y = read_pair(pair.select([0]), pair.select([1]), "omit")
     except UnusableError as error:
         return "undecided", 0.0, str(error)
-    found, noise = judged(x, y, score, is_series=design.order is not None)
-    reason, is_forward = found.reason, found.evidence > 0
+    result, noise = judged(x, y, score, is_series=design.order is not None)
+    reason, is_forward = result.reason, result.evidence > 0
     if noise and lag and (lag > 0) != is_forward:
         reason = "the model that fits would put the effect before its cause"
     elif noise and not listed.is_same_throughout(*noise, rows[int(is_forward)]):
         reason = "the model that fits is not the same across the groups or covariates"
-    return "undecided" if reason else found.direction, found.evidence, reason
+    return "undecided" if reason else result.direction, result.evidence, reason
 
 
 def _without_cycles(ends: IndexMatrix, verdicts: list[Verdict]) -> list[Verdict]:

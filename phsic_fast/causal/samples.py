@@ -69,8 +69,8 @@ def untied(values: Array, other: Array) -> Array:
     """Spread rounded values evenly over their step, as ties would make any entropy infinite."""
     order = np.lexsort((other, values))
     levels, codes, counts = np.unique(values[order], return_inverse=True, return_counts=True)
-    gaps = np.diff(levels)
-    room = np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]])
+    spacings = np.diff(levels)
+    room = np.minimum(np.r_[spacings[0], spacings], np.r_[spacings, spacings[-1]])
     step = np.median(room.repeat(counts))
     is_rounded = counts.mean() >= 1.2
     widths = np.full(len(levels), step) if is_rounded else room.clip(max=step) * (counts > 1)

@@ -77,9 +77,9 @@ def decide(x: Array, y: Array, score_xy: float, score_yx: float) -> CausalResult
     return CausalResult(verdict, evidence, float(score_xy), float(score_yx), len(x), reason)
 
 
-def with_fit(found: CausalResult, cause: Array, noise: Array) -> CausalResult:
+def with_fit(result: CausalResult, cause: Array, noise: Array) -> CausalResult:
     """Add the test of the favoured direction's noise."""
-    return replace(found, fit_pvalue=math.exp(-misfit(cause, noise)))
+    return replace(result, fit_pvalue=math.exp(-misfit(cause, noise)))
 
 
 def why_unknowable(x: Array, y: Array) -> str | None:

@@ -2,9 +2,10 @@
 
 The fit is a least-squares projection on one `Basis` that all the targets share, so its degrees of
 freedom are known and a product of residuals is a plain matrix product. The basis starts with every
-linear term and category. `Regression.explain` then grows it in rounds. In each, the modules
-`smooth`, `indexes`, `gates`, `rough`, `trees` and `cells` offer blocks of functions, and those
-that explain more than chance would are added.
+linear term and category. `Regression.explain` then grows it in rounds. In each, the modules of
+`terms` propose candidate terms, and those that pass a score test are added.
+
+`features` and `statistic` make the conditional test from such a fit, and `bias` corrects it.
 
 Functions and targets are stored as [function, row].
 """

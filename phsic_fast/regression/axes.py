@@ -21,7 +21,7 @@ class Warped(NamedTuple):
     log_slope: float  # its mean over the rows, for the likelihood of the warped values
 
 
-class Axis:
+class FitAxis:
     """A value for each row, which is not constant. A category holds codes."""
 
     def __init__(
@@ -111,18 +111,18 @@ class Axis:
         return np.asarray(((self.codes == commonest) - shares) / np.sqrt(shares * (1 - shares)))
 
 
-def axes_of(columns: Matrix, is_category: list[bool]) -> list[Axis]:
+def axes_of(columns: Matrix, is_category: list[bool]) -> list[FitAxis]:
     is_lean = columns.size > _AMPLE_CELLS
     flagged = zip(columns, is_category, strict=True)
-    return [Axis(values, is_category=flag, is_lean=is_lean) for values, flag in flagged]
+    return [FitAxis(values, is_category=flag, is_lean=is_lean) for values, flag in flagged]
 
 
-def derived(values: Vector, *, is_fitted: bool = False) -> Axis:
+def derived(values: Vector, *, is_fitted: bool = False) -> FitAxis:
     """Make an axis of computed values, in which rounding does not tell equal rows apart."""
-    return Axis(standard(values).round(8), is_fitted=is_fitted)
+    return FitAxis(standard(values).round(8), is_fitted=is_fitted)
 
 
-def coordinates(merits: dict[Axis, float]) -> Matrix:
+def coordinates(merits: dict[FitAxis, float]) -> Matrix:
     """Return a space [coordinate, row] in which each axis spreads as far as its merit."""
     parts = [axis.functions(8 if axis.is_category else 1) for axis in merits]
     scaled = zip(parts, merits.values(), strict=True)
@@ -144,7 +144,7 @@ def uncorrelated(functions: list[Vector], rows: int) -> Matrix:
     return np.ascontiguousarray(lines.T[sizes > 1e-11 * sizes[0]] * math.sqrt(rows))
 
 
-def linear_terms(axes: list[Axis], rows: int) -> Matrix:
+def linear_terms(axes: list[FitAxis], rows: int) -> Matrix:
     """Return uncorrelated mixtures of the numbers, and of the categories that have few levels."""
     small = [axis for axis in axes if axis.is_category and axis.levels <= 8]
     numbers = [axis.values for axis in axes if not axis.is_category]
@@ -168,9 +168,9 @@ def _warp(values: Vector) -> Warped | None:
     sketch = ordered[np.linspace(0, m - 1, min(m, _SKETCH)).round().astype(np.int64)]
     shapes = []
     for centre, shares in ((0.0, (0.5,)), (ordered[0], (0.02, 0.3)), (ordered[-1], (0.02, 0.3))):
-        gaps = np.sort(abs(sketch - centre))
-        gaps = gaps[gaps > 0]
-        shapes += [(centre, max(gaps[int(share * len(gaps))], 1e-150)) for share in shares]
+        spacings = np.sort(abs(sketch - centre))
+        spacings = spacings[spacings > 0]
+        shapes += [(centre, max(spacings[int(share * len(spacings))], 1e-150)) for share in shares]
     centres, scales = np.array(shapes).T[:, :, None]
     fits = -np.log(np.hypot(sketch - centres, scales)).mean(axis=1)
     fits -= np.log(np.arcsinh((sketch - centres) / scales).std(axis=1))

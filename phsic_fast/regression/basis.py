@@ -39,7 +39,7 @@ class Basis:
         self._store: Matrix = self.directions
 
     @property
-    def freedom(self) -> int:
+    def dof(self) -> int:
         """The degrees of freedom that are left to the residuals."""
         return len(self.cells) - len(self.sizes) - len(self.directions)
 
@@ -138,7 +138,7 @@ class Basis:
         return Basis(cells, self.workers).with_functions(self.directions)
 
     def gains_of_refining(self, cells: Indices, residuals: Matrix) -> tuple[Vector, int]:
-        """Return the sums of squares that finer cells explain, and the freedom that they take."""
+        """Return the sums of squares that finer cells explain, and their degrees of freedom."""
         sizes = np.bincount(cells)
         explained = cell_sums(residuals, cells, len(sizes)) / np.sqrt(sizes)
         others = cell_sums(self.directions, cells, len(sizes)) / np.sqrt(sizes)

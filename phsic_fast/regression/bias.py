@@ -3,8 +3,8 @@
 No fit is right for every signal, and what it misses in both variables looks like dependence. Four
 signs give that away. A fit that needed many weak terms, or many blocks on several columns, has left
 more of them behind; a rule has rows on the wrong side of its edges; and a missed signal, unlike
-noise, agrees between rows whose covariates are alike. The factors that turn those signs into an
-allowance are empirical: `bench.conditional` measures what they give.
+noise, agrees between rows whose covariates are alike. The factors that turn those signs into a
+bias correction are empirical: `bench.conditional` measures what they give.
 """
 
 import math
@@ -14,9 +14,9 @@ import numpy as np
 
 from ..engine.jit.compiler import Matrix, Vector
 from ..runtime.workers import spans
-from .axes import Axis, coordinates, linear_terms
+from .axes import FitAxis, coordinates, linear_terms
 from .basis import cell_sums
-from .features import Unexplained
+from .features import ResidualFeatures
 from .neighbours import Neighbours
 from .search import Regression
 
@@ -47,25 +47,25 @@ class Edges:
         mean = self._neighbours.mean
         return np.asarray((mean(a * b) - a * mean(b) - b * mean(a) + a * b).sum(axis=0))
 
-    def trust(self, x: Unexplained, y: Unexplained) -> Vector:
+    def trust(self, x: ResidualFeatures, y: ResidualFeatures) -> Vector:
         """Weigh the rows, by less where the jumps are large beside the noise."""
 
-        def relative_jumps(own: Unexplained) -> Vector:
-            taken, left = own.taken[:_EDGE_FEATURES], own.left[:_EDGE_FEATURES]
+        def relative_jumps(side: ResidualFeatures) -> Vector:
+            taken, left = side.taken[:_EDGE_FEATURES], side.left[:_EDGE_FEATURES]
             return np.asarray(abs(self.jumps(taken, taken)) / np.square(left).mean(axis=1).sum())
 
         weights = 1 / np.square(1 + np.sqrt(relative_jumps(x) * relative_jumps(y)))
         return np.asarray(weights / np.sqrt(np.square(weights).mean()))
 
 
-def missed_share(
+def bias_share(
     left: Matrix, taken: Matrix, weights: Vector, regression: Regression, edges: Edges | None
 ) -> float:
-    """Return the share of Σ weight·left[0]·left[1], which is positive, that may be misfit.
+    """Return the share of Σ weight·left[0]·left[1], which is positive, that may be bias.
 
     `left` holds two residuals, and `taken` the coefficients of the fit's added directions.
     """
-    deviations = np.sqrt(np.square(left).sum(axis=1, keepdims=True) / regression.basis.freedom)
+    deviations = np.sqrt(np.square(left).sum(axis=1, keepdims=True) / regression.basis.dof)
     left, taken = left / deviations, taken / deviations
     missed = [
         _beyond_weak_terms(left, taken, weights, regression),
@@ -82,16 +82,16 @@ def _beyond_joint_blocks(taken: Matrix, weights: Vector, regression: Regression)
         return 0.0
     count = sum(min(_FAINT / evidence, 1.0) for evidence in sorted(regression.joint_evidence)[:-1])
     likeness = taken[0] @ taken[1] / max(np.linalg.norm(taken, axis=1).prod(), 1e-9)
-    deviation = float(weights.mean()) * math.sqrt(regression.basis.freedom)
+    deviation = float(weights.mean()) * math.sqrt(regression.basis.dof)
     return float(_FOR_A_BLOCK * count * likeness * deviation)
 
 
 def _implied_by_agreement(left: Matrix, weights: Vector, regression: Regression) -> float:
     # Flipping signs keeps any true dependence, and destroys any signal.
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (_FLIPS, len(weights)))
-    signs *= math.sqrt(len(weights) / regression.basis.freedom)
+    signs *= math.sqrt(len(weights) / regression.basis.dof)
     first, second = (np.vstack([side, regression.basis.residuals(signs * side)]) for side in left)
-    correlation = float(left[0] @ left[1]) / regression.basis.freedom
+    correlation = float(left[0] @ left[1]) / regression.basis.dof
     clear = _CLEAR_IN_FEW if len(regression.covariates.columns) <= _FEW_COLUMNS else _CLEAR_IN_MANY
     implied = 0.0
     for agreement in _agreements(regression):
@@ -111,7 +111,7 @@ def _beyond_weak_terms(
     """Extrapolate from the products of the fit's small coefficients to those that it left out.
 
     For a signal of finite smoothness, what a good truncation leaves is of the order of the number
-    of terms near the level of the noise. It is more where they are a large part of the freedom.
+    of terms near the level of the noise. It is more where they are a large part of `dof`.
     """
 
     def faded(coefficients: Matrix) -> Matrix:
@@ -121,26 +121,26 @@ def _beyond_weak_terms(
     directions = regression.added_directions
     first, second = faded(taken) @ directions
     weak = float(weights @ (first * second))
-    first, second = faded(left * math.sqrt(len(weights) / basis.freedom))
+    first, second = faded(left * math.sqrt(len(weights) / basis.dof))
     excess = weak - len(directions) * float(np.mean(weights * first * second))
     excess = max(excess - 0.4 * math.sqrt(len(directions) * np.mean(np.square(weights))), 0.0)
-    return excess * (0.8 + 12 * weak / basis.freedom)
+    return excess * (0.8 + 12 * weak / basis.dof)
 
 
 def _agreements(regression: Regression) -> list[Agreement]:
     covariates, basis = regression.covariates, regression.basis
-    found = [_among_neighbours(Neighbours(regression.space(), basis.workers))]
+    agreements = [_among_neighbours(Neighbours(regression.space(), basis.workers))]
     active = [a for a in regression.active if a in covariates.columns and not a.is_category]
     if len(active) > 1:
         # A signal may follow the difference of two collinear columns, which plain distances hide.
         uncorrelated = linear_terms(active[:4], covariates.rows)
         others = [a for a in covariates.columns if not a.is_category and a not in active]
-        found.append(_among_neighbours(Neighbours(uncorrelated, basis.workers)))
-        found.append(_along_each_column((active + others)[:12]))
+        agreements.append(_among_neighbours(Neighbours(uncorrelated, basis.workers)))
+        agreements.append(_along_each_column((active + others)[:12]))
     lines = covariates.basis.directions[: min(covariates.numeric_directions, _MAX_COLUMNS)]
     if len(lines) > 6:  # where no row has near neighbours
-        found.append(_along_products(lines, basis.freedom))
-    return found
+        agreements.append(_along_products(lines, basis.dof))
+    return agreements
 
 
 def _among_neighbours(neighbours: Neighbours) -> Agreement:
@@ -148,7 +148,7 @@ def _among_neighbours(neighbours: Neighbours) -> Agreement:
     return lambda first, second: first @ neighbours.mean(second).T
 
 
-def _along_each_column(axes: list[Axis]) -> Agreement:
+def _along_each_column(axes: list[FitAxis]) -> Agreement:
     """Sum the products of different rows that share a narrow bin of any one column."""
     m = len(axes[0].values)
     width = max(m // 24, 4)
@@ -156,31 +156,31 @@ def _along_each_column(axes: list[Axis]) -> Agreement:
     bins = [(codes, np.bincount(codes)) for codes in binnings]
 
     def agreement(first: Matrix, second: Matrix) -> Matrix:
-        total, own = np.zeros((len(first), len(second))), np.zeros(m)
+        total, self_weights = np.zeros((len(first), len(second))), np.zeros(m)
         for codes, sizes in bins:
             a, b = (cell_sums(side, codes, len(sizes)) for side in (first, second))
             total += (a / sizes) @ b.T
-            own += 1 / sizes[codes]
-        return np.asarray(total - (first * own) @ second.T) / 2
+            self_weights += 1 / sizes[codes]
+        return np.asarray(total - (first * self_weights) @ second.T) / 2
 
     return agreement
 
 
-def _along_products(lines: Matrix, freedom: int) -> Agreement:
+def _along_products(lines: Matrix, dof: int) -> Agreement:
     """Sum the products of the two variables' coefficients on each product of two columns."""
     m = lines.shape[1]
 
     def agreement(first: Matrix, second: Matrix) -> Matrix:
         moments = np.zeros((2, len(first), len(lines), len(lines)))
-        own = np.empty(m)  # the weight of each row's product with itself
+        self_weights = np.empty(m)  # the weight of each row's product with itself
         for rows in spans(m, 512):
             part = (math.sqrt(m) * lines[:, rows]).clip(-3, 3)
             squares = np.square(part)
-            own[rows] = np.square(squares.sum(axis=0)) - np.square(squares).sum(axis=0)
+            self_weights[rows] = np.square(squares.sum(axis=0)) - np.square(squares).sum(axis=0)
             for moment, side in zip(moments, (first, second), strict=True):
                 moment += (part * side[:, None, rows]) @ part.T
         a, b = np.triu(moments, 1).reshape(2, len(first), -1)
         # The fit has taken a share of each product, on both sides.
-        return np.asarray((a @ b.T - (first * own / 2) @ second.T) * m / freedom**2)
+        return np.asarray((a @ b.T - (first * self_weights / 2) @ second.T) * m / dof**2)
 
     return agreement

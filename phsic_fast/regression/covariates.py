@@ -7,7 +7,7 @@ import numpy as np
 from ..engine.jit.compiler import Matrix
 from ..runtime.limits import require_memory
 from ..runtime.workers import Workers
-from .axes import Axis, linear_terms, uncorrelated
+from .axes import FitAxis, linear_terms, uncorrelated
 from .basis import Basis, crossed
 from .loops.projection import gram
 from .terms.cells import discrete
@@ -18,7 +18,7 @@ _ROWS_A_CELL = 20  # with this many, all the cells cost too little to be worth a
 class Covariates:
     """Columns to regress on, with a starting `basis` of their linear terms and categories."""
 
-    def __init__(self, columns: list[Axis], workers: Workers) -> None:
+    def __init__(self, columns: list[FitAxis], workers: Workers) -> None:
         self.columns, self.rows = columns, len(columns[0].values)
         numbers = [axis.values for axis in columns if not axis.is_category]
         categories = sorted((a for a in columns if a.is_category), key=lambda a: -a.levels)

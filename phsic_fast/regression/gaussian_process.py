@@ -17,13 +17,13 @@ _FIRST_LENGTHS, _SHORTEST, _LONGEST = range(-2, 2), -6, 5  # powers of two
 _LOG_NOISES = np.arange(-18, 14, 0.25, np.float64)  # of the noise variance over the signal's
 
 
-class Fit(NamedTuple):
+class Posterior(NamedTuple):
     mean: Array  # the posterior mean at each row
-    surprise: float  # the least negative log marginal likelihood
-    freedom: float  # the effective number of parameters
+    nll: float  # the least negative log marginal likelihood
+    dof: float  # the effective number of parameters
 
 
-def regress(x: Array, y: Array, weights: Array | None = None) -> Fit:
+def regress(x: Array, y: Array, weights: Array | None = None) -> Posterior:
     """Fit y on an x of about unit spread. A row's noise variance is inverse to its weight.
 
     Rows of weight 0 get a prediction and take no other part.
@@ -34,15 +34,15 @@ def regress(x: Array, y: Array, weights: Array | None = None) -> Fit:
     problem = _Problem(levels, codes, y - centre, weights)
     tried = {power: problem.solve(power) for power in _FIRST_LENGTHS}
     while True:
-        best = min(tried, key=lambda power: round(tried[power].surprise, 6))
+        best = min(tried, key=lambda power: round(tried[power].nll, 6))
         beside = [p for p in (best - 1, best + 1) if p not in tried and _SHORTEST <= p <= _LONGEST]
         if not beside:
             break
         tried[beside[0]] = problem.solve(beside[0])
     fit = tried[best]
     if _SHORTEST < best < _LONGEST:
-        step = _vertex(*(tried[best + shift].surprise for shift in (-1, 0, 1)))
-        fit = min(fit, problem.solve(best + step), key=lambda fit: fit.surprise)
+        step = _vertex(*(tried[best + shift].nll for shift in (-1, 0, 1)))
+        fit = min(fit, problem.solve(best + step), key=lambda fit: fit.nll)
     return fit._replace(mean=fit.mean[codes] + centre)
 
 
@@ -56,7 +56,7 @@ class _Problem:
         log_weights = np.log(weights[weights > 0]).sum()
         self.constant = self.rows * math.log(2 * math.pi * math.e) - log_weights
 
-    def solve(self, power: float) -> Fit:
+    def solve(self, power: float) -> Posterior:
         features = gaussian_features(self.levels / (math.sqrt(2) * 2.0**power), 1e-11, _MAX_RANK)
         weighted = features * np.sqrt(self.masses)[:, None]
         values, vectors = np.linalg.eigh(weighted.T @ weighted)
@@ -73,12 +73,12 @@ class _Problem:
             twice = self.rows * np.log(left / self.rows) + np.log1p(values / noises).sum(axis=1)
             return (twice + self.constant) / 2, mean, shrink
 
-        surprises = profile(_LOG_NOISES)[0]
-        at = int(surprises.argmin())
-        step = _vertex(*surprises[at - 1 : at + 2]) if 0 < at < len(surprises) - 1 else 0.0
-        (surprise,), (mean,), (shrink,) = profile(_LOG_NOISES[[at]] + 0.25 * step)
+        nlls = profile(_LOG_NOISES)[0]
+        at = int(nlls.argmin())
+        step = _vertex(*nlls[at - 1 : at + 2]) if 0 < at < len(nlls) - 1 else 0.0
+        (nll,), (mean,), (shrink,) = profile(_LOG_NOISES[[at]] + 0.25 * step)
         fitted = mean + features @ (vectors @ (shrink * (targets - mean * ones)))
-        return Fit(fitted, float(surprise), 1 + float(values @ shrink))
+        return Posterior(fitted, float(nll), 1 + float(values @ shrink))
 
 
 def _vertex(before: float, at: float, after: float) -> float:

@@ -21,23 +21,23 @@ def gaussian_features(points: Array, tolerance: float, max_rank: int) -> Array:
     """Return F [row, feature] for exp(−d²), where `points` are in units of the bandwidth."""
     points = points.reshape(len(points), -1)
     candidates = pivot_candidates(points)
-    features, recipe = factorise(candidates, tolerance, max_rank)
-    return (features if candidates is points else recipe.features(points)).T
+    features, nystrom = factorise(candidates, tolerance, max_rank)
+    return (features if candidates is points else nystrom.features(points)).T
 
 
-class Recipe(NamedTuple):
-    """Features as mixtures of the kernel at a few centres."""
+class Nystrom(NamedTuple):
+    """A feature map: mixtures of the kernel at a few centres."""
 
     centres: Array  # [centre, column]
-    mixtures: Array  # [feature, centre]
+    coefficients: Array  # [feature, centre]
 
     def features(self, points: Array) -> Array:
         """Return [feature, row]."""
-        out = np.empty((len(self.mixtures), len(points)))
+        out = np.empty((len(self.coefficients), len(points)))
         for rows in spans(len(points), 1024):
             bumps = np.empty((len(self.centres), rows.stop - rows.start))
             fill_bumps(np.array(points[rows].T, order="C"), self.centres, 1.0, bumps)
-            out[:, rows] = self.mixtures @ bumps
+            out[:, rows] = self.coefficients @ bumps
         return out
 
 
@@ -50,13 +50,13 @@ def pivot_candidates(points: Array) -> Array:
     return points.take(np.union1d(even, far[-_CANDIDATES // 4 :]), axis=0)
 
 
-def factorise(points: Array, tolerance: float, max_rank: int) -> tuple[Array, Recipe]:
-    """Return the features [feature, row] of these points, and their recipe for any others."""
+def factorise(points: Array, tolerance: float, max_rank: int) -> tuple[Array, Nystrom]:
+    """Return the features [feature, row] of these points, and the map for any others."""
     out = np.empty((min(max_rank, len(points)), len(points)))
     pivots = np.empty(len(out), np.int64)
     rank = pivoted_cholesky(np.array(points.T, order="C"), tolerance, out, pivots)
-    mixtures = dtrtri(np.triu(out[:rank, pivots[:rank]]))[0].T
-    return out[:rank], Recipe(np.array(points[pivots[:rank]], order="C"), mixtures)
+    coefficients = dtrtri(np.triu(out[:rank, pivots[:rank]]))[0].T
+    return out[:rank], Nystrom(np.array(points[pivots[:rank]], order="C"), coefficients)
 
 
 def median_bandwidth(points: Array) -> float:

@@ -8,20 +8,20 @@ import numpy as np
 
 from ..engine.jit.compiler import Matrix
 from ..runtime.workers import spans
-from .axes import Axis, coordinates, derived
+from .axes import FitAxis, coordinates, derived
 from .covariates import Covariates
 from .terms import cells, rough, smooth
-from .terms.candidates import Block, Offer, Partition, State
+from .terms.candidates import Candidate, Partition, State, TermSet
 from .terms.gates import gates
 from .terms.indexes import indexes
-from .terms.scoring import Trial, holds_under_unequal_spread, judge
+from .terms.scoring import ScoreTest, holds_under_unequal_spread, score_test
 from .terms.trees import trees
 
 DETERMINED = 1e-7  # a residual below this share of its target's spread is rounding
 _BATCH = 8  # targets that are searched together
 _ROUNDS = 12
-_EVIDENCE = 2.5  # the surprise that an offer needs, beyond what picking it explains
-_OWN_SHARE = 0.3  # of a tree's evidence, which must outlast the other offers for it to go first
+_EVIDENCE = 2.5  # the −log p that a candidate needs, beyond its multiplicity penalty
+_LASTING_SHARE = 0.3  # of a tree's evidence, which must outlast the other terms for it to go first
 
 
 class Regression:
@@ -31,16 +31,16 @@ class Regression:
         self.covariates, self.basis = covariates, covariates.basis
         self.rules: list[Matrix] = []  # the directions that came from each tree or gate
         self.joint_evidence: list[float] = []  # for each block on several columns that had enough
-        self.ruled: dict[Axis, float] = {}  # the merits of the axes along which those jump
+        self.ruled: dict[FitAxis, float] = {}  # the merits of the axes along which those jump
         self._axes = list(covariates.columns)
-        self._merits: dict[Axis, float] = {}
-        self._longer: dict[tuple[Axis, ...], int] = {}  # surfaces to try again, with their sizes
-        self._interacting: list[tuple[Axis, ...]] = []
+        self._merits: dict[FitAxis, float] = {}
+        self._longer: dict[tuple[FitAxis, ...], int] = {}  # surfaces to try again, with their sizes
+        self._interacting: list[tuple[FitAxis, ...]] = []
         self._had_rules = False  # in the last round
         self._bumps = 0
 
     @property
-    def active(self) -> list[Axis]:
+    def active(self) -> list[FitAxis]:
         """The axes that have explained something, the most telling first."""
         return sorted(self._merits, key=lambda axis: -round(self._merits[axis], 3))
 
@@ -56,14 +56,14 @@ class Regression:
     @property
     def room(self) -> int:
         """How many more directions the basis may take."""
-        return max(min(self._spare_freedom, self.covariates.most_directions - self.added), 0)
+        return max(min(self._spare_dof, self.covariates.most_directions - self.added), 0)
 
     @property
-    def _spare_freedom(self) -> int:
-        return self.basis.freedom - max(self.covariates.rows // 4, 5)
+    def _spare_dof(self) -> int:
+        return self.basis.dof - max(self.covariates.rows // 4, 5)
 
     def explain(
-        self, targets: Matrix, links: Sequence[Axis] | None = None, rounds: int = _ROUNDS
+        self, targets: Matrix, links: Sequence[FitAxis] | None = None, rounds: int = _ROUNDS
     ) -> None:
         """Add whatever explains some of the targets, of which there may be any number.
 
@@ -72,10 +72,11 @@ class Regression:
         batches = spans(len(targets), _BATCH)
         least = _EVIDENCE + math.log(max(len(batches), 1))
         for batch in batches:
-            own = targets[batch] - targets[batch].mean(axis=1, keepdims=True)
-            self._credit_linear_terms(own)
+            centred = targets[batch] - targets[batch].mean(axis=1, keepdims=True)
+            self._credit_linear_terms(centred)
             for _ in range(rounds):
-                if not self._round(own, self._links(own) if links is None else links, least):
+                axes = self._links(centred) if links is None else links
+                if not self._round(centred, axes, least):
                     break
 
     def add(self, functions: Matrix) -> Matrix:
@@ -90,7 +91,7 @@ class Regression:
         A signal too weak to detect can still tie two residuals, while a spare term costs one row.
         """
         size = min(size, self.room)
-        resolution = self.covariates.rows - self.basis.freedom + size
+        resolution = self.covariates.rows - self.basis.dof + size
         first, self._bumps = self._bumps, self._bumps + size
         return self.add(smooth.bumps(self.space(), first, self._bumps, resolution))
 
@@ -102,20 +103,20 @@ class Regression:
             merits = dict.fromkeys(columns, 0.1 * max(merits.values(), default=1.0)) | merits
         return coordinates(merits)
 
-    def _credit(self, axis: Axis, evidence: float) -> None:
+    def _credit(self, axis: FitAxis, evidence: float) -> None:
         self._merits[axis] = self._merits.get(axis, 0.0) + math.log(evidence)
         if axis not in self._axes:
             self._axes.append(axis)
 
     def _credit_linear_terms(self, targets: Matrix) -> None:
         columns = self.covariates.columns
-        noises = np.square(self.basis.residuals(targets)).sum(axis=1) / max(self.basis.freedom, 1)
+        noises = np.square(self.basis.residuals(targets)).sum(axis=1) / max(self.basis.dof, 1)
         squares = np.square(self.covariates.slopes(targets)) / np.maximum(noises, 1e-14)
         for axis, square in zip(columns, squares.max(axis=1), strict=True):
             if square > 6 + 2 * math.log(len(columns)):
                 self._credit(axis, square)
 
-    def _links(self, targets: Matrix) -> list[Axis]:
+    def _links(self, targets: Matrix) -> list[FitAxis]:
         """Return the fitted values as axes, for a link such as the logistic or the exponential."""
         columns = self.covariates.columns
         is_index = not self.added and not any(axis.is_category for axis in columns)
@@ -124,15 +125,15 @@ class Regression:
         fits = targets[:4] - self.basis.residuals(targets[:4])
         return [derived(fit, is_fitted=True) for fit in fits if fit.std() > 10 * DETERMINED]
 
-    def _state(self, targets: Matrix, links: Sequence[Axis]) -> State | None:
+    def _state(self, targets: Matrix, links: Sequence[FitAxis]) -> State | None:
         """Return the state for the targets that are not yet explained in full, if any."""
-        left, freedom = self.basis.residuals(targets), self.basis.freedom
+        left, dof = self.basis.residuals(targets), self.basis.dof
         squares = np.einsum("ti,ti->t", left, left)
         varies = squares > DETERMINED**2 * np.einsum("ti,ti->t", targets, targets)
-        if not varies.any() or self._spare_freedom < 1:
+        if not varies.any() or self._spare_dof < 1:
             return None
-        residuals = left[varies] * np.sqrt(freedom / squares[varies, None])
-        values, vectors = np.linalg.eigh(residuals @ residuals.T / freedom)
+        residuals = left[varies] * np.sqrt(dof / squares[varies, None])
+        values, vectors = np.linalg.eigh(residuals @ residuals.T / dof)
         # The difference of two like targets is mostly their outliers, so it is not scaled up.
         whitened = (vectors / np.sqrt(np.maximum(values, 0.25))) @ vectors.T @ residuals
         return State(
@@ -146,30 +147,30 @@ class Regression:
             self._interacting,
         )
 
-    def _round(self, targets: Matrix, links: Sequence[Axis], least: float) -> bool:
-        """Take every offer that earns its place, and say whether there was one."""
+    def _round(self, targets: Matrix, links: Sequence[FitAxis], least: float) -> bool:
+        """Add every candidate that passes its test, and say whether any did."""
         first = self._state(targets, links)
         if first is None or not self.room:
             return False
         least += first.slight
-        for offers in (self._sparse_offers, self._bulk_offers):
-            trials = (judge(offer, first) for offer in offers(first))
-            # The thriftiest goes first, and the rest must then prove themselves again.
-            ranked: list[Trial] = []
-            for trial in (trial for trial in trials if trial.evidence > least):
-                best, *rest = sorted([*ranked, trial], key=lambda trial: -trial.thrift)
+        for candidates in (self._sparse_candidates, self._bulk_candidates):
+            tests = (score_test(candidate, first) for candidate in candidates(first))
+            # Add the terms with most evidence for their size, then retest the rest.
+            ranked: list[ScoreTest] = []
+            for test in (test for test in tests if test.evidence > least):
+                best, *rest = sorted([*ranked, test], key=lambda test: -test.efficiency)
                 ranked = [best, *(other._replace(extension=None) for other in rest)]
             if len(ranked) > 1 and ranked[0].is_tree:
                 # A tree takes a part of any signal, and so goes last if the others explain it.
                 others = self._copy()
                 others._take_each(ranked[1:], first, targets, least)
                 state = others._state(targets, [])
-                left = judge(ranked[0].offer, state).evidence if state else 0.0
-                if left < _OWN_SHARE * ranked[0].evidence:
+                left = score_test(ranked[0].candidate, state).evidence if state else 0.0
+                if left < _LASTING_SHARE * ranked[0].evidence:
                     vars(self).update(vars(others))
                     ranked = ranked[:1]
             else:
-                ranked.sort(key=lambda trial: trial.is_tree)
+                ranked.sort(key=lambda test: test.is_tree)
             self._take_each(ranked, first, targets, least)
             if self.basis is not first.basis:
                 return True
@@ -181,19 +182,21 @@ class Regression:
         vars(twin).update({name: held.copy() for name, held in containers.items()})
         return twin
 
-    def _take_each(self, trials: list[Trial], judged: State, targets: Matrix, least: float) -> None:
-        state: State | None = judged
-        for trial in trials:
+    def _take_each(
+        self, tests: list[ScoreTest], tested: State, targets: Matrix, least: float
+    ) -> None:
+        state: State | None = tested
+        for test in tests:
             if state is not None and state.basis is not self.basis:
                 state = self._state(targets, [])
             if state is None:
                 return
-            if state is not judged or trial.extension is None:
-                trial = judge(trial.offer, state)
-            if trial.evidence > least:
-                self._take(trial, state)
+            if state is not tested or test.extension is None:
+                test = score_test(test.candidate, state)
+            if test.evidence > least:
+                self._take(test, state)
 
-    def _sparse_offers(self, state: State) -> Iterator[Offer]:
+    def _sparse_candidates(self, state: State) -> Iterator[Candidate]:
         longer, self._longer = self._longer, {}
         had_rules, self._had_rules = self._had_rules, False
         yield from (smooth.surface(axes, size, 0.0) for axes, size in longer.items())
@@ -207,43 +210,43 @@ class Regression:
         yield from rough.periods(state)
         yield from cells.cells(state)
 
-    def _bulk_offers(self, state: State) -> Iterator[Offer]:
+    def _bulk_candidates(self, state: State) -> Iterator[Candidate]:
         yield from smooth.joint(state)
         yield from rough.bins(state)
 
-    def _take(self, trial: Trial, state: State) -> None:
-        if isinstance(trial.offer, Partition):
-            if trial.size > self._spare_freedom:
+    def _take(self, test: ScoreTest, state: State) -> None:
+        if isinstance(test.candidate, Partition):
+            if test.size > self._spare_dof:
                 return
-            self.basis, axes = self.basis.refined(trial.offer.cells), trial.offer.axes
+            self.basis, axes = self.basis.refined(test.candidate.cells), test.candidate.axes
         else:
-            axes = self._take_block(trial.offer, trial, state)
+            axes = self._take_terms(test.candidate, test, state)
         for axis in axes:
-            self._credit(axis, trial.evidence)
+            self._credit(axis, test.evidence)
 
-    def _take_block(self, block: Block, trial: Trial, state: State) -> list[Axis]:
-        assert trial.extension is not None
-        size = min(trial.size, self.room)
-        spare = 0 if block.loose else 2 + size // 5
-        new = self.basis.new_directions(trial.extension, min(size + spare, self.room))
-        taken = trial.extension.order[:size]
-        axes = [axis for axis in block.axes(taken) if axis.levels > 1]
+    def _take_terms(self, terms: TermSet, test: ScoreTest, state: State) -> list[FitAxis]:
+        assert test.extension is not None
+        size = min(test.size, self.room)
+        spare = 0 if terms.loose else 2 + size // 5
+        new = self.basis.new_directions(test.extension, min(size + spare, self.room))
+        taken = test.extension.order[:size]
+        axes = [axis for axis in terms.axes(taken) if axis.levels > 1]
         # Functions of the fit itself only refine its link.
-        if block.is_joint and not any(axis.is_fitted for axis in axes):
-            self.joint_evidence.append(trial.evidence)
-        if not len(new[:size]) or not holds_under_unequal_spread(block, new[:size], state):
+        if terms.is_joint and not any(axis.is_fitted for axis in axes):
+            self.joint_evidence.append(test.evidence)
+        if not len(new[:size]) or not holds_under_unequal_spread(terms, new[:size], state):
             return []
         self.basis = self.basis.extended(new)
-        if block.escorts is not None:
-            self.add(block.escorts)
-        self._had_rules |= block.is_tree
-        if block.is_tree or block.across:
+        if terms.tangents is not None:
+            self.add(terms.tangents)
+        self._had_rules |= terms.is_tree
+        if terms.is_tree or terms.across:
             self.rules.append(new[:size].copy())
-            for axis in [block.across] if block.across else axes:
-                self.ruled[axis] = self.ruled.get(axis, 0.0) + trial.evidence
-        if len(block.surface) == 2 and block.surface not in self._interacting:
-            self._interacting.append(block.surface)
-        if block.surface and taken[-1] >= 0.6 * len(block.functions):
+            for axis in [terms.across] if terms.across else axes:
+                self.ruled[axis] = self.ruled.get(axis, 0.0) + test.evidence
+        if len(terms.surface) == 2 and terms.surface not in self._interacting:
+            self._interacting.append(terms.surface)
+        if terms.surface and taken[-1] >= 0.6 * len(terms.functions):
             most = self.covariates.most_directions // 2
-            self._longer[block.surface] = min(2 * len(block.functions), most)
+            self._longer[terms.surface] = min(2 * len(terms.functions), most)
         return axes

@@ -1,8 +1,8 @@
-"""The law of PHSIC between what covariates leave of two variables.
+"""The null distribution of PHSIC between what covariates leave of two variables.
 
 If x and y are independent given z, products of their residual features have a mean of zero,
 whatever function of z weighs them. An error in one regression matters only where the other errs
-too (Shah and Peters 2020), and `misfit` allows for that.
+too (Shah and Peters 2020), and `bias` corrects for that.
 """
 
 import math
@@ -14,8 +14,8 @@ from ..engine.jit.compiler import IndexMatrix, Matrix, Stack, Vector
 from ..null.moments import log_weighted_chi2_tail
 from ..runtime.workers import spans
 from .basis import shrinkage
-from .bias import Edges, missed_share
-from .features import Unexplained
+from .bias import Edges, bias_share
+from .features import ResidualFeatures
 from .loops.functions import fill_products
 from .loops.projection import gram
 from .search import Regression
@@ -24,17 +24,17 @@ _MAX_PRODUCTS = 160
 _LEAST_PRODUCT = 2e-3  # of the largest variance
 _WEIGHTED_COLUMNS = 4
 _WEIGHTS = np.array([[0.4], [0.2]])  # of their first two functions, beside the constant's 1
-_GUARD_BELOW = math.log(0.3)  # the allowance only raises p, so a larger one needs none
+_CORRECT_BELOW = math.log(0.3)  # the bias correction only raises p, so a larger one needs none
 
 
 class Outcome(NamedTuple):
     statistic: float
     strength: float
     log_pvalue: float
-    log_pvalue_if_fitted: float  # with no allowance for misfit
+    log_pvalue_if_fitted: float  # with no bias correction
 
 
-def score_given(pair: list[Unexplained], regression: Regression) -> Outcome:
+def score_given(pair: list[ResidualFeatures], regression: Regression) -> Outcome:
     (x, y), m = pair, regression.covariates.rows
     edges = Edges(regression) if regression.rules else None
     sides = x.left, y.left, _weights(regression) * (edges.trust(x, y) if edges else 1.0)
@@ -46,16 +46,16 @@ def score_given(pair: list[Unexplained], regression: Regression) -> Outcome:
     if not chance > 1e-14 * m * scale:  # no row has both a residual of x and one of y
         return Outcome(0.0, 0.0, 0.0, 0.0)
 
-    plain = allowing = log_weighted_chi2_tail(squares, variances)
-    if plain < _GUARD_BELOW and squares > chance:
+    plain = corrected = log_weighted_chi2_tail(squares, variances)
+    if plain < _CORRECT_BELOW and squares > chance:
         tensor = np.zeros([len(side) for side in sides])
         tensor[tuple(terms.T)] = sums
         a, b, c = _leading_mixtures(tensor)
         left, taken = np.array([a @ x.left, b @ y.left]), np.array([a @ x.taken, b @ y.taken])
-        kept = max(1 - missed_share(left, taken, c @ sides[2], regression, edges), 0.0)
-        allowing = log_weighted_chi2_tail(chance + kept**2 * (squares - chance), variances)
+        kept = max(1 - bias_share(left, taken, c @ sides[2], regression, edges), 0.0)
+        corrected = log_weighted_chi2_tail(chance + kept**2 * (squares - chance), variances)
     statistic = (squares - chance) / m**2
-    return Outcome(statistic, float(np.clip(statistic / scale, -1, 1)), allowing, plain)
+    return Outcome(statistic, float(np.clip(statistic / scale, -1, 1)), corrected, plain)
 
 
 def _weights(regression: Regression) -> Matrix:

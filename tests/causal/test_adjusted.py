@@ -18,8 +18,8 @@ ROWS = 500
 DAYS = pd.date_range("2020-01-01", periods=ROWS, name="day")
 
 
-def smooth(rng, memory, rows=ROWS):
-    return lfilter([(1 - memory**2) ** 0.5], [1, -memory], rng.normal(size=rows + 200))[200:]
+def smooth(rng, rho, rows=ROWS):
+    return lfilter([(1 - rho**2) ** 0.5], [1, -rho], rng.normal(size=rows + 200))[200:]
 
 
 def effect_of(cause, rng):
@@ -39,14 +39,14 @@ def driven(rng):
 
 
 def mixed(rng):
-    """Clearing leaves a different stretch of the curve at each z."""
+    """Residualising leaves a different stretch of the curve at each z."""
     z = rng.normal(size=ROWS)
     x = rng.normal(size=ROWS) + z**3 / 2
     return pd.DataFrame({"x": x, "y": effect_of(x / x.std(), rng) + z, "z": z})
 
 
 def apart(rng):
-    """Uncleared, the gap between the sites can make the wrong way fit."""
+    """Without residualising, the gap between the sites can make the wrong way fit."""
     x = rng.normal(size=ROWS) + 1.5 * (z := np.arange(ROWS) % 2)
     return pd.DataFrame({"x": x, "y": effect_of(x, rng) + 8 * z, "z": z})
 
@@ -62,8 +62,8 @@ def lagged(rng):
 
 
 def walks(rng):
-    x, own = rng.normal(size=(2, ROWS)).cumsum(axis=1)
-    return pd.DataFrame({"x": x, "y": x + own / 2}, DAYS)
+    x, walk = rng.normal(size=(2, ROWS)).cumsum(axis=1)
+    return pd.DataFrame({"x": x, "y": x + walk / 2}, DAYS)
 
 
 def verdict_of(table, pairs, **options):
@@ -84,9 +84,9 @@ def verdict_of(table, pairs, **options):
 )
 def test_orient_allows_for_what_the_screen_did(make, options, least):
     tables = [make(np.random.default_rng(seed)) for seed in range(12)]
-    found = Counter(verdict_of(own, pf.screen(own, **options)).direction for own in tables)
-    assert found["y->x"] == 0
-    assert found["x->y"] >= least
+    result = Counter(verdict_of(frame, pf.screen(frame, **options)).direction for frame in tables)
+    assert result["y->x"] == 0
+    assert result["x->y"] >= least
 
 
 def test_a_curve_that_changes_with_the_group_gets_no_verdict(rng):
@@ -99,9 +99,9 @@ def test_a_curve_that_changes_with_the_group_gets_no_verdict(rng):
 def test_an_effect_cannot_come_first(rng):
     x = smooth(rng, 0.7)
     table = pd.DataFrame({"x": x, "y": np.roll(effect_of(x, rng), -2)}, DAYS)
-    found = verdict_of(table, pf.screen(table, lags=4))
-    assert (found.lag, found.direction) == (-2, "undecided")
-    assert "before its cause" in found.reason
+    result = verdict_of(table, pf.screen(table, lags=4))
+    assert (result.lag, result.direction) == (-2, "undecided")
+    assert "before its cause" in result.reason
 
 
 def test_a_chain_of_lags_in_shuffled_panels(rng):
@@ -113,9 +113,9 @@ def test_a_chain_of_lags_in_shuffled_panels(rng):
         parts.append(pd.DataFrame({"w": w, "x": x, "y": y, "day": DAYS, "site": site}))
     table = pd.concat(parts, ignore_index=True).sample(frac=1, random_state=0)
     table.loc[table.index[:40], "y"] = np.nan
-    found = causal.orient(table, pf.screen(table, groups="site", time="day", lags=4, fdr=1e-4))
-    assert found.attrs["explained"] == [("w", "x", ["y"])]
-    verdicts = sorted(found[["x", "y", "lag", "direction"]].to_numpy().tolist())
+    result = causal.orient(table, pf.screen(table, groups="site", time="day", lags=4, fdr=1e-4))
+    assert result.attrs["explained"] == [("w", "x", ["y"])]
+    verdicts = sorted(result[["x", "y", "lag", "direction"]].to_numpy().tolist())
     assert verdicts == [["w", "y", -1, "y->x"], ["x", "y", 2, "x->y"]]
 
 
@@ -145,7 +145,7 @@ def test_vectors_are_known_by_name_or_asked_for(rng, tmp_path, make, option):
 def test_groups_from_the_result_are_read_as_labels(rng, labels):
     table = shifted(rng)
     expected = verdict_of(table, pf.screen(table, groups="z")).evidence
-    table["z"] = [labels[own == "s"] for own in table.z]
+    table["z"] = [labels[site == "s"] for site in table.z]
     pairs = pf.screen(table, groups="z")
     assert verdict_of(table, pairs).evidence == pytest.approx(expected)
     assert len(pf.plots.pairs(table, pairs).legends[0].get_texts()) == 2
@@ -166,21 +166,23 @@ def test_cells_keep_their_layer_and_batches(rng):
         sparse.csr_matrix(rng.random((ROWS, 2))),
         obs=table[["z"]].rename(index=str),
         var=pd.DataFrame(index=["x", "y"]),
-        layers={"own": sparse.csr_matrix(table[["x", "y"]])},
+        layers={"raw": sparse.csr_matrix(table[["x", "y"]])},
     )
-    found = verdict_of(cells, pf.screen(cells, layer="own", groups=cells.obs["z"], given=False))
+    result = verdict_of(cells, pf.screen(cells, layer="raw", groups=cells.obs["z"], given=False))
     expected = verdict_of(table, pf.screen(table, groups="z"))
-    assert found.evidence == pytest.approx(expected.evidence)
+    assert result.evidence == pytest.approx(expected.evidence)
 
 
-def test_clearing_does_not_hide_a_category(rng):
-    table = driven(rng).assign(x=lambda own: 1.0 * (own.x > 1))
+def test_residualising_does_not_hide_a_category(rng):
+    table = driven(rng).assign(x=lambda frame: 1.0 * (frame.x > 1))
     assert "distinct values" in verdict_of(table, pf.screen(table, given="z")).reason
 
 
 def test_random_walks_get_no_verdict_once_they_are_dated():
     tables = [walks(np.random.default_rng(seed)) for seed in range(20)]
-    fooled = [own for own in tables if not causal.direction(own.x, own.y, time=False).reason]
+    fooled = [
+        frame for frame in tables if not causal.direction(frame.x, frame.y, time=False).reason
+    ]
     assert fooled
     for table in fooled:
         shuffled = table.sample(frac=1, random_state=0)
@@ -193,10 +195,10 @@ def test_random_walks_get_no_verdict_once_they_are_dated():
             causal.direction(plain.x, plain.y)
 
 
-@pytest.mark.parametrize("noise_memory", [0.0, 0.6])
-def test_series_keep_a_sound_verdict(rng, noise_memory):
-    x = smooth(rng, 0.95 - noise_memory / 2)
-    y = np.tanh(2 * x) + 0.3 * smooth(rng, noise_memory)
+@pytest.mark.parametrize("noise_rho", [0.0, 0.6])
+def test_series_keep_a_sound_verdict(rng, noise_rho):
+    x = smooth(rng, 0.95 - noise_rho / 2)
+    y = np.tanh(2 * x) + 0.3 * smooth(rng, noise_rho)
     y[::17] = np.nan
     assert causal.direction(x, y, time=True, nan_policy="omit").direction == "x->y"
 
@@ -209,13 +211,15 @@ def test_sorted_rows_get_no_warning(rng):
 
 @pytest.mark.parametrize(("first", "second"), [(0.0, 0.9), (0.5, 0.5), (0.9, 0.8)])
 def test_overstatement_is_bartletts_factor(rng, first, second):
-    found = overstatement(smooth(rng, first, 50_000), smooth(rng, second, 50_000))
-    assert found == pytest.approx((1 + first * second) / (1 - first * second), rel=0.12)
+    result = overstatement(smooth(rng, first, 50_000), smooth(rng, second, 50_000))
+    assert result == pytest.approx((1 + first * second) / (1 - first * second), rel=0.12)
 
 
 def test_the_command_line_allows_for_dates(command, tmp_path):
     tables = (walks(np.random.default_rng(seed)) for seed in range(20))
-    table = next(own for own in tables if not causal.direction(own.x, own.y, time=False).reason)
+    table = next(
+        frame for frame in tables if not causal.direction(frame.x, frame.y, time=False).reason
+    )
     table.to_csv(path := tmp_path / "walks.csv")
     for options in ((), ("--time", "day"), ("--time",)):
         assert "too much memory" in command("cause", path, "x", "y", *options)[1]

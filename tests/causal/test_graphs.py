@@ -26,9 +26,9 @@ def test_kiko_finds_the_diamond(rng):
 def test_the_published_order_and_pruning(rng):
     tables = (mechanisms.diamond(np.random.default_rng(seed), 500) for seed in range(20))
     orders = [
-        causal.kiko_graph(own, method="published", rng=k).order for k, own in enumerate(tables)
+        causal.kiko_graph(table, method="published", rng=k).order for k, table in enumerate(tables)
     ]
-    assert sum(own[::3] == ["a", "d"] for own in orders) >= 17
+    assert sum(order[::3] == ["a", "d"] for order in orders) >= 17
     options = {"variant": "tanh-linear", "hidden": "zeroed", "method": "published", "rng": 0}
     graph = causal.kiko_graph(mechanisms.diamond(rng, 500), **options)
     assert graph.edges
@@ -46,11 +46,11 @@ def test_links_of_very_different_size(rng, size):
 
 
 def test_random_graphs_and_noise(rng):
-    found = [
-        graphs.counts(graphs.by_kiko(own), true)
-        for own, true in map(mechanisms.additive_graph, range(2))
+    counts = [
+        graphs.counts(graphs.by_kiko(table), true)
+        for table, true in map(mechanisms.additive_graph, range(2))
     ]
-    right, links, true, aimed, _ = np.sum(found, axis=0)
+    right, links, true, aimed, _ = np.sum(counts, axis=0)
     assert min(right / links, right / true, aimed / links) > 0.85
     noise = rng.normal(size=(200, 12))
     assert not causal.kiko_graph(
@@ -76,9 +76,9 @@ def test_orient_adds_direction_to_a_screen(rng, n_jobs):
     x, y = cubic(rng)
     table = pd.DataFrame({"y": y, "x": np.r_[np.nan, x[1:]], "big": y > 1})
     pairs = pf.screen(table)
-    found = causal.orient(table, pairs, n_jobs=n_jobs)
-    pd.testing.assert_frame_equal(found[pairs.columns], pairs)
-    rows = found.set_index(["x", "y"])
+    oriented = causal.orient(table, pairs, n_jobs=n_jobs)
+    pd.testing.assert_frame_equal(oriented[pairs.columns], pairs)
+    rows = oriented.set_index(["x", "y"])
     assert rows.direction["y", "x"] == "y->x"
     assert rows.evidence["y", "x"] == causal.direction(y[1:], x[1:]).evidence
     assert "categories" in rows.reason["y", "big"]
@@ -86,17 +86,17 @@ def test_orient_adds_direction_to_a_screen(rng, n_jobs):
         causal.orient(table, [("x", "bigg")])
 
 
-def links_of(found):
-    return sorted("".join(sorted(ends)) for ends in zip(found.x, found.y, strict=True))
+def links_of(oriented):
+    return sorted("".join(sorted(ends)) for ends in zip(oriented.x, oriented.y, strict=True))
 
 
 def test_orient_drops_what_one_or_two_columns_explain(rng):
     table = pd.DataFrame(mechanisms.diamond(rng, 800))
     table.loc[::9, "b"] = np.nan
     pairs = pf.screen(table)
-    found = causal.orient(table, pairs)
-    assert links_of(found) == ["ab", "ac", "bd", "cd"]
-    assert ("b", "c", ["a"]) in found.attrs["explained"]
+    oriented = causal.orient(table, pairs)
+    assert links_of(oriented) == ["ab", "ac", "bd", "cd"]
+    assert ("b", "c", ["a"]) in oriented.attrs["explained"]
     assert "explained" not in pairs.attrs
     assert len(causal.orient(table, pairs, direct=False)) == 6
 
@@ -108,7 +108,7 @@ def test_near_copies_do_not_explain_each_other_away(rng, how):
     table["y"] = a + rng.normal(size=400)
     other = table.pop("y") if how == "vector" else None
     pairs = pf.screen(table, target={"all": None, "target": "y", "vector": other}[how])
-    assert sum("y" in own for own in links_of(causal.orient(table, pairs, other=other))) == 1
+    assert sum("y" in link for link in links_of(causal.orient(table, pairs, other=other))) == 1
 
 
 def test_many_rows_are_first_sampled(rng):
@@ -120,7 +120,7 @@ def test_many_rows_are_first_sampled(rng):
 def test_a_category_can_explain_a_pair(rng):
     codes = rng.integers(3, size=300)
     table = {name: 3 * codes + rng.normal(size=300) for name in "ab"} | {
-        "k": [f"k{own}" for own in codes]
+        "k": [f"k{code}" for code in codes]
     }
     assert links_of(causal.orient(table, pf.screen(table))) == ["ak", "bk"]
 
@@ -131,11 +131,11 @@ def test_the_weakest_verdict_of_a_cycle_gives_way(rng, monkeypatch):
         return "x->y" if evidence > 0 else "y->x", evidence, None
 
     monkeypatch.setattr(importlib.import_module("phsic_fast.causal.orient"), "_verdict", verdict)
-    found = causal.orient(
+    oriented = causal.orient(
         dict(zip("abc", rng.random((3, 20)), strict=True)), [*map(tuple, ["ab", "bc", "ac"])]
     )
-    assert found.direction.tolist() == ["x->y", "undecided", "y->x"]
-    assert "cycle" in found.reason[1]
+    assert oriented.direction.tolist() == ["x->y", "undecided", "y->x"]
+    assert "cycle" in oriented.reason[1]
     assert causal.orient(np.eye(20), []).empty
 
 
@@ -153,9 +153,9 @@ def test_the_picture_puts_causes_above_their_effects():
     for result, lines in ((causal.Graph(["$a^$", "b", "c", "alone"], edges), 3), (frame, 4)):
         (axes,) = pf.plots.graph(result).axes
         axes.figure.savefig(io.BytesIO(), format="png")
-        depths = {own.get_text(): own.get_position()[1] for own in axes.texts}
+        depths = {text.get_text(): text.get_position()[1] for text in axes.texts}
         assert depths["$a^$"] < depths["b"] < depths["c"]
         assert (len(axes.patches), len(depths)) == (lines, 2 * lines - 2)
-    assert [own.get_linestyle() for own in axes.patches] == ["-", "-", "--", "--"]
+    assert [line.get_linestyle() for line in axes.patches] == ["-", "-", "--", "--"]
     with pytest.raises(ValueError, match="kiko_graph or"):
         pf.plots.graph(nx.path_graph(3))

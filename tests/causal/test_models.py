@@ -15,7 +15,7 @@ from bench import causal as accuracy
 from bench import mechanisms
 from phsic_fast import causal, reference
 from phsic_fast.causal.anm_mm import ENCODER, Objective
-from phsic_fast.causal.curves import curve_surprises, first_guesses
+from phsic_fast.causal.curves import curve_nlls, first_guesses
 from phsic_fast.causal.hanm import Autoencoder
 from phsic_fast.causal.networks import LINEAR, LOGISTIC, RELU, TANH, Network
 from phsic_fast.regression.gaussian_process import regress
@@ -59,14 +59,14 @@ def test_regression_reaches_the_exact_processs_optimum(rng, weighted):
         k = signal * np.exp(-(np.subtract.outer(x, x) ** 2) / (2 * length**2))
         return k, k + np.diag(noise / weights), y - parameters[0]
 
-    def surprise(parameters):
+    def nll(parameters):
         _, covariance, centred = exact(parameters)
         return -stats.multivariate_normal.logpdf(centred, cov=covariance)
 
-    best = optimize.minimize(surprise, [3, 0, 0, -2], method="L-BFGS-B")
+    best = optimize.minimize(nll, [3, 0, 0, -2], method="L-BFGS-B")
     k, covariance, centred = exact(best.x)
     fit = regress(x, y, weights)
-    assert -1e-4 < fit.surprise - best.fun < 0.2
+    assert -1e-4 < fit.nll - best.fun < 0.2
     np.testing.assert_allclose(
         fit.mean, best.x[0] + k @ np.linalg.solve(covariance, centred), atol=0.05
     )
@@ -112,7 +112,7 @@ def test_a_straight_curve_is_factor_analysis(rng):
     columns = stats.zscore(rng.normal(size=(500, 1)) + 0.7 * rng.normal(size=(500, 3)))
     saturated = -stats.multivariate_normal.logpdf(columns, cov=np.corrcoef(columns.T)).mean()
     penalty = 3 * np.log(500) / 1000
-    assert curve_surprises(columns, first_guesses(columns)).mean() == pytest.approx(
+    assert curve_nlls(columns, first_guesses(columns)).mean() == pytest.approx(
         saturated + penalty, abs=0.01
     )
 
@@ -128,10 +128,10 @@ def test_a_straight_curve_is_factor_analysis(rng):
 )
 def test_anm_finds_the_cause_and_is_symmetric(rng, options):
     x, y = cubic(rng)
-    found = causal.anm(x, y, **options)
-    assert found.direction == "x->y"
-    assert found.evidence == found.score_yx - found.score_xy
-    assert causal.anm(y, x, **options).evidence == -found.evidence
+    result = causal.anm(x, y, **options)
+    assert result.direction == "x->y"
+    assert result.evidence == result.score_yx - result.score_xy
+    assert causal.anm(y, x, **options).evidence == -result.evidence
 
 
 @pytest.mark.parametrize("model", [causal.direction, causal.anm, partial(causal.anm, split=True)])
@@ -139,11 +139,11 @@ def test_anm_finds_the_cause_and_is_symmetric(rng, options):
 def test_units_offsets_and_order_change_nothing(model, seed):
     x, y = mechanisms.measured_pair(seed)
     order = np.random.default_rng(seed).permutation(len(x))
-    found = model(x, y)
+    result = model(x, y)
     moved = model((x * 3.7e80 + 1e82)[order], (y / 7e9 - 1e-8)[order])
-    assert moved.evidence == pytest.approx(found.evidence, rel=1e-5, abs=1e-8)
-    assert moved.direction == found.direction
-    assert model(y, x).evidence == -found.evidence
+    assert moved.evidence == pytest.approx(result.evidence, rel=1e-5, abs=1e-8)
+    assert moved.direction == result.direction
+    assert model(y, x).evidence == -result.evidence
 
 
 @pytest.mark.parametrize("score", ["phsic", "hsic"])
@@ -168,10 +168,10 @@ def test_what_cannot_be_told_is_undecided(rng, model):
         (2 * x + 1, "exact linear"),
         (1.0 * (x + noise > 0), "distinct values"),
     ]:
-        found = model(x, y)
-        assert found.direction == "undecided"
-        assert reason in found.reason
-        assert np.isfinite(found.evidence)
+        result = model(x, y)
+        assert result.direction == "undecided"
+        assert reason in result.reason
+        assert np.isfinite(result.evidence)
 
 
 @pytest.mark.parametrize(
@@ -193,17 +193,20 @@ def test_unusable_data_gets_an_error(rng, model):
 
 @pytest.mark.parametrize("noise", mechanisms.NOISES)
 def test_a_line_with_other_than_normal_noise_is_told(noise):
-    found = [causal.direction(*mechanisms.line_pair(noise, seed)) for seed in range(6)]
-    assert [own.direction for own in found] == ["x->y"] * 6
-    assert {own.model for own in found} <= {"a straight line", "a curve with additive noise"}
+    results = [causal.direction(*mechanisms.line_pair(noise, seed)) for seed in range(6)]
+    assert [result.direction for result in results] == ["x->y"] * 6
+    assert {result.model for result in results} <= {
+        "a straight line",
+        "a curve with additive noise",
+    }
 
 
 def test_the_simplest_model_that_fits_gives_the_verdict():
     for seed, model in enumerate(
         ["a curve with additive noise", "a curve with noise of varying size"]
     ):
-        found = causal.direction(*mechanisms.wavy_pair(seed))
-        assert (found.direction, found.model, found.reason) == ("x->y", model, None)
+        result = causal.direction(*mechanisms.wavy_pair(seed))
+        assert (result.direction, result.model, result.reason) == ("x->y", model, None)
 
 
 @pytest.mark.parametrize("curve", [np.square, np.abs, lambda x: np.sin(3 * x)])
@@ -213,9 +216,9 @@ def test_a_curve_with_no_noise_is_told_if_it_has_no_inverse(rng, curve):
 
 
 def test_a_common_cause_seldom_gets_a_verdict(rng):
-    found = [causal.direction(*mechanisms.common_cause_pair(seed)) for seed in range(100)]
-    assert sum(own.direction != "undecided" for own in found) <= 20
-    assert all((own.reason is None) == (own.model is not None) for own in found)
+    results = [causal.direction(*mechanisms.common_cause_pair(seed)) for seed in range(100)]
+    assert sum(result.direction != "undecided" for result in results) <= 20
+    assert all((result.reason is None) == (result.model is not None) for result in results)
     turn = rng.uniform(0, 4 * np.pi, 2000)
     spiral = causal.direction(
         turn * np.cos(turn), turn * np.sin(turn) + 0.1 * rng.normal(size=2000)
@@ -268,10 +271,10 @@ def test_hanm_on_separate_causes_and_on_noise(rng):
         pd.DataFrame(rng.normal(size=(300, 3)), columns=list("abc")),
         rng.normal(size=300),
     )
-    found = causal.hanm(
+    result = causal.hanm(
         causes * [1, 1e6, 1e-6], causes.a**2 + np.sin(2 * causes.b) + causes.c + noise / 3
     )
-    assert (found.causes, found.direction) == (list("abc"), ["x->y"] * 3)
+    assert (result.causes, result.direction) == (list("abc"), ["x->y"] * 3)
     assert causal.hanm(causes, noise).direction == ["undecided"] * 3
     few = causal.hanm(causes[:30], (causes.a**2 + causes.b)[:30])
     assert few.direction == ["undecided"] * 3
@@ -282,9 +285,9 @@ def test_hanm_on_separate_causes_and_on_noise(rng):
 def test_many_rows_are_all_used_in_little_memory(rng, model):
     model(*cubic(rng, 3000))
     tracemalloc.start()
-    found, peak = model(*cubic(rng, 15_000)), tracemalloc.get_traced_memory()[1]
+    result, peak = model(*cubic(rng, 15_000)), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert found.n == 15_000
+    assert result.n == 15_000
     assert peak < 0.1 * 8 * 15_000**2
 
 

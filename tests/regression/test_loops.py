@@ -49,11 +49,11 @@ def test_the_best_splits_match_a_search(seed):
     gains, places = np.zeros(3), np.zeros(3, int)
     improve_splits(targets, axis.order, axis.rises, nodes, gains, places)
     for node in range(3):
-        own, codes = targets[nodes == node].T, axis.codes[nodes == node]
+        inside, codes = targets[nodes == node].T, axis.codes[nodes == node]
 
-        def gain(limit, own=own, codes=codes):
-            left = least_squares_residuals(indicators(1 * (codes >= limit)), own)
-            return len(codes) * own.var(axis=1).sum() - np.square(left).sum()
+        def gain(limit, inside=inside, codes=codes):
+            left = least_squares_residuals(indicators(1 * (codes >= limit)), inside)
+            return len(codes) * inside.var(axis=1).sum() - np.square(left).sum()
 
         limits = [k for k in range(15) if 3 <= (codes >= k).sum() <= len(codes) - 3]
         assert gains[node] == pytest.approx(max(map(gain, limits)))

@@ -31,7 +31,7 @@ def test_a_basis_is_least_squares(seed):
     design = np.vstack([indicators(coarse), functions])
     left = least_squares_residuals(design, targets)
     np.testing.assert_allclose(basis.residuals(targets), left, atol=1e-9)
-    assert basis.freedom == 150 - np.linalg.matrix_rank(design)
+    assert basis.dof == 150 - np.linalg.matrix_rank(design)
     hat = 1 - least_squares_residuals(design, np.eye(150)).diagonal()
     np.testing.assert_allclose(basis.leverages(), hat, atol=1e-9)
 
@@ -42,9 +42,9 @@ def test_a_basis_is_least_squares(seed):
     np.testing.assert_allclose(basis.extension(extra, left).gains[:2].sum(axis=0), gains(extra[:2]))
     best = basis.extension(extra, left, best_first=True).order[0]
     assert best == np.argmax([gains(one).sum() for one in extra])
-    found, taken = basis.gains_of_refining(fine, left)
-    np.testing.assert_allclose(found, gains(indicators(fine)))
-    assert basis.refined(fine).freedom == basis.freedom - taken
+    explained, taken = basis.gains_of_refining(fine, left)
+    np.testing.assert_allclose(explained, gains(indicators(fine)))
+    assert basis.refined(fine).dof == basis.dof - taken
 
     # Two extensions of one basis do not overwrite each other.
     first, _ = basis.with_functions(extra[:2]), basis.with_functions(extra[2:])

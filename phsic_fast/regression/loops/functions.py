@@ -60,9 +60,9 @@ def add_cell_sums(functions: Matrix, cells: Indices, sums: Matrix) -> None:
 @kernel
 def subtract_cell_values(functions: Matrix, cells: Indices, amounts: Matrix) -> None:
     for k in range(len(functions)):
-        values, own = functions[k], amounts[k]
+        values, of_cells = functions[k], amounts[k]
         for i in range(cells.size):
-            values[i] -= own[np.uint64(cells[i])]
+            values[i] -= of_cells[np.uint64(cells[i])]
 
 
 @kernel

@@ -45,21 +45,21 @@ def find_jumps(
     for i in range(m):
         largest[i] *= rises[i]
 
-    found = 0
-    while 2 * found < out.size:
-        place = _take_peak(largest, heights[1] if found else heights[0])
+    peaks = 0
+    while 2 * peaks < out.size:
+        place = _take_peak(largest, heights[1] if peaks else heights[0])
         if not place:
             break
-        at = found
+        at = peaks
         while at and out[at - 1] > place:
             out[at] = out[at - 1]
             at -= 1
         out[at] = place
-        found += 1
-    for k in range(found):  # the best split between its neighbours is more exact than a window
-        start, stop = out[k - 1] if k else 0, out[k + 1] if k + 1 < found else m
-        out[found + k] = _best_split(running, rises, start, stop)
-    return 2 * found
+        peaks += 1
+    for k in range(peaks):  # the best split between its neighbours is more exact than a window
+        start, stop = out[k - 1] if k else 0, out[k + 1] if k + 1 < peaks else m
+        out[peaks + k] = _best_split(running, rises, start, stop)
+    return 2 * peaks
 
 
 @helper

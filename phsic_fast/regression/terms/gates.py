@@ -1,4 +1,4 @@
-"""Offer regimes that meet at slanting edges: two with their own slopes, or several flat bands.
+"""Propose regimes that meet at slanting edges: two with their own slopes, or several flat bands.
 
 They are mixtures of experts (Jacobs, Jordan, Nowlan and Hinton 1991), fitted by least squares. A
 tree would need many steps to follow such an edge, and a polynomial cannot jump.
@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import expit
 
 from ...engine.jit.compiler import Matrix, Vector
-from ..axes import Axis, derived, standard
-from .candidates import Block, State, always, surprise
+from ..axes import FitAxis, derived, standard
+from .candidates import State, TermSet, always, neg_log_p
 
 _MAX_LINES = 16
 _MAX_EDGES = 8
@@ -31,24 +31,24 @@ class _Gate(NamedTuple):
     jumps: Matrix  # [target, edge, row]: what lying past the edge adds
 
 
-def gates(state: State, lines: Matrix) -> Iterator[Block]:
+def gates(state: State, lines: Matrix) -> Iterator[TermSet]:
     count, m = lines.shape
-    if not 2 <= count <= min(_MAX_LINES, state.basis.freedom // 12):
+    if not 2 <= count <= min(_MAX_LINES, state.basis.dof // 12):
         return
     terms = np.vstack([np.ones(m), lines])
     starts = [_fit(_FIRST_SHARPNESS * edge[None], terms, state) for edge in _edges(state, lines)]
-    freedom = len(state.whitened) * len(terms)
+    dof = len(state.whitened) * len(terms)
     for start in sorted(starts, key=lambda gate: -round(gate.gain, 6))[:2]:
-        if surprise(start.gain, freedom + count) < 5 + state.slight:
+        if neg_log_p(start.gain, dof + count) < 5 + state.slight:
             return
         gate = _sharpen(start, lines, state)
         if gate.odds.std() > _LEAST_SHARPNESS and 2 * count < (gate.odds > 0).sum() < m - 2 * count:
-            yield _offer(gate, lines)
+            yield _as_terms(gate, lines)
 
 
-def bands(state: State, lines: Matrix, index: Vector, curve: Matrix) -> Iterator[Block]:
-    """Offer steps along a standardised `index`, if they can rival the functions of its `curve`."""
-    if len(lines) > min(_MAX_LINES, state.basis.freedom // 12):
+def bands(state: State, lines: Matrix, index: Vector, curve: Matrix) -> Iterator[TermSet]:
+    """Propose steps along a standardised `index`, if they fit about as well as its `curve`."""
+    if len(lines) > min(_MAX_LINES, state.basis.dof // 12):
         return
     odds = _LEAST_SHARPNESS * (index - np.unique(np.quantile(index, _PLACES))[:, None])
     steps = state.basis.extension(expit(odds), state.whitened, best_first=True)
@@ -60,16 +60,16 @@ def bands(state: State, lines: Matrix, index: Vector, curve: Matrix) -> Iterator
     start = _fit(odds[steps.order[:count]], np.ones((1, len(index))), state)
     gate = _sharpen(start, lines, state)
     if gate.odds[0].std() > 2 * _LEAST_SHARPNESS:
-        yield _offer(gate, lines)
+        yield _as_terms(gate, lines)
 
 
-def _offer(gate: _Gate, lines: Matrix) -> Block:
-    return Block(
+def _as_terms(gate: _Gate, lines: Matrix) -> TermSet:
+    return TermSet(
         _functions(gate.odds, gate.terms),
-        always(Axis((gate.odds > 0).sum(axis=0).astype(float), is_category=True)),
+        always(FitAxis((gate.odds > 0).sum(axis=0).astype(float), is_category=True)),
         math.log(lines.shape[1]),
         tuned=2 * len(lines) + len(gate.odds) - 1,
-        escorts=_tangents(gate, lines)[0],
+        tangents=_tangents(gate, lines)[0],
         across=derived(gate.odds[0]),
         is_joint=True,
     )

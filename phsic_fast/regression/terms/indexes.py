@@ -1,4 +1,4 @@
-"""Offer curves of a weighted sum of columns: projection pursuit (Friedman and Stuetzle 1981)."""
+"""Propose curves of a weighted sum of columns: projection pursuit (Friedman and Stuetzle 1981)."""
 
 import math
 from collections.abc import Iterator
@@ -10,14 +10,14 @@ from ...engine.jit.compiler import Matrix, Vector
 from ..axes import SQUASH, derived, linear_terms, polynomials, standard
 from ..basis import NEW_SHARE, Basis
 from ..covariates import Covariates
-from .candidates import Block, State, always, surprise
+from .candidates import State, TermSet, always, neg_log_p
 from .gates import bands
 
 _DEGREE, _STEPS = 7, 6
 _DERIVATIVE = chebyshev.chebder(np.eye(_DEGREE + 1))[:, 1:]
 
 
-def indexes(state: State, covariates: Covariates) -> Iterator[Block]:
+def indexes(state: State, covariates: Covariates) -> Iterator[TermSet]:
     if 12 < len(covariates.columns) < covariates.rows / 100:
         # With so many rows, a column that has shown nothing does not matter.
         lines = linear_terms([a for a in covariates.columns if a in state.active], covariates.rows)
@@ -33,7 +33,7 @@ def indexes(state: State, covariates: Covariates) -> Iterator[Block]:
             index = weights @ lines
             curves = polynomials(np.tanh(standard(index) / SQUASH), _DEGREE)
             gains = np.square(curves @ residual).cumsum()[1:] / m
-            hints = surprise(gains, np.arange(len(gains)) + 1 + tuned)
+            hints = neg_log_p(gains, np.arange(len(gains)) + 1 + tuned)
             starts.append((hints.max(initial=0.0), index, residual))
     for hint, index, residual in sorted(starts, key=lambda start: -start[0])[:3]:
         if hint > 3 + state.slight / 2:
@@ -43,20 +43,20 @@ def indexes(state: State, covariates: Covariates) -> Iterator[Block]:
             index, slopes = _refine(index, residual, lines, state.basis)
             axis = derived(index)
             # The tangents take up what a small error in the weights leaves.
-            yield Block(
+            yield TermSet(
                 axis.functions(12),
                 always(axis),
                 math.log(len(starts)),
                 tuned=count - 1,
                 surface=(axis,),
-                escorts=slopes * lines,
+                tangents=slopes * lines,
                 is_joint=True,
             )
             yield from bands(state, lines, index, axis.functions(12))
 
 
 def _first_weights(state: State, lines: Matrix) -> Iterator[tuple[Vector, int, Vector]]:
-    """Yield weights to start from, the freedom that they cost, and the residual to explain."""
+    """Yield weights to start from, their degrees of freedom, and the residual to explain."""
     count = len(lines) - 1
     for target, residual in zip(state.targets, state.residuals, strict=True):
         # A monotone curve shows in the slopes, and a bowl in the curvature (Li 1992).
@@ -94,7 +94,7 @@ def _refine(index: Vector, residual: Vector, lines: Matrix, basis: Basis) -> tup
         best, most = index, gain
         slopes = (_DERIVATIVE @ weights) @ curves[:-1] * (1 - squashed * squashed) / SQUASH
         weights, hoped = fit(np.concatenate([curves[1:], slopes * lines]))
-        if hoped - gain < (len(lines) + 0.02 * gain) * (basis.freedom - hoped) / basis.freedom / 2:
+        if hoped - gain < (len(lines) + 0.02 * gain) * (basis.dof - hoped) / basis.dof / 2:
             break
         step = weights[_DEGREE:] @ lines
     return best, slopes

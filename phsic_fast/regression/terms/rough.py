@@ -1,4 +1,4 @@
-"""Offer functions that are not smooth: steps, rules, periods, and narrow bins."""
+"""Propose functions that are not smooth: steps, rules, periods, and narrow bins."""
 
 import math
 from collections.abc import Iterator
@@ -7,44 +7,44 @@ import numpy as np
 from scipy import fft
 
 from ...engine.jit.compiler import Indices, Matrix, Vector
-from ..axes import Axis, derived, standard
+from ..axes import FitAxis, derived, standard
 from ..loops.splits import find_jumps
-from .candidates import Block, Offer, Partition, State, always, squares_for, surprise
+from .candidates import Candidate, Partition, State, TermSet, always, neg_log_p, squares_for
 
 _MAX_JUMPS = 20
 _FEWEST_CYCLES = 3  # polynomials serve fewer
 _DENSE_BINS = 200
 
 
-def steps(state: State) -> Iterator[Block]:
+def steps(state: State) -> Iterator[TermSet]:
     axes, m = _ordered(state), state.whitened.shape[1]
     # Wider windows would take any slope for a step.
     widths = 2 ** np.arange(2, int(math.log2(min(m / 4, 3 * math.sqrt(m)))), 1 + (m > 20_000))
     for axis in axes:
-        rivals, places = math.log(len(axes) * axis.levels), np.empty(2 * _MAX_JUMPS, np.int64)
-        level = rivals + state.slight / 3
+        penalty, places = math.log(len(axes) * axis.levels), np.empty(2 * _MAX_JUMPS, np.int64)
+        level = penalty + state.slight / 3
         heights = np.array([squares_for(part * level, len(state.whitened)) for part in (0.9, 0.4)])
         if count := find_jumps(state.whitened, axis.order, axis.rises, heights, widths, places):
-            yield _steps_at(axis, np.unique(axis.codes[axis.order[places[:count]]]), rivals)
+            yield _steps_at(axis, np.unique(axis.codes[axis.order[places[:count]]]), penalty)
 
 
-def _steps_at(axis: Axis, limits: Indices, rivals: float) -> Block:
-    def segments(taken: Indices) -> list[Axis]:
+def _steps_at(axis: FitAxis, limits: Indices, penalty: float) -> TermSet:
+    def segments(taken: Indices) -> list[FitAxis]:
         codes = np.searchsorted(np.sort(limits[taken]), axis.codes, side="right")
-        return [axis, Axis(codes.astype(float), is_category=True)] if np.ptp(codes) else [axis]
+        return [axis, FitAxis(codes.astype(float), is_category=True)] if np.ptp(codes) else [axis]
 
-    return Block((axis.codes >= limits[:, None]).astype(float), segments, rivals, loose=True)
+    return TermSet((axis.codes >= limits[:, None]).astype(float), segments, penalty, loose=True)
 
 
-def corners(state: State, pairs: list[tuple[Axis, ...]]) -> Iterator[Block]:
-    """Offer rules for axes that interact: past a limit on one, the other's effect changes."""
+def corners(state: State, pairs: list[tuple[FitAxis, ...]]) -> Iterator[TermSet]:
+    """Propose rules for axes that interact: past a limit on one, the other's effect changes."""
     for pair in pairs:
         if not any(axis.is_fitted for axis in pair) and not all(a.levels == 2 for a in pair):
             yield _corner(pair[0], pair[1], state)
 
 
-def _corner(a: Axis, b: Axis, state: State) -> Block:
-    def best_step(axis: Axis, carrier: Vector) -> Vector:
+def _corner(a: FitAxis, b: FitAxis, state: State) -> TermSet:
+    def best_step(axis: FitAxis, carrier: Vector) -> Vector:
         if axis.is_category:
             return axis.line
         running = np.take(state.whitened * carrier, axis.order, axis=1).cumsum(axis=1)
@@ -59,22 +59,22 @@ def _corner(a: Axis, b: Axis, state: State) -> Block:
     steps = [switch_a, switch_b, step_a, step_b]
     functions = np.array([*steps, switch_a * b.line, switch_b * a.line, step_a * step_b])
 
-    def used(taken: Indices) -> list[Axis]:
+    def used(taken: Indices) -> list[FitAxis]:
         behind = [[0], [1], [2], [3], [0], [1], [2, 3]]
         places = sorted({place for k in taken for place in behind[k]})
         cuts = [steps[place] for place in places if not (a, b)[place % 2].is_category]
-        return [a, b, *(Axis(cut, is_category=True) for cut in cuts)]
+        return [a, b, *(FitAxis(cut, is_category=True) for cut in cuts)]
 
-    rivals = math.log(len(state.axes) ** 2 * len(a.order))
-    return Block(functions, used, rivals, loose=True, is_joint=True)
+    penalty = math.log(len(state.axes) ** 2 * len(a.order))
+    return TermSet(functions, used, penalty, loose=True, is_joint=True)
 
 
-def _ordered(state: State) -> list[Axis]:
+def _ordered(state: State) -> list[FitAxis]:
     return [a for a in state.axes if not (a.is_category or a.is_fitted) and a.levels > 3]
 
 
-def bins(state: State) -> Iterator[Offer]:
-    """Offer narrow bins of an axis, for a signal that no other function follows."""
+def bins(state: State) -> Iterator[Candidate]:
+    """Propose narrow bins of an axis, for a signal that no other function follows."""
     axes, m = _ordered(state), state.whitened.shape[1]
     widths = 2 ** np.arange(3, int(math.log2(m)) - 3)
     if not len(widths):
@@ -82,19 +82,19 @@ def bins(state: State) -> Iterator[Offer]:
     for axis in axes:
         running = np.take(state.whitened, axis.order, axis=1).cumsum(axis=1)
         squares = [np.square(np.diff(running[:, ::width])).sum() / width for width in widths]
-        hints = surprise(np.array(squares), len(running) * ((m - 1) // widths))
-        rivals = math.log(len(axes) * len(widths))
-        if hints.max() > 0.5 * rivals:
+        hints = neg_log_p(np.array(squares), len(running) * ((m - 1) // widths))
+        penalty = math.log(len(axes) * len(widths))
+        if hints.max() > 0.5 * penalty:
             # Narrower bins than prediction would choose leave less for two targets to share.
             codes = axis.bins(widths[hints.argmax()] // 2)
-            yield Partition(codes, [axis], rivals)
+            yield Partition(codes, [axis], penalty)
             if len(state.basis.sizes) > 1 and 0 < codes.max() < _DENSE_BINS:
                 functions = 1.0 * (codes == np.arange(codes.max())[:, None])
-                yield Block(functions, always(axis), rivals)
+                yield TermSet(functions, always(axis), penalty)
 
 
-def periods(state: State) -> Iterator[Block]:
-    """Offer the strongest wave along each column, and its phase as a new axis."""
+def periods(state: State) -> Iterator[TermSet]:
+    """Propose the strongest wave along each column, and its phase as a new axis."""
     axes = [axis for axis in state.columns if not axis.is_category and axis.levels > 16]
     for axis in axes:
         m = len(axis.order)
@@ -110,9 +110,9 @@ def periods(state: State) -> Iterator[Block]:
         threads = state.basis.workers.threads if size > 10**5 else 1
         spectrum = fft.rfft(grid, workers=threads)[:, 2 * _FEWEST_CYCLES :]
         powers = (np.square(spectrum.real) + np.square(spectrum.imag)).sum(axis=0) * (2 / m)
-        rivals = math.log(len(axes) * size / 4)
+        penalty = math.log(len(axes) * size / 4)
         peak = int(powers.argmax())  # at the very start, it is the edge of a smooth signal
-        if peak and surprise(powers[peak], 2 * len(grid)) > rivals - 1 + state.slight:
+        if peak and neg_log_p(powers[peak], 2 * len(grid)) > penalty - 1 + state.slight:
             cycles = _sharpen(peak + 2.0 * _FEWEST_CYCLES, positions, state.whitened)
             angles = 2 * math.pi * cycles * positions
             waves = np.array([np.cos(angles), np.sin(angles)])
@@ -120,7 +120,7 @@ def periods(state: State) -> Iterator[Block]:
             phase = derived(np.fmod(cycles * (positions - positions.min()) + 0.0137, 1.0))
             # The last two absorb a small error in the period.
             functions = np.concatenate([waves, waves * axis.values])
-            yield Block(functions, always(phase, axis), rivals)
+            yield TermSet(functions, always(phase, axis), penalty)
 
 
 def _sharpen(cycles: float, positions: Vector, targets: Matrix) -> float:
