@@ -79,7 +79,7 @@ class Adjustment:
     @functools.cached_property
     def places(self) -> Places:
         rows, groups = int(self.bounds[-1]), len(self.bounds) - 1
-        freedom = self.clearing.basis.freedom if self.clearing else rows - groups
+        freedom = self.clearing.basis.dof if self.clearing else rows - groups
         starts = self.bounds + self.lags * np.arange(groups + 1).clip(0, groups - 1)
         return Places(starts, rows, max(freedom, 1), self.lags)
 

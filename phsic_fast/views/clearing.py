@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine.jit.compiler import Flags, Matrix, Vector
-from ..regression.axes import LONG_TAILS, Axis
+from ..regression.axes import LONG_TAILS, FitAxis
 from ..regression.basis import Basis, shrinkage
 from ..regression.features import is_tied
 from ..regression.neighbours import Neighbours
@@ -68,7 +68,7 @@ class Clearing(NamedTuple):
         shares = np.sqrt(_squares(left)[:, 0] / rows.clip(1)) / bulks
         are_long = _squares(np.square(targets))[:, 0] > LONG_TAILS * rows
         found = (
-            (at, Axis(values[at, present[at]]).warped)
+            (at, FitAxis(values[at, present[at]]).warped)
             for at in np.flatnonzero(are_long & ~are_tied & (shares > DETERMINED))
         )
         if warps := {at: warp for at, warp in found if warp}:

@@ -14,11 +14,11 @@ import numpy as np
 from ..engine.jit.compiler import Flags, Indices, Matrix, Stack, Vector
 from ..engine.variable import Variable
 from ..kernels import is_delta
-from ..regression.axes import Axis
+from ..regression.axes import FitAxis
 from ..regression.covariates import Covariates
 from ..regression.neighbours import Neighbours
 from ..regression.search import DETERMINED, Regression
-from ..regression.terms.candidates import surprise
+from ..regression.terms.candidates import neg_log_p
 from ..runtime.workers import Workers, spans
 from ..warning import warn
 from .adjustment import Adjustment, by_kind
@@ -39,11 +39,11 @@ _DEGREE, _CROSSED_COLUMNS = 8, 12  # of the probes
 
 
 def fit_clearing(
-    axes: list[Axis], chunks: Chunks, adjustment: Adjustment, workers: Workers
+    axes: list[FitAxis], chunks: Chunks, adjustment: Adjustment, workers: Workers
 ) -> tuple[Clearing, Flags]:
     """Return the clearing, and which variables it determines. `adjustment` has no clearing yet."""
     covariates = Covariates(axes, workers)
-    if covariates.basis.freedom < _LEAST_FREEDOM:
+    if covariates.basis.dof < _LEAST_FREEDOM:
         raise ValueError(
             f"{covariates.rows:,} rows are too few to fit the covariates in given; "
             "use more rows, or fewer columns or categories"
@@ -131,13 +131,13 @@ def _improve(regression: Regression, targets: Matrix, left: Matrix) -> bool:
 
 def _worth_a_search(left: Matrix, regression: Regression) -> Matrix:
     """Return mixtures of residuals, each of which has a length of 1."""
-    count, freedom = len(left), regression.basis.freedom
+    count, freedom = len(left), regression.basis.dof
     components = shared_components(left, freedom)
     deviations = agreements(left, Neighbours(regression.space(), regression.basis.workers))[1]
     signs = [np.square(deviations.clip(0)) / 2]
     for probes in _probes(regression):
         gains = np.square(left @ probes.T).sum(axis=1) * freedom / left.shape[1]
-        signs.append(surprise(gains, len(probes)))
+        signs.append(neg_log_p(gains, len(probes)))
     evidence = np.max(signs, axis=0) - math.log(len(signs))
     suspects = np.argsort(-evidence, kind="stable")[:_SUSPECTS]
     suspects = suspects[evidence[suspects] > _SUSPICIOUS + math.log(count)]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..engine.jit.compiler import Matrix
-from ..regression.bias import Edges, missed_share
+from ..regression.bias import Edges, bias_share
 from ..regression.search import Regression
 
 _COMPONENTS = 8
@@ -36,7 +36,7 @@ class Misfit:
         left, taken = left * scales, (targets * scales) @ regression.added_directions.T
         left -= left @ self._seen.T @ self._seen
         edges = None
-        for mixture in shared_components(left, regression.basis.freedom):
+        for mixture in shared_components(left, regression.basis.dof):
             # Two halves of the columns share the component, but none of their noise.
             halves = np.zeros((2, len(mixture)))
             order = np.argsort(-abs(mixture))
@@ -45,7 +45,7 @@ class Misfit:
             if first @ second <= 0:
                 continue
             edges = edges or (Edges(regression) if regression.rules else None)
-            share = missed_share(sides, halves @ taken, np.ones(len(first)), regression, edges)
+            share = bias_share(sides, halves @ taken, np.ones(len(first)), regression, edges)
             if share > _SLIGHT_SHARE:
                 length = np.linalg.norm(first + second)
                 unit, share = (
