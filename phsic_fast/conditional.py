@@ -15,14 +15,14 @@ from .inputs.tables import RawTable
 from .inputs.variables import standardised
 from .measures import NanPolicy
 from .notes import warn
-from .null.conditional import score_given
-from .regression.axes import Axis, axes_of
+from .regression.axes import FitAxis, axes_of
 from .regression.covariates import Covariates
-from .regression.features import unexplained
+from .regression.features import residual_features
+from .regression.statistic import score_given
 from .runtime.blas import one_blas_thread
 from .runtime.workers import Workers
 
-_LEAST_FREEDOM = 4
+_LEAST_DOF = 4
 Judged = tuple[IndependenceResult, str | None]
 
 
@@ -62,7 +62,7 @@ def conditional_test(
 
 
 class Given:
-    """A z with no gaps, prepared for any number of tests."""
+    """A z with no missing values, prepared for any number of tests."""
 
     def __init__(self, z: RawTable, workers: Workers) -> None:
         self._workers = workers.counted() if z.rows > 10_000 else workers
@@ -84,10 +84,10 @@ class Given:
         self, x: RawTable, y: RawTable, names: tuple[str, ...] = ("x", "y", "z")
     ) -> IndependenceResult:
         """`names` are what warnings call the three variables."""
-        found, doubt = self.judge(x, y, names)
+        result, doubt = self.judge(x, y, names)
         if doubt:
             warn(doubt)
-        return found
+        return result
 
     def judge(self, x: RawTable, y: RawTable, names: tuple[str, ...] = ("x", "y", "z")) -> Judged:
         """Also say why a large p does not show independence, if it does not."""
@@ -107,28 +107,25 @@ class Given:
             variables = [axes_of(np.take(columns, order, 1), flags) for columns, flags in sides]
             return self._test(variables, names)
 
-    def _test(self, sides: list[list[Axis]], names: tuple[str, ...]) -> Judged:
+    def _test(self, sides: list[list[FitAxis]], names: tuple[str, ...]) -> Judged:
         m, (x, y, z) = len(self._order), names
         too_few = f"{m:,} rows are too few to fit how {x} and {y} depend on {z}"
-        if self._covariates.basis.freedom < _LEAST_FREEDOM:
+        if self._covariates.basis.dof < _LEAST_DOF:
             remedy = "Use more rows, or fewer columns or categories in z."
             return _no_evidence(m), f"{too_few}, so p is 1. {remedy}"
-        features, regression = unexplained(sides, self._covariates)
-        for name, own in zip((x, y), features, strict=True):
-            if not len(own.left):
-                return _no_evidence(
-                    m
-                ), f"{z} determines {name}, which leaves nothing to test, so p is 1."
-        found, doubt = score_given(features[0], features[1], regression), None
-        if found.log_pvalue_if_fitted < math.log(0.001) and found.log_pvalue > math.log(0.05):
-            doubt = (
+        features, regression = residual_features(sides, self._covariates)
+        for name, side in zip((x, y), features, strict=True):
+            if not len(side.left):
+                doubt = f"{z} determines {name}, which leaves nothing to test, so p is 1."
+                return _no_evidence(m), doubt
+        statistic, strength, log_p, log_p_if_fitted = score_given(features, regression)
+        result = IndependenceResult(statistic, math.exp(log_p), log_p, strength, m)
+        if log_p_if_fitted < math.log(0.001) and log_p > math.log(0.05):
+            return result, (
                 f"{too_few}. What is left of them is related, but the fit may have missed that "
                 "much, and p allows for it. It does not show that they are independent."
             )
-        pvalue = math.exp(found.log_pvalue)
-        return IndependenceResult(
-            found.statistic, pvalue, found.log_pvalue, found.strength, m
-        ), doubt
+        return result, None
 
 
 def _varying_columns(table: RawTable, name: str) -> tuple[Matrix, list[bool]]:

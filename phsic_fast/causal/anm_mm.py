@@ -13,15 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize
 from scipy.cluster.vq import kmeans2
+from scipy.special import ndtr, ndtri, softmax
 
 from ..inputs.options import Seed, as_generator, check_count
 from ..measures import NanPolicy
+from ..regression.gaussian_process import regress
 from ..regression.nystrom import Array, gaussian_features, median_bandwidth
 from ..runtime.blas import one_blas_thread
-from .mixtures import mixture_misfit
 from .networks import LINEAR, LOGISTIC, Network
 from .samples import read_pair
-from .verdicts import CausalResult, Score, decide, measure_of
+from .verdicts import CausalResult, Score, decide, measure_of, misfit
 
 ENCODER = Network([2, 20, 1], [LOGISTIC, LINEAR])
 _FIRST_LOGS = np.array([-1, -1, -1, -1, np.log(0.1)])  # of a_x, γ_x, a_θ, γ_θ and β
@@ -29,6 +30,8 @@ _PENALTY, _ITERATIONS, _JITTER = 10.0, 100, 0.01
 _TOLERANCE, _MAX_RANK = 1e-10, 150
 _MOST_MECHANISMS = 3  # in the test of the fit
 _FLAT = 1e-9  # a θ with less spread has collapsed
+_ROUNDS, _LEAST_ROWS = 8, 6
+_LEAST_SHARE, _LEAST_NOISE = 0.02, 0.003
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,17 +77,16 @@ def anm_mm(
         raise ValueError(f"n_clusters must be at most the {len(a)} rows, got {n_clusters}")
     start = generator.normal(scale=0.5**0.5, size=ENCODER.size)
     forward, backward = _mechanisms(a, b, score, start), _mechanisms(b, a, score, start)
-    found = decide(a, b, measure(a, forward), measure(b, backward))
+    result = decide(a, b, measure(a, forward), measure(b, backward))
     if min(forward.std(), backward.std()) < _FLAT:
-        reason = found.reason or "θ collapsed to a constant"
-        found = replace(found, direction="undecided", reason=reason)
-    theta = forward if found.evidence >= 0 else backward
-    cause, effect = (a, b) if found.evidence >= 0 else (b, a)
+        reason = result.reason or "θ collapsed to a constant"
+        result = replace(result, direction="undecided", reason=reason)
+    cause, effect, theta = (a, b, forward) if result.evidence >= 0 else (b, a, backward)
     counts = range(1, _MOST_MECHANISMS + 1) if n_clusters is None else [n_clusters]
-    least = min(mixture_misfit(cause, effect, theta, count) for count in counts)
-    found = replace(found, fit_pvalue=math.exp(-least))
+    least = min(_mixture_misfit(cause, effect, theta, count) for count in counts)
+    result = replace(result, fit_pvalue=math.exp(-least))
     labels = None if n_clusters is None else _clusters(theta, n_clusters, generator)
-    return MixtureResult(**vars(found), theta=theta, labels=labels)
+    return MixtureResult(**vars(result), theta=theta, labels=labels)
 
 
 class Objective:
@@ -99,14 +101,14 @@ class Objective:
         weights, logs = parameters[:-5], parameters[-5:]
         values = ENCODER.forward(weights, self.inputs)
         theta = values[-1][:, 0]
-        surprise, by_theta, by_logs = self._surprise(theta, logs)
+        nll, by_theta, by_logs = self._nll(theta, logs)
         penalty, penalty_slope = self._penalty(theta)
         by_theta += theta + _PENALTY * penalty_slope
         by_weights = ENCODER.backward(weights, values, by_theta[:, None])[0] + 2 * weights
         priors = float(theta @ theta / 2 + weights @ weights + logs @ logs / 2)
-        return surprise + priors + _PENALTY * penalty, np.concatenate([by_weights, by_logs + logs])
+        return nll + priors + _PENALTY * penalty, np.concatenate([by_weights, by_logs + logs])
 
-    def _surprise(self, theta: Array, logs: Array) -> tuple[float, Array, Array]:
+    def _nll(self, theta: Array, logs: Array) -> tuple[float, Array, Array]:
         """Return ½ log det C + ½ yᵀC⁻¹y, and its slopes in θ and the logs."""
         (x, y), m = self.inputs.T, len(theta)
         a_x, x_rate, a_theta, theta_rate, beta = np.exp(logs)
@@ -122,19 +124,14 @@ class Objective:
         leverage = np.einsum("ij,ij->i", solved, f)
 
         def times(v: Array) -> Array:
-            own = v * np.einsum("ij,ij->i", f, f) - _hadamard_times(solved, f, f, v)
-            return np.asarray((own / noise - alpha * (f @ (f.T @ (alpha * v)))) / 2)
+            by_inverse = v * np.einsum("ij,ij->i", f, f) - _hadamard_times(solved, f, f, v)
+            return np.asarray((by_inverse / noise - alpha * (f @ (f.T @ (alpha * v)))) / 2)
 
         sums = (leverage - alpha * (f @ (f.T @ alpha))) / 2
         x_pull, theta_pull = x * sums - times(x), theta * sums - times(theta)
         by_noise = ((m - leverage.sum()) / noise - alpha @ alpha) / 2
-        by_logs = [
-            sums.sum(),
-            -2 * x_rate * x @ x_pull,
-            sums.sum(),
-            -2 * theta_rate * theta @ theta_pull,
-            -by_noise / beta,
-        ]
+        by_x_rate, by_theta_rate = -2 * x_rate * x @ x_pull, -2 * theta_rate * theta @ theta_pull
+        by_logs = [sums.sum(), by_x_rate, sums.sum(), by_theta_rate, -by_noise / beta]
         return float(log_det + y @ alpha) / 2, -4 * theta_rate * theta_pull, np.array(by_logs)
 
     def _penalty(self, theta: Array) -> tuple[float, Array]:
@@ -165,9 +162,8 @@ def _mechanisms(cause: Array, effect: Array, score: Score, weights: Array) -> Ar
 
     def pretraining(weights: Array) -> tuple[float, Array]:
         error, slope = ENCODER.squared_error(weights, objective.inputs, target)
-        return len(cause) / 2 * error + float(weights @ weights), len(
-            cause
-        ) / 2 * slope + 2 * weights
+        half = len(cause) / 2
+        return half * error + float(weights @ weights), half * slope + 2 * weights
 
     def minimise(loss: Any, start: Array, bounds: Any = None) -> Array:
         options: Any = {"maxiter": _ITERATIONS}
@@ -176,8 +172,8 @@ def _mechanisms(cause: Array, effect: Array, score: Score, weights: Array) -> Ar
         ).x
 
     start = np.concatenate([minimise(pretraining, weights), _FIRST_LOGS])
-    found = minimise(objective, start, [(None, None)] * ENCODER.size + [(-9, 9)] * 5)
-    return ENCODER.forward(found[:-5], objective.inputs)[-1][:, 0]
+    optimum = minimise(objective, start, [(None, None)] * ENCODER.size + [(-9, 9)] * 5)
+    return ENCODER.forward(optimum[:-5], objective.inputs)[-1][:, 0]
 
 
 def _clusters(theta: Array, count: int, rng: np.random.Generator) -> NDArray[np.int64]:
@@ -186,3 +182,22 @@ def _clusters(theta: Array, count: int, rng: np.random.Generator) -> NDArray[np.
         runs = [kmeans2(theta[:, None], count, 20, minit="++", seed=rng) for _ in range(50)]
     centres, labels = min(runs, key=lambda run: np.square(theta - run[0][run[1], 0]).sum())
     return np.argsort(np.argsort(centres[:, 0]))[labels]
+
+
+def _mixture_misfit(cause: Array, effect: Array, theta: Array, count: int) -> float:
+    """Test a mixture of `count` curves, fitted by EM from equal slices of θ.
+
+    If they are right, a row's quantile in the fitted distribution is independent of its cause.
+    """
+    count = max(min(count, len(cause) // _LEAST_ROWS), 1)
+    slices = np.argsort(np.argsort(theta, kind="stable")) * count // len(theta)
+    shares = 1.0 * (slices == np.arange(count)[:, None])
+    for _ in range(_ROUNDS if count > 1 else 1):
+        shares = shares[shares.sum(axis=1) >= min(_LEAST_ROWS / 2, shares.sum(axis=1).max())]
+        weights = shares * (shares > _LEAST_SHARE * shares.max(axis=1, keepdims=True))
+        left = np.array([effect - regress(cause, effect, row).mean for row in weights])
+        sizes = shares.sum(axis=1, keepdims=True)
+        noises = np.sqrt((shares * left * left).sum(axis=1, keepdims=True) / sizes) + _LEAST_NOISE
+        shares = softmax(np.log(sizes / noises) - np.square(left / noises) / 2, axis=0)
+    places = (sizes * ndtr(left / noises)).sum(axis=0) / sizes.sum()
+    return misfit(cause, ndtri(places.clip(1e-9, 1 - 1e-9)))

@@ -13,10 +13,9 @@ from ..null.unordered import have_strong_memory
 from ..regression.nystrom import Array
 from ..rows.undeclared import autocorrelation_note
 from ..runtime.blas import one_blas_thread
+from .autocorrelation import is_autocorrelated, overstatement
 from .fits import Fit, fit_both_ways
-from .margins import entropy
-from .memory import has_memory, overstatement
-from .samples import read_series
+from .samples import entropy, read_series
 from .verdicts import REJECTED, CausalResult, Score, decide, measure_of, misfit, off_the_line
 
 # `python -m bench.weights` fits these to simulated pairs.
@@ -68,40 +67,41 @@ def direction(
         Measures the dependence that a fit leaves.
     time : vector or bool, optional
         The time of each row, or True if the rows are in time order. A verdict then allows for the
-        memory of both series. That is the default under an index of dates; False turns it off.
+        autocorrelation of both. That is the default under an index of dates; False turns it off.
     nan_policy : {"raise", "omit"}, default "raise"
     """
     measure_of(score)
     a, b, is_series = read_series(x, y, time, nan_policy)
-    found, noise = judged(a, b, score, is_series)
-    is_doubtful = noise and time is None and not is_series and has_memory(noise.values)
+    result, noise = judged(a, b, score, is_series)
+    is_doubtful = noise and time is None and not is_series and is_autocorrelated(noise.values)
     if is_doubtful and have_strong_memory(np.array([a, b]), np.array([0, len(a)])).all():
         warn(autocorrelation_note("x and y", "this verdict may be chance"))
-    return found
+    return result
 
 
 def judged(x: Array, y: Array, score: Score, is_series: bool) -> tuple[CausalResult, Noise | None]:
     """Take standardised data. With a verdict, also return what its model leaves."""
     fits = fit_both_ways(x, y)
-    found = decide(x, y, *(float(signs(fit, score) @ WEIGHTS[score]) for fit in fits))
-    favoured = 1 if found.evidence >= 0 else -1
+    result = decide(x, y, *(float(signs(fit, score) @ WEIGHTS[score]) for fit in fits))
+    favoured = 1 if result.evidence >= 0 else -1
     least, reason = math.inf, "no model fits either way, as when something else drives both"
     for model, both in _noises(x, y, fits):
-        noise, rival = both[::favoured]
-        ours, theirs = (misfit(*own, multiscale=model is _CURVE) for own in (noise, rival))
+        noise, reverse = both[::favoured]
+        ours, theirs = (misfit(*way, multiscale=model is _CURVE) for way in (noise, reverse))
         least = min(least, ours)
         lead = 0.0 if model is _LINE and theirs > _OVERWHELMING else model.lead
-        if _tells(model, ours, theirs, len(x)) and abs(found.evidence) > lead:
-            if is_series and has_memory(noise.values) and theirs < REJECTED * overstatement(*rival):
+        if _tells(model, ours, theirs, len(x)) and abs(result.evidence) > lead:
+            is_correlated = is_series and is_autocorrelated(noise.values)
+            if is_correlated and theirs < REJECTED * overstatement(*reverse):
                 reason = "the series have too much memory for either way to be rejected"
                 break
-            name = None if found.reason else model.name
-            return replace(found, model=name, fit_pvalue=math.exp(-ours)), noise if name else None
+            name = None if result.reason else model.name
+            return replace(result, model=name, fit_pvalue=math.exp(-ours)), noise if name else None
         if model is not _LINE and (doubt := _doubt(model, ours, theirs, len(x))):
             reason = doubt
             break
-    reason = found.reason or reason
-    return replace(found, direction="undecided", reason=reason, fit_pvalue=math.exp(-least)), None
+    reason = result.reason or reason
+    return replace(result, direction="undecided", reason=reason, fit_pvalue=math.exp(-least)), None
 
 
 def _noises(x: Array, y: Array, fits: tuple[Fit, Fit]) -> Iterator[tuple[_Model, list[Noise]]]:
@@ -141,15 +141,14 @@ def signs(fit: Fit, score: Score) -> Array:
     """Return numbers that tend to be lower in the true direction."""
     noise, of_cause, measure = fit.noise, entropy(fit.cause), measure_of(score)
     # PHSIC can be negative, but never by as much as 1/m.
-    left = [
-        measure(fit.cause, own) + (score == "phsic") / len(noise) for own in (fit.residual, noise)
-    ]
+    floor = (score == "phsic") / len(noise)
+    left = [measure(fit.cause, values) + floor for values in (fit.residual, noise)]
     return np.array(
         [
             *np.log(np.maximum(left, 1e-300)),  # the dependence that each model leaves
             of_cause + entropy(fit.residual),  # how unlikely the data are under each
             of_cause + entropy(noise) + np.log(fit.spread).mean(),
-            *np.log(fit.freedoms),  # the wrong way needs more bends
+            *np.log(fit.dofs),  # the wrong way needs more bends
             -of_cause,  # a mechanism tends to bunch values up
         ]
     )

@@ -1,4 +1,4 @@
-"""Score an order of columns by how likely it makes an additive-noise model, and improve it.
+"""Improve an order of columns under an additive-noise model, and test the edges that it allows.
 
 Each column is fitted to a few earlier ones, as a sum of lines and curves. The order's cost is the
 entropy of the residuals, plus a penalty for each parameter (Bühlmann, Peters and Ernest 2014).
@@ -6,13 +6,18 @@ entropy of the residuals, plus a penalty for each parameter (Bühlmann, Peters a
 
 import functools
 import math
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
+from ..conditional import Given
+from ..inputs.tables import RawTable
 from ..inputs.variables import standardised
 from ..regression.nystrom import Array
-from .margins import entropy, untied
+from ..runtime.workers import Workers
+from ..screening.ranking import qvalues
+from .samples import entropy, untied
+from .verdicts import REJECTED, misfit
 
 _MOST_ROWS, _MOST_TERMS, _MOST_PASSES = 10_000, 24, 8
 _MOST_STARTS, _STARTS_WORK = 12, 8000  # and starts times pairs
@@ -22,6 +27,7 @@ _NORMAL_ENTROPY = math.log(2 * math.pi * math.e) / 2
 _CHANCE = 0.3  # times √m: how much likelier than normal noise some can seem, though it is normal
 _RIDGE = 1e-8  # of a function's squared length
 Term = tuple[int, bool]  # a column, and whether it enters as a curve
+_MOST_UNFITTED = 3  # candidates that an additive fit cannot see
 
 
 class Families:
@@ -31,9 +37,8 @@ class Families:
         self.rows = np.sort(rng.permutation(len(values))[:_MOST_ROWS])
         values, count = values[self.rows], len(self.rows)
         self._width = min(_MOST_FUNCTIONS, max(round(count ** (1 / 3)) - 1, 2))
-        self._functions = np.concatenate(
-            [_spline(untied(own, self.rows.astype(float)), self._width) for own in values.T]
-        )
+        spread_out = (untied(column, self.rows.astype(float)) for column in values.T)
+        self._functions = np.concatenate([_spline(column, self._width) for column in spread_out])
         self._products = self._functions @ self._functions.T
         self._price = math.log(count) / 2  # of a parameter, as in BIC
         self._step = functools.cache(self._find_step)
@@ -52,32 +57,28 @@ class Families:
     def parents(self, child: int, earlier: set[int]) -> list[int]:
         return sorted({column for column, _ in self._cost(child, self._terms(child, earlier))[1]})
 
-    def residual(self, child: int, terms: Any) -> Array:
+    def residual(self, child: int, terms: Iterable[Term]) -> Array:
         """On `rows`."""
-        at, own = self._places(terms), child * self._width
-        slopes = np.linalg.solve(self._among(at), self._products[at, own])
-        return np.asarray(
-            (self._functions[own] - slopes @ self._functions[at]) * len(self.rows) ** 0.5
-        )
+        at, target = self._places(terms), child * self._width
+        slopes = np.linalg.solve(self._among(at), self._products[at, target])
+        left = self._functions[target] - slopes @ self._functions[at]
+        return np.asarray(left * len(self.rows) ** 0.5)
 
-    def _places(self, terms: Any) -> list[int]:
-        spans = (
-            range(c * self._width, c * self._width + (self._width if bent else 1))
-            for c, bent in terms
-        )
-        return sorted({at for span in spans for at in span})
+    def _places(self, terms: Iterable[Term]) -> list[int]:
+        width = self._width
+        return sorted({c * width + k for c, bent in terms for k in range(width if bent else 1)})
 
     def _among(self, at: list[int]) -> Array:
         return np.asarray(self._products[np.ix_(at, at)] + _RIDGE * np.eye(len(at)))
 
     def _find_step(self, child: int, chosen: frozenset[Term]) -> list[Term]:
         """Return the terms that would be worth adding, best first."""
-        at, width, own = self._places(chosen), self._width, child * self._width
+        at, width, target = self._places(chosen), self._width, child * self._width
         if len(chosen) >= _MOST_TERMS or (at and 3 * (len(at) + width) > len(self.rows)):
             return []
         taken = np.linalg.solve(np.linalg.cholesky(self._among(at)), self._products[at])
-        left = max(1 - taken[:, own] @ taken[:, own], _RIDGE)
-        links = (self._products[own] - taken[:, own] @ taken).reshape(-1, width)
+        left = max(1 - taken[:, target] @ taken[:, target], _RIDGE)
+        links = (self._products[target] - taken[:, target] @ taken).reshape(-1, width)
         parts = taken.T.reshape(len(links), width, len(at))
         diagonal = self._products.diagonal().reshape(-1, width)
         blocks = (diagonal + 10 * _RIDGE)[:, None] * np.eye(width) - parts @ parts.mT
@@ -94,11 +95,11 @@ class Families:
 
     def _find_cost(self, child: int, terms: frozenset[Term]) -> tuple[float, frozenset[Term]]:
         """A term that was chosen early may have stood in for later ones."""
-        own = child * self._width
+        target = child * self._width
 
         def by_variance(terms: frozenset[Term]) -> float:
             at = self._places(terms)
-            links = self._products[at, own]
+            links = self._products[at, target]
             left = 1 - links @ np.linalg.solve(self._among(at), links)
             return len(self.rows) / 2 * math.log(max(left, _RIDGE)) + self._penalty(at)
 
@@ -124,11 +125,12 @@ def _spline(values: Array, width: int) -> Array:
     bends = (cubes[:-1] - cubes[-1]) / np.maximum(knots[-1] - knots[:-1, None], 1e-9)
     out = np.vstack([values, bends[:-1] - bends[-1]])  # a natural cubic spline
     out -= out.mean(axis=1, keepdims=True)
-    for k, own in enumerate(out):
-        before = own @ own
+    for k, function in enumerate(out):
+        before = function @ function
         for _ in range(2):
-            own -= out[:k] @ own @ out[:k]
-        own *= (own @ own > 1e-14 * before) / math.sqrt(max(own @ own, 1e-300))
+            function -= out[:k] @ function @ out[:k]
+        after = function @ function
+        function *= (after > 1e-14 * before) / math.sqrt(max(after, 1e-300))
     return out
 
 
@@ -140,10 +142,8 @@ def mended(order: list[int], families: Families, rng: np.random.Generator) -> li
 
     count = min(_MOST_STARTS, _STARTS_WORK // len(order) ** 2)
     starts = [order, order[::-1], *(rng.permutation(order).tolist() for _ in range(count))]
-    return min(
-        (_settled(own, families) for own in starts[: max(count, 1)]),
-        key=lambda own: round(cost(own), 4),
-    )
+    settled = (_settled(start, families) for start in starts[: max(count, 1)])
+    return min(settled, key=lambda order: round(cost(order), 4))
 
 
 def _settled(order: list[int], families: Families) -> list[int]:
@@ -151,7 +151,7 @@ def _settled(order: list[int], families: Families) -> list[int]:
     for _ in range(_MOST_PASSES):
         before = order
         for column in before:
-            others = [own for own in order if own != column]
+            others = [other for other in order if other != column]
             costs, passed, earlier = [], 0.0, set[int]()
             for other in others:
                 costs.append(passed + families.cost(column, earlier))
@@ -164,3 +164,35 @@ def _settled(order: list[int], families: Families) -> list[int]:
         if order == before:
             break
     return order
+
+
+def supported_edges(
+    values: Array, order: list[int], families: Families, fdr: float
+) -> list[tuple[int, int]]:
+    """Test each candidate parent given the others. Every other pair counts as a test with p = 1.
+
+    Earlier columns that do not bear on the child need not be given, and would only cost power.
+    """
+    table = RawTable(list(range(len(order))), ["number"] * len(order), values.T.copy())
+    links, log_pvalues = [], []
+    for at, child in enumerate(order):
+        candidates = _candidates(values, child, order[:at], families)
+        for parent in candidates:
+            links.append((parent, child))
+            others = [column for column in candidates if column != parent]
+            given = Given(table.select(others), Workers())
+            result = given.judge(table.select([parent]), table.select([child]))[0]
+            log_pvalues.append(result.log_pvalue)
+    rates = qvalues(np.array(log_pvalues), len(order) * (len(order) - 1) // 2)
+    return [link for link, rate in zip(links, rates, strict=True) if rate <= fdr]
+
+
+def _candidates(values: Array, child: int, earlier: list[int], families: Families) -> list[int]:
+    """Take the parents of an additive fit, and any on which its residual still depends."""
+    parents = families.parents(child, set(earlier))
+    left = families.residual(child, [(column, True) for column in parents])
+    others = [column for column in earlier if column not in parents]
+    misfits = {column: misfit(values[families.rows, column], left) for column in others}
+    worst = sorted(misfits, key=misfits.__getitem__, reverse=True)[:_MOST_UNFITTED]
+    chosen = {*parents, *(column for column in worst if misfits[column] > REJECTED)}
+    return [column for column in earlier if column in chosen]

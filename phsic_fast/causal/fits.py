@@ -8,7 +8,7 @@ from ..engine.jit.compiler import Indices
 from ..regression.gaussian_process import regress
 from ..regression.nystrom import Array
 from ..runtime.blas import one_blas_thread
-from .margins import cleaned
+from .samples import tamed, untied
 
 _LEAST_SIZE = 1e-6
 
@@ -21,7 +21,7 @@ class Fit(NamedTuple):
     residual: Array  # of the curve with noise of one size
     mean: Array  # and with noise whose typical size at each row is `spread`
     spread: Array
-    freedoms: tuple[float, float]  # the effective parameters of the first curve, and of the size
+    dofs: tuple[float, float]  # the effective parameters of the first curve, and of the size
     places: Indices  # where each of the given rows is
 
     @property
@@ -31,7 +31,7 @@ class Fit(NamedTuple):
 
 @one_blas_thread()
 def fit_both_ways(x: Array, y: Array) -> tuple[Fit, Fit]:
-    a, b = cleaned(x, y), cleaned(y, x)
+    a, b = tamed(untied(x, y)), tamed(untied(y, x))
     return _fit(a, b), _fit(b, a)
 
 
@@ -46,13 +46,13 @@ def _fit(cause: Array, effect: Array) -> Fit:
     sizes = _sizes(effect - mean)
     spread = regress(cause, sizes, _weights(rough.mean, 0.2 * sizes.mean())).mean
     spread = np.maximum(spread, 0.03 * sizes.mean())
-    freedoms = curve.freedom, rough.freedom
-    return Fit(cause, effect, effect - curve.mean, mean, spread, freedoms, np.argsort(order))
+    dofs = curve.dof, rough.dof
+    return Fit(cause, effect, effect - curve.mean, mean, spread, dofs, np.argsort(order))
 
 
 def _sizes(residual: Array) -> Array:
     sizes = abs(residual)
-    return sizes.clip(_LEAST_SIZE, max(np.quantile(sizes, 0.98), _LEAST_SIZE))
+    return sizes.clip(_LEAST_SIZE, max(float(np.quantile(sizes, 0.98)), _LEAST_SIZE))
 
 
 def _weights(spread: Array, least: float) -> Array:

@@ -1,6 +1,7 @@
 """KIKO (Assaad et al. 2019): knock each variable out of one autoencoder, and see what is left."""
 
-from collections.abc import Hashable
+import functools
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,14 +15,14 @@ from ..measures import NanPolicy
 from ..regression.gaussian_process import regress
 from ..regression.nystrom import Array
 from ..runtime.blas import one_blas_thread
-from .edges import supported_edges
-from .families import Families, mended
+from .families import Families, mended, supported_edges
 from .networks import LINEAR, RELU, TANH, Network, adam
 from .samples import numbers, read_pair
 from .verdicts import CausalResult, Score, decide, measure_of, with_fit
 
 Variant = Literal["relu-tanh", "tanh-linear"]
 Hidden = Literal["intact", "zeroed"]
+Forward = Callable[[Array], list[Array]]  # a fitted network, from inputs to all its layers
 
 MAX_COLUMNS = 200
 _LAYERS = {"relu-tanh": (RELU, TANH), "tanh-linear": (TANH, LINEAR)}
@@ -71,11 +72,11 @@ def kiko(
         Makes the result repeatable.
     """
     a, b = read_pair(x, y, nan_policy)
-    of_x, of_y = _Model(np.column_stack([a, b]), score, variant, hidden, rng).as_effects([0, 1])
-    found = decide(a, b, of_y, of_x)
+    of_x, of_y = _Kiko(np.column_stack([a, b]), score, variant, hidden, rng).as_effects([0, 1])
+    result = decide(a, b, of_y, of_x)
     # The small network fits too roughly to judge its assumption, which is additive noise.
-    cause, effect = (a, b) if found.evidence >= 0 else (b, a)
-    return with_fit(found, cause, effect - regress(cause, effect).mean)
+    cause, effect = (a, b) if result.evidence >= 0 else (b, a)
+    return with_fit(result, cause, effect - regress(cause, effect).mean)
 
 
 @one_blas_thread()
@@ -109,7 +110,7 @@ def kiko_graph(
     if not 2 <= len(raw.names) <= MAX_COLUMNS:
         raise ValueError(f"table must have 2 to {MAX_COLUMNS} columns, got {len(raw.names):,}")
     values = standardised(numbers({"table": raw}, nan_policy))
-    model, remaining = _Model(values, score, variant, hidden, rng), list(range(len(raw.names)))
+    model, remaining = _Kiko(values, score, variant, hidden, rng), list(range(len(raw.names)))
     order: list[int] = []
     while len(remaining) > 1:
         order.insert(0, remaining.pop(int(np.argmin(model.as_effects(remaining)))))
@@ -121,21 +122,21 @@ def kiko_graph(
     else:
         links = [(parent, child) for at, child in enumerate(order) for parent in order[:at]]
         scores = [s for at in range(1, len(order)) for s in model.as_parents(order[:at], order[at])]
-        bar = pruning_bar(np.array(scores))
-        edges = [link for link, own in zip(links, scores, strict=True) if own >= bar]
+        threshold = pruning_threshold(np.array(scores))
+        edges = [link for link, value in zip(links, scores, strict=True) if value >= threshold]
     names = raw.names
     return Graph([names[column] for column in order], [(names[a], names[b]) for a, b in edges])
 
 
-def pruning_bar(scores: Array) -> float:
+def pruning_threshold(scores: Array) -> float:
     """Return the score just above the first gap that is over twice the gap before it."""
     ordered = np.sort(scores)
-    gaps = np.diff(ordered)
-    wide = np.flatnonzero(gaps[1:] > 2 * gaps[:-1])
+    spacings = np.diff(ordered)
+    wide = np.flatnonzero(spacings[1:] > 2 * spacings[:-1])
     return float(ordered[wide[0] + 2] if len(wide) else ordered[0])
 
 
-class _Model:
+class _Kiko:
     def __init__(self, values: Array, score: str, variant: str, hidden: str, rng: Seed) -> None:
         check_choice("variant", variant, _LAYERS)
         check_choice("hidden", hidden, ("intact", "zeroed"))
@@ -145,18 +146,16 @@ class _Model:
         self.train, self.test = np.split(self.rng.permutation(scaled), [len(values) // 2])
 
     def as_effects(self, columns: list[int]) -> list[float]:
-        network, weights = self._fit(columns, columns, corrupt=True)
+        fit = self._fit(columns, columns, corrupt=True)
         test = self.test[:, columns]
-        return [
-            self._knock_out(network, weights, test, k, k, test[:, k]) for k in range(len(columns))
-        ]
+        return [self._knock_out(fit, test, k, k, test[:, k]) for k in range(len(columns))]
 
     def as_parents(self, parents: list[int], child: int) -> list[float]:
-        network, weights = self._fit(parents, [child], corrupt=False)
+        fit = self._fit(parents, [child], corrupt=False)
         test, truth = self.test[:, parents], self.test[:, child]
-        return [self._knock_out(network, weights, test, k, 0, truth) for k in range(len(parents))]
+        return [self._knock_out(fit, test, k, 0, truth) for k in range(len(parents))]
 
-    def _fit(self, inputs: list[int], outputs: list[int], corrupt: bool) -> tuple[Network, Array]:
+    def _fit(self, inputs: list[int], outputs: list[int], corrupt: bool) -> Forward:
         network = Network([len(inputs), _WIDTH, len(outputs)], self.layers)
         clean, targets = self.train[:, inputs], self.train[:, outputs]
         places = np.arange(len(inputs))
@@ -168,23 +167,13 @@ class _Model:
             return network.squared_error(weights, given, targets)[1]
 
         draws = self.rng.normal(size=2 * network.size + 50)
-        return network, adam(0.1 * draws[abs(draws) < 2][: network.size], gradient, _RATE, _STEPS)
+        weights = adam(0.1 * draws[abs(draws) < 2][: network.size], gradient, _RATE, _STEPS)
+        return functools.partial(network.forward, weights)
 
-    def _knock_out(
-        self,
-        network: Network,
-        weights: Array,
-        intact: Array,
-        column: int,
-        output: int,
-        truth: Array,
-    ) -> float:
-        _, hidden, rebuilt = network.forward(
-            weights, intact * (np.arange(intact.shape[1]) != column)
-        )
+    def _knock_out(self, fit: Forward, intact: Array, at: int, output: int, truth: Array) -> float:
+        _, hidden, rebuilt = fit(intact * (np.arange(intact.shape[1]) != at))
         if self.hidden == "intact":
-            hidden = network.forward(weights, intact)[1]
+            hidden = fit(intact)[1]
         # The units share a scale, and standardising would blow up those that barely fire.
-        return self.measure(
-            hidden, truth - rebuilt[:, output], kernel_x=Gaussian(standardize=False)
-        )
+        kernel = Gaussian(standardize=False)
+        return self.measure(hidden, truth - rebuilt[:, output], kernel_x=kernel)

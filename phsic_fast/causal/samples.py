@@ -1,9 +1,11 @@
-"""Check and standardise what a causal model is given."""
+"""Check what a causal model is given, and make it safe for fits and entropies."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy.special import digamma
 
 from ..inputs.aligned import NAN_POLICIES, complete_rows, read_aligned, require_one_column
 from ..inputs.columns import MEASURED
@@ -15,6 +17,7 @@ from ..inputs.variables import standardised
 from ..regression.nystrom import Array
 
 MIN_ROWS = 12  # half of them must be enough for HSIC
+_FAR = 4.0  # robust standard deviations
 
 
 class UnusableError(ValueError):
@@ -45,9 +48,7 @@ def read_series(x: Any, y: Any, time: Any, nan_policy: str) -> tuple[Array, Arra
 def numbers(tables: Mapping[str, RawTable], nan_policy: str) -> Array:
     """Return aligned tables side by side [row, column], if all columns are numbers that vary."""
     check_choice("nan_policy", nan_policy, NAN_POLICIES)
-    labels = [
-        own.describe(at, name) for name, own in tables.items() for at in range(len(own.names))
-    ]
+    labels = [t.describe(at, name) for name, t in tables.items() for at in range(len(t.names))]
     kinds = [kind for table in tables.values() for kind in table.kinds]
     for label, kind in zip(labels, kinds, strict=True):
         if kind not in MEASURED:
@@ -62,3 +63,39 @@ def numbers(tables: Mapping[str, RawTable], nan_policy: str) -> Array:
         if values.min() == values.max():
             raise UnusableError(f"{label} is constant, so it is neither a cause nor an effect")
     return columns.T
+
+
+def untied(values: Array, other: Array) -> Array:
+    """Spread rounded values evenly over their step, as ties would make any entropy infinite."""
+    order = np.lexsort((other, values))
+    levels, codes, counts = np.unique(values[order], return_inverse=True, return_counts=True)
+    spacings = np.diff(levels)
+    room = np.minimum(np.r_[spacings[0], spacings], np.r_[spacings, spacings[-1]])
+    step = np.median(room.repeat(counts))
+    is_rounded = counts.mean() >= 1.2
+    widths = np.full(len(levels), step) if is_rounded else room.clip(max=step) * (counts > 1)
+    # The same numbers every time, dealt out by rank, so the order of the rows does not matter.
+    shifts = np.random.default_rng(0).random(len(values)) - 0.5
+    out = np.empty(len(values))
+    out[order] = values[order] + shifts * widths[codes]
+    return out
+
+
+def tamed(values: Array) -> Array:
+    """Pull far values in, so that a few rows cannot set the scale or bend a fit."""
+    low, middle, high = np.quantile(values, [0.1, 0.5, 0.9])
+    unit = max(high - low, 1e-300) / 2.56
+    scores = (values - middle) / unit
+    # The long side of a skewed variable reaches farther.
+    far = _FAR * np.maximum(np.where(scores > 0, high - middle, middle - low) / 1.28 / unit, 1.0)
+    excess = np.maximum(abs(scores) - far, 0.0)
+    return standardised(np.sign(scores) * (np.minimum(abs(scores), far) + np.tanh(excess)))
+
+
+def entropy(values: Array) -> float:
+    """Vasicek's estimate, from the width of a window of sorted values, with its bias removed."""
+    m, ordered = len(values), np.sort(values)
+    reach, places = max(2, round(math.sqrt(m) / 2)), np.arange(m)
+    low, high = np.maximum(places - reach, 0), np.minimum(places + reach, m - 1)
+    widths = np.maximum(ordered[high] - ordered[low], 1e-9)
+    return float((np.log(widths) - digamma(high - low)).mean() + digamma(m + 1))

@@ -7,10 +7,10 @@ import numpy as np
 from ..engine.jit.compiler import Matrix
 from ..runtime.limits import require_memory
 from ..runtime.workers import Workers
-from .axes import Axis, linear_terms, uncorrelated
+from .axes import FitAxis, linear_terms, uncorrelated
 from .basis import Basis, crossed
-from .cells import discrete
 from .loops.projection import gram
+from .terms.cells import discrete
 
 _ROWS_A_CELL = 20  # with this many, all the cells cost too little to be worth a search
 
@@ -18,7 +18,7 @@ _ROWS_A_CELL = 20  # with this many, all the cells cost too little to be worth a
 class Covariates:
     """Columns to regress on, with a starting `basis` of their linear terms and categories."""
 
-    def __init__(self, columns: list[Axis], workers: Workers) -> None:
+    def __init__(self, columns: list[FitAxis], workers: Workers) -> None:
         self.columns, self.rows = columns, len(columns[0].values)
         numbers = [axis.values for axis in columns if not axis.is_category]
         categories = sorted((a for a in columns if a.is_category), key=lambda a: -a.levels)
@@ -38,9 +38,8 @@ class Covariates:
         self.numeric_directions = len(self.basis.directions)  # which are the first
         for axis in categories[1:]:
             self.basis = self.basis.with_functions(axis.indicators(axis.levels))
-        self.basis = self.basis.extended(
-            self.basis.directions[:0], spare=0
-        )  # it outlives the regressions
+        # It outlives the regressions, so it keeps no spare rows for them to write in.
+        self.basis = self.basis.extended(self.basis.directions[:0], spare=0)
 
     @functools.cached_property
     def lines(self) -> Matrix:

@@ -16,11 +16,11 @@ from ..engine.variable import Variable
 from ..inputs.columns import NUMERIC, check_levels
 from ..kernels import is_delta
 from ..notes import warn
-from ..null.neighbours import Neighbours
-from ..regression.axes import Axis, axes_of
+from ..regression.axes import FitAxis, axes_of
 from ..regression.covariates import Covariates
-from ..regression.offers import surprise
+from ..regression.neighbours import Neighbours
 from ..regression.search import DETERMINED, Regression
+from ..regression.terms.candidates import neg_log_p
 from ..runtime.workers import Workers, spans
 from .feature_sets import by_kind, level_features, variables_at_once
 from .features import columns_of
@@ -60,10 +60,10 @@ def fit_covariates(model: RowModel, chunks: Chunks, workers: Workers) -> tuple[R
 
 
 def _fit_residualiser(
-    axes: list[Axis], chunks: Chunks, model: RowModel, workers: Workers
+    axes: list[FitAxis], chunks: Chunks, model: RowModel, workers: Workers
 ) -> tuple[Residualiser, Flags]:
     covariates = Covariates(axes, workers)
-    if covariates.basis.freedom < _LEAST_FREEDOM:
+    if covariates.basis.dof < _LEAST_FREEDOM:
         raise ValueError(
             f"{covariates.rows:,} rows are too few to fit the covariates in given; "
             "use more rows, or fewer columns or categories"
@@ -152,13 +152,13 @@ def _improve(regression: Regression, targets: Matrix, left: Matrix) -> bool:
 
 def _worth_a_search(left: Matrix, regression: Regression) -> Matrix:
     """Return mixtures of residuals, each of which has a length of 1."""
-    count, freedom = len(left), regression.basis.freedom
+    count, freedom = len(left), regression.basis.dof
     components = shared_components(left, freedom)
     deviations = agreements(left, Neighbours(regression.space(), regression.basis.workers))[1]
     signs = [np.square(deviations.clip(0)) / 2]
     for probes in _probes(regression):
         gains = np.square(left @ probes.T).sum(axis=1) * freedom / left.shape[1]
-        signs.append(surprise(gains, len(probes)))
+        signs.append(neg_log_p(gains, len(probes)))
     evidence = np.max(signs, axis=0) - math.log(len(signs))
     suspects = np.argsort(-evidence, kind="stable")[:_SUSPECTS]
     suspects = suspects[evidence[suspects] > _SUSPICIOUS + math.log(count)]

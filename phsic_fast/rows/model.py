@@ -89,7 +89,7 @@ class RowModel:
     @functools.cached_property
     def places(self) -> Places:
         rows, groups = int(self.bounds[-1]), len(self.bounds) - 1
-        freedom = self.residualiser.basis.freedom if self.residualiser else rows - groups
+        freedom = self.residualiser.basis.dof if self.residualiser else rows - groups
         starts = self.bounds + self.lags * np.arange(groups + 1).clip(0, groups - 1)
         return Places(starts, rows, max(freedom, 1), self.lags)
 

@@ -1,4 +1,4 @@
-"""Offer regimes that meet at slanting edges: two with their own slopes, or several flat bands.
+"""Propose regimes that meet at slanting edges: two with their own slopes, or several flat bands.
 
 They are mixtures of experts (Jacobs, Jordan, Nowlan and Hinton 1991), fitted by least squares. A
 tree would need many steps to follow such an edge, and a polynomial cannot jump.
@@ -11,10 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from ..engine.jit.compiler import Matrix, Vector
-from .axes import Axis, derived, standard
-from .basis import Basis
-from .offers import Block, State, always, surprise
+from ...engine.jit.compiler import Matrix, Vector
+from ..axes import FitAxis, derived, standard
+from .candidates import State, TermSet, always, neg_log_p
 
 _MAX_LINES = 16
 _MAX_EDGES = 8
@@ -32,24 +31,24 @@ class _Gate(NamedTuple):
     jumps: Matrix  # [target, edge, row]: what lying past the edge adds
 
 
-def gates(state: State, lines: Matrix) -> Iterator[Block]:
+def gates(state: State, lines: Matrix) -> Iterator[TermSet]:
     count, m = lines.shape
-    if not 2 <= count <= min(_MAX_LINES, state.basis.freedom // 12):
+    if not 2 <= count <= min(_MAX_LINES, state.basis.dof // 12):
         return
     terms = np.vstack([np.ones(m), lines])
     starts = [_fit(_FIRST_SHARPNESS * edge[None], terms, state) for edge in _edges(state, lines)]
-    freedom = len(state.whitened) * len(terms)
+    dof = len(state.whitened) * len(terms)
     for start in sorted(starts, key=lambda gate: -round(gate.gain, 6))[:2]:
-        if surprise(start.gain, freedom + count) < 5 + state.slight:
+        if neg_log_p(start.gain, dof + count) < 5 + state.slight:
             return
         gate = _sharpen(start, lines, state)
         if gate.odds.std() > _LEAST_SHARPNESS and 2 * count < (gate.odds > 0).sum() < m - 2 * count:
-            yield _offer(gate, lines)
+            yield _as_terms(gate, lines)
 
 
-def bands(state: State, lines: Matrix, index: Vector, curve: Matrix) -> Iterator[Block]:
-    """Offer steps along a standardised `index`, if they can rival the functions of its `curve`."""
-    if len(lines) > min(_MAX_LINES, state.basis.freedom // 12):
+def bands(state: State, lines: Matrix, index: Vector, curve: Matrix) -> Iterator[TermSet]:
+    """Propose steps along a standardised `index`, if they fit about as well as its `curve`."""
+    if len(lines) > min(_MAX_LINES, state.basis.dof // 12):
         return
     odds = _LEAST_SHARPNESS * (index - np.unique(np.quantile(index, _PLACES))[:, None])
     steps = state.basis.extension(expit(odds), state.whitened, best_first=True)
@@ -61,16 +60,16 @@ def bands(state: State, lines: Matrix, index: Vector, curve: Matrix) -> Iterator
     start = _fit(odds[steps.order[:count]], np.ones((1, len(index))), state)
     gate = _sharpen(start, lines, state)
     if gate.odds[0].std() > 2 * _LEAST_SHARPNESS:
-        yield _offer(gate, lines)
+        yield _as_terms(gate, lines)
 
 
-def _offer(gate: _Gate, lines: Matrix) -> Block:
-    return Block(
+def _as_terms(gate: _Gate, lines: Matrix) -> TermSet:
+    return TermSet(
         _functions(gate.odds, gate.terms),
-        always(Axis((gate.odds > 0).sum(axis=0).astype(float), is_category=True)),
+        always(FitAxis((gate.odds > 0).sum(axis=0).astype(float), is_category=True)),
         math.log(lines.shape[1]),
         tuned=2 * len(lines) + len(gate.odds) - 1,
-        escorts=_tangents(gate, lines)[0],
+        tangents=_tangents(gate, lines)[0],
         across=derived(gate.odds[0]),
         is_joint=True,
     )
@@ -87,16 +86,13 @@ def _edges(state: State, lines: Matrix) -> Iterator[Vector]:
             yield standard(edge)
 
 
-def _explained(functions: Matrix, basis: Basis, residuals: Matrix) -> tuple[Matrix, Matrix]:
-    return basis.beyond(functions)[0], functions @ residuals.T
-
-
 def _functions(odds: Matrix, terms: Matrix) -> Matrix:
     return np.asarray((expit(odds)[:, None] * terms).reshape(-1, odds.shape[1]))
 
 
 def _fit(odds: Matrix, terms: Matrix, state: State) -> _Gate:
-    gram, along = _explained(_functions(odds, terms), state.basis, state.whitened)
+    functions = _functions(odds, terms)
+    gram, along = state.basis.beyond(functions)[0], functions @ state.whitened.T
     slopes = np.linalg.solve(gram + 1e-6 * odds.shape[1] * np.eye(len(gram)), along)
     jumps = slopes.T.reshape(-1, len(odds), len(terms)) @ terms
     return _Gate(float((slopes * along).sum()), odds, terms, jumps)
@@ -118,7 +114,7 @@ def _sharpen(gate: _Gate, lines: Matrix, state: State) -> _Gate:
     for _ in range(_STEPS):
         tangents, mixture = _tangents(gate, lines)
         functions = np.concatenate([tangents, _functions(gate.odds, gate.terms)])
-        gram, along = _explained(functions, state.basis, mixture @ state.whitened)
+        gram, along = state.basis.beyond(functions)[0], functions @ (mixture @ state.whitened)
         step = np.linalg.solve(gram + np.diag(1e-4 * gram.diagonal() + 1e-9), along)
         turn = step[edges : len(tangents)] @ lines
         sharpness = gate.odds[0].std()

@@ -1,8 +1,8 @@
-"""The law of PHSIC between what covariates leave of two variables.
+"""The null distribution of PHSIC between what covariates leave of two variables.
 
 If x and y are independent given z, products of their residual features have a mean of zero,
 whatever function of z weighs them. An error in one regression matters only where the other errs
-too (Shah and Peters 2020), and `misfit` allows for that.
+too (Shah and Peters 2020), and `bias` corrects for that.
 """
 
 import math
@@ -10,33 +10,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.jit.compiler import IndexMatrix, Matrix, Vector
-from ..regression.basis import shrinkage
-from ..regression.features import Unexplained
-from ..regression.loops.functions import fill_products
-from ..regression.loops.projection import gram
-from ..regression.search import Regression
+from ..engine.jit.compiler import IndexMatrix, Matrix, Stack, Vector
+from ..null.moments import log_weighted_chi2_tail
 from ..runtime.workers import spans
-from .edges import Edges
-from .misfit import missed_share
-from .moments import log_weighted_chi2_tail
+from .basis import shrinkage
+from .bias import Edges, bias_share
+from .features import ResidualFeatures
+from .loops.functions import fill_products
+from .loops.projection import gram
+from .search import Regression
 
 _MAX_PRODUCTS = 160
 _LEAST_PRODUCT = 2e-3  # of the largest variance
 _WEIGHTED_COLUMNS = 4
 _WEIGHTS = np.array([[0.4], [0.2]])  # of their first two functions, beside the constant's 1
-_GUARD_BELOW = math.log(0.3)  # the allowance only raises p, so a larger one needs none
+_CORRECT_BELOW = math.log(0.3)  # the bias correction only raises p, so a larger one needs none
 
 
 class Outcome(NamedTuple):
     statistic: float
     strength: float
     log_pvalue: float
-    log_pvalue_if_fitted: float  # with no allowance for misfit
+    log_pvalue_if_fitted: float  # with no bias correction
 
 
-def score_given(x: Unexplained, y: Unexplained, regression: Regression) -> Outcome:
-    m = regression.covariates.rows
+def score_given(pair: list[ResidualFeatures], regression: Regression) -> Outcome:
+    (x, y), m = pair, regression.covariates.rows
     edges = Edges(regression) if regression.rules else None
     sides = x.left, y.left, _weights(regression) * (edges.trust(x, y) if edges else 1.0)
     sizes = [np.einsum("ki,ki->k", side, side) / m for side in sides]
@@ -47,25 +46,23 @@ def score_given(x: Unexplained, y: Unexplained, regression: Regression) -> Outco
     if not chance > 1e-14 * m * scale:  # no row has both a residual of x and one of y
         return Outcome(0.0, 0.0, 0.0, 0.0)
 
-    plain = allowing = log_weighted_chi2_tail(squares, variances)
-    if plain < _GUARD_BELOW and squares > chance:
+    plain = corrected = log_weighted_chi2_tail(squares, variances)
+    if plain < _CORRECT_BELOW and squares > chance:
         tensor = np.zeros([len(side) for side in sides])
         tensor[tuple(terms.T)] = sums
         a, b, c = _leading_mixtures(tensor)
         left, taken = np.array([a @ x.left, b @ y.left]), np.array([a @ x.taken, b @ y.taken])
-        kept = max(1 - missed_share(left, taken, c @ sides[2], regression, edges), 0.0)
-        allowing = log_weighted_chi2_tail(chance + kept**2 * (squares - chance), variances)
+        kept = max(1 - bias_share(left, taken, c @ sides[2], regression, edges), 0.0)
+        corrected = log_weighted_chi2_tail(chance + kept**2 * (squares - chance), variances)
     statistic = (squares - chance) / m**2
-    return Outcome(statistic, float(np.clip(statistic / scale, -1, 1)), allowing, plain)
+    return Outcome(statistic, float(np.clip(statistic / scale, -1, 1)), corrected, plain)
 
 
 def _weights(regression: Regression) -> Matrix:
     """Return 1 and a few functions of z, which find a dependence whose sign changes with z."""
-    active = regression.active
-    columns = sorted(
-        regression.covariates.columns,
-        key=lambda axis: active.index(axis) if axis in active else len(active),
-    )[:_WEIGHTED_COLUMNS]
+    columns = regression.covariates.columns
+    active = [axis for axis in regression.active if axis in columns]
+    columns = list(dict.fromkeys(active + columns))[:_WEIGHTED_COLUMNS]
     parts = [np.ones((1, regression.covariates.rows))]
     for axis in columns:
         functions = axis.functions(2)
@@ -100,7 +97,7 @@ def _sums_and_variances(
     return sums, np.linalg.eigvalsh(moments - np.outer(sums, sums) / len(leverages)).clip(min=0)
 
 
-def _leading_mixtures(tensor: np.typing.NDArray[np.float64]) -> tuple[Vector, Vector, Vector]:
+def _leading_mixtures(tensor: Stack) -> tuple[Vector, Vector, Vector]:
     """Return the mixture along each axis whose product holds about the most of the tensor."""
     c = np.linalg.svd(tensor.reshape(-1, tensor.shape[2]), full_matrices=False)[2][0]
     left, _, right = np.linalg.svd(tensor @ c)
