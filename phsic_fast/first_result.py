@@ -7,7 +7,7 @@ from .effect import explained
 from .engine.features import maps
 from .engine.gram import triangles
 from .engine.products import multiply, rounding
-from .engine.scalar import boxes, expansion, gaussian
+from .engine.scalar import boxes, expansion, gaussian, half_expansion
 from .null import bounds, moments, score
 from .rows import undeclared
 
@@ -23,6 +23,8 @@ OF_A_TEST = _SUMMARIES + _EXPANSION + _PVALUES + _AUTOCORRELATION
 OF_A_SCREEN: Kernels = [
     *_SUMMARIES,
     *_PRUNING,
+    half_expansion.fill_box_orders,
+    half_expansion.cross_features,
     *_EXPANSION,
     *_PVALUES,
     bounds.fill_needed,

@@ -78,6 +78,19 @@ def expanded_pair(rows: Any, x_nodes: Any = TYPICAL_NODES, y_nodes: Any = TYPICA
     return EXPANSION_ROW * rows + EXPANSION_CELL * np.minimum(rows, 5 + x_nodes * y_nodes / 110)
 
 
+def half_pair(
+    rows: int, expanded_nodes: Any = TYPICAL_NODES, featured_nodes: Any = TYPICAL_NODES
+) -> Any:
+    rank = 3 + 0.4 * featured_nodes
+    out_of_cache = 1.7 if rows > 10_000 else 1.0
+    return HALF_EXPANSION_STEP * out_of_cache * rank * (rows + 5 * expanded_nodes)
+
+
+def featuring(rows: int, nodes: Any = TYPICAL_NODES) -> Any:
+    """Exact features."""
+    return (3 * FITTING_MAP + FEATURES_ROW * rows) * (nodes / TYPICAL_NODES) ** 2.5
+
+
 def integer_product(words: Any) -> Any:
     """One product of two rounded features, in a tile."""
     return WORD_PRODUCT * (words + 20)

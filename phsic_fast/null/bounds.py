@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.jit.compiler import Matrix, SingleMatrix, Vector, helper, kernel
+from ..engine.jit.compiler import Matrix, SingleMatrix, Stack, Vector, helper, kernel
 from ..engine.jit.simd import to_bits
+from ..engine.jit.vectors import add_multiple
 from ..engine.summaries import GroupSummaries
 from .moments import SPECTRUM_ABOVE_ROWS, moment_coefficients
 from .tails import MIN_SKEWNESS
@@ -18,28 +19,26 @@ from .tails import MIN_SKEWNESS
 # Skewness is binned by its leading bits: eight bins for each power of two from 2⁻⁷ on.
 _BIN_SHIFT, _FIRST_BIN, _LAST_BIN = np.array([49, (1023 - 7) * 8, (1023 + 17) * 8], np.uint64)
 _LEVEL_SHIFT = 47  # evidences likewise, with 32 bins
+_CUBIC = ("trace_cubed", "entry_cubes", "diagonal_cubes", "diagonal_rows", "diagonal_form")
 _LEAST_EVIDENCE, _MOST_EVIDENCE = 2.0**-7, 690.0  # at the least, no quantile is above −∞
-
-
-class _Fields(NamedTuple):
-    """Fields of summaries as arrays [group, variable], over which a loop can be vectorised."""
-
-    norm: Matrix
-    trace: Matrix
-    diagonal_squares: Matrix
-    trace_cubed: Matrix
-    entry_cubes: Matrix
-    diagonal_cubes: Matrix
-    diagonal_rows: Matrix
-    diagonal_form: Matrix
-    spectrum: Matrix  # its largest value
 
 
 def needed_statistics(xs: GroupSummaries, ys: GroupSummaries, log_levels: Any) -> Any:
     """`log_levels` is one level, or a matrix with one for each pair."""
+    norms, squares = ys["norm"], np.square(ys["norm"])
+    traces = ys["trace"] * (norms > 0)
+    terms = [
+        squares,
+        squares * ys["diagonal_squares"],
+        *(squares * norms * ys[name] for name in _CUBIC),
+    ]
+    terms += [
+        squares + np.square(traces) / (ys["rows"] - 1),
+        traces,
+        norms * ys["spectrum"][..., 0],
+    ]
     out = np.empty((xs.shape[1], ys.shape[1]), np.float32)
-    fields = _Fields(*(np.atleast_3d(ys[name])[..., 0].copy() for name in _Fields._fields))
-    fill_needed(xs, fields, Levels.of(log_levels, ys.shape[1]), out)
+    fill_needed(xs, np.stack(terms, axis=1), Levels.of(log_levels, ys.shape[1]), out)
     return out
 
 
@@ -93,48 +92,43 @@ def far_statistic(evidence: float, largest: float, mean: float) -> float:
 
 
 @kernel
-def fill_needed(xs: GroupSummaries, ys: _Fields, levels: Levels, out: SingleMatrix) -> None:
-    sums = np.empty((7, out.shape[1]), np.float64)
-    variance, third, floor, rows = sums[0], sums[1], sums[2], sums[3]
-    largest, squares, mean = sums[4], sums[5], sums[6]
+def fill_needed(xs: GroupSummaries, ys: Stack, levels: Levels, out: SingleMatrix) -> None:
+    """`ys` is [group, term, variable]. Each loop writes one array, or it would not vectorise."""
+    width = out.shape[1]
+    sums, z = np.empty((7, width), np.float64), np.empty(width, np.float64)
+    variance, third, floor, surplus = sums[0], sums[1], sums[2], sums[3]
+    squares, mean, largest = sums[4], sums[5], sums[6]
     for i in range(len(out)):
         for k in range(len(sums)):
-            for j in range(out.shape[1]):
+            for j in range(width):
                 sums[k, j] = 0.0
         for group in range(len(xs)):
-            a = xs[group, i]
+            a, y = xs[group, i], ys[group]
             if not a.norm:
                 continue
             form, share = moment_coefficients(a), 1 / a.rows
-            size, leading, trace = (
-                a.norm * share,
-                a.spectrum[0] * share,
-                a.trace * share * share,
-            )
-            level = 1 / (a.rows - 1)
-            square = (size * size + a.trace * trace * level) * share * share
-            for j in range(out.shape[1]):
-                weight = size * ys.norm[group, j]
-                cubic = (
-                    form[2] * ys.trace_cubed[group, j]
-                    + form[3] * ys.entry_cubes[group, j]
-                    + form[4] * ys.diagonal_cubes[group, j]
-                )
-                cubic += form[5] * ys.diagonal_rows[group, j] + form[6] * ys.diagonal_form[group, j]
-                variance[j] += weight * weight * (form[0] + form[1] * ys.diagonal_squares[group, j])
-                third[j] += weight * weight * weight * cubic
-                floor[j] += weight * weight * share * share
-                rows[j] += weight * weight * share
-                largest[j] = max(largest[j], weight * leading * ys.spectrum[group, j])
-                other = ys.trace[group, j] if weight > 0 else 0.0
-                squares[j] += square * (
-                    ys.norm[group, j] * ys.norm[group, j] + other * other * level
-                )
-                mean[j] += trace * other
-        evidences = levels.evidences[min(i, len(levels.evidences) - 1)]
-        for j in range(out.shape[1]):
-            deviation, evidence = math.sqrt(max(variance[j], 0.0)), evidences[j]
-            z = least_deviations(levels, evidence, third[j] / (variance[j] * deviation))
-            if evidence > 30 and rows[j] > (SPECTRUM_ABOVE_ROWS + 0.51) * floor[j]:
-                z = max(z, far_statistic(evidence, largest[j], mean[j]) / math.sqrt(2 * squares[j]))
-            out[i, j] = (z - 1e-5) * deviation if variance[j] > 1e-11 * floor[j] else math.inf
+            size, trace = a.norm * share, a.trace * share * share
+            for j in range(width):
+                variance[j] += size * size * (form[0] * y[0, j] + form[1] * y[1, j])
+            for j in range(width):
+                cubic = form[2] * y[2, j] + form[3] * y[3, j] + form[4] * y[4, j]
+                third[j] += size * size * size * (cubic + form[5] * y[5, j] + form[6] * y[6, j])
+            weight = size * size * share * share
+            add_multiple(floor, weight, y[0])
+            add_multiple(surplus, weight * (a.rows - SPECTRUM_ABOVE_ROWS - 0.51), y[0])
+            add_multiple(squares, weight + trace * trace / (a.rows - 1), y[7])
+            add_multiple(mean, trace, y[8])
+            leading = size * a.spectrum[0] * share
+            for j in range(width):
+                largest[j] = max(largest[j], leading * y[9, j])
+        evidences, line = levels.evidences[min(i, len(levels.evidences) - 1)], out[i]
+        for j in range(width):
+            far = far_statistic(evidences[j], largest[j], mean[j]) / math.sqrt(2 * squares[j])
+            z[j] = far if (evidences[j] > 30) & (surplus[j] > 0) else -math.inf
+        for j in range(width):
+            third[j] /= variance[j] * math.sqrt(abs(variance[j]))
+        for j in range(width):
+            z[j] = max(least_deviations(levels, evidences[j], third[j]), z[j])
+        for j in range(width):
+            needed = (z[j] - 1e-5) * math.sqrt(abs(variance[j]))
+            line[j] = needed if variance[j] > 1e-11 * floor[j] else math.inf

@@ -87,9 +87,8 @@ class CompleteLimits(Limits):
         """Return Σ tr A·tr B/(n(n − 1)ᵖ), a little low."""
         x, y = self._summaries
         left = x["trace"] / (x["rows"] * (x["rows"] - 1) ** power) * (1 - _ROUNDING)
-        return np.einsum(
-            "gx,gy->xy", *(side.clip(0, 1e15).astype(np.float32) for side in (left, y["trace"]))
-        )
+        left, right = (side.clip(0, 1e15).astype(np.float32) for side in (left, y["trace"]))
+        return left.T * right if len(left) == 1 else left.T @ right
 
     def chance(self) -> Matrix:
         return np.asarray(self._traces(2))

@@ -14,7 +14,7 @@ from ..runtime.workers import Workers
 
 _LEAST_SHARE = 2e-3  # of a variable's largest feature
 _ROUNDING = 1e-12  # of its sum of squares before it was residualised
-_ACCURACY, _MOST_PIVOTS = Accuracy(1e-3, 48), 120  # for one column, and for several
+_ACCURACY, _MOST_PIVOTS = Accuracy(1e-3, most_features=48), 120  # for one column, and for several
 
 
 def columns_of(variables: list[Variable]) -> Matrix:

@@ -137,8 +137,6 @@ def seconds_to_list_all(few: Arranged, partners: float, workers: Workers) -> tup
     needs, table = _needs(few, Cut(), few.pairs)._replace(partners=partners), few.table
     with closing(Local(workers)) as runner:
         tiles = prepare_tiles(runner, few, needs, False, "A survey", _REMEDY)
-    each_column = (
-        costs.scalar_summary(table.rows) + 3 * costs.FITTING_MAP + costs.FEATURES_ROW * table.rows
-    )
+    each_column = costs.scalar_summary(table.rows) + costs.featuring(table.rows)
     each_column += seconds_a_column(table.model, few.multiscale)
     return sum(tile.seconds for tile in tiles) / few.pairs, each_column

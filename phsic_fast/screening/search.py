@@ -94,7 +94,7 @@ class TopSearch(Search):
             is_last = not bounds or len(places) <= 2 * batch
             if bounds and not is_last:  # the likeliest pairs raise the threshold for the others
                 urgency = top.urgency(bounds.promise(threshold), tile).ravel()[places]
-                now = batch + batch // 4
+                now = batch + min(batch // 4, 2 * math.isqrt(batch))
                 places, batch = np.sort(places[np.argpartition(-urgency, now)[:now]]), 2 * batch
             if len(places):
                 top.add(ranker.score(self.by, places, threshold))

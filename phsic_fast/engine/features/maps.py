@@ -20,12 +20,14 @@ from ..summaries import Summaries, Summary, whole_norms
 
 MAX_RANK, CHUNK_ROWS = 128, 64
 NORM, SPREAD_TRACE, OUTLYING_SUM = range(3)  # the columns of `residuals`
-_OUTLYING = 0.02  # of its diagonal, which the features leave of an outlying box
 _REACH = 5.0  # bandwidths, beyond which an entry is under 1.4e-11
 
 
 class Accuracy(NamedTuple):
     tolerance: float  # the trace that features may leave out, over ‖A₀‖
+    # In that trace a row counts at most this times its neighbours, over ‖A₀‖. That spares outliers
+    # their features, for a caller that bounds their part by `residuals`.
+    outlier_weight: float = math.inf
     most_features: int = MAX_RANK
 
 
@@ -108,7 +110,7 @@ def fit_maps(summarised: Summarised, accuracy: Accuracy) -> FeatureMaps:
         np.column_stack([traces, traces, 0 * traces]),
         traces == 0,
     )
-    pivot_all(nodes, counts, summaries, accuracy.tolerance, work)
+    pivot_all(nodes, counts, summaries, accuracy, work)
 
     places, parts, start = np.zeros((size, 3), np.int64), [np.empty(0)], 0
     eigenvalues = np.zeros((size, accuracy.most_features))
@@ -144,7 +146,7 @@ class _Pivoted(NamedTuple):
 
 @kernel
 def pivot_all(
-    nodes: Stack, counts: Indices, summaries: Summaries, tolerance: float, out: _Pivoted
+    nodes: Stack, counts: Indices, summaries: Summaries, accuracy: Accuracy, out: _Pivoted
 ) -> None:
     limit = out.grams.shape[1]
     weights = np.empty((limit, limit + 1), np.float64)
@@ -153,10 +155,10 @@ def pivot_all(
         if n == 0:
             continue
         masses, work = nodes[v][WEIGHT][:n], np.empty((limit + 2, n + EXP_BLOCK), np.float64)
-        enough, left = tolerance * summary.norm, work[limit][:n]
-        rank = out.ranks[v] = _pivot(nodes[v], summary, enough, weights, out.pivots[v], work)
+        enough, left = accuracy.tolerance * summary.norm, work[limit][:n]
+        rank = out.ranks[v] = _pivot(nodes[v], summary, accuracy, weights, out.pivots[v], work)
         out.are_accurate[v] = rank < limit or rank == n or dot(masses, left) <= enough
-        _bound_residual(nodes[v], left, out.residuals[v])
+        _bound_residual(nodes[v], left, work[limit + 1], summary.norm, out.residuals[v])
         roots = left
         for i in range(n):
             roots[i] = math.sqrt(masses[i])
@@ -173,15 +175,22 @@ def pivot_all(
 
 @helper
 def _pivot(
-    nodes: Matrix, summary: Summary, enough: float, weights: Matrix, pivots: Matrix, work: Matrix
+    nodes: Matrix,
+    summary: Summary,
+    accuracy: Accuracy,
+    weights: Matrix,
+    pivots: Matrix,
+    work: Matrix,
 ) -> int:
     """The first pivot is the median node. Entries less 1 keep small differences exact.
 
-    `work` receives the features at the nodes, then what they leave of the diagonal.
+    `work` receives the features at the nodes, then what they leave of the diagonal, then the
+    rows near each node.
     """
     n, limit = work.shape[1] - EXP_BLOCK, len(weights)
     origins, positions, masses = nodes[ORIGIN], nodes[POSITION], nodes[WEIGHT][:n]
     first, left, densities = work[0], work[limit][:n], work[limit + 1]
+    most_left = accuracy.outlier_weight / summary.norm
     low, high, nearby = 0, 0, 0.0
     for i in range(n):  # pivots go where the rows are, and only then to each outlier
         while high < n and origins[high] == origins[i] and positions[high] < positions[i] + 0.7:
@@ -216,34 +225,40 @@ def _pivot(
                 left[i] -= column[i] * column[i]
             for p in range(weight.size):
                 weight[p] *= height
-        noise, most = 4e-15 * min(1.0, -2 * min(first[0], first[n - 1])), 0.0
+        noise, most, trace = 4e-15 * min(1.0, -2 * min(first[0], first[n - 1])), 0.0, 0.0
         for i in range(n):
-            if left[i] * densities[i] > most and left[i] > noise:
-                pivot, most = i, left[i] * densities[i]
-        if not most or dot(masses, left) <= enough:
+            counted = min(left[i], most_left * densities[i])
+            trace += masses[i] * counted
+            if counted * densities[i] > most and left[i] > noise:
+                pivot, most = i, counted * densities[i]
+        if not most or trace <= accuracy.tolerance * summary.norm:
             return rank + 1
     return limit
 
 
 @helper
-def _bound_residual(nodes: Matrix, left: Vector, out: Vector) -> None:
+def _bound_residual(
+    nodes: Matrix, left: Vector, densities: Vector, norm: float, out: Vector
+) -> None:
     """Whole boxes are outlying or not, since only their nodes together stand for their rows.
 
     This overwrites `left`.
     """
     origins, positions, masses = nodes[ORIGIN], nodes[POSITION], nodes[WEIGHT]
     out[NORM] = out[SPREAD_TRACE] = outlying = 0.0
-    start, trace, mass = 0, 0.0, 0.0
+    start, trace, mass, entries = 0, 0.0, 0.0, 0.0
     for i in range(left.size):
         trace, mass = trace + masses[i] * max(left[i], 0.0), mass + masses[i]
+        entries += masses[i] * densities[i]
         is_last = i + 1 == left.size or origins[i + 1] != origins[i]
         if is_last or box_of(positions[i + 1]) != box_of(positions[i]):
-            is_outlying = trace > _OUTLYING * mass
+            is_outlying = 2 * entries < trace * norm  # whichever bound is the smaller
             out[NORM] += trace
             out[SPREAD_TRACE] += 0.0 if is_outlying else trace
             for node in range(start, i + 1):
                 left[node] = masses[node] * is_outlying
-            start, trace, mass, outlying = i + 1, 0.0, 0.0, outlying + mass * is_outlying
+            outlying += mass * is_outlying
+            start, trace, mass, entries = i + 1, 0.0, 0.0, 0.0
     out[OUTLYING_SUM] = math.exp(-_REACH * _REACH) * outlying * outlying
     for i in range(left.size):
         j = i

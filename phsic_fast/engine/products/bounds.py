@@ -7,7 +7,7 @@ With F and G the features, and E and E′ their rounding errors,
 and the same holds for any staircase of their entries. `staircase` bounds the other terms.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,22 +15,20 @@ from ...runtime.workers import Workers
 from .. import costs
 from ..features.maps import Accuracy
 from ..jit.compiler import Flags, Indices, Matrix, Vector
-from .instructions import INSTRUCTIONS
 from .multiply import Products, Terms
-from .rounding import Rounded
 from .staircase import Spectra, cutoff_for, reach_above, slack_factors, typical_slack
 
-_FIRST_SLACK = 0.15  # of ‖A‖‖B‖, with no threshold yet: enough to tell the strong pairs
-_BYTE_ERROR = 2.0  # of √<A, B>, over √(‖A‖‖B‖), in levels; a guess that only plans steps
-_MOST_FEATURES = 56
-_PLANNED_PAIRS = 500
+_OUTLIER_WEIGHT, _MOST_FEATURES = 0.4, 96
 _MARGIN = 2e-5  # of ‖A‖‖B‖, for single precision
-_LATER_USE = 0.3  # the share of making some features that one tile pays for
+# The rest only plan the steps, and are shares of ‖A‖‖B‖ or of its root.
+_FIRST_SLACK = 0.2  # with no threshold yet: enough to tell the strong pairs
+_BYTE_ERROR = 0.012  # until it is measured
+_PLANNED_PAIRS, _FEW_PAIRS = 300, 1000
 
 
 def pruning_accuracy(rows: int) -> Accuracy:
     """What features leave out is then small beside the spread that chance has."""
-    return Accuracy(min(0.3 / rows, 1e-3), _MOST_FEATURES)
+    return Accuracy(min(0.2 / rows, 1e-3), _OUTLIER_WEIGHT, _MOST_FEATURES)
 
 
 class Known:
@@ -41,6 +39,11 @@ class Known:
 
     def tighten(self, *_: object) -> None:
         pass
+
+
+class _Step(NamedTuple):
+    bits: int
+    reaches: list[Indices]  # a staircase for each group
 
 
 class Ceilings:
@@ -59,11 +62,11 @@ class Ceilings:
     ) -> None:
         self._groups, self._is_symmetric, self._shifts = groups, is_symmetric, shifts
         self._products, shape = products, (groups[0][0].batch.size, groups[0][1].batch.size)
-        self.sums, self.upper = np.zeros(shape, np.float32), np.broadcast_to(np.inf, shape)
-        self._pairs: tuple[Indices, Indices] | None = None  # that have every term so far
-        self._bits, self._reaches = 8, self._no_terms()
-        # The groups of a table have like spectra, so the largest plans the steps for all.
-        self._typical = max(groups, key=lambda group: group[0].batch.rows)
+        self.sums = np.zeros(shape, np.float32)
+        self.upper = np.broadcast_to(np.float32(np.inf), shape)
+        self._done: _Step | None = None
+        self._pairs: tuple[Indices, Indices] | None = None  # that have all of it; None for all
+        self._error = _BYTE_ERROR
 
     def tighten(
         self, is_open: Flags, needed: Matrix | None, pair_seconds: float, workers: Workers
@@ -72,129 +75,135 @@ class Ceilings:
 
         `needed` never falls from one call to the next; None asks only for estimates.
         """
-        while True:
-            is_new = not self.upper.flags.writeable
-            if needed is None and not is_new:
+        if self._done is None:
+            i, j = _sample(is_open, is_open.size)
+            step = needed is not None and self._plan(i, j, needed[i, j], is_open.size)[0]
+            self._add(step or self._step(8, i, j, _FIRST_SLACK), workers)
+        while needed is not None:
+            if self._pairs is None:
+                survivors = is_open & (self.upper >= needed)
+                count = np.count_nonzero(survivors)
+                i, j = _sample(survivors, count)
+            else:
+                is_kept = is_open[self._pairs] & (self.upper[self._pairs] >= needed[self._pairs])
+                self._pairs = self._pairs[0][is_kept], self._pairs[1][is_kept]
+                count = len(self._pairs[0])
+                i, j = (side[:: count // _PLANNED_PAIRS + 1] for side in self._pairs)
+            if count * pair_seconds < costs.BOUND_STEP:
                 return
-            survivors = is_open if is_new else is_open & (self.upper >= needed)
-            count = np.count_nonzero(survivors)
-            step = self._plan(survivors, count, needed) if count else None
+            step, doubtful = self._plan(i, j, needed[i, j], count)
             if step is None:
                 return
-            bits, reaches, doubtful = step
-            tile_seconds, each_seconds = self._seconds(bits, reaches)
-            is_by_pairs = self._pairs is not None or count * each_seconds < tile_seconds
-            seconds = count * each_seconds if is_by_pairs else tile_seconds
-            if not is_new and doubtful * pair_seconds < seconds + self._making_seconds(bits):
+            for_all, for_each, making = self._seconds(step)
+            is_by_pairs = self._pairs is not None or count * for_each < for_all
+            if doubtful * count * pair_seconds < making + (
+                count * for_each if is_by_pairs else for_all
+            ):
                 return
-            if is_by_pairs and not is_new:
+            if is_by_pairs and self._pairs is None:
                 self._pairs = np.divmod(np.flatnonzero(survivors), survivors.shape[1])
-            self._add(bits, reaches, workers)
-
-    def _no_terms(self) -> list[Indices]:
-        return [np.zeros(y.eigenvalues.shape[1], np.int64) for _, y in self._groups]
+            self._add(step, workers)
 
     def _plan(
-        self, survivors: Flags, count: int, needed: Matrix | None
-    ) -> tuple[int, list[Indices], float] | None:
-        """Return the next precision and staircases, and how many survivors they could rule out."""
-        stride = count // _PLANNED_PAIRS * 2 + 1
-        places = np.flatnonzero(survivors.ravel()[::stride]) * stride
-        i, j = np.divmod(places if len(places) else np.flatnonzero(survivors), survivors.shape[1])
-        size = sum(x.norms[i] * y.norms[j] for x, y in self._groups).clip(1e-30)  # type: ignore[union-attr]
-        sums = self.sums[i, j] / size
-        goals = np.full(len(i), _FIRST_SLACK) if needed is None else needed[i, j] / size
-        is_doubtful, bits = (sums < goals) & (goals < np.inf), self._bits
-        if self.upper.flags.writeable and not is_doubtful.any():
-            return None
-        i, j = (side[is_doubtful] if is_doubtful.any() else side for side in (i, j))
-        goal, known = (
-            np.median(side[is_doubtful]) if is_doubtful.any() else 0.0 for side in (goals, sums)
+        self, i: Indices, j: Indices, needed: Vector, count: int
+    ) -> tuple[_Step | None, float]:
+        """Take a sample of `count` survivors. Also return the share of them that could yet go."""
+        sizes = sum(x.norms[i] * y.norms[j] for x, y in self._groups) + 1e-30
+        floors = sum(
+            np.einsum("pk,pk->p", x.residual[i], y.residual[j, ::-1]) for x, y in self._groups
         )
-        room = goal - known
-        if bits == 8:
-            error = _BYTE_ERROR / INSTRUCTIONS.levels
-            coarse_room = max(goal**0.5 - error, 0.0) ** 2 - known
-            bits, room = (8, coarse_room) if coarse_room > 0.3 * room or goal <= 0 else (16, room)
+        goals, sums = (needed - 1.3 * floors) / sizes, self.sums[i, j] / sizes
+        is_doubtful = (sums < goals) & (goals < np.inf)
+        if not is_doubtful.any():
+            return None, 0.0
+        i, j, goals, sums = (field[is_doubtful] for field in (i, j, goals, sums))
+        bits, rooms = self._done.bits if self._done else 8, goals - sums
+        coarse_rooms = np.square((np.sqrt(goals) - self._error).clip(0)) - sums
+        if bits == 8 and np.mean(coarse_rooms > 0.2 * rooms) > 0.4:
+            rooms = coarse_rooms[coarse_rooms > 0]
+        else:
+            bits = 16
+        # Each step costs a fixed time too, so a few pairs go far at once.
+        daring = 0.8 if count > 10 * _FEW_PAIRS else 0.4 if count > _FEW_PAIRS else 0.1
+        step = self._step(bits, i, j, daring * float(np.median(rooms)))
+        return step if self._terms(step) else None, len(rooms) / len(is_doubtful)
 
-        x, y = self._typical
-        a, b = _mean_spectrum(x, i), _mean_spectrum(y, j)
-        before = self._reaches if bits == self._bits else self._no_terms()
-        current = before[next(k for k, group in enumerate(self._groups) if group is self._typical)]
-        shrinking = 0.6 if self._pairs is None else 0.3
-        aim = min(
-            0.7 * room if room > 0 else _FIRST_SLACK, shrinking * typical_slack(a, b, current)
+    def _step(self, bits: int, i: Indices, j: Indices, slack: float) -> _Step:
+        """Extend the staircases until some typical pairs have a `slack`, and clearly less than now."""
+        spectra = [(x.mean_eigenvalues(i), y.mean_eigenvalues(j)) for x, y in self._groups]
+        before = self._before(bits)
+        largest = int(np.argmax([x.batch.rows for x, _ in self._groups]))  # the others are like it
+        slack = min(slack, 0.7 * typical_slack(*spectra[largest], before[largest]))
+        cutoff = cutoff_for(*spectra[largest], slack, before[largest])
+        return _Step(
+            bits, list(map(np.maximum, (reach_above(a, b, cutoff) for a, b in spectra), before))
         )
-        cutoff = cutoff_for(a, b, aim, current)
-        reaches = [
-            np.maximum(reach_above(_mean_spectrum(x, i), _mean_spectrum(y, j), cutoff), reach)
-            for (x, y), reach in zip(self._groups, before, strict=True)
-        ]
-        is_finished = all(map(np.array_equal, reaches, before)) and self.upper.flags.writeable
-        if is_finished and self._bits == 16:
-            return None
-        return 16 if is_finished else bits, reaches, count * is_doubtful.mean()
 
-    def _seconds(self, bits: int, reaches: list[Indices]) -> tuple[float, float]:
-        """Estimate a step for the whole tile, and for one pair on its own."""
-        tile, each = costs.BOUND_PASS, costs.BOUND_PAIR
-        for (x, _), reach, before in zip(self._groups, reaches, self._reaches, strict=True):
-            terms, words = (
-                int(reach.sum() - before.sum() * (bits == self._bits)),
-                x.batch.rows * bits / 32,
+    def _before(self, bits: int) -> list[Indices]:
+        if self._done and self._done.bits == bits:
+            return self._done.reaches
+        return [np.zeros(y.eigenvalues.shape[1], np.int64) for _, y in self._groups]
+
+    def _terms(self, step: _Step) -> list[Terms]:
+        """Return the new terms of each group, or nothing if there are none."""
+        terms = list(map(Terms, self._before(step.bits), step.reaches))
+        return terms if any(group.size for group in terms) else []
+
+    def _seconds(self, step: _Step) -> tuple[float, float, float]:
+        """Estimate a step for the whole tile, for one pair alone, and what either must add."""
+        in_tile, alone, making = costs.BOUND_PASS, costs.BOUND_PAIR, 0.0
+        for (x, y), terms in zip(self._groups, self._terms(step), strict=True):
+            words = x.batch.rows * step.bits / 32
+            in_tile += terms.size * costs.integer_product(words) / (1 + self._is_symmetric)
+            alone += costs.pair_products(words, terms.size)
+            making += (
+                costs.BOUND_STEP + x.rounding_seconds(step.bits) + y.rounding_seconds(step.bits)
             )
-            tile += terms * costs.integer_product(words) / (1 + self._is_symmetric)
-            each += costs.pair_products(words, terms)
-        return tile * self.sums.size, each
+        return in_tile * self.sums.size, alone, making
 
-    def _making_seconds(self, bits: int) -> float:
-        sides = (side for group in self._groups for side in group if not side.is_rounded(bits))
-        making = sum(side.batch.size * side.batch.rows for side in sides) * costs.ROUNDING_ROW
-        return _LATER_USE * making + costs.BOUND_STEP * len(self._groups)
-
-    def _add(self, bits: int, reaches: list[Indices], workers: Workers) -> None:
+    def _add(self, step: _Step, workers: Workers) -> None:
         pairs, at = self._pairs, self._pairs or ...
-        if bits != self._bits:
-            self.sums[at], self._reaches = 0.0, self._no_terms()
-        sums, rounded = self.sums[at], []
-        for (x, y), low, high in zip(self._groups, self._reaches, reaches, strict=True):
-            left = x.rounded(bits, workers)
-            right = left if y is x else y.rounded(bits, workers)
-            rounded.append((left, right))
+        if self._done and step.bits != self._done.bits:
+            self.sums[at] = 0.0
+        sums, errors = self.sums[at], []
+        for (x, y), *reaches in zip(
+            self._groups, self._before(step.bits), step.reaches, strict=True
+        ):
+            left = x.rounded(step.bits, workers)
+            right = left if y is x else y.rounded(step.bits, workers)
+            errors.append((left.errors * x.weights, right.errors * y.weights))
             if pairs is None:
                 self._products.add_tile(
-                    left, right, Terms(low, high), self._is_symmetric, sums, workers
+                    left, right, Terms(*reaches), self._is_symmetric, sums, workers
                 )
             else:
-                self._products.add_pairs(left, right, Terms(low, high), pairs, sums, workers)
-        self._bits, self._reaches = bits, reaches
+                self._products.add_pairs(left, right, Terms(*reaches), pairs, sums, workers)
+        self._done = step
 
-        upper = np.sqrt(sums)
-        upper += self._dots(*self._error_factors(rounded))
+        # Groups join by Cauchy and Schwarz.
+        x_norm, y_norm = _joined_roots([(x.norms, y.norms) for x, y in self._groups])
+        x_error, y_error = _joined_roots(errors)
+        self._error = float(
+            np.mean(x_error / (x_norm + 1e-30)) + np.mean(y_error / (y_norm + 1e-30))
+        )
+        x_error, y_error = x_error + _MARGIN * x_norm, y_error + _MARGIN * y_norm
+        upper = self._dots(
+            np.column_stack([x_error, x_norm + x_error]), np.column_stack([y_norm, y_error])
+        )
+        upper += np.sqrt(sums)
         if self._shifts is not None:
             upper += self._shifts[at]
         np.square(upper, out=upper)
-        factors = [
-            slack_factors(*group, reach) for group, reach in zip(self._groups, reaches, strict=True)
-        ]
+        factors = (
+            slack_factors(x, y, reach)
+            for (x, y), reach in zip(self._groups, step.reaches, strict=True)
+        )
         left, right = map(np.hstack, zip(*factors, strict=True))
         upper += self._dots(left * (1 + _MARGIN), right)
         if pairs is None:
             self.upper = upper
         else:
             self.sums[at], self.upper[at] = sums, np.minimum(self.upper[at], upper)
-
-    def _error_factors(self, rounded: list[tuple[Rounded, Rounded]]) -> tuple[Any, Any]:
-        """Groups join by Cauchy and Schwarz."""
-
-        def roots(side: int) -> tuple[Vector, Vector]:
-            spectra = [group[side] for group in self._groups]
-            errors = [f[side].errors * s.weights for f, s in zip(rounded, spectra, strict=True)]
-            norm, error = np.sqrt(np.linalg.norm([[s.norms for s in spectra], errors], axis=1))
-            return norm, error + _MARGIN * norm
-
-        (x_norm, x_error), (y_norm, y_error) = roots(0), roots(1)
-        return np.column_stack([x_error, x_norm + x_error]), np.column_stack([y_norm, y_error])
 
     def _dots(self, left: Any, right: Any) -> Any:
         left, right = left.astype(np.float32), right.astype(np.float32)
@@ -203,7 +212,12 @@ class Ceilings:
         return np.einsum("pk,pk->p", left.take(self._pairs[0], 0), right.take(self._pairs[1], 0))
 
 
-def _mean_spectrum(side: Spectra, chosen: Indices) -> Vector:
-    return np.asarray(
-        (side.eigenvalues[chosen] / side.norms[chosen, None].clip(1e-300)).mean(axis=0)
-    )
+def _joined_roots(groups: list[tuple[Vector, Vector]]) -> list[Vector]:
+    return [np.sqrt(np.linalg.norm(side, axis=0)) for side in zip(*groups, strict=True)]
+
+
+def _sample(flags: Flags, count: int) -> tuple[Indices, Indices]:
+    """Return some of the places that are set, of which there are about `count`."""
+    stride = count // _PLANNED_PAIRS // 2 * 2 + 1
+    places = np.flatnonzero(flags.ravel()[::stride]) * stride
+    return np.divmod(places if len(places) else np.flatnonzero(flags), flags.shape[1])

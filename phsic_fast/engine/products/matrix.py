@@ -1,18 +1,22 @@
 """<A₀, B₀> for every pair of two batches, within TOLERANCE of ‖A₀‖‖B₀‖."""
 
+import itertools
+import math
+
 import numpy as np
 
-from ...runtime.workers import Workers
+from ...runtime.workers import Workers, spans
 from ..batch import Batch
 from ..features.maps import Accuracy
-from ..jit.compiler import Matrix
+from ..jit.compiler import Indices, Matrix
 from .multiply import Products, Terms
 from .staircase import Spectra, cutoff_for, reach_above
 
 TOLERANCE = 1e-4
 ACCURACY = Accuracy(1e-5)
-_OMITTED = 6e-5  # the most that omitted terms can add
-_FINE = 3e-3  # a term with a larger aᵢbⱼ takes 16 bits
+_OMITTED = 8e-5  # the most that omitted terms can add
+_FINE = 2e-4  # a term whose aᵢbⱼ is over this times √rows takes 16 bits
+_RUN = 192  # variables of like spectra, which share a staircase
 # Without it, equal values would share one rounding error, which would not average out.
 _DITHER = np.random.default_rng(0).uniform(-0.499, 0.499, (7, 1021))
 
@@ -22,18 +26,30 @@ def cross_matrix(
 ) -> Matrix:
     """The omitted terms are replaced by their mean under independence."""
     sides = [Spectra.of(side, 1 / side.summaries["norm"].clip(1e-100)) for side in (x, y)]
-    a, b = (side.eigenvalues for side in sides)
-    largest = a.max(axis=0), b.max(axis=0)
-    coarse = reach_above(*largest, cutoff_for(*largest, _OMITTED))
-    fine = np.minimum(reach_above(*largest, _FINE), coarse)
-    sums = np.zeros((x.size, y.size), np.float32)
-    for bits, terms in ((8, Terms(fine, coarse)), (16, Terms(0 * fine, fine))):
-        left, right = (side.rounded(bits, workers, _DITHER) for side in sides)
-        products.add_tile(left, right, terms, is_symmetric, sums, workers)
-    leading = np.pad(a.cumsum(axis=1), ((0, 0), (1, 0)))
-    cross = sums - leading[:, coarse] @ (b.T / (x.rows - 1))
-    cross *= x.summaries["norm"][:, None]
-    cross *= y.summaries["norm"]
-    if is_symmetric:
-        np.fill_diagonal(cross, np.square(x.summaries["norm"]))
-    return np.asarray(cross)
+    rounded = {bits: [side.rounded(bits, workers, _DITHER) for side in sides] for bits in (8, 16)}
+    downs, acrosses = map(_runs, sides)
+    cross = np.empty((x.size, y.size), np.float32)
+    for (p, down), (q, across) in itertools.product(enumerate(downs), enumerate(acrosses)):
+        if is_symmetric and q < p:
+            continue
+        a, b = sides[0].eigenvalues[down], sides[1].eigenvalues[across]
+        largest, is_half = (a.max(axis=0), b.max(axis=0)), is_symmetric and p == q
+        coarse = reach_above(*largest, cutoff_for(*largest, _OMITTED))
+        fine = np.minimum(reach_above(*largest, _FINE * math.sqrt(x.rows)), coarse)
+        sums = np.zeros((len(down), len(across)), np.float32)
+        for bits, terms in ((8, Terms(fine, coarse)), (16, Terms(0 * fine, fine))):
+            left, right = rounded[bits]
+            products.add_tile(left.take(down), right.take(across), terms, is_half, sums, workers)
+        leading = np.pad(a.cumsum(axis=1), ((0, 0), (1, 0)))
+        sums -= leading[:, coarse] @ (b.T / (x.rows - 1))
+        if is_half:
+            sums = np.triu(sums, 1) + np.triu(sums, 1).T + np.eye(len(sums), dtype=np.float32)
+        cross[np.ix_(down, across)] = sums
+        if is_symmetric:
+            cross[np.ix_(across, down)] = sums.T
+    return np.asarray(cross * np.outer(x.summaries["norm"], y.summaries["norm"]))
+
+
+def _runs(side: Spectra) -> list[Indices]:
+    order = np.argsort(np.log(side.eigenvalues.clip(1e-7)).sum(axis=1), kind="stable")
+    return [order[span] for span in spans(len(order), _RUN)]

@@ -3,12 +3,14 @@
 A staircase is given by its `reach`: feature j of y meets the first `reach[j]` features of x.
 """
 
+import math
 import threading
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...runtime.workers import Workers, spans
+from .. import costs
 from ..batch import Batch
 from ..features.maps import NORM, OUTLYING_SUM, SPREAD_TRACE
 from ..jit.compiler import Indices, Matrix, Vector
@@ -24,9 +26,9 @@ _KEEPING = threading.Lock()
 class Spectra(NamedTuple):
     """Of a batch whose Gram matrices are multiplied by `weights`, with an item for each variable.
 
-    With R what its first `ranks` features leave of A, any positive semidefinite B has
-    <R, B> ≤ `by_norm`·‖B‖ + `by_entry`·max |Bₛₜ|. The second serves long tails: each outlier has an
-    eigenvalue of its own, but meets only a few entries of B.
+    With R what the first `ranks` features leave of A, any positive semidefinite B has
+    <R, B> ≤ r·‖B‖ + s·max |Bₛₜ|. The second term serves long tails: each outlier has an eigenvalue
+    of its own, but meets only a few entries of B.
     """
 
     batch: Batch
@@ -34,9 +36,7 @@ class Spectra(NamedTuple):
     ranks: Indices
     eigenvalues: Matrix  # of those features, then at least one 0
     norms: Vector  # ‖A‖
-    by_norm: Vector
-    by_entry: Vector
-    largest_entries: Vector
+    residual: Matrix  # r, s, max |Aₛₜ| and ‖A‖; with its partner's in reverse, it bounds both sides
 
     @classmethod
     def of(cls, batch: Batch, weights: Vector, is_recentred: bool = False) -> "Spectra":
@@ -58,8 +58,14 @@ class Spectra(NamedTuple):
         shares = roots.sum(axis=0) / roots
         by_norm = dropped + np.where(is_parted, spread * shares[0], maps.residuals[:, NORM])
         by_entry = np.where(is_parted, outlying * shares[1], 0.0)
-        fields = (weights * field for field in (norms, by_norm, by_entry, entries))
-        return cls(batch, weights, ranks, eigenvalues, *fields)
+        residual = np.column_stack([by_norm, by_entry, entries, norms]) * weights[:, None]
+        return cls(batch, weights, ranks, eigenvalues, norms * weights, residual)
+
+    def mean_eigenvalues(self, chosen: Indices) -> Vector:
+        """Over ‖A‖."""
+        return np.asarray(
+            (1 / self.norms[chosen].clip(1e-300)) @ self.eigenvalues[chosen] / len(chosen)
+        )
 
     def rounded(self, bits: int, workers: Workers, dither: Matrix = NO_DITHER) -> Rounded:
         """The integers are kept for later tiles, while there is room."""
@@ -75,15 +81,24 @@ class Spectra(NamedTuple):
 
             list(workers.map(fill, spans(batch.size, max(_CELLS // batch.rows, 1))))
         with _KEEPING:
-            kept, room = batch.source.kept, max(3 * batch.source.room, _LEAST_ROOM)
+            kept, room = batch.source.kept, self._room
             kept.pop(key, None)
             while kept and sum(other.words.nbytes for other in kept.values()) > room:
                 kept.popitem()  # tiles go round the blocks, so the oldest is the next in use
             kept[key] = features
         return features._replace(scales=np.sqrt(self.weights))
 
-    def is_rounded(self, bits: int) -> bool:
-        return self._key(bits) in self.batch.source.kept
+    def rounding_seconds(self, bits: int) -> float:
+        """Estimate what one tile pays. Others share the cost, if the whole table's can be kept."""
+        batch = self.batch
+        if self._key(bits) in batch.source.kept:
+            return 0.0
+        are_kept = 3 * self.ranks.mean() * math.prod(batch.source.source.shape) < self._room
+        return batch.size * batch.rows * costs.ROUNDING_ROW * (0.3 if are_kept else 1.0)
+
+    @property
+    def _room(self) -> int:
+        return max(3 * self.batch.source.room, _LEAST_ROOM)
 
     def _key(self, bits: int) -> object:
         batch = self.batch
@@ -129,12 +144,6 @@ def slack_factors(x: Spectra, y: Spectra, reach: Indices) -> tuple[Matrix, Matri
     # Beyond the staircase's corner the terms are small, so one product of norms serves for all.
     corner = np.count_nonzero(reach > np.arange(len(reach))) + 1
     is_near = np.concatenate([np.arange(a.shape[1]), np.arange(b.shape[1])]) < corner
-    far = (np.linalg.norm(side[:, ~is_near], axis=1) for side in (left, right))
-    return (
-        np.column_stack(
-            [left[:, is_near], next(far), x.by_norm, x.by_entry, x.norms, x.largest_entries]
-        ),
-        np.column_stack(
-            [right[:, is_near], next(far), y.norms, y.largest_entries, y.by_norm, y.by_entry]
-        ),
-    )
+    x_far, y_far = (np.linalg.norm(side[:, ~is_near], axis=1) for side in (left, right))
+    left = np.column_stack([left[:, is_near], x_far, x.residual])
+    return left, np.column_stack([right[:, is_near], y_far, y.residual[:, ::-1]])

@@ -22,6 +22,7 @@ from ..scalar.gaussian import (
 from ..summaries import Summary
 from ..variable import GAUSSIAN, Form, Variable
 from .featured import FeatureTile
+from .halves import cross_by_halves
 from .route import (
     Crossed,
     Job,
@@ -58,9 +59,9 @@ class Expansion(ScalarsRoute):
         return costs.EXPANSION + job.pairs * each if job.is_between_scalars(GAUSSIAN) else math.inf
 
     def cross_scalars(self, scalars: Scalars, for_pvalues: bool, workers: Workers) -> Crossed:
-        found = summarise_scalars(scalars, MEASURES + for_pvalues)
+        summarised = summarise_scalars(scalars, MEASURES + for_pvalues)
         pairs = adjacent_pairs(len(scalars.values))
-        return Crossed(found.summaries, _cross_all(scalars.values, found, pairs, workers))
+        return Crossed(summarised.summaries, _cross_all(scalars.values, summarised, pairs, workers))
 
 
 class LongExpansion(OneByOne):
@@ -80,7 +81,13 @@ class LongExpansion(OneByOne):
 class SharedExpansion(SharedRoute):
     def seconds(self, job: Job) -> float:
         seconds = (job.x.size + job.y.size) * (costs.LAY_OUT + costs.LAY_OUT_ROW * job.rows)
-        seconds += job.pairs * costs.expanded_pair(job.rows, job.x.nodes, job.y.nodes)
+        by_halves = (
+            costs.featuring(job.rows, a.nodes) * a.size
+            + job.pairs * costs.half_pair(job.rows, b.nodes, a.nodes)
+            for a, b in ((job.x, job.y), (job.y, job.x))
+        )
+        whole = job.pairs * costs.expanded_pair(job.rows, job.x.nodes, job.y.nodes)
+        seconds += min(whole, *by_halves)
         return seconds if job.is_between_scalars(GAUSSIAN) else math.inf
 
     def cross_listed(self, tile: Tile, pairs: IndexMatrix, workers: Workers) -> Matrix:
@@ -92,9 +99,9 @@ class SharedExpansion(SharedRoute):
             )
         sides = (x,) if tile.is_symmetric else (x, y)
         values = np.concatenate([side.read() for side in sides])
-        found = with_nodes(sides)
+        summarised = with_nodes(sides)
         pairs = pairs + np.array([0, len(values) - y.size])
-        return _cross_all(values, found, pairs, workers).T
+        return _cross_all(values, summarised, pairs, workers, by_halves=not tile.with_diagonals).T
 
 
 class PermutedExpansion(PermutedRoute):
@@ -109,7 +116,9 @@ class PermutedExpansion(PermutedRoute):
             axis = b.axis._replace(places=b.axis.places[order])
             return _LaidOut(b.variable.take(order), b.summary, axis)
 
-        return lambda orders, own: np.array([_cross(a, moved(order), own)[0] for order in orders])
+        return lambda orders, workers: np.array(
+            [_cross(a, moved(order), workers)[0] for order in orders]
+        )
 
 
 def can_expand(norms: Any, identity: Any, rows: Any) -> Any:
@@ -118,14 +127,20 @@ def can_expand(norms: Any, identity: Any, rows: Any) -> Any:
 
 
 def _lay_out(variable: Variable, for_pvalues: bool) -> _LaidOut:
-    found = summarise_scalar(variable, for_pvalues)
-    axis, summary = axis_of(lay_out(variable.data[None], *found), 0), found.summaries[0]
+    summarised = summarise_scalar(variable, for_pvalues)
+    axis, summary = axis_of(lay_out(variable.data[None], *summarised), 0), summarised.summaries[0]
     return _LaidOut(variable.at_scale(summary["scale"]), summary, axis)
 
 
-def _cross_all(values: Matrix, found: Summarised, pairs: IndexMatrix, workers: Workers) -> Matrix:
-    """Return [pair, term], for rows of `values`."""
-    axes, summaries = lay_out(values, *found), found.summaries
+def _cross_all(
+    values: Matrix,
+    summarised: Summarised,
+    pairs: IndexMatrix,
+    workers: Workers,
+    by_halves: bool = False,
+) -> Matrix:
+    """Return [pair, term], for rows of `values`. Going `by_halves` leaves out some diagonals."""
+    axes, summaries = lay_out(values, *summarised), summarised.summaries
     x, y = summaries[pairs[:, 0]], summaries[pairs[:, 1]]
     norms, identity = x["norm"] * y["norm"], identity_part(x, y)
     is_plain = can_expand(norms, identity, x["rows"])
@@ -134,6 +149,11 @@ def _cross_all(values: Matrix, found: Summarised, pairs: IndexMatrix, workers: W
         is_plain &= x["rows"] <= _UNBROKEN_ROWS
 
     out, is_open = np.zeros(pairs.shape), norms > 0
+    if by_halves:
+        at = np.flatnonzero(is_plain)
+        done, wholes = cross_by_halves(values, summarised, axes, pairs[at], workers)
+        out[at[done], 0] = wholes - identity[at[done]]
+        is_plain[at[done]] = is_open[at[done]] = False
     plain = pairs[is_plain]
     terms = np.empty(plain.shape)
     workers.split(
@@ -151,7 +171,7 @@ def _cross_all(values: Matrix, found: Summarised, pairs: IndexMatrix, workers: W
     if len(plain) < len(pairs):
         rest = np.flatnonzero(is_open & ~is_plain)
         crossed = workers.map(
-            lambda at, own: _cross(laid_out(at[0]), laid_out(at[1]), own), pairs[rest]
+            lambda at, workers: _cross(laid_out(at[0]), laid_out(at[1]), workers), pairs[rest]
         )
         out[rest] = np.reshape(list(crossed), (-1, 2))
     return out
