@@ -96,8 +96,8 @@ def independence_test(
         oscillations. The best scale is reported, with its p-value tripled.
     time : vector or bool, optional
         The time of each row, or True if the rows are in time order. The p-value then allows for
-        the autocorrelation of both series, and each group is a series of its own. That is the default under
-        an index of dates or periods, or if x or y holds dates in order. False turns it off.
+        autocorrelation, and each group is a series of its own. That is the default under an index
+        of dates or periods, or if x or y holds dates in order. False turns it off.
     lags : int, default 0
         Try every shift of up to this many rows, either way, and report the best. The p-value
         allows for the search.

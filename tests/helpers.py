@@ -13,6 +13,11 @@ from hypothesis import strategies as st
 
 import phsic_fast as pf
 from phsic_fast import reference
+from phsic_fast.engine.products.bounds import pruning_accuracy
+from phsic_fast.screening.arrange import arrange, read_inputs
+from phsic_fast.screening.blocks import Needs, summarise_block
+from phsic_fast.screening.options import Options
+from phsic_fast.screening.tiling import BlockPair
 
 KINDS = {
     "normal": lambda rng, m: rng.normal(size=m),
@@ -55,6 +60,20 @@ def mixed_table(rng, m, p):
         for c in range(p)
     ]
     return np.column_stack(columns)
+
+
+class _ForPruning(Needs):
+    def accuracy(self, table):
+        return pruning_accuracy(table.rows)
+
+
+def whole_tile(table, **arguments):
+    """Pair every column with every other, itself included, as a pruned screen would."""
+    options = Options.checked(**arguments)
+    arranged = arrange(read_inputs(table, None, options), options).table
+    columns, needs = np.arange(arranged.size), _ForPruning(1.0, 0.1, True, options.multiscale)
+    block = summarise_block(arranged, columns, columns, needs, options.workers)
+    return BlockPair(block, block, False)
 
 
 def assert_matches_reference(x, y, kernel_x=None, kernel_y=None, **options):

@@ -9,9 +9,8 @@ import numpy as np
 
 from ..measures import NanPolicy
 from ..notes import warn
-from ..null.unordered import have_strong_memory
 from ..regression.nystrom import Array
-from ..rows.undeclared import autocorrelation_note
+from ..rows.undeclared import are_strongly_autocorrelated, autocorrelation_note
 from ..runtime.blas import one_blas_thread
 from .autocorrelation import is_autocorrelated, overstatement
 from .fits import Fit, fit_both_ways
@@ -74,7 +73,7 @@ def direction(
     a, b, is_series = read_series(x, y, time, nan_policy)
     result, noise = judged(a, b, score, is_series)
     is_doubtful = noise and time is None and not is_series and is_autocorrelated(noise.values)
-    if is_doubtful and have_strong_memory(np.array([a, b]), np.array([0, len(a)])).all():
+    if is_doubtful and are_strongly_autocorrelated(np.array([a, b]), np.array([0, len(a)])).all():
         warn(autocorrelation_note("x and y", "this verdict may be chance"))
     return result
 

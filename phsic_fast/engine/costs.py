@@ -104,4 +104,4 @@ def bounded_pair(rows: int, x_nodes: float, y_nodes: float, has_missing: bool) -
 
 def pair_products(words: float, terms: int) -> float:
     """Some such products for a pair on its own, whose features must first be fetched."""
-    return 1e-7 + (3 * terms + 60) * integer_product(words)
+    return float(1e-7 + (3 * terms + 60) * integer_product(words))

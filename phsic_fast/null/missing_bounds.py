@@ -1,4 +1,4 @@
-"""The statistic that a pair with missing values needs, from bounds on its summaries on the shared rows.
+"""The statistic that a pair with missing values needs, from bounds on its summaries.
 
 It is the reasoning of `bounds`, with an interval in place of each moment.
 """

@@ -94,7 +94,8 @@ class CompleteLimits(Limits):
         return np.asarray(self._traces(2))
 
     def needed(self, log_levels: Any) -> Matrix:
-        return bounds.needed_statistics(*self._summaries, log_levels)
+        x, y = self._summaries
+        return np.asarray(bounds.needed_statistics(x, y, log_levels))
 
 
 class MissingLimits(Limits):
@@ -156,11 +157,12 @@ class StatisticBounds(Bounds):
         is_set = not np.ndim(threshold) and threshold < math.inf
         needed = self._needed_sums(threshold) if is_set else limits.to_sums(0.0)
         with np.errstate(all="ignore"):  # where a pair shares nothing
-            excess = self._ceilings.sums - np.where(needed > -np.inf, needed, 0)
-            promise = excess * (limits.inflation / limits.norms)
+            promise = self._ceilings.sums - np.where(needed > -np.inf, needed, 0)
+            promise *= limits.inflation / limits.norms
             if monotone is not None and not is_set:
                 promise -= np.nan_to_num(monotone, nan=2.0)
-            return np.asarray(promise * (limits.rows if by in ("pvalue", "nonmonotone") else 1))
+            is_by_evidence = by in ("pvalue", "nonmonotone") and not limits.are_exact
+            return np.asarray(promise * limits.rows if is_by_evidence else promise)
 
     def _needed_sums(self, threshold: Threshold) -> Matrix:
         if self._last is None or not np.array_equal(self._last[0], threshold):

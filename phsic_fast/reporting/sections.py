@@ -27,7 +27,7 @@ _RANKINGS = {"pvalue": "p-value", "phsic": "PHSIC", "nonmonotone": "what correla
 
 
 def sections_of(run: Result, table: Any, other: Any) -> dict[str, Any]:
-    surveyed, cut = survey(run), run.cut
+    surveyed, cut = survey(run), run.options.cut
     known = surveyed.known
     selected = _with_best_qvalues(run, known)
     rows = [_row(pair) for pair in selected[:_MOST_ROWS].to_dict("records")]

@@ -47,7 +47,7 @@ def _is_mostly_zeros(raw: RawTable) -> bool:
     for values in [source.as_sparse().data] if source.is_sparse else map(raw.dense, raw.batches()):
         if (values < 0).any():
             return False
-        nonzero += np.count_nonzero(values)
+        nonzero += int(np.count_nonzero(values))
     return 0 < 2 * nonzero < len(raw.names) * raw.rows
 
 

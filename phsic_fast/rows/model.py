@@ -35,7 +35,7 @@ class RowStructure(ABC):
 
     @abstractmethod
     def autocovariances(self, features: Matrix) -> Matrix:
-        """Return a row for each feature. That of f times that of g adds to the variance of Σ f·g."""
+        """Return a row for each feature. The product of f's and g's adds to the variance of f·g."""
 
     def decorrelated(self, features: Stack) -> Stack:
         """Rotate each variable's features, so that their products with others are uncorrelated."""

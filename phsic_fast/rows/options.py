@@ -52,7 +52,7 @@ class RowOptions(NamedTuple):
     def resolved(
         self, table: Any, raw: RawTable, targets: list[Hashable]
     ) -> tuple["RowOptions", RawTable]:
-        """Return the options with their columns, and the table without its groups and covariates."""
+        """Return the options with their columns, and the table less its groups and covariates."""
         if is_flag(self.given, True):
             raise ValueError("given must be column names, a vector, a table or False, got True")
         is_off, fields = is_flag(self.given, False), self._asdict()

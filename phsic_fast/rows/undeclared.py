@@ -14,8 +14,8 @@ _STRONG, _CLEAR = 0.35, 3.5  # a correlation at lag 1, and the same in standard 
 
 def autocorrelation_note(columns: str, risk: str = "these p-values are far too small") -> Note:
     template = (
-        "{} have strong memory: each row is close to the one before. If the rows are in time order, "
-        "{}; pass {}. If they are only sorted, pass {}."
+        "{} have strong memory: each row is close to the one before. If the rows are in time "
+        "order, {}; pass {}. If they are only sorted, pass {}."
     )
     return Note(
         "autocorrelation", template, columns, risk, Option("time", True), Option("time", False)

@@ -93,10 +93,10 @@ class Block:
         if len(chosen) == len(self.columns):
             return self
         batches = [[batch.take(chosen) for batch in groups] for groups in self.batches]
-        ranked, sets = (part and part.take(chosen) for part in (self.ranked, self.feature_sets))
-        return Block(
-            self.table, self.columns[chosen], self.positions[chosen], batches, ranked, sets
-        )  # type: ignore[arg-type]
+        ranked = self.ranked and self.ranked.take(chosen)
+        sets = self.feature_sets and self.feature_sets.take(chosen)
+        columns, positions = self.columns[chosen], self.positions[chosen]
+        return Block(self.table, columns, positions, batches, ranked, sets)
 
     def __sizeof__(self) -> int:
         """Dask places and spills blocks by this. It allows for the rounded features to come."""

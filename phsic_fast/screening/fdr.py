@@ -72,13 +72,13 @@ class FdrSearch(Search):
         (is_open, skipped), lowest = tile.open_pairs(), self.grid[-1]
         # Bounds that suit only a low level would count too many pairs at the high ones.
         counted = max(lowest, self.grid[0] - _COUNTED_RANGE * (len(self.grid) > 2))
-        is_due, counts = is_open, [0] * len(self.grid)
+        is_due, counts = is_open, np.zeros(len(self.grid), np.int64)
         if bounds := ranker.bound("pvalue", counted, is_open):
             for level in sorted({counted, lowest}, reverse=True):
                 bounds.tighten(is_open, level, workers)
             is_due = is_open & bounds.reaches(lowest)
             is_open &= ~is_due
-            counts[:-1] = (np.count_nonzero(is_open & bounds.reaches(at)) for at in self.grid[:-1])
+            counts[:-1] = [np.count_nonzero(is_open & bounds.reaches(at)) for at in self.grid[:-1]]
         places = np.flatnonzero(is_due)
         listed = ranker.score("pvalue", places, self.grid[0]) if len(places) else NO_PAIRS
         listed = ranker.rank(self.by, listed.take(listed.key <= self.grid[0]))

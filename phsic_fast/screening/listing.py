@@ -85,13 +85,13 @@ def _collect(
         run_tiles(runner, tiles, latest, keep_in_turn, label, progress)
 
     listed = search.collect(tiles, run).in_table_order()
-    return Listing(listed, qvalues(listed.scores.log_pvalue, search.pairs - skipped), int(skipped))
+    return Listing(listed, qvalues(listed.scores.log_pvalue, search.pairs - skipped), skipped)
 
 
 def _search_for(arranged: Arranged, cut: Cut, workers: Workers) -> tuple[Search, float]:
     """Also guess how many pairs it will list. Refuse a list that would not fit in memory."""
     total, size = arranged.pairs, arranged.table.size
-    common = cut.by, arranged.multiscale, arranged.target, total
+    common = cut.by, arranged.multiscale, arranged.target, arranged.products, total
     if cut.fdr:
         share = _share_listed(arranged, cut.fdr, workers)
         require_room(share * total)

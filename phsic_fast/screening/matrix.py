@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..engine.jit.compiler import Matrix
 from ..engine.planner import cross_tile
-from ..engine.products.matrix import TOLERANCE
-from ..engine.routes.route import Tile
+from ..engine.products import matrix
+from ..engine.routes.route import TOLERANCE, Tile
 from ..engine.shared_rows import cross_shared_tile
 from ..formulas import MEASURES, Terms, pooled
 from ..inputs.options import MIN_ROWS, check_choice
@@ -31,7 +31,7 @@ from .screen import notes_of
 from .tiling import BlockPair
 
 _WITH_COVARIATES = ("strength", "phsic", "n", "association")
-_TOLERANCES = {"unbiased": TOLERANCE / 2}  # its diagonals need features in floating point
+_SMALL = 5e6  # pairs times rows, which take under a tenth of a second in full
 
 
 @one_blas_thread()
@@ -105,13 +105,18 @@ def _fill_measures(inputs: Inputs, measure: str, options: Options, out: Matrix) 
     require_feasible(table, options)
     table, determined = table.fitted(options.workers)
     split = len(out) if raws[1:] else None
-    arranged = Arranged(table.without_blank_rows(), split, False, {})
-    needs = Needs(arranged.pairs / table.size, tolerance=_TOLERANCES.get(measure, TOLERANCE))
+    arranged = Arranged(table.without_blank_rows(), split, False, options.products, {})
+    # The diagonals that "unbiased" needs are beyond the integer products.
+    tolerance = matrix.TOLERANCE / (1 + (measure == "unbiased"))
+    is_small = arranged.pairs * table.rows < _SMALL
+    needs = Needs(arranged.pairs / table.size, tolerance=TOLERANCE if is_small else tolerance)
     if measure == "association":
         needs = needs._replace(scored_share=0.0, associating=True)
 
     def fill(tile: BlockPair, workers: Workers) -> None:
-        values = _measure(tile, measure, workers)
+        values = _measure(
+            tile._replace(products=options.products), measure, needs.tolerance, workers
+        )
         if tile.is_diagonal:
             values = np.where(np.tri(len(values), dtype=bool), values.T, values)
         out[_places(tile.x.positions, tile.y.positions - (split or 0))] = values
@@ -133,9 +138,9 @@ def _places(*sides: Any) -> Any:
     return np.ix_(*sides)
 
 
-def _measure(tile: BlockPair, measure: str, workers: Workers) -> Matrix:
+def _measure(tile: BlockPair, measure: str, tolerance: float, workers: Workers) -> Matrix:
     if tile.x.batches:
-        return _of_statistics(tile, measure, workers)
+        return _of_statistics(tile, measure, tolerance, workers)
     is_wanted = np.ones((len(tile.x.columns), len(tile.y.columns)), bool)
     is_wanted = np.triu(is_wanted) if tile.is_diagonal else is_wanted
     out = np.full(is_wanted.shape, 0.0 if measure == "n" else np.nan)
@@ -147,12 +152,11 @@ def _measure(tile: BlockPair, measure: str, workers: Workers) -> Matrix:
     return out
 
 
-def _of_statistics(tile: BlockPair, measure: str, workers: Workers) -> Matrix:
-    settings = {
-        "with_diagonals": measure == "unbiased",
-        "tolerance": _TOLERANCES.get(measure, TOLERANCE),
-    }
-    groups = [group._replace(**settings) for group in tile.tiles((0, 0))]  # type: ignore[arg-type]
+def _of_statistics(tile: BlockPair, measure: str, tolerance: float, workers: Workers) -> Matrix:
+    with_diagonals = measure == "unbiased"
+    groups = [
+        g._replace(with_diagonals=with_diagonals, tolerance=tolerance) for g in tile.tiles((0, 0))
+    ]
     if measure == "n":
         counts = [(1.0 - np.isnan(g.x.read())) @ (1.0 - np.isnan(g.y.read())).T for g in groups]
         return np.asarray(sum(n * (n >= MIN_ROWS) for n in counts) if counts[1:] else counts[0])

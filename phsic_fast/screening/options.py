@@ -1,8 +1,9 @@
 """The options of a screen, checked once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ..engine.products.multiply import NumbaProducts, Products
 from ..inputs.options import (
     as_workers,
     check_choice,
@@ -46,6 +47,7 @@ class Options:
     client: Any
     workers: Workers
     progress: bool | None
+    products: Products = field(default_factory=NumbaProducts)
 
     @property
     def table_kernel(self) -> Kernel:

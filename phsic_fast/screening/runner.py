@@ -5,6 +5,8 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from typing import Any, Protocol
 
+import numpy as np
+
 from ..engine.jit.compiler import Indices
 from ..runtime.limits import require_affordable
 from ..runtime.progress import Progress
@@ -14,6 +16,7 @@ from .arrange import Arranged
 from .blocks import Block, Needs, cut_columns, require_affordable_summaries, summarise_block
 from .tiling import BlockPair, Part, TilePlan, divided, outline, plan_tiles
 
+_LARGE_BLOCK = 31 << 20
 Work = Callable[[BlockPair, Workers], Any]
 Keep = Callable[[TilePlan, Any], None]
 Outlines = Generator[list[Part], None, None]
@@ -106,6 +109,8 @@ def run_tiles(
     progress: bool | None,
 ) -> None:
     seconds = sum(tile.seconds for tile in tiles)
+    # Once glibc has seen so large a block freed, it keeps each tile's memory for the next.
+    np.empty(_LARGE_BLOCK, np.uint8)
     with Progress(label, seconds, progress) as bar, closing(runner.run(tiles, latest, keep)) as run:
         for tile in run:
             bar.advance(tile.seconds)

@@ -77,8 +77,8 @@ def screen(
         AnnData are also adjusted for their depth, unless this is False.
     time : column name, vector or bool, optional
         The time of each row, or True if the rows are in time order. P-values then allow for the
-        autocorrelation of each series. That is the default under an index of dates or periods, or with a
-        column of dates in order. False turns it off.
+        autocorrelation of each series. That is the default under an index of dates or periods, or
+        with a column of dates in order. False turns it off.
     lags : int, default 0
         Try every shift of up to this many rows, either way, and report each pair's best.
     layer : str, optional

@@ -1,4 +1,4 @@
-"""Find the best pairs of each tile, and of all together. A search is plain data, so it can travel."""
+"""Find the best pairs of each tile, and of all. A search is plain data, so it can travel."""
 
 import math
 from abc import ABC, abstractmethod
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine.jit.compiler import Indices
+from ..engine.products.multiply import Products
 from ..runtime.workers import Workers
 from .ranking import PairList, Ranker
 from .target import WideTarget
@@ -35,10 +36,11 @@ class Search(ABC):
     by: str
     multiscale: bool
     target: WideTarget | None
+    products: Products
     pairs: int  # in all tiles
 
     def __call__(self, tile: BlockPair, workers: Workers) -> TileResult:
-        tile = tile._replace(target=self.target)
+        tile = tile._replace(target=self.target, products=self.products)
         return self.search_tile(tile, Ranker(tile, self.multiscale, workers), workers)
 
     @abstractmethod
@@ -80,7 +82,7 @@ class TopSearch(Search):
             np.count_nonzero(is_open),
             len(np.union1d(tile.x.positions, tile.y.positions)),
         )
-        quota = self._quota(count) if tile.scored is None else self.capacity
+        quota = self._quota(int(count)) if tile.scored is None else self.capacity
         top, bounds = self._top(columns, quota), None
         batch = top.capacity or count
         if count and (count > 4 * batch or np.max(top.thresholds_in(tile)) < math.inf):

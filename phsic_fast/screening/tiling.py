@@ -9,6 +9,7 @@ from ..engine import costs
 from ..engine.batch import Shape
 from ..engine.jit.compiler import Flags, IndexMatrix, Indices
 from ..engine.planner import listed_seconds, tile_seconds
+from ..engine.products.multiply import NumbaProducts, Products
 from ..engine.routes.route import TOLERANCE, Job, Tile
 from ..engine.shared_rows import shared_seconds, shared_tile_seconds
 from ..engine.summarise import summary_seconds
@@ -38,6 +39,7 @@ class BlockPair(NamedTuple):
     is_diagonal: bool
     scored: Indices | None = None  # the places that an earlier visit dealt with
     target: WideTarget | None = None  # for which y stands
+    products: Products = NumbaProducts()
 
     @property
     def has_missing(self) -> bool:
@@ -45,7 +47,10 @@ class BlockPair(NamedTuple):
 
     def pairing(self, multiscale: bool) -> Pairing:
         y = self.target.operand if self.target else self.y
-        return Pairing(self.x, y, self._crossing, self.x.table.model, multiscale, self.is_diagonal)
+        model = self.x.table.model
+        return Pairing(
+            self.x, y, self._crossing, model, multiscale, self.is_diagonal, self.products
+        )
 
     def _crossing(self, scale: Scale) -> Crossing:
         if self.target:
@@ -55,7 +60,8 @@ class BlockPair(NamedTuple):
 
     def tiles(self, scale: Scale) -> list[Tile]:
         groups = zip(self.x.batches[scale[0]], self.y.batches[scale[1]], strict=True)
-        return [Tile(x, y, self.is_diagonal and scale[0] == scale[1]) for x, y in groups]
+        is_symmetric = self.is_diagonal and scale[0] == scale[1]
+        return [Tile(x, y, is_symmetric, products=self.products) for x, y in groups]
 
     def share_enough(self) -> Flags:
         """Say which pairs have enough rows in some group, or under covariates in all together."""
@@ -81,7 +87,7 @@ class BlockPair(NamedTuple):
         count = np.count_nonzero(is_open)
         is_open &= self.share_enough()
         if self.scored is None:
-            return is_open, count - np.count_nonzero(is_open)
+            return is_open, int(count - np.count_nonzero(is_open))
         is_open.ravel()[self.scored] = False
         return is_open, 0
 
@@ -90,8 +96,9 @@ class BlockPair(NamedTuple):
 
     def locate(self, pairs: IndexMatrix) -> tuple[Indices, Indices]:
         """Undo `positions`."""
-        i, j = map(np.searchsorted, (self.x.positions, self.y.positions), pairs.T)
-        return i, j
+        return self.x.positions.searchsorted(pairs[:, 0]), self.y.positions.searchsorted(
+            pairs[:, 1]
+        )
 
     def columns(self, i: Indices, j: Indices) -> IndexMatrix:
         return np.column_stack([self.x.columns[i], self.y.columns[j]])
@@ -218,7 +225,7 @@ def _adjusted_seconds(model: RowModel, needs: Needs) -> float:
     components = 1 + bool(model.structure) + 4 * needs.multiscale
     bounding = costs.BOUNDED_ROW * (2 * model.lags + 1) * (share < 1)
     comparing = costs.COMPARED_ROW * (1 if share < 1 else 1 + model.lags)
-    measuring = (costs.LAGGED_PAIR + 2 * costs.scalar_summary(rows)) * (model.lags > 0)
+    measuring = float(costs.LAGGED_PAIR + 2 * costs.scalar_summary(rows)) * (model.lags > 0)
     return components * rows * (bounding + share * comparing) + share * (
         costs.SCORED_PAIR + measuring
     )

@@ -186,7 +186,8 @@ def measure_pairs(
 ) -> Any:
     """Prepare each column once, as far as there is `room` for their cells.
 
-    `pairs` has a column of x, one of y and a lag. `measure` gets them as places in what was prepared.
+    `pairs` has a column of x, one of y and a lag. `measure` gets the first two as places in what
+    was prepared.
     """
     if not len(pairs):
         return np.empty(0)

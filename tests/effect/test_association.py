@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from phsic_fast.null.explained import LINE, SHARE
 
 import phsic_fast as pf
+from phsic_fast.effect.explained import LINE, SHARE
 from phsic_fast.effect.pair import fits_of
 from phsic_fast.effect.ranking import rank
 

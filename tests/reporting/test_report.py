@@ -143,7 +143,7 @@ def test_a_failed_run_leaves_the_old_report_whole(rng, path, monkeypatch):
     ("name", "message"), [("data.csv", "ends in .html"), ("no/r.html", "cannot write")]
 )
 def test_a_bad_path_is_refused_before_the_screen(tmp_path, monkeypatch, name, message):
-    monkeypatch.setattr(page, "screened", pytest.fail)
+    monkeypatch.setattr(page, "run_screen", pytest.fail)
     with pytest.raises(ValueError, match=message):
         pf.report(np.eye(9), tmp_path / name)
 

@@ -1,28 +1,31 @@
 import pytest
 
-from phsic_fast.screening import bounds, pruning
+from phsic_fast.engine.products.bounds import pruning_accuracy
+from phsic_fast.engine.products.multiply import NumbaProducts
 from phsic_fast.screening.blocks import Needs
+from phsic_fast.screening.ranking import Ranker
 
 
 @pytest.fixture
 def pruned_products(monkeypatch):
     """Prune wherever it is possible, however small the table, and count the products."""
 
-    def can_prune(tile, crossing):
-        return None not in map(pruning.pruning_rank, tile[:2])
+    def accuracy(needs, table):
+        return pruning_accuracy(table.rows) if needs.scored_share < 1 else None
 
-    calls, original = [], bounds.leading_products
-    monkeypatch.setattr(Needs, "factoring", lambda needs, *_: "rough" if needs.pruning else None)
-    monkeypatch.setattr(pruning, "_pruning_pays", can_prune)
-    monkeypatch.setattr(pruning, "_SAMPLE_SIDE", 12)
-    monkeypatch.setattr(bounds, "leading_products", lambda *a: calls.append(1) or original(*a))
+    calls, original = [], NumbaProducts.add_tile
+    monkeypatch.setattr(Needs, "accuracy", accuracy)
+    monkeypatch.setattr(NumbaProducts, "add_tile", lambda *a: calls.append(1) or original(*a))
     return calls
 
 
 @pytest.fixture
-def finished(monkeypatch):
-    counts, original = [], bounds.Estimate.finish
-    monkeypatch.setattr(
-        bounds.Estimate, "finish", lambda e, i, *a: counts.append(len(i)) or original(e, i, *a)
-    )
+def scored(monkeypatch):
+    counts, original = [], Ranker.score
+
+    def score(ranker, by, places, threshold):
+        counts.append(len(places))
+        return original(ranker, by, places, threshold)
+
+    monkeypatch.setattr(Ranker, "score", score)
     return counts

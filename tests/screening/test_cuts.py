@@ -11,7 +11,7 @@ from scipy.signal import lfilter
 import phsic_fast as pf
 from phsic_fast.runtime import limits
 from phsic_fast.screening import listing
-from phsic_fast.screening.ranking import RANKINGS
+from phsic_fast.screening.options import RANKINGS
 
 from ..helpers import GAPS, assert_cut_equals_exhaustive, mixed_table, rngs
 
@@ -100,13 +100,13 @@ def test_many_weak_pairs_are_found_though_the_guess_saw_none(rng, monkeypatch, c
 
 @pytest.mark.parametrize("gaps", [0.0, 0.01])
 @pytest.mark.parametrize("cut", [{"fdr": 0.05}, {"per_column": 1}])
-def test_most_pairs_are_never_finished(rng, finished, gaps, cut):
+def test_most_pairs_are_never_scored(rng, scored, gaps, cut):
     table = rng.normal(size=(600, 400))
     table[:, :10] += table[:, 10:20]
     table[rng.random(table.shape) < gaps] = np.nan
     found = pf.screen(table, **cut)
     assert {(k, k + 10) for k in range(10)} <= set(zip(found.x, found.y, strict=True))
-    assert 10 <= sum(finished) < 0.15 * found.attrs["n_pairs"]
+    assert 10 <= sum(scored) < 0.15 * found.attrs["n_pairs"]
 
 
 def test_distinct_thins_the_cut(rng):
@@ -119,8 +119,8 @@ def test_distinct_thins_the_cut(rng):
 
 def test_a_list_too_long_for_memory_is_refused_before_the_screen(rng, monkeypatch):
     monkeypatch.setattr(limits, "_memory", lambda: 5e7)
-    noise, planned, plan = rng.normal(size=(40, 1000)), [], listing.plan
-    monkeypatch.setattr(listing, "plan", lambda own, *a: planned.append(own.pairs) or plan(own, *a))
+    noise, planned, plan = rng.normal(size=(40, 1000)), [], listing.prepare_tiles
+    monkeypatch.setattr(listing, "prepare_tiles", lambda *a: planned.append(a[1].pairs) or plan(*a))
     with pytest.raises(ValueError, match=r"Listing about 4.* smaller fdr, or else per_column or"):
         pf.screen(noise + 3 * rng.normal(size=(40, 1)), fdr=0.05)
     with pytest.raises(ValueError, match="smaller per_column"):

@@ -218,6 +218,6 @@ def test_hidden_factors_are_not_taken_for_misfit(rng):
 @pytest.mark.parametrize("options", [{"time": True}, {"given": np.arange(2000.0)}])
 def test_features_that_would_not_fit_are_refused_before_any_fit(rng, monkeypatch, options):
     monkeypatch.setattr("phsic_fast.runtime.limits._memory", lambda: 1e7)
-    monkeypatch.setattr("phsic_fast.views.fitting.fit_clearing", None)
+    monkeypatch.setattr("phsic_fast.rows.fitting.fit_covariates", None)
     with pytest.raises(ValueError, match="time order or covariates in 200 columns would need"):
         pf.screen(rng.normal(size=(2000, 200)), **options)

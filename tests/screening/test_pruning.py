@@ -5,44 +5,36 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from phsic_fast.engine.sketch.knots import BUNDLED, COARSE, FINE
-from phsic_fast.screening.crossing import Complete
-from phsic_fast.screening.design import Request
-from phsic_fast.screening.gaps import Gappy
 
 import phsic_fast as pf
+from phsic_fast.engine import costs
+from phsic_fast.engine.products.bounds import Ceilings
+from phsic_fast.engine.products.multiply import NumbaProducts
 from phsic_fast.null.exchangeable import Exchangeable
-from phsic_fast.null.score import pool
+from phsic_fast.null.score import score
+from phsic_fast.pairs.limits import CompleteLimits, MissingLimits
+from phsic_fast.pairs.pairing import Goal
 from phsic_fast.runtime.workers import Workers
-from phsic_fast.screening import bounds
-from phsic_fast.screening.arrange import arrange
-from phsic_fast.screening.blocks import Needs, summarise_block
 
-from ..helpers import GAPS, mixed_table, rngs
+from ..helpers import GAPS, KINDS, mixed_table, rngs, whole_tile
 
 WORKERS = Workers()
 
 
-class Rough(Needs):
-    def factoring(self, rows, narrowing=1):
-        return "rough"
+def bounded(tile, is_far=False):
+    """Return a tile's limits, its ceilings with no terms yet, and all of its pairs, exactly."""
+    groups, goal = tile.tiles((0, 0)), Goal("strength" if is_far else "pvalue", np.inf)
+    limits = MissingLimits(groups, goal, WORKERS) if tile.has_missing else CompleteLimits(groups)
+    ceilings = Ceilings(limits.spectra(), False, getattr(limits, "shifts", None), NumbaProducts())
+    every = np.indices(ceilings.sums.shape).reshape(2, -1)
+    return limits, ceilings, tile.pairing(False).crossing((0, 0)).sample(*every, True, WORKERS)
 
 
-def crossing_of(table, groups=None, kernel=None):
-    """Pair every column with every other, itself included."""
-    data = arrange(table, None, None, Request(groups), kernel, False, Workers()).table
-    columns, needs = np.arange(data.size), Rough(1.0, for_pvalues=True, pruning=True)
-    block = summarise_block(data, columns, columns, needs, WORKERS)
-    return (Gappy if data.has_gaps.any() else Complete)(block, block, (0, 0), False)
-
-
-def bounds_of(crossing, *fineness):
-    nothing = np.zeros(crossing.shape)
-    return bounds.bound(crossing, crossing.tiles, nothing, bounds.Fineness(*fineness), WORKERS)
-
-
-def every_pair(crossing):
-    return crossing.finish(*np.indices(crossing.shape).reshape(2, -1), True, WORKERS)
+def norms_of(sample):
+    sides = (sample.summaries[:, side] for side in sample.pairs.T)
+    return np.sqrt(
+        np.prod([(side["norm"] ** 2 / side["rows"].clip(1)).sum(0) for side in sides], 0)
+    )
 
 
 def assert_pruned_equals_exhaustive(*tables, top=20, **options):
@@ -89,14 +81,14 @@ def test_a_tile_that_holds_most_of_the_list_is_visited_again(rng, capsys):
 
 
 @pytest.mark.parametrize("kind", ["skewed", "heavy", "few gaps", "many gaps"])
-def test_awkward_independent_columns_are_pruned_too(rng, finished, kind):
+def test_awkward_independent_columns_are_pruned_too(rng, scored, kind):
     table = rng.normal(size=(1000, 300))
     table = {"skewed": np.exp(table), "heavy": table / rng.normal(size=table.shape)}.get(
         kind, table
     )
     table[rng.random(table.shape) < {"few gaps": 0.01, "many gaps": 0.3}.get(kind, 0)] = np.nan
     found = pf.screen(table, top=10)
-    assert 10 <= sum(finished) < 0.05 * found.attrs["n_pairs"]
+    assert 10 <= sum(scored) < 0.05 * found.attrs["n_pairs"]
 
 
 @pytest.mark.filterwarnings("ignore:Left out")
@@ -106,30 +98,32 @@ def test_awkward_independent_columns_are_pruned_too(rng, finished, kind):
     m=st.sampled_from([12, 45, 300, 2500]),
     gaps=st.sampled_from([None, *GAPS]),
     grouped=st.booleans(),
-    grain=st.sampled_from([FINE, COARSE, BUNDLED]),
     is_far=st.booleans(),
     kernel=st.sampled_from([None, None, pf.Gaussian(0.05), pf.Gaussian(300.0), pf.Delta()]),
-    tolerances=st.tuples(*[st.sampled_from([np.inf, 0.5, 0.1, 1e-3])] * 2),
+    room=st.sampled_from([None, 0.3, 0.02, 1e-4]),
 )
-def test_the_bounds_of_a_tile_hold(rng, m, gaps, grouped, grain, is_far, kernel, tolerances):
+def test_the_bounds_of_a_tile_hold(rng, m, gaps, grouped, is_far, kernel, room):
     m = m if kernel is None else min(m, 300)
     table = mixed_table(rng, m, 18)
     if gaps:
         table[GAPS[gaps](rng, table)] = table[rng.integers(m, size=18), np.arange(18)] = np.nan
-    crossing = crossing_of(table, np.arange(m) % 2 if grouped else None, kernel)
-    estimate, sample = bounds_of(crossing, tolerances, grain, is_far), every_pair(crossing)
-    x, y = (sample.summaries[:, side] for side in sample.pairs.T)
-    norms = np.sqrt(np.prod([(own["norm"] ** 2 / own["rows"].clip(1)).sum(0) for own in (x, y)], 0))
-    assert (sample.statistics <= estimate.upper.ravel() + 1e-9 * norms)[norms > 0].all()
-    assert (estimate.limits.norms.ravel() <= norms * (1 + 1e-9) + 1e-140).all()
-    assert (np.ravel(estimate.limits.rows) == x["rows"].sum(axis=0)).all()
+    tile = whole_tile(table, groups=np.arange(m) % 2 if grouped else None, kernel=kernel)
+    limits, ceilings, sample = bounded(tile, is_far)
+    shape, norms = ceilings.sums.shape, norms_of(sample)
+    units = 1.0 if gaps else np.outer(*limits.pooled_norms)
+    exact = limits.to_sums(sample.statistics.reshape(shape) / units)
+    # Pairs that cost so much to score are bounded as tightly as can be, at last one by one.
+    needed = room and exact + room * rng.random(shape) ** 4
+    ceilings.tighten(np.ones(shape, bool), needed, 1e9, WORKERS)
+    assert (exact <= ceilings.upper).ravel()[norms > 0].all()
+    assert ((limits.norms * units).ravel() <= norms * (1 + 1e-9) + 1e-140)[norms > 0].all()
+    assert (np.ravel(limits.rows) == sample.summaries["rows"].sum(axis=0)[sample.pairs[:, 0]]).all()
 
-    null = Exchangeable()
     for level in (-0.5, -3.0, -12.0, -31.0, -100.0, -800.0, -5000.0):
-        needed = estimate.limits.needed(null, level).ravel()
+        needed = (limits.needed(level) * units).ravel() * (1 - 1e-7)
         at = np.flatnonzero(np.isfinite(needed) & (norms > 0))
-        own = sample._replace(pairs=sample.pairs[at], statistics=needed[at])
-        assert (null.log_pvalues(own, needed[at] / norms[at], WORKERS) >= level).all()
+        part = sample._replace(pairs=sample.pairs[at], statistics=needed[at])
+        assert (Exchangeable().log_pvalues(part, needed[at] / norms[at], WORKERS) >= level).all()
 
 
 @pytest.mark.parametrize("m", [60, 2000])
@@ -139,24 +133,40 @@ def test_the_bounds_of_a_tile_are_close(rng, m, gaps):
     table[:, 6:] += table[:, :6]
     table[rng.random(table.shape) < gaps] = np.nan
     table[np.arange(12), np.arange(12)] = np.nan if gaps else 0.0
-    crossing = crossing_of(table)
-    estimate, sample = bounds_of(crossing, (0.03, 0.03)), every_pair(crossing)
-    norms = (sample.statistics / pool(sample)[1]).reshape(12, 12)
-    excess = (estimate.upper - sample.statistics.reshape(12, 12)) / norms
-    assert np.median(excess * estimate.limits.rows) < 3  # twice the spread that chance has
-    needed = estimate.limits.needed(Exchangeable(), -10.0).ravel()
-    reached = Exchangeable().log_pvalues(sample, needed / norms.ravel(), WORKERS)
-    assert np.median(reached) < (-7 if m > 60 else -3)
+    limits, ceilings, sample = bounded(whole_tile(table))
+    norms, units = norms_of(sample).reshape(12, 12), 1.0 if gaps else np.outer(*limits.pooled_norms)
+    exact = limits.to_sums(sample.statistics.reshape(12, 12) / units)
+    ceilings.tighten(np.ones((12, 12), bool), exact + 2.5 / limits.rows, 1e9, WORKERS)
+    excess = (ceilings.upper - exact) * limits.inflation * units / norms
+    assert np.median(excess * limits.rows) < 3  # twice the spread that chance has
+    needed = sample._replace(statistics=(limits.needed(-10.0) * units).ravel())
+    assert np.median(score([needed], Exchangeable(), WORKERS).log_pvalue) < (-7 if m > 60 else -3)
 
 
 @pytest.mark.parametrize("gaps", [0.0, 0.05])
-def test_strong_pairs_are_sifted_twice_and_still_all_listed(rng, monkeypatch, gaps):
+def test_strong_pairs_are_bounded_again_one_by_one_and_still_all_listed(rng, monkeypatch, gaps):
     table = rng.normal(size=(900, 330))
     table[:, ::3] += rng.uniform(0, 2.5, 110) * rng.normal(size=(900, 1))
     table[rng.random(table.shape) < gaps] = np.nan
-    refined, original = [], bounds.Sketched.take
-    monkeypatch.setattr(bounds.Sketched, "take", lambda *a: refined.append(1) or original(*a))
-    found, strengths = pf.screen(table, top=100, by="strength"), pf.pairwise(table).to_numpy()
-    assert refined
-    expected = np.sort(strengths[np.triu_indices(330, 1)])[::-1][:100]
-    np.testing.assert_allclose(found.strength, expected, atol=1e-10)
+    again, original = [], NumbaProducts.add_pairs
+    monkeypatch.setattr(NumbaProducts, "add_pairs", lambda *a: again.append(1) or original(*a))
+    monkeypatch.setattr(costs, "BOUND_STEP", 1e-6)
+    found = pf.screen(table, top=100, by="strength")
+    assert again
+    expected = pf.screen(table[:, ::3], top=None, by="strength")[:100]
+    np.testing.assert_array_equal(found[["x", "y"]], 3 * expected[["x", "y"]])
+    np.testing.assert_allclose(found.strength, expected.strength, atol=1e-10)
+
+
+@pytest.mark.parametrize("kind", ["normal", "cauchy"])
+def test_long_columns_are_pruned_near_chance(rng, scored, kind):
+    table = np.column_stack([KINDS[kind](rng, 8000) for _ in range(70)])
+    found = pf.screen(table, top=5)
+    assert sum(scored) < 0.25 * found.attrs["n_pairs"]
+    pd.testing.assert_frame_equal(found.iloc[:, :8], pf.screen(table, top=None).iloc[:5, :8])
+
+
+def test_ties_go_to_the_first_columns_whichever_tile_holds_them(rng):
+    table = rng.normal(size=(80, 500))
+    table[:, 100:260] = table[:, [100]]
+    assert_pruned_equals_exhaustive(table, top=700, by="strength")

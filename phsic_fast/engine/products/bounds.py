@@ -82,7 +82,7 @@ class Ceilings:
         while needed is not None:
             if self._pairs is None:
                 survivors = is_open & (self.upper >= needed)
-                count = np.count_nonzero(survivors)
+                count = int(np.count_nonzero(survivors))
                 i, j = _sample(survivors, count)
             else:
                 is_kept = is_open[self._pairs] & (self.upper[self._pairs] >= needed[self._pairs])
@@ -116,7 +116,7 @@ class Ceilings:
         is_doubtful = (sums < goals) & (goals < np.inf)
         if not is_doubtful.any():
             return None, 0.0
-        i, j, goals, sums = (field[is_doubtful] for field in (i, j, goals, sums))
+        i, j, goals, sums = i[is_doubtful], j[is_doubtful], goals[is_doubtful], sums[is_doubtful]
         bits, rooms = self._done.bits if self._done else 8, goals - sums
         coarse_rooms = np.square((np.sqrt(goals) - self._error).clip(0)) - sums
         if bits == 8 and np.mean(coarse_rooms > 0.2 * rooms) > 0.4:
@@ -198,8 +198,8 @@ class Ceilings:
             slack_factors(x, y, reach)
             for (x, y), reach in zip(self._groups, step.reaches, strict=True)
         )
-        left, right = map(np.hstack, zip(*factors, strict=True))
-        upper += self._dots(left * (1 + _MARGIN), right)
+        of_x, of_y = map(np.hstack, zip(*factors, strict=True))
+        upper += self._dots(of_x * (1 + _MARGIN), of_y)
         if pairs is None:
             self.upper = upper
         else:

@@ -113,7 +113,7 @@ def add_panels(
     last: int,
     sums: SingleMatrix,
 ) -> None:
-    """Each feature of PANEL variables of y is packed once, to meet HEIGHT variables of x at a time."""
+    """Pack a feature of PANEL variables of y once, to meet HEIGHT variables of x at a time."""
     is_bytes, width, most = x.bits == 8, x.words.shape[1], 1
     run, flip = (BYTE_RUN, SIGN_BITS) if is_bytes else (SHORT_RUN, 0)
     depth = min(BYTE_RUN, x.length)

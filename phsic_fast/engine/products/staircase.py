@@ -107,7 +107,7 @@ class Spectra(NamedTuple):
 
 def reach_above(a: Vector, b: Vector, cutoff: Any) -> Indices:
     """Return the staircase of the terms in which aᵢbⱼ is above a cutoff, or each of a column."""
-    return np.searchsorted(-a, -cutoff / b.clip(1e-300)) * (b > 0)
+    return np.where(b > 0, np.searchsorted(-a, -cutoff / b.clip(1e-300)), 0)
 
 
 def cutoff_for(a: Vector, b: Vector, slack: float, least: Any = 0) -> float:
@@ -120,8 +120,8 @@ def cutoff_for(a: Vector, b: Vector, slack: float, least: Any = 0) -> float:
 def first_omitted(reach: Indices, count: int) -> tuple[Indices, Indices]:
     """Return a partner for each of the `count` features of x, and for each feature of y.
 
-    The omitted terms add at most Σ aᵢb[partner of i] + Σ a[partner of j]bⱼ, because the squares of a
-    unit vector's products with orthonormal ones add up to at most 1. That is used along each row
+    The omitted terms add at most Σ aᵢb[partner of i] + Σ a[partner of j]bⱼ, because the squares of
+    a unit vector's products with orthonormal ones add up to at most 1. That is used along each row
     of terms from the diagonal on, and down each column below it.
     """
     i, j = np.arange(count), np.arange(reach.shape[-1])

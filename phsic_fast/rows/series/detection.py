@@ -7,7 +7,7 @@ import numpy as np
 from ...engine.jit.compiler import Flags, Matrix, Stack, Vector
 from .timeline import Timeline
 
-# Together these find autocorrelation in about 3% of series that have none, and more if they are short.
+# Together these reject about 3% of series that are white noise, and more if they are short.
 _LEVEL = 0.001  # of each portmanteau test, and of the highest peak in a spectrum
 _WINDOWS = np.array([1, 16])
 _FADINGS, _FADING_DEVIATIONS = np.array([[0.3], [0.85]]), 2.6

@@ -10,7 +10,7 @@ import phsic_fast as pf
 from phsic_fast import reference
 from phsic_fast.engine import shared_rows
 from phsic_fast.formulas import MEASURES
-from phsic_fast.screening import listed
+from phsic_fast.screening import tiling
 
 from ..helpers import GAPS, mixed_table
 
@@ -44,8 +44,10 @@ def test_a_matrix_by_products_equals_single_calls(rng, monkeypatch, m, gaps):
     table[GAPS[gaps](rng, table)] = np.nan
     table[m // 2 :, 0], table[: m // 2 - 3, 1] = np.nan, np.nan
     table[m // 2 :, 2], table[: m // 2, 2] = table[m // 2 :, 4], 7.0  # constant beside column 0
-    products, original = [], shared_rows.gappy_terms
-    monkeypatch.setattr(shared_rows, "gappy_terms", lambda *a: products.append(1) or original(*a))
+    products, original = [], shared_rows.terms_on_shared_rows
+    monkeypatch.setattr(
+        shared_rows, "terms_on_shared_rows", lambda *a: products.append(1) or original(*a)
+    )
     found = {name: pf.pairwise(table, measure=name).to_numpy() for name in MEASURES}
     assert products
     assert np.isnan(found["strength"][0, 1])
@@ -62,5 +64,15 @@ def test_blank_rows_are_no_gaps(rng, monkeypatch, groups):
     table = mixed_table(rng, 90, 8)
     expected = pf.screen(table[3:], groups=None if groups is None else groups[3:])
     table[:3] = np.nan
-    monkeypatch.setattr(listed, "Gappy", None)
+    monkeypatch.setattr(tiling, "WithMissing", None)
     pd.testing.assert_frame_equal(pf.screen(table, groups=groups), expected)
+
+
+@pytest.mark.parametrize("gaps", ["few", "together"])
+def test_a_large_matrix_meets_its_tolerance(rng, gaps):
+    table = mixed_table(rng, 900, 220)[:, ::2]
+    table[GAPS[gaps](rng, table)] = np.nan
+    found = pf.pairwise(table).to_numpy()
+    for i, j in [(4, 4), *rng.integers(110, size=(60, 2))]:
+        single = pf.dependence(table[:, i], table[:, j], nan_policy="omit")
+        assert found[i, j] == pytest.approx(single.strength, abs=1e-4)
