@@ -48,11 +48,11 @@ def cross_alone(variables: list[Variable], for_pvalues: bool, workers: Workers) 
         places[route, x.rows.bit_length()] += (at, at + 1)  # a route may pad all to the longest
     if len(places) == 1:
         return route.cross_alone(variables, for_pvalues, workers)
-    found = Crossed(np.empty(len(variables), SUMMARY), np.empty((len(variables) // 2, 2)))
-    for (route, _), own in places.items():
-        part = route.cross_alone([variables[at] for at in own], for_pvalues, workers)
-        found.summaries[own], found.terms[np.array(own[::2]) // 2] = part
-    return found
+    crossed = Crossed(np.empty(len(variables), SUMMARY), np.empty((len(variables) // 2, 2)))
+    for (route, _), chosen in places.items():
+        part = route.cross_alone([variables[at] for at in chosen], for_pvalues, workers)
+        crossed.summaries[chosen], crossed.terms[np.array(chosen[::2]) // 2] = part
+    return crossed
 
 
 def cross_scalars(scalars: Scalars, rows: int, for_pvalues: bool, workers: Workers) -> Crossed:
@@ -81,7 +81,7 @@ def tile_seconds(job: Job) -> float:
 
 
 def listed_seconds(rows: int, x: Shape, y: Shape) -> float:
-    """Estimate what one more pair adds to a list."""
+    """Estimate what one more pair adds to a selection."""
     job = Job(rows, x._replace(size=0), y._replace(size=0))
     if not job.is_between_scalars(GAUSSIAN):
         return costs.STORED_ENTRY * rows * rows
@@ -101,7 +101,7 @@ def cross_listed(tile: Tile, pairs: IndexMatrix, workers: Workers) -> Vector:
     tile, pairs = narrowed_to(tile, pairs)
     (x, y), (i, j) = tile[:2], pairs.T
     job = Job(x.rows, x.shape, y.shape, len(pairs))
-    cross = cheapest(SHARED, job).cross_listed(tile, pairs, workers)[0]
+    cross = cheapest(SHARED, job).cross_selected(tile, pairs, workers)[0]
     return np.where((x.summaries["norm"][i] > 0) & (y.summaries["norm"][j] > 0), cross, 0.0)
 
 

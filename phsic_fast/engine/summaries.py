@@ -60,6 +60,11 @@ def whole_norms(summaries: Summaries) -> Any:
     return np.hypot(summaries["norm"], level)
 
 
+def identity_part(x: Any, y: Any) -> Any:
+    """Return <A, B> − <A₀, B₀>, from summaries."""
+    return x["trace"] / np.maximum(x["rows"] - 1, 1) * y["trace"]
+
+
 @helper
 def set_norm(summary: Summary, squared_norm: float) -> bool:
     """Store ‖A₀‖ once the trace is in place, and say whether it is more than rounding."""
@@ -81,10 +86,10 @@ def normalise(summary: Summary) -> None:
     summary.diagonal_rows /= cube
     summary.diagonal_form /= cube
 
-    freedom = summary.rows - 1
-    level = summary.trace / freedom / norm
-    squares = 1 + freedom * level * level
-    cubes = summary.trace_cubed + 3 * level + freedom * level * level * level
+    dof = summary.rows - 1
+    level = summary.trace / dof / norm
+    squares = 1 + dof * level * level
+    cubes = summary.trace_cubed + 3 * level + dof * level * level * level
     for k in range(LEADING):
         value = spectrum[k] = max(spectrum[k], 0.0) / norm
         squares -= value * value

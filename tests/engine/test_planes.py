@@ -76,8 +76,8 @@ def test_many_rows_of_two_columns_never_visit_every_pair(rng, monkeypatch):
     monkeypatch.setattr(Direct, "cross_one", None)
     x = rng.random((30_000, 2))
     x[0] = 40
-    found = pf.independence_test(x, x[:, ::-1] ** 2 + rng.random(x.shape) * 9)
-    assert found.pvalue < 1e-10
+    result = pf.independence_test(x, x[:, ::-1] ** 2 + rng.random(x.shape) * 9)
+    assert result.pvalue < 1e-10
     assert pf.dependence(x, x).strength == pytest.approx(1, abs=1e-10)
 
 
@@ -97,9 +97,8 @@ def test_leading_eigenvalues_even_where_many_are_alike(rng, m, columns, kernel):
     summary = summarise(variable, True, Workers())
     a = reference.centre(reference.gram(x, kernel)) / variable.unit
     a0 = reference.trace_free(a) / summary["norm"]
-    assert summary["spectrum"][0] * summary["norm"] == pytest.approx(
-        np.linalg.eigvalsh(a)[-1], 3e-3
-    )
+    largest = np.linalg.eigvalsh(a)[-1]
+    assert summary["spectrum"][0] * summary["norm"] == pytest.approx(largest, 3e-3)
     assert summary["trace_cubed"] == pytest.approx(np.vdot(a0 @ a0, a0), 0.03)
 
 
@@ -107,7 +106,5 @@ def test_a_few_columns_take_one_pass_for_their_spectrum(rng, monkeypatch):
     monkeypatch.setattr(subspace, "_iterate", None)
     x, y = rng.normal(size=(2, 1200, 5))
     order = rng.permutation(1200)
-    found = pf.independence_test(x, y + x / 5).log_pvalue
-    assert found == pytest.approx(
-        pf.independence_test(x[order], (y + x / 5)[order]).log_pvalue, 1e-9
-    )
+    shuffled = pf.independence_test(x[order], (y + x / 5)[order]).log_pvalue
+    assert pf.independence_test(x, y + x / 5).log_pvalue == pytest.approx(shuffled, 1e-9)

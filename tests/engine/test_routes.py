@@ -1,4 +1,4 @@
-"""Every route against the reference, on any job that it says it can do, however slowly."""
+"""Every exact route against the reference, on any job that it says it can do, however slowly."""
 
 import math
 
@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from phsic_fast.engine.cells import Cells
 
 import phsic_fast as pf
 from phsic_fast import reference
 from phsic_fast.engine import planner
-from phsic_fast.engine.batch import Shape, batch_of, summarise_batch
+from phsic_fast.engine.batch import Shape, batch_of
 from phsic_fast.engine.routes import halves
 from phsic_fast.engine.routes.route import Job, Tile
 from phsic_fast.engine.summarise import with_fixed_scales
@@ -68,16 +67,10 @@ def draw(rng, kind, m, kernel, columns):
     return variable, reference.trace_free(reference.centre(gram))
 
 
-def batch_from(variables, factoring):
-    cells = Cells(np.array([variable.data for variable in variables]), np.ones(len(variables)))
-    place = cells, slice(0, variables[0].rows), np.arange(len(variables))
-    return summarise_batch(variables, place, False, factoring, WORKERS)
-
-
-def assert_terms(found, a, b):
-    expected = [np.vdot(a, b), a.diagonal() @ b.diagonal()][: len(found)]
+def assert_terms(terms, a, b):
+    expected = [np.vdot(a, b), a.diagonal() @ b.diagonal()][: len(terms)]
     np.testing.assert_allclose(
-        found, expected, 0, 1e-9 * np.linalg.norm(a) * np.linalg.norm(b) + 1e-25
+        terms, expected, 0, 1e-9 * np.linalg.norm(a) * np.linalg.norm(b) + 1e-25
     )
 
 
@@ -90,12 +83,12 @@ def test_routes_for_a_pair_alone(route, data, rng, kind, m, for_pvalues):
     np.testing.assert_allclose(summaries["norm"], list(map(np.linalg.norm, (a, b))), 1e-9)
 
 
-@named(planner.SHARED)
+@named([route for route in planner.SHARED if not isinstance(route, planner.IntegerTile)])
 @given(data=st.data(), rng=rngs, kind=kinds, m=rows, is_symmetric=st.booleans())
 def test_routes_for_batches(route, data, rng, kind, m, is_symmetric):
     def batch(side):
         variables, matrices = zip(*(draw(rng, kind, m, *side) for _ in range(3)), strict=True)
-        return batch_from(list(variables), "exact"), matrices
+        return batch_of(list(variables), WORKERS), matrices
 
     sides = data.draw(sides_for(route, SIDES[:4]))
     (x, a), (y, b) = [batch(sides[0])] * 2 if is_symmetric else map(batch, sides)
@@ -103,11 +96,11 @@ def test_routes_for_batches(route, data, rng, kind, m, is_symmetric):
         return  # the rank is too high for features
     pairs = np.column_stack(np.triu_indices(3))
     tile = Tile(x, y, is_symmetric, with_diagonals=True)
-    whole, listed = route.cross_tile(tile, WORKERS), route.cross_listed(tile, pairs, WORKERS)
+    whole, selected = route.cross_tile(tile, WORKERS), route.cross_selected(tile, pairs, WORKERS)
     for at, (i, j) in enumerate(pairs):
         if x.summaries["norm"][i] and y.summaries["norm"][j]:
-            assert_terms(listed[:, at], a[i], b[j])
-            assert_terms(whole[: len(listed), i, j], a[i], b[j])
+            assert_terms(selected[:, at], a[i], b[j])
+            assert_terms(whole[: len(selected), i, j], a[i], b[j])
 
 
 @named(planner.PERMUTED)
@@ -116,29 +109,27 @@ def test_routes_for_permutations(route, data, rng, kind, m):
     (x, a), (y, b) = (draw(rng, kind, m, *side) for side in data.draw(sides_for(route, SIDES)))
     x, y = with_fixed_scales([x, y], WORKERS)
     needs_features = isinstance(route, planner.PermutedFeatures)
-    if needs_features and None in (batch_of(side, WORKERS).shape.features for side in (x, y)):
+    if needs_features and None in (batch_of([side], WORKERS).shape.features for side in (x, y)):
         return
     if a.any() and b.any():  # no permutation is tried otherwise
         orders = np.array([rng.permutation(m) for _ in range(2)])
-        for found, order in zip(route.prepare(x, y, WORKERS)(orders, WORKERS), orders, strict=True):
-            assert_terms([found], a, b[np.ix_(order, order)])
+        for cross, order in zip(route.prepare(x, y, WORKERS)(orders, WORKERS), orders, strict=True):
+            assert_terms([cross], a, b[np.ix_(order, order)])
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_list_in_which_variables_recur_goes_by_halves(rng, monkeypatch, kind):
+def test_selected_pairs_in_which_variables_recur_go_by_halves(rng, monkeypatch, kind):
     calls, original = [], halves.cross_features
     monkeypatch.setattr(halves, "cross_features", lambda *a: calls.append(1) or original(*a))
     sides = [
-        [draw(rng, own, 700, pf.Gaussian(), 1) for _ in range(n)]
-        for own, n in ((kind, 30), ("normal", 2))
+        [draw(rng, name, 700, pf.Gaussian(), 1) for _ in range(n)]
+        for name, n in ((kind, 30), ("normal", 2))
     ]
-    tile = Tile(*(batch_from([variable for variable, _ in side], None) for side in sides))
+    tile = Tile(*(batch_of([variable for variable, _ in side], WORKERS, None) for side in sides))
     pairs = np.indices((30, 2)).reshape(2, -1).T.copy()
-    for (i, j), found in zip(
-        pairs, planner.SharedExpansion().cross_listed(tile, pairs, WORKERS)[0], strict=True
-    ):
+    crosses = planner.SharedExpansion().cross_selected(tile, pairs, WORKERS)[0]
+    for (i, j), cross in zip(pairs, crosses, strict=True):
         a, b = sides[0][i][1], sides[1][j][1]
-        assert found == pytest.approx(
-            np.vdot(a, b), abs=1e-11 * np.linalg.norm(a) * np.linalg.norm(b)
-        )
+        norms = np.linalg.norm(a) * np.linalg.norm(b)
+        assert cross == pytest.approx(np.vdot(a, b), abs=1e-11 * norms)
     assert calls

@@ -1,6 +1,6 @@
 """Cross terms of many scalars at once, as one product of their Gram matrices' lower triangles.
 
-It serves any kernel, and beats factors when rows are few. The triangles are never stored.
+It serves any kernel, and beats features when rows are few. The triangles are never stored.
 """
 
 import math
@@ -11,10 +11,10 @@ import numpy as np
 
 from ...runtime.workers import TASK_SECONDS, Workers
 from .. import costs
+from ..batch import Batch
 from ..jit.compiler import Matrix, Vector, helper, kernel
 from ..jit.simd import EXP_BLOCK, LANES, add_product, round_up
-from ..summaries import Summaries
-from ..variable import LINEAR, Form
+from ..variable import LINEAR
 from .entries import Entries, apply_profile, entries_of
 
 MAX_COLUMNS = 376  # a side, to stay in cache
@@ -28,12 +28,11 @@ class Columns(NamedTuple):
     lifts: Vector  # added to each entry, so that those off the diagonal have a mean of zero
 
 
-def side(form: Form, values: Matrix, summaries: Summaries) -> Columns:
-    """Lay out variables, given as the rows of `values`."""
-    count, m = values.shape
+def side(batch: Batch) -> Columns:
+    count, m, form, summaries = batch.size, batch.rows, batch.form, batch.summaries
     # An odd number of cache lines a row spreads the rows over all cache sets.
     padded = np.zeros((m + 2, round_up(count) | LANES))
-    padded[:m, :count] = values.T
+    padded[:m, :count] = batch.read().T
     padded[m, :count] = summaries["scale"]
     padded[m + 1, :count] = summaries["trace"] / (m - 1) / (m if form.code == LINEAR else 1)
     return Columns(entries_of(form), padded[:m], padded[m], padded[m + 1])
@@ -126,17 +125,17 @@ def add_rows(
 @helper
 def _fill(columns: Columns, i: int, first: int, entries: Matrix, sums: Matrix) -> None:
     """Write the entries (i, first), (i, first + 1), … of every variable, and add to row sums."""
-    own, own_sums, scales, lifts = columns.values[i], sums[i], columns.scales, columns.lifts
+    row, row_sums, scales, lifts = columns.values[i], sums[i], columns.scales, columns.lifts
     for k in range(len(entries)):
         line, other, other_sums = entries[k], columns.values[first + k], sums[first + k]
         if columns.entries.code == LINEAR:
             for v in range(line.size):
-                line[v] = own[v] * other[v]
+                line[v] = row[v] * other[v]
         else:
             for v in range(line.size):
-                line[v] = math.fabs(own[v] - other[v]) * scales[v]
+                line[v] = math.fabs(row[v] - other[v]) * scales[v]
             apply_profile(columns.entries, line, line.size, False, 1.0, 1.0)
         for v in range(line.size):
             entry = line[v] = line[v] + lifts[v]
-            own_sums[v] += entry
+            row_sums[v] += entry
             other_sums[v] += entry

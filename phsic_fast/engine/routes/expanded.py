@@ -12,28 +12,22 @@ from ..gram.direct import centre_and_cross
 from ..jit.compiler import IndexMatrix, Indices, Matrix
 from ..scalar import expansion
 from ..scalar.boxes import POLYNOMIALS, Axis, axis_of, lay_out
-from ..scalar.gaussian import (
-    MEASURES,
-    Scalars,
-    Summarised,
-    summarise_scalar,
-    summarise_scalars,
-)
-from ..summaries import Summary
+from ..scalar.gaussian import MEASURES, Scalars, Summarised, summarise_scalar, summarise_scalars
+from ..summaries import Summary, identity_part
 from ..variable import GAUSSIAN, Form, Variable
 from .featured import FeatureTile
 from .halves import cross_by_halves
 from .route import (
+    AloneRoute,
     Crossed,
     Job,
-    OneByOne,
+    OnePair,
     Permuted,
     PermutedRoute,
     ScalarsRoute,
     SharedRoute,
     Tile,
     adjacent_pairs,
-    identity_part,
     in_halves,
     narrowed_to,
 )
@@ -64,15 +58,13 @@ class Expansion(ScalarsRoute):
         return Crossed(summarised.summaries, _cross_all(scalars.values, summarised, pairs, workers))
 
 
-class LongExpansion(OneByOne):
+class LongExpansion(AloneRoute):
     """The same, with threads inside each pair."""
 
     def seconds(self, job: Job) -> float:
         return Expansion().seconds(job) * (0.9 if job.rows > _SHORT_ROWS else 1.1)
 
-    def cross_one(
-        self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers
-    ) -> tuple[Summary, Summary, float, float]:
+    def cross_one(self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers) -> OnePair:
         seconds = costs.SCALAR_SUMMARY_ROW * x.rows
         a, b = workers.map(lambda side, _: _lay_out(side, for_pvalues), (x, y), seconds)
         return a.summary, b.summary, *_cross(a, b, workers)
@@ -90,13 +82,12 @@ class SharedExpansion(SharedRoute):
         seconds += min(whole, *by_halves)
         return seconds if job.is_between_scalars(GAUSSIAN) else math.inf
 
-    def cross_listed(self, tile: Tile, pairs: IndexMatrix, workers: Workers) -> Matrix:
+    def cross_selected(self, tile: Tile, pairs: IndexMatrix, workers: Workers) -> Matrix:
         x, y = tile[:2]
         room = min(max(_CELLS, _FEW_VARIABLES * x.rows), _MOST_CELLS)
         if len(pairs) > 1 and (x.size + y.size) * x.rows > room:
-            return np.asarray(
-                in_halves(pairs, lambda half: self.cross_listed(*narrowed_to(tile, half), workers))
-            )
+            out = in_halves(pairs, lambda at: self.cross_selected(*narrowed_to(tile, at), workers))
+            return np.asarray(out)
         sides = (x,) if tile.is_symmetric else (x, y)
         values = np.concatenate([side.read() for side in sides])
         summarised = with_nodes(sides)

@@ -15,15 +15,9 @@ from ..features.sheets import BAND_FEATURES, Sheets, complete_terms, cut_by_rank
 from ..jit.compiler import Matrix, Stack
 from ..jit.simd import LANES, aligned_zeros, round_up
 from ..products import matrix
+from ..summaries import identity_part
 from ..variable import GAUSSIAN, Variable
-from .route import (
-    Job,
-    Permuted,
-    PermutedRoute,
-    SharedRoute,
-    Tile,
-    identity_part,
-)
+from .route import Job, Permuted, PermutedRoute, SharedRoute, Tile
 
 MAX_PERMUTED_ROWS = 100_000  # keeps stored features under 100 MB a side
 
@@ -35,7 +29,7 @@ class IntegerTile(SharedRoute):
             return math.inf
         products = costs.MATRIX_SHARE * job.x.features * job.y.features
         making = 2 * job.rows * costs.ROUNDING_ROW * (job.x.size + job.y.size)
-        return making + products * costs.integer_product(job.rows / 4)
+        return float(making + products * costs.integer_product(job.rows / 4))
 
     def cross_tile(self, tile: Tile, workers: Workers) -> Stack:
         return matrix.cross_matrix(tile.x, tile.y, tile.is_symmetric, tile.products, workers)[None]
@@ -48,9 +42,8 @@ class FeatureTile(SharedRoute):
             return math.inf
         products = costs.STAIRCASE_MULTIPLY * job.x.features * job.y.features
         products *= 1 + (max(job.x.size, job.y.size) < BAND_FEATURES)  # the steps are then coarse
-        return (
-            job.rows * costs.FEATURES_ROW * (job.x.size + job.y.size) + (job.rows + 30) * products
-        )
+        making = job.rows * costs.FEATURES_ROW * (job.x.size + job.y.size)
+        return making + (job.rows + 30) * products
 
     def cross_tile(self, tile: Tile, workers: Workers) -> Stack:
         def cross(x: Sheets, y: Sheets) -> list[Matrix]:
@@ -73,9 +66,9 @@ def cross_in_sheets(tile: Tile, mirror: list[int], cross: Callable[[Sheets, Shee
         x = Sheets(tile.x.take(down))
         for across in acrosses[place * tile.is_symmetric :]:
             y = x if tile.is_symmetric and across[0] == down[0] else Sheets(tile.y.take(across))
-            found = out[:, down[:, None], across] = np.array(cross(x, y))
+            terms = out[:, down[:, None], across] = np.array(cross(x, y))
             if tile.is_symmetric:
-                out[:, across[:, None], down] = found[mirror].mT
+                out[:, across[:, None], down] = terms[mirror].mT
     return out
 
 

@@ -33,7 +33,7 @@ def cross_by_halves(
     at = at[np.argsort(pairs[at, 1], kind="stable")]
     ys, starts, local = np.unique(pairs[at, 1], return_index=True, return_inverse=True)
     orders, places = order_by_box(axes, np.unique(pairs[at, 0]))
-    listed, starts = np.column_stack([pairs[at, 0], local]), np.append(starts, len(at))
+    selected, starts = np.column_stack([pairs[at, 0], local]), np.append(starts, len(at))
     wholes, counts = np.full(len(at), np.nan), summarised.counts[ys]
     summaries = summarised.summaries[ys]
     maps = fit_maps(Summarised(summaries, summarised.nodes[ys, :, : counts.max()], counts), EXACT)
@@ -46,7 +46,7 @@ def cross_by_halves(
         stacked = maps.take(span).stacked_features(values[ys[span]], summaries[span], width)
         features[:] = stacked.transpose(1, 2, 0)
         theirs = slice(starts[span.start], starts[span.stop])
-        chosen, out = listed[theirs] - [0, span.start], wholes[theirs]
+        chosen, out = selected[theirs] - [0, span.start], wholes[theirs]
         workers.split(
             lambda part: cross_features(
                 orders, places, features, widths, chosen[part], POLYNOMIALS, out[part]

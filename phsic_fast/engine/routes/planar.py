@@ -13,44 +13,40 @@ from ..jit.simd import aligned_zeros, round_up
 from ..scalar.boxes import axis_of, lay_out, row_sums
 from ..scalar.gaussian import Summarised, summarise_scalar
 from ..scalar.half_expansion import POLYNOMIALS, SHORT_SHARE, cross_features, order_by_box
-from ..summaries import Summary
+from ..summaries import identity_part
 from ..summarise import with_fixed_scales
 from ..variable import GAUSSIAN, Variable
 from .expanded import can_expand
-from .route import Job, OneByOne, identity_part
+from .route import AloneRoute, Job, OnePair
 from .whole import Direct
 
 _FEATURES = 64  # held at once for all rows
 
 
-class Planar(OneByOne):
+class Planar(AloneRoute):
     def seconds(self, job: Job) -> float:
         applies = job.x.form.code == job.y.form.code == GAUSSIAN
         applies &= max(job.x.columns, job.y.columns) == 2
         planes = min(job.x.columns, job.y.columns)
         return planes * (costs.PLANE + costs.PLANE_ROW * job.rows) if applies else math.inf
 
-    def cross_one(
-        self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers
-    ) -> tuple[Summary, Summary, float, float]:
+    def cross_one(self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers) -> OnePair:
         if x.columns < y.columns:
             b, a, *terms = self.cross_one(y, x, for_pvalues, workers)
             return a, b, terms[0], terms[1]
         job = f"Comparing {x.rows:,} rows of two columns"
-        require_affordable(costs.PLANE_ROW * x.rows, workers, job, "Pass a sample of the rows.")
+        seconds = costs.PLANE_ROW * x.rows
+        require_affordable(seconds, workers, job, "Pass a sample of the rows.")
         x, y = with_fixed_scales([x, y], workers)
         if y.columns == 2:
-            seconds = costs.PLANE_ROW * x.rows
-            p, q = workers.both(
-                lambda side, own: factorise_plane(side, for_pvalues, own), (x, y), seconds
-            )
+            p, q = workers.both(lambda v, w: factorise_plane(v, for_pvalues, w), (x, y), seconds)
             if p and q:
                 return p.summary, q.summary, *_cross_planes(p, q, workers)
         elif p := factorise_plane(x, for_pvalues, workers):
-            found = summarise_scalar(y, for_pvalues)
-            cross, is_done = cross_with_scalars(p, y.data[None], found, workers)
+            of_y = summarise_scalar(y, for_pvalues)
+            cross, is_done = cross_with_scalars(p, y.data[None], of_y, workers)
             if is_done[0]:
-                return p.summary, found.summaries[0], cross[0], _diagonals(p, y, found, workers)
+                return p.summary, of_y.summaries[0], cross[0], _diagonals(p, y, of_y, workers)
         return Direct().cross_one(x, y, for_pvalues, workers)
 
 
@@ -62,28 +58,26 @@ def _cross_planes(x: Plane, y: Plane, workers: Workers) -> tuple[float, float]:
     return float(whole), float(4 * x.means @ product @ y.means)
 
 
-def _diagonals(plane: Plane, scalar: Variable, found: Summarised, workers: Workers) -> float:
+def _diagonals(plane: Plane, scalar: Variable, of_y: Summarised, workers: Workers) -> float:
     """Return diag A₀ · diag B₀ = −(2/m)·dᵀL1, where d is the plane's diagonal."""
-    if not found.summaries["norm"][0]:
+    if not of_y.summaries["norm"][0]:
         return 0.0
     m, weights = scalar.rows, plane.weights @ plane.means
     one = plane._replace(weights=weights[:, None], means=np.array([plane.means @ plane.means]))
     d = -2 * np.vstack(list(workers.map(lambda at, _: one.features(at), spans(m, CHUNK_ROWS))))
-    return float(-2 / m * d[:, 0] @ row_sums(axis_of(lay_out(scalar.data[None], *found), 0)))
+    return float(-2 / m * d[:, 0] @ row_sums(axis_of(lay_out(scalar.data[None], *of_y), 0)))
 
 
 def cross_with_scalars(
-    plane: Plane, values: Matrix, found: Summarised, workers: Workers
+    plane: Plane, values: Matrix, summarised: Summarised, workers: Workers
 ) -> tuple[Vector, Flags]:
     """Return <A₀, B₀> for each row of `values`, and which of them the expansion could do."""
-    (count, m), summaries = values.shape, found.summaries
-    norms, identity = (
-        plane.summary["norm"] * summaries["norm"],
-        identity_part(plane.summary, summaries),
-    )
+    (count, m), summaries = values.shape, summarised.summaries
+    norms = plane.summary["norm"] * summaries["norm"]
+    identity = identity_part(plane.summary, summaries)
     is_plain = can_expand(norms, identity, m)
     chosen = np.flatnonzero(is_plain)
-    orders, places = order_by_box(lay_out(values, *found), chosen)
+    orders, places = order_by_box(lay_out(values, *summarised), chosen)
     pairs, cross = np.column_stack([chosen, 0 * chosen]), np.zeros(count)
 
     def add(span: slice) -> None:

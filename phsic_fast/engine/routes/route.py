@@ -41,9 +41,8 @@ class Tile(NamedTuple):
 
     @property
     def job(self) -> Job:
-        return Job(
-            self.x.rows, self.x.shape, self.y.shape, self.x.size * self.y.size, self.tolerance
-        )
+        x, y = self.x, self.y
+        return Job(x.rows, x.shape, y.shape, x.size * y.size, self.tolerance)
 
     @property
     def term_tolerance(self) -> float:
@@ -56,6 +55,7 @@ class Crossed(NamedTuple):
     terms: Matrix  # each pair's <A₀, B₀>, and its diag A₀ · diag B₀
 
 
+OnePair = tuple[Summary, Summary, float, float]  # both summaries and both terms
 Permuted = Callable[[IndexMatrix, Workers], Vector]  # <A₀, B₀> for each order of y's rows
 
 
@@ -68,11 +68,19 @@ class Route(ABC):
 class AloneRoute(Route):
     """For pairs that share no variable."""
 
-    @abstractmethod
-    def cross_alone(
-        self, variables: list[Variable], for_pvalues: bool, workers: Workers
-    ) -> Crossed:
-        """`variables` holds each pair's x, then its y."""
+    def cross_alone(self, sides: list[Variable], for_pvalues: bool, workers: Workers) -> Crossed:
+        """`sides` holds each pair's x, then its y. A route defines this method or the next."""
+        crossed = Crossed(np.empty(len(sides), SUMMARY), np.zeros((len(sides) // 2, 2)))
+        for at in range(0, len(sides), 2):
+            workers.check()
+            a, b, *terms = self.cross_one(sides[at], sides[at + 1], for_pvalues, workers)
+            crossed.summaries[at], crossed.summaries[at + 1] = a, b
+            if a["norm"] and b["norm"]:
+                crossed.terms[at // 2] = terms
+        return crossed
+
+    def cross_one(self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers) -> OnePair:
+        raise NotImplementedError
 
 
 class ScalarsRoute(AloneRoute):
@@ -81,30 +89,8 @@ class ScalarsRoute(AloneRoute):
     @abstractmethod
     def cross_scalars(self, scalars: Scalars, for_pvalues: bool, workers: Workers) -> Crossed: ...
 
-    def cross_alone(
-        self, variables: list[Variable], for_pvalues: bool, workers: Workers
-    ) -> Crossed:
-        return self.cross_scalars(Scalars.of(variables), for_pvalues, workers)
-
-
-class OneByOne(AloneRoute):
-    @abstractmethod
-    def cross_one(
-        self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers
-    ) -> tuple[Summary, Summary, float, float]:
-        """Return both summaries and both terms."""
-
-    def cross_alone(
-        self, variables: list[Variable], for_pvalues: bool, workers: Workers
-    ) -> Crossed:
-        found = Crossed(np.empty(len(variables), SUMMARY), np.zeros((len(variables) // 2, 2)))
-        for at in range(0, len(variables), 2):
-            workers.check()
-            a, b, *terms = self.cross_one(variables[at], variables[at + 1], for_pvalues, workers)
-            found.summaries[at], found.summaries[at + 1] = a, b
-            if a["norm"] and b["norm"]:
-                found.terms[at // 2] = terms
-        return found
+    def cross_alone(self, sides: list[Variable], for_pvalues: bool, workers: Workers) -> Crossed:
+        return self.cross_scalars(Scalars.of(sides), for_pvalues, workers)
 
 
 class SharedRoute(Route):
@@ -117,10 +103,10 @@ class SharedRoute(Route):
         if tile.is_symmetric:
             i, j = np.triu_indices(tile.x.size, 0 if tile.with_diagonals else 1)
             np.fill_diagonal(out[0], np.square(tile.x.summaries["norm"]))
-        out[:, i, j] = self.cross_listed(tile, np.column_stack([i, j]), workers)[: len(out)]
+        out[:, i, j] = self.cross_selected(tile, np.column_stack([i, j]), workers)[: len(out)]
         return out
 
-    def cross_listed(self, tile: Tile, pairs: IndexMatrix, workers: Workers) -> Matrix:
+    def cross_selected(self, tile: Tile, pairs: IndexMatrix, workers: Workers) -> Matrix:
         """Return [term, pair], for some places in the tile."""
         return self.cross_tile(tile, workers)[:, pairs[:, 0], pairs[:, 1]]
 
@@ -138,16 +124,11 @@ def adjacent_pairs(count: int) -> IndexMatrix:
     return np.arange(count).reshape(-1, 2)
 
 
-def identity_part(x: Any, y: Any) -> Any:
-    """Return <A, B> − <A₀, B₀>, from summaries."""
-    return x["trace"] / np.maximum(x["rows"] - 1, 1) * y["trace"]
-
-
 def in_halves(pairs: IndexMatrix, work: Callable[[IndexMatrix], Any]) -> Any:
     """Halving along the side with more variables keeps each half's variables few."""
     order = np.argsort(max(pairs.T[:2], key=lambda end: len(np.unique(end))), kind="stable")
-    found = np.concatenate([work(pairs[half]) for half in np.array_split(order, 2)], axis=-1)
-    return found[..., np.argsort(order)]
+    results = np.concatenate([work(pairs[half]) for half in np.array_split(order, 2)], axis=-1)
+    return results[..., np.argsort(order)]
 
 
 def narrowed_to(tile: Tile, pairs: IndexMatrix) -> tuple[Tile, IndexMatrix]:

@@ -9,19 +9,19 @@ from .. import costs
 from ..jit.compiler import IndexMatrix, Matrix
 from ..scalar.gaussian import MEASURES, Scalars, cross_terms, summarise_scalars
 from ..scalar.linear import linear_diagonal, summarise_linear
-from ..summaries import Summary, joined
+from ..summaries import identity_part, joined
 from ..variable import GAUSSIAN, LINEAR, Variable
 from .route import (
+    AloneRoute,
     Crossed,
     Job,
-    OneByOne,
+    OnePair,
     Permuted,
     PermutedRoute,
     ScalarsRoute,
     SharedRoute,
     Tile,
     adjacent_pairs,
-    identity_part,
 )
 
 
@@ -37,7 +37,7 @@ class FewRows(ScalarsRoute, SharedRoute):
         cross_terms(scalars.values, summaries, pairs, terms)
         return Crossed(summaries, terms)
 
-    def cross_listed(self, tile: Tile, pairs: IndexMatrix, workers: Workers) -> Matrix:
+    def cross_selected(self, tile: Tile, pairs: IndexMatrix, workers: Workers) -> Matrix:
         values = np.concatenate([tile.x.read(), tile.y.read()])
         summaries = joined([tile.x.summaries, tile.y.summaries])
         places, terms = pairs + np.array([0, tile.x.size]), np.empty(pairs.shape)
@@ -49,13 +49,11 @@ class FewRows(ScalarsRoute, SharedRoute):
         return terms.T
 
 
-class Lines(OneByOne, PermutedRoute):
+class Lines(AloneRoute, PermutedRoute):
     def seconds(self, job: Job) -> float:
         return costs.LINEAR_ROW * job.rows if job.is_between_scalars(LINEAR) else math.inf
 
-    def cross_one(
-        self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers
-    ) -> tuple[Summary, Summary, float, float]:
+    def cross_one(self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers) -> OnePair:
         a, b = (summarise_linear(side, for_pvalues, workers) for side in (x, y))
         cross = float((x.data * y.data).sum()) ** 2 - identity_part(a, b)
         return a, b, cross, float((linear_diagonal(x.data) * linear_diagonal(y.data)).sum())

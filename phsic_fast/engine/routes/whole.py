@@ -12,22 +12,20 @@ from ..gram import direct, stored, triangles
 from ..gram.permuted import cross_block
 from ..gram.points import TILE
 from ..gram.tiles import blocks
-from ..jit.compiler import IndexMatrix, Matrix, Stack, Vector
+from ..jit.compiler import IndexMatrix, Stack, Vector
 from ..scalar.gaussian import summarise_scalar
 from ..summaries import Summary
 from ..summarise import summarise_centred, summarise_if_quick
 from ..variable import GAUSSIAN, Variable
-from .route import Job, OneByOne, Permuted, PermutedRoute, SharedRoute, Tile
+from .route import AloneRoute, Job, OnePair, Permuted, PermutedRoute, SharedRoute, Tile
 
 
-class Stored(OneByOne):
+class Stored(AloneRoute):
     def seconds(self, job: Job) -> float:
         applies = job.rows <= stored.MAX_ROWS and job.x.form.profile and job.y.form.profile
         return costs.STORED_ENTRY * job.rows**2 if applies else math.inf
 
-    def cross_one(
-        self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers
-    ) -> tuple[Summary, Summary, float, float]:
+    def cross_one(self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers) -> OnePair:
         def store(side: Variable, workers: Workers) -> stored.Triangle:
             if not (for_pvalues and side.is_scalar(GAUSSIAN)):
                 return stored.store(side, for_pvalues, workers)
@@ -40,13 +38,11 @@ class Stored(OneByOne):
         return a.summary, b.summary, 2 * np.einsum("i,i", a.below, b.below) + diagonals, diagonals
 
 
-class Direct(OneByOne):
+class Direct(AloneRoute):
     def seconds(self, job: Job) -> float:
         return costs.DIRECT + 2 * costs.tile_entry(job.x.columns + job.y.columns) * job.rows**2
 
-    def cross_one(
-        self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers
-    ) -> tuple[Summary, Summary, float, float]:
+    def cross_one(self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers) -> OnePair:
         seconds = require_direct(x, y, for_pvalues, workers)
         quick = [summarise_if_quick(side, for_pvalues, workers) for side in (x, y)]
         sides = [
@@ -59,7 +55,7 @@ class Direct(OneByOne):
                 return quick[side]
             return summarise_centred(sides[side], (a, b)[side], for_pvalues, workers)
 
-        of_x, of_y = workers.both(summarise, (0, 1), seconds * all(own is None for own in quick))
+        of_x, of_y = workers.both(summarise, (0, 1), seconds * all(s is None for s in quick))
         return of_x, of_y, cross, float((a.diagonal * b.diagonal).sum())
 
 
@@ -92,19 +88,14 @@ class Triangles(SharedRoute):
         return triangles.seconds(job.rows, job.x.size, job.y.size)
 
     def cross_tile(self, tile: Tile, workers: Workers) -> Stack:
-        def cross(part: Tile) -> list[Matrix]:
-            x = y = triangles.side(part.x.form, part.x.read(), part.x.summaries)
-            if not part.is_symmetric:
-                y = triangles.side(part.y.form, part.y.read(), part.y.summaries)
-            terms = triangles.cross(x, y, part.is_symmetric, part.with_diagonals, workers)
-            return [term[: part.x.size, : part.y.size] for term in terms]
-
         out = np.zeros((1 + tile.with_diagonals, tile.x.size, tile.y.size))
         for down, across in itertools.product(_even_cuts(tile.x.size), _even_cuts(tile.y.size)):
             if not (tile.is_symmetric and across.start < down.start):
-                sides = tile.x.take(down), tile.y.take(across)
-                is_symmetric = tile.is_symmetric and across == down
-                out[:, down, across] = cross(Tile(*sides, is_symmetric, tile.with_diagonals))
+                a, b = tile.x.take(down), tile.y.take(across)
+                same, x = tile.is_symmetric and across == down, triangles.side(a)
+                y = x if same else triangles.side(b)
+                terms = triangles.cross(x, y, same, tile.with_diagonals, workers)
+                out[:, down, across] = [term[: a.size, : b.size] for term in terms]
         return out
 
 
