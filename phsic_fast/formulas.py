@@ -31,11 +31,8 @@ class Terms(NamedTuple):
     @classmethod
     def of_pair(cls, summaries: Any, x: int, y: int, cross: float, diagonals: float) -> "Terms":
         """Take two of some summaries, as floats."""
-        units, traces, norms = (
-            summaries["unit"].item,
-            summaries["trace"].item,
-            summaries["norm"].item,
-        )
+        units, traces = summaries["unit"].item, summaries["trace"].item
+        norms = summaries["norm"].item
         rows = int(summaries["rows"].item(x))
         unit = units(x) * units(y) if traces(x) and traces(y) else 0.0
         return cls(rows, cross, diagonals, traces(x), traces(y), norms(x), norms(y), unit)
@@ -90,14 +87,15 @@ class Terms(NamedTuple):
 def pooled(groups: Iterable[Terms], name: str) -> Any:
     """Weigh groups by their rows, of which a pair may have none. With none in all, return NaN."""
     sums: list[Any] = [0.0] * 4
-    for terms in groups:
-        n, own = terms.n, terms._replace(n=np.maximum(terms.n, MIN_ROWS))
+    for group in groups:
+        n, terms = group.n, group._replace(n=np.maximum(group.n, MIN_ROWS))
         if name == "strength":
-            parts = [part * (n > 0) / own.n for part in (own.cross, own.norm_x**2, own.norm_y**2)]
+            products = terms.cross, terms.norm_x**2, terms.norm_y**2
+            parts = [product * (n > 0) / terms.n for product in products]
         elif name in ("shsic", "null_variance"):
-            parts = [n * own.phsic, np.square(n * own.null_deviation), 0.0]
+            parts = [n * terms.phsic, np.square(n * terms.null_deviation), 0.0]
         else:
-            parts = [n * own.measure(name), 0.0, 0.0]
+            parts = [n * terms.measure(name), 0.0, 0.0]
         sums = [total + part for total, part in zip(sums, [n, *parts], strict=True)]
     rows, first, second, third = np.broadcast_arrays(*sums)
     rows = np.where(rows > 0, rows, np.nan)

@@ -95,10 +95,10 @@ def measures(k: Array, l: Array, alpha: float = 0.5) -> dict[str, float]:
 
 
 def gamma_pvalue(k: Array, l: Array) -> float:
-    """Return the paper's p-value: the gamma law with the null mean and variance of HSIC."""
-    found = measures(k, l)
-    scale = found["null_variance"] / found["null_mean"]
-    return float(stats.gamma.sf(found["hsic"], found["null_mean"] / scale, scale=scale))
+    """Return the paper's p-value: the gamma distribution with HSIC's null mean and variance."""
+    fields = measures(k, l)
+    scale = fields["null_variance"] / fields["null_mean"]
+    return float(stats.gamma.sf(fields["hsic"], fields["null_mean"] / scale, scale=scale))
 
 
 def permuted_cross(k: Array, l: Array, orders: Iterable[ArrayLike]) -> Array:
@@ -160,9 +160,9 @@ def default_log_pvalue(groups: list[tuple[Array, Array]]) -> float:
         a0, b0 = trace_free(a), trace_free(b)
         size = np.vdot(a0, a0) * np.vdot(b0, b0) / float(n) ** 4
         if size:
-            own_variance, own_third = permutation_moments(a0, b0)
+            group_variance, group_third = permutation_moments(a0, b0)
             statistic += np.vdot(a0, b0) / n
-            variance, third = variance + own_variance / n**2, third + own_third / n**3
+            variance, third = variance + group_variance / n**2, third + group_third / n**3
             floor, rows = floor + size, rows + size * n
             weights.append(np.outer(np.linalg.eigvalsh(a), np.linalg.eigvalsh(b)).ravel() / n**2)
             log_chance += log_table_chance(k, l)

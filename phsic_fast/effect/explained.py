@@ -31,7 +31,7 @@ Cuts = Annotated[NDArray[np.uint8], numba.types.Array(numba.types.uint8, 2, "C")
 # The fits: partitions from the finest on, then a category's levels, then a line.
 LEVELS, LINE, FITS = 6, 7, 8
 SHARE, DEVIATION, SAFE_SHARE = range(3)  # of a fit, in `details`
-_BETWEEN, _CHANCE, _TAKEN, _TOTAL, _FREEDOM, _TERMS, _UNEVEN = range(7)  # its sums over groups
+_BETWEEN, _CHANCE, _TAKEN, _TOTAL, _DOF, _TERMS, _UNEVEN = range(7)  # its sums over groups
 _CHUNK = 256
 _MARGINS = (2.5, 2.0, 2.0, 2.0, 2.0, 2.0, 1.5, 1.0)  # deviations, for taking the best of many
 
@@ -41,7 +41,7 @@ class Ranked(NamedTuple):
 
     orders: Orders  # the row at each place
     cuts: Cuts  # bit k is set where a part of partition k ends; never if it has only one
-    lines: SingleMatrix  # the normal score at each place; NaN in a gap
+    lines: SingleMatrix  # the normal score at each place; NaN if it is missing
     responses: SingleMatrix  # for each row, that score and its distance from 0; or a code and 0
     are_codes: Flags
     kurtoses: Vector  # of the responses, beyond a normal's; ties and rare levels make them large
@@ -73,20 +73,21 @@ def fill_explained(
                 _add_scores(xs, x, ys.responses[y], bounds[group:], lags[k], moved, parts, sums)
         out[k] = 0.0
         for fit in range(2 * FITS):
-            own = sums[fit // FITS, fit % FITS]
-            left, gain = own[_FREEDOM] - own[_TAKEN], own[_BETWEEN] - own[_CHANCE]
-            may_win = len(details) or gain > out[k] * (own[_TOTAL] - own[_CHANCE])
-            if own[_TAKEN] > 0 and left > 0 and may_win:
-                share = min(gain / (own[_TOTAL] - own[_CHANCE]), 1.0)
-                rare = ys.kurtoses[y] * max(own[_UNEVEN], 0.0) / left  # they may fill a small part
-                deviation = math.sqrt((2 * own[_TAKEN] / own[_TERMS] + rare) / left)
+            totals = sums[fit // FITS, fit % FITS]
+            left, gain = totals[_DOF] - totals[_TAKEN], totals[_BETWEEN] - totals[_CHANCE]
+            may_win = len(details) or gain > out[k] * (totals[_TOTAL] - totals[_CHANCE])
+            if totals[_TAKEN] > 0 and left > 0 and may_win:
+                share = min(gain / (totals[_TOTAL] - totals[_CHANCE]), 1.0)
+                # Rare values may fill a small part.
+                rare = ys.kurtoses[y] * max(totals[_UNEVEN], 0.0) / left
+                deviation = math.sqrt((2 * totals[_TAKEN] / totals[_TERMS] + rare) / left)
                 # With few rows to spare, even a perfect fit may be luck.
-                luck = 3 * (fit % FITS != LINE) * (own[_TAKEN] - 1) / ((left + 2) * own[_FREEDOM])
+                luck = 3 * (fit % FITS != LINE) * (totals[_TAKEN] - 1) / ((left + 2) * totals[_DOF])
                 safe = share - luck * abs(share) - _MARGINS[fit % FITS] * deviation * (1 - share)
                 out[k] = max(out[k], safe)
                 if len(details):
-                    found = details[fit // FITS, fit % FITS]
-                    found[SHARE], found[DEVIATION], found[SAFE_SHARE] = share, deviation, safe
+                    detail = details[fit // FITS, fit % FITS]
+                    detail[SHARE], detail[DEVIATION], detail[SAFE_SHARE] = share, deviation, safe
 
 
 @helper
@@ -112,7 +113,7 @@ def _add(
     sums[_CHANCE] += total * taken * (1 / (rows - 1))
     sums[_TAKEN] += taken
     sums[_TOTAL] += total
-    sums[_FREEDOM] += rows - 1
+    sums[_DOF] += rows - 1
     sums[_TERMS] += (rows - 1) * width
 
 
@@ -134,15 +135,12 @@ def _add_scores(
         at = (place - np.uint64(start)) % np.uint64(_CHUNK)
         if not at:
             _gather(order[place:stop], y[2 * start : 2 * stop], lag - start, moved)
-        own, u, v = (
-            np.float64(lines[place]),
-            np.float64(moved[at + at]),
-            np.float64(moved[at + at + np.uint64(1)]),
-        )
-        if not math.isnan(own + u):
+        score = np.float64(lines[place])
+        u, v = np.float64(moved[at + at]), np.float64(moved[at + at + np.uint64(1)])
+        if not math.isnan(score + u):
             rows, a, b, aa, bb = rows + 1, a + u, b + v, aa + u * u, bb + v * v
-            line, line_line = line + own, line_line + own * own
-            line_a, line_b = line_a + own * u, line_b + own * v
+            line, line_line = line + score, line_line + score * score
+            line_a, line_b = line_a + score * u, line_b + score * v
         ends, fit = np.uint64(cuts[place]), np.uint64(0)
         while ends:
             if ends & np.uint64(1) and rows > parts[fit, 0]:

@@ -1,4 +1,4 @@
-"""Mid-ranks, and the correlations built on them, for rows of a matrix with NaN as a gap."""
+"""Mid-ranks, and the correlations built on them, for rows of a matrix with NaN as missing."""
 
 import numpy as np
 
@@ -27,13 +27,13 @@ def midranks(values: Matrix) -> Matrix:
 
 
 def unit_rows(values: Matrix, spans: list[slice] | None = None) -> Matrix:
-    """Centre each row within `spans` and scale it to length 1; gaps and constants become 0."""
-    rows, gaps = values.copy(), np.isnan(values)
-    rows[gaps] = 0.0
+    """Centre each row within `spans` and scale it to length 1; NaN and constants become 0."""
+    rows, missing = values.copy(), np.isnan(values)
+    rows[missing] = 0.0
     for span in spans or [slice(None)]:
-        counts = np.maximum(rows[:, span].shape[1] - np.count_nonzero(gaps[:, span], axis=1), 1)
+        counts = np.maximum(rows[:, span].shape[1] - np.count_nonzero(missing[:, span], axis=1), 1)
         rows[:, span] -= (rows[:, span].sum(axis=1) / counts)[:, None]
-    rows[gaps] = 0.0
+    rows[missing] = 0.0
     lengths = np.sqrt(row_dots(rows, rows))
     rows /= np.where(lengths > 0, lengths, np.inf)[:, None]
     return rows
@@ -47,15 +47,14 @@ def correlations(x: Matrix, y: Matrix, groups: list[slice]) -> Matrix:
         return np.asarray(a @ b.T)
     products, x_squares, y_squares = np.zeros((3, len(x), len(y)))
     for rows in groups:
-        own_a, own_b, u, v = a[:, rows], b[:, rows], 1.0 * has_x[:, rows], 1.0 * has_y[:, rows]
-        n, x_sums, y_sums = (u @ v.T).clip(1), own_a @ v.T, u @ own_b.T
-        products += (own_a @ own_b.T - x_sums * y_sums / n) * (n >= MIN_ROWS)
-        x_squares += (np.square(own_a) @ v.T - x_sums**2 / n) * (n >= MIN_ROWS)
-        y_squares += (u @ np.square(own_b).T - y_sums**2 / n) * (n >= MIN_ROWS)
+        f, g, u, v = a[:, rows], b[:, rows], 1.0 * has_x[:, rows], 1.0 * has_y[:, rows]
+        n, x_sums, y_sums = (u @ v.T).clip(1), f @ v.T, u @ g.T
+        products += (f @ g.T - x_sums * y_sums / n) * (n >= MIN_ROWS)
+        x_squares += (np.square(f) @ v.T - x_sums**2 / n) * (n >= MIN_ROWS)
+        y_squares += (u @ np.square(g).T - y_sums**2 / n) * (n >= MIN_ROWS)
     varies = np.minimum(x_squares, y_squares) > 1e-13
-    return np.asarray(products / np.sqrt(np.where(varies, x_squares * y_squares, np.inf))).clip(
-        -1, 1
-    )
+    lengths = np.sqrt(np.where(varies, x_squares * y_squares, np.inf))
+    return np.asarray(products / lengths).clip(-1, 1)
 
 
 def row_dots(a: Matrix, b: Matrix) -> Vector:

@@ -23,11 +23,12 @@ _TRUSTED_SHARE = 0.1  # of a pair's own norms, below which products of features 
 
 
 def shared_seconds(rows: int, x: Shape, y: Shape) -> float:
-    """Estimate the time for one listed pair."""
+    """Estimate the time for one selected pair."""
     if x.form.code != GAUSSIAN or y.form.code != GAUSSIAN:
         return alone_seconds(rows, x.form, y.form)
     crossing = min(costs.expanded_pair(rows, x.nodes, y.nodes), costs.SCALAR_ENTRY * rows**2)
-    return crossing + costs.scalar_summary(rows, x.nodes) + costs.scalar_summary(rows, y.nodes)
+    x_summary, y_summary = (costs.scalar_summary(rows, side.nodes) for side in (x, y))
+    return float(crossing + x_summary + y_summary)
 
 
 def shared_tile_seconds(rows: int, x: Shape, y: Shape) -> float:
@@ -62,8 +63,8 @@ def shared_variables(tile: Tile, pairs: IndexMatrix) -> list[Variable]:
     (values, rows), forms = _shared_values(tile, pairs), (tile.x.form, tile.y.form)
     scales, units = (_interleaved(tile, pairs, name).tolist() for name in ("scale", "unit"))
     return [
-        Variable(forms[at % 2], own, scales[at], False, units[at]).take(slice(rows[at // 2]))
-        for at, own in enumerate(values)
+        Variable(forms[at % 2], data, scales[at], False, units[at]).take(slice(rows[at // 2]))
+        for at, data in enumerate(values)
     ]
 
 
@@ -86,9 +87,9 @@ def cross_shared_tile(tile: Tile, workers: Workers) -> Stack:
         terms[0, n < MIN_ROWS] = 0.0
     i, j = np.nonzero(np.triu(is_doubtful) if tile.is_symmetric else is_doubtful)
     if len(i):
-        summaries, found = cross_shared(tile, np.column_stack([i, j]), False, workers)
+        summaries, crossed = cross_shared(tile, np.column_stack([i, j]), False, workers)
         traces, norms = (summaries[name].reshape(-1, 2).T for name in ("trace", "norm"))
-        terms[:, i, j] = [summaries["rows"][::2], *found.T, *traces, *norms]
+        terms[:, i, j] = [summaries["rows"][::2], *crossed.T, *traces, *norms]
     return terms
 
 

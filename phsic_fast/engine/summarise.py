@@ -41,17 +41,17 @@ def summarise_centred(
 def summary_seconds(form: Form, rows: int, nodes: float = costs.TYPICAL_NODES) -> float:
     """Estimate the time to summarise a scalar for p-values."""
     entries = 0 if form.code in (GAUSSIAN, LINEAR) else rows * rows / 2
-    return costs.scalar_summary(rows, nodes) + 4 * costs.subspace_entry(1) * entries
+    return float(costs.scalar_summary(rows, nodes) + 4 * costs.subspace_entry(1) * entries)
 
 
 def with_fixed_scales(variables: list[Variable], workers: Workers) -> list[Variable]:
     """Work out median bandwidths now, so that subsets of the rows share them."""
-    scalars = [own for own in variables if own.by_median and own.data.ndim == 1]
+    scalars = [v for v in variables if v.by_median and v.data.ndim == 1]
     scales = iter(scalars and summarise_scalars(Scalars.of(scalars), SCALES).summaries["scale"])
 
-    def scale(own: Variable) -> float:
-        if own.data.ndim == 1:
+    def scale(variable: Variable) -> float:
+        if variable.data.ndim == 1:
             return float(next(scales))
-        return own.scale / median_distance(own.data, workers)
+        return variable.scale / median_distance(variable.data, workers)
 
-    return [own.at_scale(scale(own)) if own.by_median else own for own in variables]
+    return [v.at_scale(scale(v)) if v.by_median else v for v in variables]

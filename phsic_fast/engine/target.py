@@ -38,8 +38,8 @@ class Target(NamedTuple):
         """Return <A₀, B₀> for each row of `values`."""
         cross, is_done = np.zeros(len(values)), summaries["norm"] * self.summary["norm"] == 0
         if self.plane and form.code == GAUSSIAN:
-            found = add_nodes(values, summaries)
-            cross, is_done = cross_with_scalars(self.plane, values, found, workers)
+            summarised = add_nodes(values, summaries)
+            cross, is_done = cross_with_scalars(self.plane, values, summarised, workers)
         if not is_done.all():
             centred = self.centred or _centre(self.variable, workers)
             # These two do not survive the journey to another process.

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..engine.jit.compiler import Vector
+from ..engine.jit.compiler import Flags, Vector
 from ..engine.summaries import GroupSummaries
 from ..engine.variable import LINEAR
 from ..runtime.workers import Workers
@@ -18,7 +18,7 @@ _WORTH_PERMUTING = math.log(1e-9), math.log(0.2)  # p matters, and permutations 
 
 
 class Exchangeable(Null):
-    """The tail of distributions fitted to the exact moments, raised where ties or outliers call for it."""
+    """The tail of distributions fitted to the exact moments, raised for ties or outliers."""
 
     needs_invariants = True
 
@@ -31,9 +31,8 @@ class Exchangeable(Null):
             raise_to_table_chances(sample, np.flatnonzero(ceilings > tails), tails, workers)
         is_unbounded = [form.code == LINEAR for form in sample.forms]
         if any(is_unbounded):
-            is_wild = _has_gross_outliers(sample.summaries)[sample.pairs[:, is_unbounded]].any(
-                axis=1
-            )
+            has_outliers = _has_gross_outliers(sample.summaries)
+            is_wild = has_outliers[sample.pairs[:, is_unbounded]].any(axis=1)
             low, high = _WORTH_PERMUTING
             for at in np.flatnonzero(is_wild & (low < tails) & (tails < high)).tolist():
                 exceeding, tried = self._permutation.count(sample, at, workers, _ENOUGH_EXCEEDANCES)
@@ -42,7 +41,7 @@ class Exchangeable(Null):
         return tails
 
 
-def _has_gross_outliers(summaries: GroupSummaries) -> np.typing.NDArray[np.bool_]:
+def _has_gross_outliers(summaries: GroupSummaries) -> Flags:
     """Flag the variables in which a few rows hold much of A₀.
 
     Under an unbounded kernel the null is then a few spikes, which no smooth distribution fits.

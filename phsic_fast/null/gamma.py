@@ -1,4 +1,4 @@
-"""The paper's null: a gamma law with the mean and variance of HSIC (Gretton et al. 2008)."""
+"""The paper's null: a gamma distribution with HSIC's mean and variance (Gretton et al. 2008)."""
 
 import math
 
@@ -16,12 +16,12 @@ class Gamma(Null):
         out = np.zeros(len(strengths))
         for at, (x, y) in enumerate(sample.pairs.tolist()):
             # With its rows as its unit, each group's HSIC is on the scale of the statistic.
-            groups = (Terms.of_pair(own, x, y, 0.0, 0.0) for own in sample.summaries)
-            terms = [own._replace(unit=own.n) for own in groups if own.norm_x and own.norm_y]
+            groups = (Terms.of_pair(group, x, y, 0.0, 0.0) for group in sample.summaries)
+            terms = [t._replace(unit=t.n) for t in groups if t.norm_x and t.norm_y]
             if terms:
-                mean = sum(own.null_mean for own in terms)
-                deviation = math.hypot(*(own.null_deviation for own in terms)) / mean
-                hsic = sample.statistics[at] + sum(own.hsic for own in terms)
+                mean = sum(t.null_mean for t in terms)
+                deviation = math.hypot(*(t.null_deviation for t in terms)) / mean
+                hsic = sample.statistics[at] + sum(t.hsic for t in terms)
                 out[at] = log_gamma_pvalue(hsic / mean, 1.0, deviation**2)
         return out
 

@@ -1,4 +1,4 @@
-"""The laws behind the default p-value, from two summaries and a strength.
+"""The distributions behind the default p-value, from two summaries and a strength.
 
 Rows are paired at random within each group, so the groups' variances and third moments add; a
 plain test has one group.
@@ -22,7 +22,7 @@ def moment_coefficients(a: Summary) -> tuple[float, float, float, float, float, 
     """Return the null moments of the strength as linear forms in the other variable's invariants.
 
     The variance is the first plus the second times Σd². The third moment is the other five times
-    the invariants of third order, as the summary lists them. These are the formulas of Kazi-Aoual,
+    the invariants of third order, in the summary's order. These are the formulas of Kazi-Aoual,
     Hitier, Sabatier and Lebreton (1995) for matrices of zero trace and unit norm.
     """
     n = a.rows

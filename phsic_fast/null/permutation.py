@@ -52,18 +52,16 @@ class Permutation(Null):
         if not varying:
             return self._resamples, self._resamples
         rows = [x.rows for x, _ in varying]
-        ways, costs_each = zip(*(permuted(x, y, workers) for x, y in varying), strict=True)
-        seconds = sum(own + costs.SHUFFLE_ROW * m for own, m in zip(costs_each, rows, strict=True))
-        job, remedy = (
-            f"{self._resamples:,} permutations",
-            'Lower n_resamples, or use method="auto".',
-        )
+        ways, times = zip(*(permuted(x, y, workers) for x, y in varying), strict=True)
+        seconds = sum(each + costs.SHUFFLE_ROW * m for each, m in zip(times, rows, strict=True))
+        job = f"{self._resamples:,} permutations"
+        remedy = 'Lower n_resamples, or use method="auto".'
         require_affordable(self._resamples * seconds, workers, job, remedy)
-        bar = sample.statistics[at] - _ROUNDING * (norms[norms > 0] / rows).sum()
+        threshold = sample.statistics[at] - _ROUNDING * (norms[norms > 0] / rows).sum()
 
         def count(orders: list[IndexMatrix], workers: Workers) -> int:
             scores = sum(way(o, workers) / o.shape[1] for way, o in zip(ways, orders, strict=True))
-            return int(np.count_nonzero(scores >= bar))
+            return int(np.count_nonzero(scores >= threshold))
 
         if len(rows) == 1 and rows[0] < 10 and math.factorial(rows[0]) <= self._resamples + 1:
             others = np.array(list(itertools.permutations(range(rows[0])))[1:])
@@ -78,10 +76,10 @@ class Permutation(Null):
             return count(orders, workers), batch.stop
 
         seed, size = self._seed, min(max(int(TASK_SECONDS / seconds), 4), _MAX_BATCH)
-        found = tried = 0
+        exceeding = tried = 0
         batches = spans(self._resamples, size)
         for more, tried in workers.map(count_batch, batches, self._resamples * seconds):  # noqa: B007
-            found += more
-            if found >= enough:
+            exceeding += more
+            if exceeding >= enough:
                 break
-        return found, tried
+        return exceeding, tried

@@ -25,7 +25,7 @@ def raise_to_table_chances(
         places, local = np.unique(sample.pairs[part], return_inverse=True)
         chances = np.zeros(len(part))
         for group, summaries in enumerate(sample.summaries):
-            labels = padded([tie_labels(own, workers) for own in sample.variables(group, places)])
+            labels = padded([tie_labels(v, workers) for v in sample.variables(group, places)])
             _add_log_table_chance(labels, summaries[places], local.reshape(-1, 2), chances)
         tails[part] = np.clip(chances, tails[part], 0.0)
 

@@ -60,7 +60,7 @@ class Places(NamedTuple):
 
     bounds: Indices  # where each group starts, and where the last ends
     rows: int
-    freedom: int  # what centring or a regression leaves of the rows
+    freedom: int  # the degrees of freedom that centring or a regression leaves
     lags: int
 
 

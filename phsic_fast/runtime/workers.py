@@ -92,9 +92,9 @@ def _map_on_threads(
             if pending[0][0].done():
                 break
             if future.cancel():
-                own: Future[R] = Future()
-                own.set_result(work(task, inner))
-                pending[place] = own, task
+                done: Future[R] = Future()
+                done.set_result(work(task, inner))
+                pending[place] = done, task
         return pending.popleft()[0].result()
 
     pool = ThreadPoolExecutor(threads - 1, thread_name_prefix="phsic")
@@ -115,15 +115,8 @@ def available_cores() -> int:
     import joblib  # slow to import, and small calls never ask
 
     limit = os.environ.get("NUMBA_NUM_THREADS", "")
-    return max(
-        1,
-        int(
-            min(
-                _counted(joblib.cpu_count, int(time.monotonic())),
-                int(limit) if limit.isdigit() else math.inf,
-            )
-        ),
-    )
+    cores = _counted(joblib.cpu_count, int(time.monotonic()))
+    return max(1, min(cores, int(limit)) if limit.isdigit() else cores)
 
 
 @functools.lru_cache(1)

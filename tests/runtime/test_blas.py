@@ -10,9 +10,8 @@ from phsic_fast.runtime.workers import Workers
 
 
 def blas_threads():
-    return {
-        own["num_threads"] for own in threadpoolctl.threadpool_info() if own["user_api"] == "blas"
-    }
+    pools = threadpoolctl.threadpool_info()
+    return {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"}
 
 
 @pytest.mark.parametrize(

@@ -32,9 +32,9 @@ def test_cores_follow_joblib_and_numba(monkeypatch):
 def test_a_control_group_limits_memory(monkeypatch, tmp_path, line, file):
     (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / file).write_text("500000000\n")
-    (tmp_path / "own").write_text(line + "\n")
+    (tmp_path / "cgroup").write_text(line + "\n")
     monkeypatch.setattr(limits, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(limits, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(limits, "_OWN_CGROUPS", tmp_path / "cgroup")
     with pytest.raises(ValueError, match=r"0\.8 GB of memory, and this machine has 0\.5 GB"):
         pf.pairwise(np.zeros((6, 10_000)))
 
@@ -42,7 +42,7 @@ def test_a_control_group_limits_memory(monkeypatch, tmp_path, line, file):
 def test_memory_is_known_without_sysconf_or_control_groups(monkeypatch, tmp_path):
     monkeypatch.delattr(os, "sysconf", raising=False)
     monkeypatch.setattr(limits, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(limits, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(limits, "_OWN_CGROUPS", tmp_path / "cgroup")
     with pytest.raises(ValueError, match="GB of memory"):
         limits.require_memory(1e15, "A petabyte", "")
 
@@ -53,10 +53,8 @@ def test_a_small_file_that_unpacks_past_the_limit(command, monkeypatch, tmp_path
     if suffix == "h5ad":
         anndata.AnnData(cells).write_h5ad(path, compression="gzip")
     else:
-        getattr(
-            pd.DataFrame(cells).rename(columns=str),
-            "to_parquet" if suffix == "parquet" else "to_excel",
-        )(path)
+        frame = pd.DataFrame(cells).rename(columns=str)
+        (frame.to_parquet if suffix == "parquet" else frame.to_excel)(path)
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 300_000)
     assert path.stat().st_size < 300_000
     status, _, err = command("screen", path)

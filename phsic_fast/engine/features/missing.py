@@ -1,7 +1,8 @@
 """The terms of all pairs of two batches with missing values, as matrix products.
 
-Features are 0 where a value is missing, and each variable's mask is one more feature. On the n rows that a pair
-shares, x's features sum to s and y's to t, and the centred product is FᵀG − stᵀ/n.
+Features are 0 where a value is missing, and each variable's mask is one more feature. On the n
+rows that a pair shares, x's features sum to s and y's to t, and the centred product is
+FᵀG − stᵀ/n.
 """
 
 from typing import Any
@@ -10,15 +11,7 @@ import numpy as np
 
 from ...runtime.workers import Workers
 from ..jit.compiler import Matrix, Stack
-from .sheets import (
-    Products,
-    Sheets,
-    add_term,
-    feature_products,
-    is_single,
-    multiply,
-    over_all_rows,
-)
+from .sheets import Keyed, Sheets, add_term, feature_products, is_single, multiply, over_all_rows
 
 MIRROR = [0, 1, 2, 4, 3, 6, 5]  # which term each becomes when x and y change places
 
@@ -29,10 +22,10 @@ def terms_on_shared_rows(
     """Return n, <A, B>, diag A · diag B if asked, tr A, tr B, ‖A‖² and ‖B‖², on the shared rows."""
     sides = x, y
 
-    def products(rows: slice) -> Products:
+    def products(rows: slice) -> Keyed:
         made = x.make(rows), y.make(rows)
         masks = [1.0 - np.isnan(side.batch.read(rows)) for side in sides]
-        lengths = [np.einsum("kvr,kvr->vr", own[0], own[0]) for own in made]
+        lengths = [np.einsum("kvr,kvr->vr", double, double) for double, _ in made]
         yield ("rows",), multiply(*masks)
         for at in range(2):
             yield ("sums", at), multiply(made[at][0], masks[1 - at])
@@ -45,36 +38,36 @@ def terms_on_shared_rows(
         for bands, product in feature_products(x, made[0], y, made[1], tolerance):
             yield ("cross", *bands), product
 
-    found: dict[Any, Any] = {}
+    totals: dict[Any, Any] = {}
     shapes = (x.batch.size, y.batch.size), (y.batch.size, x.batch.size)
     cross, mixed, norms = np.zeros(shapes[0]), np.zeros(shapes[0]), list(map(np.zeros, shapes))
     means: list[Stack] = []
     for key, product in over_all_rows(x.batch.rows, products, workers):
         match key:
             case ("moments", at, k, later):
-                product = product - found["sums", at][k] * means[at][later]
+                product = product - totals["sums", at][k] * means[at][later]
                 norms[at] += 2 * np.einsum("lxy,lxy->xy", product, product)
                 norms[at] -= np.square(product[0]) if later.start == k else 0.0
             case ("cross", down, xs, across, ys):
                 s, t = means[0][down, xs, None, ys], means[1][across, ys, xs].transpose(2, 0, 1)
-                product = product - found["rows",][xs, None, ys] * s * t
+                product = product - totals["rows",][xs, None, ys] * s * t
                 if with_diagonals:
                     add_term(mixed, key[1:], s * product * t, x is y)
                 add_term(cross, key[1:], np.square(product, out=product), x is y)
             case ("sums", at):
-                found[key] = product
-                means.append(product / (found["rows",].T if at else found["rows",]).clip(1))
+                totals[key] = product
+                means.append(product / (totals["rows",].T if at else totals["rows",]).clip(1))
             case _:
-                found[key] = product
+                totals[key] = product
 
-    n, units = found["rows",], (x.units[:, None], y.units)
-    shifts = [np.einsum("kxy,kxy->xy", own, own) for own in means]
-    lengths = found["lengths", 0], found["lengths", 1].T
+    n, units = totals["rows",], (x.units[:, None], y.units)
+    shifts = [np.einsum("kxy,kxy->xy", mean, mean) for mean in means]
+    lengths = totals["lengths", 0], totals["lengths", 1].T
     a, b = shifts[0], shifts[1].T
     diagonals = np.zeros(n.shape)
     if with_diagonals:  # expand Σ|f − f̄|²|g − ḡ|²
-        leans = [np.einsum("kxy,kxy->xy", means[at], found["weighted", at]) for at in range(2)]
-        diagonals = found["diagonals",] - 2 * (leans[0] + leans[1].T) + 4 * mixed
+        leans = [np.einsum("kxy,kxy->xy", means[at], totals["weighted", at]) for at in range(2)]
+        diagonals = totals["diagonals",] - 2 * (leans[0] + leans[1].T) + 4 * mixed
         diagonals += b * lengths[0] + a * lengths[1] + n * a * b
     return [
         n,
@@ -87,7 +80,7 @@ def terms_on_shared_rows(
     ]
 
 
-def _second_moments(side: Sheets, made: Any, masks: Matrix, at: int, tolerance: float) -> Products:
+def _second_moments(side: Sheets, made: Any, masks: Matrix, at: int, tolerance: float) -> Keyed:
     """Yield Σ fₖfₗ over each partner's rows, for each k and runs of l from k on."""
     both, step = (masks, masks.astype(np.float32)), side.bands[0].stop
     for k in range(side.rank):

@@ -47,13 +47,11 @@ def factorise_plane(variable: Variable, for_pvalues: bool, workers: Workers) -> 
     most = min(int(7 * m**0.5), _MOST_PIVOTS)
     for _ in range(_ROUNDS if len(cells) <= _MOST_CELLS else 0):
         candidates = np.concatenate([cells, others])
-        if (found := _pivot(candidates, scale, most, workers)) is None:
+        if (pivoted := _pivot(candidates, scale, most, workers)) is None:
             break
-        chosen, features = found
-        pivots, inverse = (
-            candidates[chosen],
-            np.asarray(np.linalg.inv(np.triu(features[:, chosen])), float),
-        )
+        chosen, features = pivoted
+        pivots = candidates[chosen]
+        inverse = np.asarray(np.linalg.inv(np.triu(features[:, chosen])), float)
         at_cells = features[:, : len(cells)].T
         mean, gram, left_out = _moments(variable, pivots, inverse, counts @ at_cells / m, workers)
         values, vectors = np.linalg.eigh(gram)
@@ -62,16 +60,13 @@ def factorise_plane(variable: Variable, for_pvalues: bool, workers: Workers) -> 
         summary = new_summary(m, scale, variable.unit)
         trace = summary["trace"] = values.sum()
         call_set_norm(summary, float(values @ values - trace * trace / (m - 1)))
-        if (
-            left_out.sum() <= _TRACE_LEFT_OUT * summary["norm"]
-            or not np.ptp(variable.data, 0).any()
-        ):
+        is_exact = left_out.sum() <= _TRACE_LEFT_OUT * summary["norm"]
+        if is_exact or not np.ptp(variable.data, 0).any():
+            means = mean @ vectors
             if for_pvalues and summary["norm"]:
-                _add_invariants(
-                    summary, values, mean @ vectors, (at_cells - mean) @ vectors, counts
-                )
+                _add_invariants(summary, values, means, (at_cells - mean) @ vectors, counts)
                 summary["log_ties"] = log_ties(variable, workers)
-            return Plane(variable, summary, pivots, inverse @ vectors, mean @ vectors, values)
+            return Plane(variable, summary, pivots, inverse @ vectors, means, values)
         if left_out.max() <= 2 * _PIVOT_LEFT_OUT:  # the kernel is too flat for more rows to help
             break
         worst = np.argsort(-left_out)[: np.count_nonzero(left_out > _PIVOT_LEFT_OUT)]

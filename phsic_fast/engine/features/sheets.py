@@ -1,4 +1,4 @@
-"""Floating-point products of all features of many scalars, each in the least precision that it needs.
+"""Products of all features of many scalars, each in the least floating-point precision it needs.
 
 Feature i of x and feature j of y add at most λᵢμⱼ to <A, B>, and both fall geometrically. So a
 small corner of the pairs (i, j) needs double precision, a staircase around it needs single, and the
@@ -20,7 +20,7 @@ _FEATURES = 6400  # a side, or half as many if the products must be kept between
 BAND_FEATURES = 160  # in one product, for BLAS to reach its speed
 _SINGLE_ERROR = 5e-7  # of a squared product in single precision
 
-Products = Iterator[tuple[Any, Any]]  # each with a key that says what it is
+Keyed = Iterator[tuple[Any, Any]]  # products, each with a key that says what it is
 
 
 def cut_by_rank(batch: Batch) -> list[Indices]:
@@ -80,7 +80,7 @@ def is_single(share: float, tolerance: float) -> bool:
     return bool(share * _SINGLE_ERROR < tolerance)
 
 
-def feature_products(x: Sheets, a: Any, y: Sheets, b: Any, tolerance: float) -> Products:
+def feature_products(x: Sheets, a: Any, y: Sheets, b: Any, tolerance: float) -> Keyed:
     """Yield FᵀG as [i, x, j, y], for bands of features and the variables that need them.
 
     `a` and `b` are what the sides have made. If they are one, only j ≥ i is yielded.
@@ -89,10 +89,8 @@ def feature_products(x: Sheets, a: Any, y: Sheets, b: Any, tolerance: float) -> 
         for across in y.bands[place if x is y else 0 :]:
             shares = float(x.shares[down.start]), float(y.shares[across.start])
             if shares[0] * shares[1] > tolerance:
-                xs, ys = (
-                    x.needing(down, tolerance / shares[1]),
-                    y.needing(across, tolerance / shares[0]),
-                )
+                xs = x.needing(down, tolerance / shares[1])
+                ys = y.needing(across, tolerance / shares[0])
                 kind = is_single(shares[0] * shares[1], tolerance)
                 yield (down, xs, across, ys), multiply(a[kind][down, xs], b[kind][across, ys])
 
@@ -103,10 +101,10 @@ def multiply(a: Any, b: Any) -> Any:
     return product.reshape(a.shape[:-1] + b.shape[:-1])
 
 
-def over_all_rows(rows: int, products: Callable[[slice], Products], workers: Workers) -> Products:
+def over_all_rows(rows: int, products: Callable[[slice], Keyed], workers: Workers) -> Keyed:
     """Add up the `products` of each chunk of rows."""
 
-    def checked(rows: slice, workers: Workers) -> Products:
+    def checked(rows: slice, workers: Workers) -> Keyed:
         for product in products(rows):
             workers.check()
             yield product
@@ -135,7 +133,7 @@ def complete_terms(
         mean = side.batch.summaries["trace"] / side.units / side.batch.rows
         return np.einsum("kvr,kvr->vr", features, features) - mean[:, None]
 
-    def products(rows: slice) -> Products:
+    def products(rows: slice) -> Keyed:
         a = x.make(rows)
         b = a if x is y else y.make(rows)
         yield from feature_products(x, a, y, b, tolerance)

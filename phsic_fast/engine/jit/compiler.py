@@ -47,7 +47,7 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-class Kernel:
+class LazyKernel:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         self.compiled: Any = None
@@ -58,7 +58,7 @@ class Kernel:
         return self.compiled
 
 
-KERNELS: dict[str, Kernel] = {}  # those of the modules imported so far
+KERNELS: dict[str, LazyKernel] = {}  # those of the modules imported so far
 
 
 def kernel_name(function: Callable[..., Any]) -> str:
@@ -71,7 +71,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     It is compiled on first use, for the one signature that its annotations give: Numba's
     cache is unlocked, and two signatures can overwrite each other's code.
     """
-    entry = KERNELS[kernel_name(function)] = Kernel(function)
+    entry = KERNELS[kernel_name(function)] = LazyKernel(function)
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:

@@ -99,9 +99,9 @@ def place_all(
     sums, powers = np.zeros(BLOCK * starts[-1], np.float64), np.zeros(TERMS, np.float64)
     for v in range(len(values)):
         if summaries[v].norm:
-            nodes, n, own = all_nodes[v], counts[v], values[v][: int(summaries[v].rows)]
+            nodes, n, present = all_nodes[v], counts[v], values[v][: int(summaries[v].rows)]
             _close_up(nodes, n, bases)
-            zero = _place(own, summaries[v].scale, nodes, bases[:n], places[v])
+            zero = _place(present, summaries[v].scale, nodes, bases[:n], places[v])
             _sum_features(nodes, bases[:n], zero, polynomials, powers, sums[BLOCK * starts[v] :])
             first_boxes[v] = -zero
     return sums
@@ -150,9 +150,9 @@ def _sum_features(
             powers[k] += power
             power *= place - box
         if i + 1 == n or np.rint((bases[i + 1] - zero) + _in_boxes(positions[i + 1])) != box:
-            own = sums[BLOCK * (int(box) + zero) :][:FEATURES]
+            window = sums[BLOCK * (int(box) + zero) :][:FEATURES]
             for k in range(TERMS):
-                add_multiple(own, powers[k], polynomials[k])
+                add_multiple(window, powers[k], polynomials[k])
                 powers[k] = 0.0
 
 

@@ -26,7 +26,7 @@ from ..jit.simd import LANES, add_line, add_product, set_product
 from .boxes import BLOCK, FEATURES, POLYNOMIALS, TERMS, WINDOW, Axes, Axis, axis_of
 
 STRIP_BLOCKS = 4096  # bounds the memory of the sweep
-_CELL_ROWS = 8192  # a fuller cell is listed in pieces, to share it between threads
+_CELL_ROWS = 8192  # a fuller cell is cut in pieces, to share it between threads
 _FEW_ROWS = LANES // 2  # a cell of so few is quicker without moments
 _BATCH_CELLS = 2048
 _SQUARES, _DIAGONALS, _UNTOUCHED, _UNSWEPT, _CURSOR = 0, 1, 2, 3, 5  # _UNSWEPT has two limbs
@@ -150,12 +150,8 @@ def _list_cells(x: Axis, y: Axis, cells: IndexMatrix) -> int:
             last = stop + step - 1
             is_inside = last < limit and _box(x, last) == x_box and _box(y, last) == y_box
             stop, step = (last + 1, 2 * step) if is_inside else (stop, step // 2)
-        cells[count, 0], cells[count, 1], cells[count, 2], cells[count, 3] = (
-            start,
-            stop,
-            x_box,
-            y_box,
-        )
+        cells[count, 0], cells[count, 1] = start, stop
+        cells[count, 2], cells[count, 3] = x_box, y_box
         count, start = count + 1, stop
     return count
 
@@ -163,10 +159,8 @@ def _list_cells(x: Axis, y: Axis, cells: IndexMatrix) -> int:
 @kernel
 def _add_moments(u: Vector, v: Vector, cells: IndexMatrix, moments: Stack) -> None:
     chunk = 96
-    u_powers, v_powers = (
-        np.empty((chunk, TERMS), np.float64),
-        np.empty((TERMS, chunk), np.float64),
-    )
+    u_powers = np.empty((chunk, TERMS), np.float64)
+    v_powers = np.empty((TERMS, chunk), np.float64)
     for cell in range(len(cells)):
         if cells[cell, 1] - cells[cell, 0] <= _FEW_ROWS:
             continue
@@ -200,10 +194,8 @@ def _spread(
     last: bool,
 ) -> None:
     """Add each cell's part of ΦᵀΨ to the window, closing the block rows that it leaves behind."""
-    half, part = (
-        np.empty((TERMS, FEATURES), np.float64),
-        np.empty((FEATURES, FEATURES), np.float64),
-    )
+    half = np.empty((TERMS, FEATURES), np.float64)
+    part = np.empty((FEATURES, FEATURES), np.float64)
     cursor, powers = int(state.totals[_CURSOR]), np.ones((TERMS, LANES), np.float64)
     for cell in range(len(cells) + last):
         y_box = cells[cell, 3] if cell < len(cells) else cursor + WINDOW
@@ -254,11 +246,11 @@ def _close_row(x: Axis, y: Axis, y_block: int, state: _Sweep) -> None:
             fine -= x.masses[x_block, 1]
             a = x.sums[np.uint64(BLOCK * x_block) :]
             for row in range(BLOCK):
-                line, own, leaning = lines[row][np.uint64(BLOCK * block) :], 0.0, 0.0
+                line, square, leaning = lines[row][np.uint64(BLOCK * block) :], 0.0, 0.0
                 for column in range(BLOCK):
                     entry = line[column] - a[column] * (b[row] * share)
-                    own, leaning = own + entry * entry, leaning + entry * a[column]
-                squares, diagonals = squares + own, diagonals + leaning * b[row]
+                    square, leaning = square + entry * entry, leaning + entry * a[column]
+                squares, diagonals = squares + square, diagonals + leaning * b[row]
         for row in range(BLOCK):
             for column in range(BLOCK):
                 lines[row, np.uint64(BLOCK * block + column)] = 0.0

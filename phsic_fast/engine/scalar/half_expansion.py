@@ -26,15 +26,15 @@ def order_by_box(axes: Axes, chosen: Indices) -> tuple[IndexMatrix, Matrix]:
 @kernel
 def fill_box_orders(axes: Axes, chosen: Indices, orders: IndexMatrix, places: Matrix) -> None:
     for v in chosen:
-        own, first = axes.places[v], axes.first_boxes[v]
+        place, first = axes.places[v], axes.first_boxes[v]
         ends = np.zeros(axes.starts[v + 1] - axes.starts[v] + 1, np.int64)
-        for row in range(own.size):
-            ends[int(np.rint(own[row])) - first + 1] += 1
+        for row in range(place.size):
+            ends[int(np.rint(place[row])) - first + 1] += 1
         for box in range(1, ends.size):
             ends[box] += ends[box - 1]
-        for row in range(own.size):
-            box = int(np.rint(own[row])) - first
-            orders[v, ends[box]], places[v, ends[box]] = row, own[row]
+        for row in range(place.size):
+            box = int(np.rint(place[row])) - first
+            orders[v, ends[box]], places[v, ends[box]] = row, place[row]
             ends[box] += 1
 
 
@@ -51,10 +51,8 @@ def cross_features(
     """`features` is [y, row, feature]; `widths` counts each y's large features, then all."""
     most = features.shape[2]
     powers, moved = np.ones((TERMS, _CHUNK), np.float64), np.empty((_CHUNK, most), np.float64)
-    moments, window = (
-        np.empty((TERMS, most), np.float64),
-        np.zeros((2 * FEATURES, most), np.float64),
-    )
+    moments = np.empty((TERMS, most), np.float64)
+    window = np.zeros((2 * FEATURES, most), np.float64)
     flat = window.reshape(window.size)
     for k in range(len(pairs)):
         order, place, g = orders[pairs[k, 0]], places[pairs[k, 0]], features[pairs[k, 1]]
@@ -72,9 +70,9 @@ def cross_features(
                         add_product(terms, powers, moved[:, lane:], n)
                 start += n
             for lane in range(0, width, LANES):
-                own = polynomials[0 if lane < large else TERMS :].T
+                basis = polynomials[0 if lane < large else TERMS :].T
                 count = TERMS if lane < large else TERMS // 2
-                add_product(window[:FEATURES, lane : lane + LANES], own, moments[:, lane:], count)
+                add_product(window[:FEATURES, lane : lane + LANES], basis, moments[:, lane:], count)
             step = np.rint(place[start]) - box if start < order.size else WINDOW
             total += _slide(flat, most, BLOCK * int(min(step, WINDOW)))
         out[k] = total
