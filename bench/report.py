@@ -6,6 +6,7 @@ Given a file from `pytest bench --benchmark-json`, it uses that instead of a new
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,7 @@ from matplotlib.figure import Figure
 from .pages import DOCS, publish, table
 
 SECTIONS = ("pairs", "screens", "real_tables", "reports", "models", "selection", "resources")
+_FORCED_BLAS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 PACKAGES = ("numba", "numpy", "scipy", "pandas", "lingam", "causal-learn", "hyppo", "dcor")
 
 
@@ -87,7 +89,9 @@ def main() -> None:
                 "--benchmark-quiet",
                 f"--benchmark-json={path}",
             ]
-            status = subprocess.run(command, cwd=DOCS.parent, check=False).returncode
+            # A forced core type would hamper the baselines.
+            plain = {k: value for k, value in os.environ.items() if k not in _FORCED_BLAS}
+            status = subprocess.run(command, cwd=DOCS.parent, env=plain, check=False).returncode
         stored = json.loads(path.read_text(encoding="utf-8"))
     machine, runs = stored["machine_info"], stored["benchmarks"]
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)

@@ -55,7 +55,7 @@ def test_memory_of_ten_million_rows(record: Record) -> None:
 
 def test_memory_of_a_screen(record: Record) -> None:
     code = "from bench import samples; pf.screen(samples.latent_table(1000, 20_000))"
-    record("Peak memory: `screen`, 1,000 × 20,000", partial(peak_megabytes, code), "MB", 3000)
+    record("Peak memory: `screen`, 1,000 × 20,000", partial(peak_megabytes, code), "MB", 1000)
 
 
 def test_memory_of_a_screen_with_gaps(record: Record) -> None:

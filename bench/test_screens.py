@@ -22,6 +22,7 @@ def _compiled() -> None:
     for shape in [(23, 600), (1000, 600), (100_000, 5)]:
         pf.screen(samples.latent_table(*shape).round(1))
         pf.screen(samples.latent_table(*shape), target=0)
+    pf.pairwise(samples.latent_table(1000, 200))
 
 
 def screen(table: object, **options: object) -> Call:
@@ -47,14 +48,28 @@ def test_against_spearman(estimated: Compare) -> None:
     estimated("1,000 × 2,000", screen(table), theirs, faster=2)
 
 
-@pytest.mark.parametrize(
-    ("make", "note", "within"),
-    [(samples.latent_table, "", 20), (samples.noise_table, ", independent columns", 40)],
-)
-def test_genome_size(estimated: Compare, make, note: str, within: float) -> None:
-    table = make(1000, 20_000)
-    theirs = {"`np.corrcoef`": Call(partial(np.corrcoef, table, rowvar=False))}
-    estimated(f"1,000 × 20,000{note}", screen(table), theirs, within=within)
+def corrcoef(table: np.ndarray) -> dict[str, Call]:
+    """It is scaled up from 5,000 columns, since OpenBLAS can crash on 20,000."""
+    assert "OPENBLAS_CORETYPE" not in os.environ, "unset it, or the baseline is not at its best"
+    part = np.ascontiguousarray(table[:, :5000])
+    share = (part.shape[1] / table.shape[1]) ** 2
+    return {"`np.corrcoef`": Call(partial(np.corrcoef, part, rowvar=False), share)}
+
+
+def test_genome_size(estimated: Compare) -> None:
+    table = samples.latent_table(1000, 20_000)
+    estimated("1,000 × 20,000", screen(table), corrcoef(table), within=3)
+
+
+def test_independent_columns(estimated: Compare) -> None:
+    table = samples.noise_table(1000, 10_000)
+    estimated("1,000 × 10,000, independent columns", screen(table), corrcoef(table), within=8)
+
+
+def test_a_whole_matrix(estimated: Compare) -> None:
+    table = samples.latent_table(1000, 5000)
+    ours = Call(partial(pf.pairwise, table))
+    estimated("`pairwise`, 1,000 × 5,000", ours, corrcoef(table), within=30)
 
 
 @pytest.mark.parametrize("shape", [(1000, 6325), (10_000, 2000)], ids=str)

@@ -80,7 +80,7 @@ def tile_seconds(job: Job) -> float:
     return cheapest(SHARED, job).seconds(job)
 
 
-def listed_seconds(rows: int, x: Shape, y: Shape) -> float:
+def selected_seconds(rows: int, x: Shape, y: Shape) -> float:
     """Estimate what one more pair adds to a selection."""
     job = Job(rows, x._replace(size=0), y._replace(size=0))
     if not job.is_between_scalars(GAUSSIAN):
@@ -96,7 +96,7 @@ def cross_tile(tile: Tile, workers: Workers) -> Stack:
     return terms
 
 
-def cross_listed(tile: Tile, pairs: IndexMatrix, workers: Workers) -> Vector:
+def cross_selected(tile: Tile, pairs: IndexMatrix, workers: Workers) -> Vector:
     """Return <A₀, B₀> at some places of a tile."""
     tile, pairs = narrowed_to(tile, pairs)
     (x, y), (i, j) = tile[:2], pairs.T

@@ -18,7 +18,7 @@ from .tails import MIN_SKEWNESS
 
 # Skewness is binned by its leading bits: eight bins for each power of two from 2⁻⁷ on.
 _BIN_SHIFT, _FIRST_BIN, _LAST_BIN = np.array([49, (1023 - 7) * 8, (1023 + 17) * 8], np.uint64)
-_LEVEL_SHIFT = 47  # evidences likewise, with 32 bins
+_LEVEL_SHIFT = 47  # evidence likewise, with 32 bins
 _CUBIC = ("trace_cubed", "entry_cubes", "diagonal_cubes", "diagonal_rows", "diagonal_form")
 _LEAST_EVIDENCE, _MOST_EVIDENCE = 2.0**-7, 690.0  # at the least, no quantile is above −∞
 

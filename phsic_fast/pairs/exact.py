@@ -11,7 +11,7 @@ from ..null.score import Null, Scales, Scores, score
 from ..runtime.workers import Workers, spans
 from .pairing import Bounds, Goal, Pairing, PairTest, Threshold
 
-_AT_ONCE = 1 << 14  # pairs, times groups
+_AT_ONCE = 1 << 16  # pairs, times groups
 
 
 class Exact(PairTest):

@@ -9,7 +9,7 @@ import numpy as np
 from ..engine import costs
 from ..engine.features.maps import EXACT
 from ..engine.jit.compiler import Indices, Matrix
-from ..engine.planner import cross_listed, cross_tile, listed_seconds, tile_seconds
+from ..engine.planner import cross_selected, cross_tile, selected_seconds, tile_seconds
 from ..engine.products.bounds import Ceilings, Known
 from ..engine.routes.route import Tile, adjacent_pairs
 from ..engine.shared_rows import cross_shared, shared_seconds, shared_variables
@@ -56,7 +56,7 @@ class Complete(TileCrossing):
 
     @functools.cached_property
     def _pair_seconds(self) -> float:
-        seconds = sum(listed_seconds(t.x.rows, t.x.shape, t.y.shape) for t in self._tiles)
+        seconds = sum(selected_seconds(t.x.rows, t.x.shape, t.y.shape) for t in self._tiles)
         return costs.SCORED_PAIR + seconds
 
     def expect(self, count: int, workers: Workers) -> None:
@@ -86,7 +86,7 @@ class Complete(TileCrossing):
             statistics = self._statistics[i, j]
         else:
             pairs = np.column_stack([i, j])
-            statistics = sum(cross_listed(t, pairs, workers) / t.x.rows for t in self._tiles)  # type: ignore[assignment]
+            statistics = sum(cross_selected(t, pairs, workers) / t.x.rows for t in self._tiles)  # type: ignore[assignment]
         ends, is_swapped = np.column_stack([i, j + self._shape[0]]), self._is_swapped(i, j)
         return Sample(self._summaries, ends, statistics, self._forms, self._read, is_swapped)
 

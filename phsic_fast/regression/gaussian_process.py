@@ -14,7 +14,7 @@ from .nystrom import Array, gaussian_features
 
 _MAX_RANK = 100
 _FIRST_LENGTHS, _SHORTEST, _LONGEST = range(-2, 2), -6, 5  # powers of two
-_LOG_NOISES = np.arange(-18, 14, 0.25, np.float64)  # of the noise variance over the signal's
+_LOG_NOISES = np.arange(-18, 14, 0.25, dtype=float)  # of the noise variance over the signal's
 
 
 class Posterior(NamedTuple):

@@ -49,12 +49,12 @@ def _used(run: Result, is_brief: bool) -> str:
     raw = table.raw.select(list(range(table.size - bool(run.arranged.target))))
     numbers, size = sum(kind in MEASURED for kind in raw.kinds), len(raw.names)
     if is_brief:
-        return f"Result {table.rows:,} rows of {size:,} columns; {shared}."
+        return f"Screened {table.rows:,} rows of {size:,} columns; {shared}."
     incomplete = [batch for batch in raw.batches() if table.has_missing[batch].any()]
     missing = sum(int(np.isnan(raw.dense(batch)).sum()) for batch in incomplete)
     kinds = f"{numbers:,} of numbers or dates, and {size - numbers:,} of categories"
     kinds = "all of numbers or dates" if numbers == size else kinds
-    text = f"Result {table.rows:,} rows of {size:,} columns: {kinds}."
+    text = f"Screened {table.rows:,} rows of {size:,} columns: {kinds}."
     if not missing:
         return f"{text} None misses a value."
     share = 100 * missing / (table.rows * size)

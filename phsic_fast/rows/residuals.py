@@ -36,7 +36,7 @@ class Residualiser(NamedTuple):
     missed: Matrix | None = None  # see `Misfit`
 
     def residuals(self, functions: Matrix, present: Flags) -> Matrix:
-        """Fit each function on its partial rows. It is 0 in the others, and so is its residual.
+        """Fit each function on its own rows. It is 0 in the others, and so is its residual.
 
         Those are filled with whatever leaves no residual there, by conjugate gradients.
         """

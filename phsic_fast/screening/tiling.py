@@ -8,7 +8,7 @@ import numpy as np
 from ..engine import costs
 from ..engine.batch import Shape
 from ..engine.jit.compiler import Flags, IndexMatrix, Indices
-from ..engine.planner import listed_seconds, tile_seconds
+from ..engine.planner import selected_seconds, tile_seconds
 from ..engine.products.multiply import NumbaProducts, Products
 from ..engine.routes.route import TOLERANCE, Job, Tile
 from ..engine.shared_rows import shared_seconds, shared_tile_seconds
@@ -206,7 +206,7 @@ def _tile_seconds(
         scoring = needs.for_pvalues * share * costs.SCORED_PAIR * len(table.spans)
         seconds += costs.SCREENED_TILE + count * (costs.SCREENED_PAIR + scoring)
         for rows, a, b in zip(table.group_sizes, x.shapes[i], y.shapes[j], strict=True):
-            each = (shared_seconds if has_missing else listed_seconds)(rows, a, b)
+            each = (shared_seconds if has_missing else selected_seconds)(rows, a, b)
             if can_prune and a.form.code == b.form.code == GAUSSIAN:
                 seconds += count * (
                     costs.bounded_pair(rows, a.nodes, b.nodes, has_missing) + share * each

@@ -18,6 +18,7 @@ def collider_table(rng, m=500):
     return pd.DataFrame({"a": a, "b": b, "c": c, "d": np.sin(c) + 0.3 * more})
 
 
+@pytest.mark.slow
 def test_pc_with_the_registered_test(rng):
     from causallearn.search.ConstraintBased.PC import pc
 
@@ -42,6 +43,7 @@ def test_the_registered_test_reuses_z_and_equals_single_calls(rng, monkeypatch):
     assert len(made) == 2
 
 
+@pytest.mark.slow
 def test_the_registered_test_takes_lists_of_columns(rng):
     data = collider_table(rng).to_numpy()
     test = registered_test(data)

@@ -161,6 +161,7 @@ def test_hosts_are_imported_only_when_used():
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", ["RESIT", "RCD", "BottomUpParceLiNGAM"])
+@pytest.mark.slow
 def test_lingams_models_find_the_same_graph(data, engine_calls, name):
     cells = pd.read_csv(data / "sachs/sachs.csv").to_numpy()[:853, :6]
     make = partial(lingam.RESIT, LinearRegression()) if name == "RESIT" else getattr(lingam, name)
@@ -175,6 +176,7 @@ def test_lingams_models_find_the_same_graph(data, engine_calls, name):
 
 
 @pytest.mark.parametrize("options", [{}, {"backend": "loky"}, {"prefer": "threads"}])
+@pytest.mark.slow
 def test_joblib_workers_give_the_calibrated_answers(rng, options):
     x, y = parabola(rng, 50)
     theirs, ours = lingam.hsic.hsic_test_gamma(x, y)[1], pf.independence_test(x, y).pvalue

@@ -8,6 +8,7 @@ from ..helpers import assert_matches_reference
 
 
 @pytest.mark.parametrize("case", PAIRS + LONG_PAIRS, ids=str)
+@pytest.mark.slow
 def test_benchmark_cases_match_the_reference(case):
     x, y = case.sample()
     rows = slice(-2000, None) if case in LONG_PAIRS else slice(None)

@@ -259,6 +259,7 @@ def test_a_seed_repeats_a_result(rng, score):
 
 
 @pytest.mark.parametrize("link", ["linear", "sin", "exp"])
+@pytest.mark.slow
 def test_hanm_passes_the_swap_control_that_the_published_one_fails(link):
     right, fooled = np.mean([accuracy.many_causes(link, "symmetric", seed) for seed in range(5)], 0)
     assert right >= 0.7

@@ -57,6 +57,7 @@ def test_a_plane_and_a_scalar_match_the_reference(rng, planar, kind):
 
 
 @pytest.mark.parametrize("kind", ["normal", "grid", "towns", "mostly zeros"])
+@pytest.mark.slow
 def test_the_pvalue_of_two_planes(rng, planar, kind):
     x = MAPS[kind](rng, 1700)
     y = rng.random((1700, 2)) + x / x.std() / 30

@@ -20,6 +20,7 @@ def test_power_is_that_of_permutation(kind):
     assert 0.3 < permutation < default + calibration.MAX_POWER_LOSS
 
 
+@pytest.mark.slow
 def test_shuffled_real_tables_give_almost_no_pairs(data):
     cells, kinds = samples.blood_cells()
     assert discovery.false_discoveries(samples.spellman(), 4) < 0.3
@@ -35,6 +36,7 @@ def test_yeast_genes_that_follow_time(data):
     assert discovery.discoveries(genes, multiscale=True, **time).x.isin(cycling).sum() >= 140
 
 
+@pytest.mark.slow
 def test_options_find_what_correlation_misses(data):
     assert discovery.count_nonmonotone(samples.tcga(), "nonmonotone") >= 75
     assert discovery.count_nonmonotone(samples.who(), "nonmonotone") >= 75

@@ -102,6 +102,9 @@ class Ceilings:
                 return
             if is_by_pairs and self._pairs is None:
                 self._pairs = np.divmod(np.flatnonzero(survivors), survivors.shape[1])
+            if self._pairs and step.bits == 16:  # too dear for pairs that will clearly stay
+                is_near = self.sums[self._pairs] < 1.05 * needed[self._pairs]
+                self._pairs = self._pairs[0][is_near], self._pairs[1][is_near]
             self._add(step, workers)
 
     def _plan(
@@ -129,7 +132,7 @@ class Ceilings:
         return step if self._terms(step) else None, len(rooms) / len(is_doubtful)
 
     def _step(self, bits: int, i: Indices, j: Indices, slack: float) -> _Step:
-        """Extend the staircases until some typical pairs have a `slack`, and clearly less than now."""
+        """Extend the staircases until typical pairs have a `slack`, and clearly less than now."""
         spectra = [(x.mean_eigenvalues(i), y.mean_eigenvalues(j)) for x, y in self._groups]
         before = self._before(bits)
         largest = int(np.argmax([x.batch.rows for x, _ in self._groups]))  # the others are like it

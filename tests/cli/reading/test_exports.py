@@ -132,6 +132,7 @@ def is_equal(actual, expected):
 
 @pytest.mark.parametrize("is_default", [True, False], ids=["default", "dialects"])
 @pytest.mark.parametrize("write", [with_pandas, with_polars, with_csv, with_openpyxl])
+@pytest.mark.slow
 def test_no_export_is_silently_changed(read, tmp_path, write, is_default):
     refused, changed = {}, []
     for seed in SEEDS:

@@ -37,6 +37,7 @@ def cached_in(folder, **more):
     ],
     ids=["cut to half", "emptied", "overwritten"],
 )
+@pytest.mark.slow
 def test_a_damaged_cache_is_mended(tmp_path, suffix, damage):
     run_python(TAIL, **cached_in(tmp_path))
     (path,) = tmp_path.rglob(f"*.{suffix}")
@@ -65,6 +66,7 @@ def test_shortcuts_are_dropped_where_they_are_not_known_to_work(change):
     assert run_python(f"import numba; {change}; {code}") == "{}\n"
 
 
+@pytest.mark.slow
 def test_the_plain_compiler_gives_the_same_answers():
     calls = """
 import numpy as np, phsic_fast as pf
@@ -93,6 +95,7 @@ def test_a_disabled_compiler_is_named_in_one_line():
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_an_install_with_nowhere_to_cache(tmp_path):
     copy = tmp_path / "phsic_fast"
     shutil.copytree(Path(pf.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__"))
@@ -122,6 +125,7 @@ def test_a_cache_stamp_covers_every_module_whose_names_a_kernel_can_see():
     assert package / "measures.py" not in stamped
 
 
+@pytest.mark.slow
 def test_no_kernel_leaves_its_arrays():
     checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "PHSIC_CACHE": "0"}
     code = """
@@ -154,6 +158,7 @@ def test_no_kernel_leaves_its_arrays():
     assert run_python(code, env=checked) == "bounds were checked\n"
 
 
+@pytest.mark.slow
 def test_a_terminal_is_told_once_and_the_compile_command_fills_the_cache(tmp_path):
     code = """
         import io, sys
@@ -197,6 +202,7 @@ def test_compiling_does_not_count_towards_the_time_left(capsys):
     ("setup", "helpers"),
     [("", 1), ("workers = Workers(1)", 0), ("sys.frozen = 1", 0), ("sys.executable = 'gis'", 0)],
 )
+@pytest.mark.slow
 def test_a_head_start_compiles_the_last_kernel_elsewhere(tmp_path, setup, helpers):
     code = f"""
         import sys, psutil
