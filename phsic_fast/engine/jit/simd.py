@@ -51,22 +51,25 @@ def make_intrinsic(signature: Any, generate: Callable[..., Any]) -> Any:
     return intrinsic(typed)
 
 
-def _generate_mask_below(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    block = builder.bitcast(data, ir.VectorType(ir.DoubleType(), 64).as_pointer())
-    below = builder.fcmp_ordered("<", builder.load(block, align=8), splat(builder, args[1], 64))
-    return builder.bitcast(below, _I64)
+def _mask_loop(width: int) -> Callable[[NDArray[np.float64], float], np.uint64]:
+    """Build `f(values, limit)`, whose bit k < `width` says whether values[k] < limit."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        block = builder.bitcast(data, ir.VectorType(ir.DoubleType(), width).as_pointer())
+        limit = splat(builder, args[1], width)
+        below = builder.fcmp_ordered("<", builder.load(block, align=8), limit)
+        return builder.zext(builder.bitcast(below, ir.IntType(width)), _I64)
+
+    return make_intrinsic((types.uint64, [None, types.float64]), generate)  # type: ignore[no-any-return]
 
 
+mask_below, mask_16_below = _mask_loop(64), _mask_loop(16)
 to_bits: Callable[[float], np.uint64] = make_intrinsic(
     (types.uint64, [types.float64]), lambda _, builder, __, args: builder.bitcast(args[0], _I64)
 )
 count_bits: Callable[[np.uint64], int] = make_intrinsic(
     (types.int64, [types.uint64]), lambda _, builder, __, args: builder.ctpop(args[0])
-)
-# Bit k of mask_below(values, limit) says whether values[k] < limit, for 64 values.
-mask_below: Callable[[NDArray[np.float64], float], np.uint64] = make_intrinsic(
-    (types.uint64, [None, types.float64]), _generate_mask_below
 )
 
 
