@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..jit.compiler import Flags, IndexMatrix, Indices, Matrix, Stack, Vector, helper, kernel
-from ..jit.simd import EXP_BLOCK, LANES, exponentiate, round_up, set_product
-from ..jit.vectors import add_multiple, dot
+from ..jit.simd import LANES, add_rows, exponentiate, round_up, set_product, to_bits
+from ..jit.tridiagonal import rotate_to_diagonal, tridiagonalise
+from ..jit.vectors import dot, zero_strips
 from ..scalar.gaussian import Summarised
 from ..scalar.nodes import ORIGIN, POSITION, WEIGHT, box_of, median_node
 from ..summaries import Summaries, Summary, whole_norms
@@ -101,95 +102,82 @@ def fit_maps(summarised: Summarised, accuracy: Accuracy) -> FeatureMaps:
     norms, traces = summaries["norm"], summaries["trace"]
     # Near the identity, <A₀, B₀> would be lost in the rounding of <A, B>.
     counts = counts * (norms**2 * summaries["rows"] > 1e-3 * traces**2)
-    size, limit = len(counts), min(accuracy.most_features, counts.max())
-    work = _Pivoted(
-        np.empty((size, limit + 1, limit)),
-        np.zeros((size, limit + 1, 2)),
-        np.empty((size, limit, limit)),
-        np.zeros(size, np.int64),
-        np.column_stack([traces, traces, 0 * traces]),
-        traces == 0,
+    most = counts.clip(0, accuracy.most_features)
+    maps = FeatureMaps.none(len(counts))._replace(
+        coefficients=np.empty(((most + 1) * (2 + round_up(most))).sum()),
+        are_accurate=traces == 0,
+        eigenvalues=np.zeros((len(counts), accuracy.most_features)),
+        residuals=np.column_stack([traces, traces, 0 * traces]),
     )
-    pivot_all(nodes, counts, summaries, accuracy, work)
-
-    places, parts, start = np.zeros((size, 3), np.int64), [np.empty(0)], 0
-    eigenvalues = np.zeros((size, accuracy.most_features))
-    for rank in np.unique(work.ranks[work.ranks > 0]).tolist():
-        alike = np.flatnonzero(work.ranks == rank)
-        values, rotations = np.linalg.eigh(work.grams[alike, :rank, :rank])
-        is_kept = values.cumsum(axis=1) > EXACT.tolerance * norms[alike, None]
-        eigenvalues[alike, :rank] = (values * is_kept)[:, ::-1]
-        block = np.zeros((len(alike), rank + 1, 2 + round_up(rank)))
-        block[:, :, :2] = work.pivots[alike, : rank + 1]
-        block[:, :, 2 : 2 + rank] = (work.weights[alike, : rank + 1, :rank] @ rotations)[:, :, ::-1]
-        places[alike, 0] = start + block[0].size * np.arange(len(alike))
-        places[alike, 1:], start = block.shape[1:], start + block.size
-        parts.append(block.ravel())
-    unexplained = np.square(whole_norms(summaries)) - np.square(eigenvalues).sum(axis=1)
-    work.residuals[:, NORM] = np.minimum(work.residuals[:, NORM], np.sqrt(abs(unexplained)))
-    ranks = np.count_nonzero(eigenvalues, axis=1)
-    return FeatureMaps(
-        np.concatenate(parts), places, ranks, work.are_accurate, eigenvalues, work.residuals
-    )
-
-
-class _Pivoted(NamedTuple):
-    """Features before they are made orthogonal, with an item for each variable."""
-
-    weights: Stack  # [pivot or constant, feature]
-    pivots: Stack
-    grams: Stack
-    ranks: Indices
-    residuals: Matrix
-    are_accurate: Flags
+    used = pivot_all(nodes, counts, summaries, accuracy, maps)
+    unexplained = np.square(whole_norms(summaries)) - np.square(maps.eigenvalues).sum(axis=1)
+    maps.residuals[:, NORM] = np.minimum(maps.residuals[:, NORM], np.sqrt(abs(unexplained)))
+    return maps._replace(coefficients=maps.coefficients[:used].copy())
 
 
 @kernel
 def pivot_all(
-    nodes: Stack, counts: Indices, summaries: Summaries, accuracy: Accuracy, out: _Pivoted
-) -> None:
-    limit = out.grams.shape[1]
-    weights = np.empty((limit, limit + 1), np.float64)
+    nodes: Stack, counts: Indices, summaries: Summaries, accuracy: Accuracy, out: FeatureMaps
+) -> int:
+    """Fill in the maps, and return how many coefficients they have."""
+    used = 0
     for v in range(counts.size):
         n, summary = counts[v], summaries[v]
         if n == 0:
             continue
-        masses, work = nodes[v][WEIGHT][:n], np.empty((limit + 2, n + EXP_BLOCK), np.float64)
+        limit, masses = min(accuracy.most_features, n), nodes[v][WEIGHT][:n]
+        work, weights = zero_strips(limit + 3, n), zero_strips(limit + 2, limit + 1)
+        rank = _pivot(nodes[v], n, summary, accuracy, weights, work)
         enough, left = accuracy.tolerance * summary.norm, work[limit][:n]
-        rank = out.ranks[v] = _pivot(nodes[v], summary, accuracy, weights, out.pivots[v], work)
         out.are_accurate[v] = rank < limit or rank == n or dot(masses, left) <= enough
         _bound_residual(nodes[v], left, work[limit + 1], summary.norm, out.residuals[v])
-        roots = left
+
+        # The features' Gram matrix, and beside it their weights, turn together.
+        both = zero_strips(rank + 4, 2 * rank + 1)
         for i in range(n):
-            roots[i] = math.sqrt(masses[i])
+            left[i] = math.sqrt(masses[i] / summary.trace)
         for k in range(rank):
             mean = dot(masses, work[k]) / summary.rows
             for p in range(rank):
-                out.weights[v, p, k] = weights[k, p]
-            out.weights[v, rank, k] = weights[k, limit] - mean
+                both[k, rank + p] = weights[k, p + 1]
+            both[k, 2 * rank] = weights[k, 0] - mean
             for i in range(n):
-                work[k, i] = (work[k, i] - mean) * roots[i]
+                work[k, i] = (work[k, i] - mean) * left[i]
             for other in range(k + 1):
-                out.grams[v, k, other] = dot(work[k][:n], work[other])
+                both[k, other] = both[other, k] = dot(work[k], work[other])
+        values, beside = both[rank], both[rank + 1]
+        tridiagonalise(both, rank)
+        rotate_to_diagonal(values, beside, both, rank)
+
+        width, smaller = 2 + (rank + LANES - 1) // LANES * LANES, 0.0
+        for k in range(rank):
+            smaller += values[k] * summary.trace
+            if smaller > EXACT.tolerance * summary.norm:
+                out.eigenvalues[v, rank - 1 - k] = values[k] * summary.trace
+                out.ranks[v] += 1
+        out.places[v, 0], out.places[v, 1], out.places[v, 2] = used, rank + 1, width
+        for p in range(rank + 1):
+            line, pivot = out.coefficients[used : used + width], int(weights[limit, p])
+            line[0], line[1] = nodes[v, ORIGIN, pivot], nodes[v, POSITION, pivot]
+            for k in range(width - 2):
+                line[2 + k] = both[rank - 1 - k, rank + p] if k < rank else 0.0
+            used += width
+    return used
 
 
 @helper
 def _pivot(
-    nodes: Matrix,
-    summary: Summary,
-    accuracy: Accuracy,
-    weights: Matrix,
-    pivots: Matrix,
-    work: Matrix,
+    nodes: Matrix, n: int, summary: Summary, accuracy: Accuracy, weights: Matrix, work: Matrix
 ) -> int:
     """The first pivot is the median node. Entries less 1 keep small differences exact.
 
     `work` receives the features at the nodes, then what they leave of the diagonal, then the
-    rows near each node.
+    rows near each node. `weights` receives each feature's constant term and its weight on each
+    pivot, then the pivots.
     """
-    n, limit = work.shape[1] - EXP_BLOCK, len(weights)
+    limit = len(weights) - 2
     origins, positions, masses = nodes[ORIGIN], nodes[POSITION], nodes[WEIGHT][:n]
-    first, left, densities = work[0], work[limit][:n], work[limit + 1]
+    first, left, densities, scores = work[0], work[limit][:n], work[limit + 1], work[limit + 2]
     most_left = accuracy.outlier_weight / summary.norm
     low, high, nearby = 0, 0, 0.0
     for i in range(n):  # pivots go where the rows are, and only then to each outlier
@@ -200,39 +188,40 @@ def _pivot(
         densities[i] = nearby
     pivot = median_node(masses, summary.rows)
     for rank in range(limit):
-        column, weight = work[rank], weights[rank]
-        origin, position = pivots[rank, 0], pivots[rank, 1] = origins[pivot], positions[pivot]
+        column, weight, shares = work[rank], weights[rank], weights[limit + 1]
+        origin, position, weights[limit, rank] = origins[pivot], positions[pivot], pivot
         for i in range(n):
             distance = (origins[i] - origin) * summary.scale + (positions[i] - position)
             column[i] = distance * distance
         exponentiate(column, n, 1.0, 1.0)
-        for p in range(weight.size):
-            weight[p] = (p == rank) - (p == 0 < rank)
+        weight[rank + 1] = 1.0
         if rank == 0:
             for i in range(n):
                 left[i] = -column[i] * (2 + column[i])
         else:
-            weight[limit], height = -first[pivot], 1 / math.sqrt(left[pivot])
+            weight[0], height = -first[pivot], 1 / math.sqrt(left[pivot])
             for i in range(n):
-                column[i] += weight[limit] - first[i]
+                column[i] += weight[0]
             for earlier in range(rank):
-                share = work[earlier, pivot]
-                add_multiple(column[:n], -share, work[earlier])
-                add_multiple(weight[:rank], -share, weights[earlier])
-                weight[limit] -= share * weights[earlier, limit]
+                shares[earlier] = -work[earlier, pivot] - (earlier == 0)
+            add_rows(column, shares, work, rank)
+            add_rows(weight[: rank + 1], shares, weights, rank)
             for i in range(n):
                 column[i] *= height
                 left[i] -= column[i] * column[i]
-            for p in range(weight.size):
+            for p in range(rank + 2):
                 weight[p] *= height
-        noise, most, trace = 4e-15 * min(1.0, -2 * min(first[0], first[n - 1])), 0.0, 0.0
+        noise, most, trace = 4e-15 * min(1.0, -2 * min(first[0], first[n - 1])), 0, 0.0
         for i in range(n):
             counted = min(left[i], most_left * densities[i])
             trace += masses[i] * counted
-            if counted * densities[i] > most and left[i] > noise:
-                pivot, most = i, counted * densities[i]
+            score = scores[i] = counted * densities[i] if left[i] > noise else 0.0
+            most = max(most, np.int64(to_bits(score)))  # integers vectorise
         if not most or trace <= accuracy.tolerance * summary.norm:
             return rank + 1
+        pivot = 0
+        while np.int64(to_bits(scores[pivot])) != most:
+            pivot += 1
     return limit
 
 

@@ -19,6 +19,7 @@ from .compiler import has_instructions
 
 LANES = 8  # doubles in a cache line
 ROW_WIDTH = 32  # of the single-precision rows that `add_listed_rows` takes
+STRIP = 32  # `add_rows` works on whole strips of this many columns
 EXP_BLOCK = 16  # `exponentiate` works on whole blocks: leave this much room after the data
 
 Count = TypeVar("Count", int, NDArray[np.int64])
@@ -128,23 +129,24 @@ def _add_squared_difference(builder: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 def _matrix_loop(
-    step: Callable[..., Any], *, keep: bool
+    step: Callable[..., Any], *, keep: bool, width: int = LANES
 ) -> Callable[[NDArray[Any], NDArray[Any], NDArray[Any], int], None]:
     """Build `f(out, a, b, depth)`, which folds `step(a[i, k], b[k, j])` into `out[i, j]`.
 
     `a` and `b` are matrices, or stacks of panels indexed `[i // LANES, k, i % LANES]`, where a
-    panel is one cache line wide. The sides of `out` are multiples of that width, and the rows
-    of `out` and `b` are contiguous.
+    panel is one cache line wide. The sides of `out` are multiples of `width`, and the rows
+    of `out` and `b` are contiguous. `out` and `a` may both be single rows.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         kinds = signature.args
         arrays = [context.make_array(kinds[n])(context, builder, args[n]) for n in range(3)]
-        vector = ir.VectorType(ir.DoubleType(), LANES)
+        vector = ir.VectorType(ir.DoubleType(), width)
         # Eight accumulators hide the latency of two multiply-add units.
-        height = 8 if has_instructions("avx512f") else 4
+        height = 1 if kinds[0].ndim == 1 else 8 if has_instructions("avx512f") else 4
 
         def address(n: int, *index: Any) -> Any:
+            index = index[-kinds[n].ndim :]
             return cgutils.get_item_pointer(context, builder, kinds[n], arrays[n], index)
 
         def operand(n: int, i: Any, row: int, k: Any) -> Any:
@@ -156,10 +158,10 @@ def _matrix_loop(
         def as_vector(pointer: Any) -> Any:
             return builder.bitcast(pointer, vector.as_pointer())
 
-        rows, columns = cgutils.unpack_tuple(builder, arrays[0].shape)
+        rows, columns = [_I64(1), *cgutils.unpack_tuple(builder, arrays[0].shape)][-2:]
         sums = [cgutils.alloca_once(builder, vector) for _ in range(height)]
         with (
-            cgutils.for_range_slice(builder, _I64(0), columns, _I64(LANES)) as (j, _),
+            cgutils.for_range_slice(builder, _I64(0), columns, _I64(width)) as (j, _),
             cgutils.for_range_slice(builder, _I64(0), rows, _I64(height)) as (i, _),
         ):
             for total in sums:
@@ -167,7 +169,7 @@ def _matrix_loop(
             with cgutils.for_range(builder, args[3]) as loop:
                 right = builder.load(as_vector(operand(2, j, 0, loop.index)), align=8)
                 for row, total in enumerate(sums):
-                    left = splat(builder, builder.load(operand(1, i, row, loop.index)), LANES)
+                    left = splat(builder, builder.load(operand(1, i, row, loop.index)), width)
                     builder.store(step(builder, left, right, builder.load(total)), total)
             for row, total in enumerate(sums):
                 target = as_vector(address(0, builder.add(i, _I64(row)), j))
@@ -181,6 +183,7 @@ def _matrix_loop(
 
 set_product = _matrix_loop(multiply_add, keep=False)
 add_product = _matrix_loop(multiply_add, keep=True)
+add_rows = _matrix_loop(multiply_add, keep=True, width=STRIP)  # out += Σ a[k]·b[k]
 set_squared_distances = _matrix_loop(_add_squared_difference, keep=False)
 
 

@@ -1,6 +1,19 @@
 """Small vector operations for kernels; BLAS would start threads for the long ones."""
 
-from .compiler import Vector, helper
+import numpy as np
+
+from .compiler import Matrix, Vector, allocating_helper, helper
+from .simd import LANES, STRIP
+
+
+@allocating_helper
+def zero_strips(rows: int, columns: int) -> Matrix:
+    """Return zeros that start on a cache line, with the columns rounded up to whole strips."""
+    width = (columns + STRIP - 1) // STRIP * STRIP
+    raw = np.empty(rows * width + LANES, np.float64)
+    for i in range(raw.size):
+        raw[i] = 0.0
+    return raw[-np.int64(raw.ctypes.data) // 8 % LANES :][: rows * width].reshape(rows, width)
 
 
 @helper

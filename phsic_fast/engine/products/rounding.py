@@ -13,6 +13,7 @@ from .instructions import INSTRUCTIONS
 
 BYTE_RUN, SHORT_RUN = 512, 128  # words whose products are added up in 32 bits
 _LINE = 16  # words in a cache line
+_CHUNK = 1040  # rows whose errors stay in cache
 _LONGEST_RUN = 46_300.0  # its square, and so a product of two runs, fits in 31 bits
 _Bytes = Annotated[NDArray[np.int8], numba.types.Array(numba.types.int8, 2, "C")]
 _Shorts = Annotated[NDArray[np.int16], numba.types.Array(numba.types.int16, 2, "C")]
@@ -62,37 +63,48 @@ class Rounded(NamedTuple):
         return self._replace(words=words)
 
 
-NO_DITHER = np.zeros((1, 1))
+NO_DITHER = np.zeros((1, _CHUNK))
 
 
 @kernel
 def fill_rounded(
     features: Matrix, dither: Matrix, out: Rounded, as_bytes: _Bytes, as_shorts: _Shorts
 ) -> None:
-    rows, most = features.shape[1], 0
+    rows, period, most = features.shape[1], dither.shape[1], 0
     for rank in out.ranks:
         most = max(most, rank)
-    errors, offsets = np.empty((most, rows), np.float32), np.empty(rows, np.float64)
+    errors, gram = np.empty((most, _CHUNK), np.float32), np.empty((most, most), np.float64)
+    offsets = np.empty(_CHUNK, np.float64)
     for v in range(out.ranks.size):
-        for start in range(0, rows, dither.shape[1]):
-            target, source = offsets[start : start + dither.shape[1]], dither[v % len(dither)]
-            for t in range(target.size):
-                target[t] = source[t]
-        unit = squares = trace = 0.0
-        for k in range(out.ranks[v]):
-            at = out.starts[v] + k
-            feature = features[at - out.starts[0]]
-            step = out.steps[at] = _step(feature, out.bits)
-            unit = unit or step  # single precision has little range
-            if out.bits == 8:
-                out.sums[at] = _round(feature, offsets, step, unit, as_bytes[at], errors[k])
-            else:
-                _round(feature, offsets, step, unit, as_shorts[at], errors[k])
+        first, rank = out.starts[v], out.ranks[v]
+        for top in range(0, rows, _CHUNK):
+            for start in range(-(top % period), min(_CHUNK, rows - top), period):
+                target, source = (
+                    offsets[max(start, 0) : start + period],
+                    dither[v % len(dither)][max(-start, 0) :],
+                )
+                for t in range(target.size):
+                    target[t] = source[t]
+            for k in range(rank):
+                at, feature = first + k, features[first - out.starts[0] + k]
+                if top == 0:
+                    out.steps[at], out.sums[at] = _step(feature, out.bits), 0.0
+                # Errors are in units of the first step, since single precision has little range.
+                given = feature[top : top + _CHUNK], offsets, out.steps[at], out.steps[first]
+                if out.bits == 8:
+                    out.sums[at] += _round(*given, as_bytes[at][top:], errors[k])
+                else:
+                    _round(*given, as_shorts[at][top:], errors[k])
+                for other in range(k + 1):
+                    entry = _dot(errors[k][: rows - top], errors[other])
+                    gram[k, other] = entry + gram[k, other] if top else entry
+        squares = trace = 0.0
+        for k in range(rank):
+            trace += gram[k, k]
             for other in range(k + 1):
-                entry = _dot(errors[k], errors[other])
-                squares += entry * entry * (2 - (other == k))
-            trace += entry
-        out.errors[v] = (math.sqrt(squares) + (rows + 4) * 2.0**-24 * trace) * unit * unit
+                squares += gram[k, other] * gram[k, other] * (2 - (other == k))
+        slip = (min(rows, _CHUNK) + 5) * 2.0**-24 * trace
+        out.errors[v] = (math.sqrt(squares) + slip) * out.steps[first] * out.steps[first]
 
 
 @helper

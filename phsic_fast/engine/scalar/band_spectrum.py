@@ -6,136 +6,151 @@ so the traces lose no digits even when nearly all rows are equal.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from ..jit.compiler import Matrix, Vector, allocating_helper, helper
-from ..jit.simd import LANES, set_product
+from ..jit.compiler import IndexMatrix, Matrix, Vector, allocating_helper, helper
+from ..jit.simd import LANES, STRIP, add_product, add_rows, set_product
 from ..jit.tridiagonal import diagonalise
-from ..jit.vectors import add_multiple, dot
+from ..jit.vectors import add_multiple, dot, zero_strips
 from ..summaries import LEADING, Summary, normalise
-from .band import Band, multiply_band
+from .band import Band
 
 _STEPS = 24
-# Rows of the workspace, after the Lanczos vectors.
-_DIAGONAL, _Q, _G, _ONCE, _TWICE, _ALPHA, _BETA = range(_STEPS + 1, _STEPS + 8)
+# Rows of the workspace: q, the Lanczos vectors, then the rest.
+_Q, _G, _ONCE, _TWICE, _ALPHA, _BETA = 0, *range(_STEPS + 2, _STEPS + 7)
+
+
+class _Strips(NamedTuple):
+    """S, cut into strips of columns."""
+
+    lines: Matrix
+    spans: IndexMatrix  # of each strip: the line that its row 0 would be, its first row and its end
 
 
 @allocating_helper
 def add_spectrum(band: Band, summary: Summary) -> None:
-    """Add the rest to a summary that has its sums of entries. This overwrites the band."""
-    work = np.empty((_BETA + 1, band.weights.size), np.float64)
-    m = summary.rows
-    _split_at_anchor(band, m, work)
+    """Add the rest to a summary that has its sums of entries."""
+    n, m = band.weights.size, summary.rows
+    spans, size, end = np.empty(((n + STRIP - 1) // STRIP, 3), np.int64), 0, 0
+    for s in range(len(spans)):
+        first = band.first[s * STRIP] // LANES * LANES
+        while end < n and band.first[end] < (s + 1) * STRIP:
+            end += LANES
+        spans[s, 0], spans[s, 1], spans[s, 2] = size - first, first, end
+        size += end - first
+    strips, work = (
+        _Strips(zero_strips(size + LANES, np.int64(STRIP)), spans),
+        zero_strips(np.int64(_BETA + 1), n),
+    )
+    _split_at_anchor(band, m, strips, work)
     level = summary.trace / (m - 1)
     identity_part = level * (3 * summary.norm * summary.norm + level * level * (m - 1))
-    summary.trace_cubed = _trace_cubed(band, work) - identity_part
-    _leading_eigenvalues(band, work, summary)
+    cubed = _band_cubed(band, strips, strips.lines[size:])
+    summary.trace_cubed = cubed + _added_to_cube(strips, work) - identity_part
+    _leading_eigenvalues(strips, n, work, summary)
     normalise(summary)
 
 
 @helper
-def _split_at_anchor(band: Band, m: float, work: Matrix) -> None:
-    diagonal, q, g, away, roots = work[_DIAGONAL], work[_Q], work[_G], work[_ONCE], work[_TWICE]
-    to_expm1, mean = band.shift - 1, 0.0
-    for i in range(q.size):
+def _split_at_anchor(band: Band, m: float, strips: _Strips, work: Matrix) -> None:
+    q, g, aways, roots = work[_Q], work[_G], work[_ONCE], work[_TWICE]
+    (lines, spans), to_expm1, mean = strips, band.shift - 1, 0.0
+    for i in range(band.first.size):
         low, high = min(i, band.anchor), max(i, band.anchor)
-        away[i] = 0.0 if low == high else 1.0  # 1 − k(i, anchor)
+        aways[i] = 0.0 if low == high else 1.0  # 1 − k(i, anchor)
         if band.first[high] <= low < high:
-            away[i] = -to_expm1 - band.entries[band.start[high] + low - band.first[high]]
+            aways[i] = -to_expm1 - band.entries[band.start[high] + low - band.first[high]]
         roots[i] = math.sqrt(band.weights[i])
-        mean += band.weights[i] * away[i] / m
-    for i in range(q.size):
-        own, root, first = away[i], roots[i], band.first[i]
-        q[i], g[i] = root / math.sqrt(m), root * (own - mean)
-        diagonal[i] = band.weights[i] * own * (2 - own)
-        row, others, scales = band.entries[band.start[i] :], away[first:i], roots[first:i]
-        for j in range(others.size):
-            row[j] = (row[j] + to_expm1 + own + others[j] * (1 - own)) * root * scales[j]
+        mean += band.weights[i] * aways[i] / m
+    for i in range(band.first.size):
+        away, root, first = aways[i], roots[i], band.first[i]
+        q[i], g[i] = root / math.sqrt(m), root * (away - mean)
+        row, column = (
+            band.entries[band.start[i] :],
+            lines[spans[i // STRIP, 0] + first :, i % STRIP],
+        )
+        column[i - first] = band.weights[i] * away * (2 - away)
+        for k in range(i - first):
+            j = np.uint32(first + k)
+            entry = column[k] = (row[k] + to_expm1 + away + aways[j] * (1 - away)) * root * roots[j]
+            lines[np.uint64(spans[j // STRIP, 0] + i), j % STRIP] = entry
 
 
 @helper
-def _multiply_projected(band: Band, work: Matrix, vector: Vector, out: Vector) -> float:
+def _multiply_projected(strips: _Strips, q: Vector, vector: Vector, out: Vector) -> float:
     """Set `out` to PS·vector, and return qᵀS·vector."""
-    diagonal, q = work[_DIAGONAL], work[_Q]
-    multiply_band(band, vector, out)
-    along = 0.0
     for i in range(out.size):
-        out[i] += diagonal[i] * vector[i]
-        along += q[i] * out[i]
+        out[i] = 0.0
+    for s in range(len(strips.spans)):
+        zero, first, end = strips.spans[s, 0], strips.spans[s, 1], strips.spans[s, 2]
+        part = out[s * STRIP : (s + 1) * STRIP]
+        add_rows(part, vector[first:], strips.lines[zero + first :], end - first)
+    along = dot(q, out)
     add_multiple(out, -along, q)
     return along
 
 
-@allocating_helper
-def _band_cubed(band: Band, diagonal: Vector) -> float:
-    """Return tr S³. With L below the diagonal, it needs <L, LLᵀ>, in panels of LANES rows."""
-    n, count = diagonal.size, (diagonal.size + LANES - 1) // LANES
-    zeros, size = np.empty(count, np.int64), 0  # where each panel's column 0 would be
-    for panel in range(count):
-        first = band.first[panel * LANES] // LANES * LANES
-        zeros[panel], size = size - first, size + (panel + 1) * LANES - first
-    panels, shared = np.zeros((size, LANES), np.float64), np.empty((LANES, LANES), np.float64)
+@helper
+def _band_cubed(band: Band, strips: _Strips, blocks: Matrix) -> float:
+    """Return tr S³, from each ascending triple of blocks times the number of its orders."""
+    (lines, spans), shared = strips, blocks[:, 3 * LANES :]
+    for down in range(0, band.first.size, LANES):
+        first = band.first[down] // LANES * LANES
+        for across in range(first, down + 1, LANES):
+            for is_twin in range(2):
+                start = across if is_twin else first
+                a = lines[spans[across // STRIP, 0] + start :, across % STRIP :]
+                b = lines[spans[down // STRIP, 0] + start :, down % STRIP :]
+                set_product(shared, a.T, b, LANES if is_twin else across - first)
+                at = LANES * (is_twin + (across == down))
+                add_product(blocks[:, at : at + LANES], shared.T, b[across - start :], LANES)
     total = 0.0
-    for i in range(n):
-        own, first = diagonal[i], band.first[i]
-        row, others = band.entries[band.start[i] :], diagonal[first:i]
-        column = panels[zeros[i // LANES] + first :, i % LANES]
-        total += own * own * own
-        for j in range(others.size):
-            column[j] = row[j]
-            total += 3 * row[j] * row[j] * (own + others[j])
-    for down in range(count):
-        first = band.first[down * LANES]
-        for across in range(first // LANES, down + 1):
-            a, b = panels[zeros[across] + first :], panels[zeros[down] + first :]
-            set_product(shared, a.T, b, (across + 1) * LANES - first)
-            block = panels[zeros[down] + across * LANES :]
-            for j in range(LANES):
-                for i in range(LANES):
-                    total += 6 * shared[j, i] * block[j, i]
+    for i in range(LANES):
+        total += 6 * blocks[i, i] + 3 * blocks[i, LANES + i] + blocks[i, 2 * LANES + i]
     return total
 
 
-@allocating_helper
-def _trace_cubed(band: Band, work: Matrix) -> float:
-    diagonal, g, once, twice = work[_DIAGONAL], work[_G], work[_ONCE], work[_TWICE]
-    total = _band_cubed(band, diagonal)
-    along = _multiply_projected(band, work, work[_Q], once)
-    _multiply_projected(band, work, once, twice)
-    total -= along * along * along + 3 * along * dot(once, once) + 3 * dot(once, twice)
-
-    _multiply_projected(band, work, g, once)
-    length = dot(g, g)
-    return total + 3 * dot(once, once) + 3 * length * dot(g, once) + length * length * length
+@helper
+def _added_to_cube(strips: _Strips, work: Matrix) -> float:
+    """Return tr A³ − tr S³."""
+    q, g, once, twice, bent = work[_Q], work[_G], work[_ONCE], work[_TWICE], work[_ALPHA]
+    along = _multiply_projected(strips, q, q, once)
+    _multiply_projected(strips, q, once, twice)
+    _multiply_projected(strips, q, g, bent)
+    length, total = dot(g, g), 0.0
+    for i in range(q.size):
+        total += bent[i] * (bent[i] + length * g[i]) - once[i] * (along * once[i] + twice[i])
+    return 3 * total + length * length * length - along * along * along
 
 
 @helper
-def _leading_eigenvalues(band: Band, work: Matrix, summary: Summary) -> None:
+def _leading_eigenvalues(strips: _Strips, n: int, work: Matrix, summary: Summary) -> None:
     """Run Lanczos (1950) on A/tr A, reorthogonalising in full and restarting for repeats."""
     q, g, alpha, beta = work[_Q], work[_G], work[_ALPHA], work[_BETA]
     trace, unexplained = summary.trace, 1.0
     steps, length, state = 0, 0.0, 1
-    while steps < min(_STEPS, q.size - 1) and unexplained > 1e-5:
-        vector, following = work[steps], work[steps + 1]
+    while steps < min(_STEPS, n - 1) and unexplained > 1e-5:
+        vector, following = work[steps + 1], work[steps + 2]
         if length < 1e-9:
-            for i in range(q.size):
+            for i in range(n):
                 state = state * 48271 % 2147483647
                 vector[i] = state / 2147483647 - 0.5
-            _orthogonalise(vector, work, steps)
-            length = _orthogonalise(vector, work, steps)
+            _orthogonalise(work, steps + 1)
+            length = _orthogonalise(work, steps + 1)
+        inverse, along, entry = 1 / length, 0.0, 0.0
         for i in range(q.size):
-            vector[i] /= length
-        _multiply_projected(band, work, vector, following)
-        add_multiple(following, dot(g, vector), g)
+            vector[i] *= inverse
+            along += g[i] * vector[i]
+        _multiply_projected(strips, q, vector, following)
+        coupling = beta[steps - 1] if steps else 0.0
         for i in range(q.size):
-            following[i] /= trace
-        alpha[steps] = dot(vector, following)
-        unexplained -= alpha[steps]
-        add_multiple(following, -alpha[steps], vector)
-        if steps > 0:
-            add_multiple(following, -beta[steps - 1], work[steps - 1])
-        length = beta[steps] = _orthogonalise(following, work, steps + 1)
+            following[i] = (following[i] + along * g[i]) * (1 / trace) - coupling * work[steps, i]
+            entry += vector[i] * following[i]
+        alpha[steps], unexplained = entry, unexplained - entry
+        add_multiple(following, -entry, vector)
+        length = beta[steps] = _orthogonalise(work, steps + 2)
         steps += 1
     diagonalise(alpha, beta, work[_ONCE], steps)
     for k in range(min(LEADING, steps)):
@@ -143,8 +158,10 @@ def _leading_eigenvalues(band: Band, work: Matrix, summary: Summary) -> None:
 
 
 @helper
-def _orthogonalise(vector: Vector, work: Matrix, count: int) -> float:
-    for k in range(count + 1):
-        other = work[k if k < count else _Q]
-        add_multiple(vector, -dot(vector, other), other)
+def _orthogonalise(work: Matrix, row: int) -> float:
+    """Take the earlier rows out of one, and return its length."""
+    vector, shares = work[row], work[_ONCE]
+    for k in range(row):
+        shares[k] = -dot(vector, work[k])
+    add_rows(vector, shares, work, row)
     return math.sqrt(dot(vector, vector))

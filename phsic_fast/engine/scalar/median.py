@@ -7,7 +7,6 @@ import numpy as np
 from ..jit.compiler import Indices, Vector, allocating_helper, helper
 from ..jit.simd import count_bits, mask_16_below, to_bits
 
-_THIN_FROM = 256
 _NEWTON_STEPS = 24  # then plain bisection, which bounds the worst case
 
 
@@ -24,32 +23,27 @@ def median_distance(values: Vector, before: Indices) -> float:
     pairs = 0
     for i in range(n):
         pairs += (before[i + 1] - before[i]) * before[i]
-    lower_rank, upper_rank = (pairs + 1) // 2, pairs // 2 + 1
 
     low, high = 0.0, values[n - 1] - values[0]
     trial = 0.7 * (values[3 * n // 4] - values[n // 4])  # right for normal data
-    last_trial, last_miss = 0.0, -0.5 * pairs
+    last_trial, last_miss = -0.2 * trial, -0.5 * pairs  # the count flattens as it rises
     slope, boost, steps = pairs / high, 1.0, 0
     starts = np.empty(n, np.int64)
-    if n >= _THIN_FROM:
-        trial, slope = _guess(values, before, 0.5 * pairs, trial, starts)
-        last_trial, last_miss = trial, math.inf
     while low < high:
         count, within, beyond = _count_within(values, before, trial, starts)
-        if count >= upper_rank:
+        if 2 * count > pairs:
             high = within
-        elif count < lower_rank:
+        elif 2 * count < pairs:
             low = beyond
         else:
             return 0.5 * (within + beyond)
 
         miss = count - 0.5 * pairs
-        if 16 < abs(miss - last_miss) < math.inf:  # fewer pairs give only noise
+        if abs(miss - last_miss) > 16:  # fewer pairs give only noise
             slope = (miss - last_miss) / (trial - last_trial)
         if abs(miss) * n < 0.4 * before[n] * before[n]:  # under 0.4 distances for each value
             end = max(trial - (1.3 * miss + math.copysign(24 * pairs / n / n, miss)) / slope, 0.0)
-            ranks = lower_rank - count, upper_rank - count
-            median = _select_near(values, before, starts, (trial, end), ranks)
+            median = _select_near(values, before, starts, trial, end, pairs - 2 * count)
             if median > 0:
                 return median
         stalled = abs(miss) > 0.5 * abs(last_miss)
@@ -63,29 +57,6 @@ def median_distance(values: Vector, before: Indices) -> float:
             if not low <= trial < high:
                 trial = low
     return float(high)
-
-
-@allocating_helper
-def _guess(
-    values: Vector, before: Indices, half: float, trial: float, starts: Indices
-) -> tuple[float, float]:
-    """Estimate the median, and the pairs per unit of distance there, from evenly spaced values."""
-    step = min(8 + values.size // 256, 32)
-    n = values.size // step
-    few, fewer = np.empty(n, np.float64), np.empty(n + 1, np.int64)
-    fewer[0] = 0
-    for i in range(n):
-        few[i], fewer[i + 1] = values[step * i + step // 2], before[step * (i + 1)]
-    fewer[n] = before[values.size]
-    slope, width = 0.0, max(4 / n, 0.01)
-    for _ in range(4):
-        count = _count_within(few, fewer, (1 - width) * trial, starts)[0]
-        rise = _count_within(few, fewer, (1 + width) * trial, starts)[0] - count
-        slope, miss = (rise + 1) / (2 * width * trial), count + 0.5 * rise - half * (1 - 1 / n)
-        trial = min(max(trial - miss / slope, 0.25 * trial), 4 * trial)
-        if abs(miss) < rise:
-            break
-    return min(trial, 0.5 * (values[-1] - values[0])), slope
 
 
 @helper
@@ -115,38 +86,33 @@ def _count_within(
 
 @allocating_helper
 def _select_near(
-    values: Vector,
-    before: Indices,
-    starts: Indices,
-    window: tuple[float, float],
-    ranks: tuple[int, int],
+    values: Vector, before: Indices, starts: Indices, trial: float, end: float, excess: int
 ) -> float:
-    """Return the median if it is among a few distances in the `window`, or else 0.
+    """Return the median if it is among a few distances between `trial` and `end`, or else 0.
 
-    `starts` and `ranks` are reckoned from the window's first end, which may be the higher.
+    There are `excess` more pairs beyond the trial than within it.
     """
     listed, weights = np.empty(values.size, np.int64), np.empty(values.size, np.int64)
-    is_down, size, total = window[1] < window[0], 0, 0
+    is_down, size, total = end < trial, 0, 0
     for i in range(values.size):
         j = starts[i] - 1 + is_down
-        while j >= 0 and (values[i] - values[np.uint64(j)] > window[1]) == is_down:
+        while j >= 0 and (values[i] - values[np.uint64(j)] > end) == is_down:
             if size == values.size:
                 return 0.0
-            listed[size] = to_bits(values[i] - values[j])  # they sort alike, and vectorise
+            listed[size] = to_bits(values[i] - values[j])  # bits sort alike, and vectorise
             weights[size] = (before[i + 1] - before[i]) * (before[j + 1] - before[j])
             size, total, j = size + 1, total + weights[size], j + 2 * is_down - 1
-    lower_rank, upper_rank = ranks[0] + total * is_down, ranks[1] + total * is_down
-    if lower_rank < 1 or upper_rank > total:
+    excess += 2 * total * is_down
+    if not 0 < excess < 2 * total:
         return 0.0
-    low, high = np.int64(to_bits(window[int(is_down)])), np.int64(to_bits(window[1 - is_down]))
-    while low < high:
-        trial, count, within, beyond = low + (high - low) // 2, 0, low, high
+    low, high, count = np.int64(to_bits(min(trial, end))), np.int64(to_bits(max(trial, end))), 0
+    while low < high and 2 * count != excess:
+        middle, count, within, beyond = low + (high - low) // 2, 0, low, high
         for k in range(size):
-            count += weights[k] * (listed[k] <= trial)
-            within = max(within, listed[k] if listed[k] <= trial else low)
-            beyond = min(beyond, high if listed[k] <= trial else listed[k])
-        if lower_rank <= count < upper_rank:
-            low, high = within, beyond
-            break
-        low, high = (low, within) if count >= upper_rank else (beyond, high)
+            is_within = listed[k] <= middle
+            count += weights[k] * is_within
+            within = max(within, listed[k] if is_within else low)
+            beyond = min(beyond, high if is_within else listed[k])
+        low = low if 2 * count > excess else beyond if 2 * count < excess else within
+        high = high if 2 * count < excess else within if 2 * count > excess else beyond
     return float(0.5 * (np.int64(low).view(np.float64) + np.int64(high).view(np.float64)))
