@@ -71,7 +71,7 @@ class Dense(ColumnSource):
 
 
 class Sparse(ColumnSource):
-    """`values` is a SciPy CSR array."""
+    """`values` is a SciPy CSR array with no repeated entry."""
 
     is_sparse = True
 
@@ -88,9 +88,14 @@ class Sparse(ColumnSource):
 
     def read(self, columns: Positions, rows: slice = ALL) -> Floats:
         width, height = self.shape
-        is_wide = len(range(height)[rows]) * width < len(columns) * height
-        part = self._by_row[:, rows][columns] if is_wide else self.values[columns][:, rows]
-        return np.ascontiguousarray(part.toarray())
+        if len(range(height)[rows]) * width < len(columns) * height:
+            return np.ascontiguousarray(self._by_row[:, rows][columns].toarray())
+        # SciPy's indexing takes far longer for a few columns.
+        out = np.zeros((len(columns), height))
+        data, indices, ends = self.values.data, self.values.indices, self.values.indptr
+        for line, start, stop in zip(out, ends[columns], ends[columns + 1], strict=True):
+            line[indices[start:stop]] = data[start:stop]
+        return np.ascontiguousarray(out[:, rows])
 
     def as_sparse(self) -> Any:
         return self.values

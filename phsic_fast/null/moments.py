@@ -74,23 +74,24 @@ def _null_moments(summaries: GroupSummaries, x: int, y: int) -> tuple[float, flo
     x_norm = y_norm = variance = third = floor = rows = 0.0
     for group in range(len(summaries)):
         a, b = summaries[group, x], summaries[group, y]
-        if a.rows > 0:
-            share = 1 / a.rows
-            x_norm += a.norm * a.norm * share
-            y_norm += b.norm * b.norm * share
-            weight = a.norm * b.norm * share
-            if weight > 0:
-                form = moment_coefficients(a)
-                variance += weight * weight * (form[0] + form[1] * b.diagonal_squares)
-                cubic = form[2] * b.trace_cubed + form[3] * b.entry_cubes
-                cubic += form[4] * b.diagonal_cubes + form[5] * b.diagonal_rows
-                third += weight * weight * weight * (cubic + form[6] * b.diagonal_form)
-                floor += weight * weight * share * share
-                rows += weight * weight * share
+        x_norm += a.norm * a.norm / max(a.rows, 1.0)
+        y_norm += b.norm * b.norm / max(a.rows, 1.0)
+    unit = math.sqrt(x_norm) * math.sqrt(y_norm)  # or the cubes of a flat kernel would underflow
+    for group in range(len(summaries)):
+        a, b = summaries[group, x], summaries[group, y]
+        if a.norm * b.norm > 0:
+            form, share = moment_coefficients(a), 1 / a.rows
+            weight = a.norm * b.norm * share / unit
+            variance += weight * weight * (form[0] + form[1] * b.diagonal_squares)
+            cubic = form[2] * b.trace_cubed + form[3] * b.entry_cubes
+            cubic += form[4] * b.diagonal_cubes + form[5] * b.diagonal_rows
+            third += weight * weight * weight * (cubic + form[6] * b.diagonal_form)
+            floor += weight * weight * share * share
+            rows += weight * weight * share
     if not variance > 1e-10 * floor:
         return 0.0, 0.0, 0.0
     deviation = math.sqrt(variance)
-    return deviation / math.sqrt(x_norm * y_norm), third / variance / deviation, rows / floor
+    return deviation, third / variance / deviation, rows / floor
 
 
 @helper

@@ -104,7 +104,7 @@ def pool_groups(
                 chance += a.trace * b.trace / (a.rows * (a.rows - 1) * (a.rows - 1))
                 x_norm += a.norm * a.norm / a.rows
                 y_norm += b.norm * b.norm / a.rows
-        norms, excess = math.sqrt(x_norm * y_norm), (statistics[k] - chance) / rows
+        norms, excess = math.sqrt(x_norm) * math.sqrt(y_norm), (statistics[k] - chance) / rows
         out[0, k] = excess * unit if excess else 0.0
         out[1, k] = max(-1.0, min(statistics[k] / norms, 1.0)) if norms else 0.0
         out[3, k] = rows

@@ -73,7 +73,7 @@ class FdrSearch(Search):
         # Bounds that suit only a low level would count too many pairs at the high ones.
         counted = max(lowest, self.grid[0] - _COUNTED_RANGE * (len(self.grid) > 2))
         is_due, counts = is_open, np.zeros(len(self.grid), np.int64)
-        if bounds := ranker.bound("pvalue", counted, is_open):
+        if is_open.any() and (bounds := ranker.bound("pvalue", counted, is_open)):
             for level in sorted({counted, lowest}, reverse=True):
                 bounds.tighten(is_open, level, workers)
             is_due = is_open & bounds.reaches(lowest)

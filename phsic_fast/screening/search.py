@@ -89,7 +89,7 @@ class TopSearch(Search):
             bounds = ranker.bound(self.by, top.thresholds_in(tile), is_open)
         while True:
             threshold = top.thresholds_in(tile)
-            if bounds:
+            if bounds and is_open.any():
                 bounds.tighten(is_open, threshold, workers)
                 is_open &= bounds.reaches(threshold)
             places = np.flatnonzero(is_open)

@@ -147,3 +147,13 @@ def test_a_statistic_of_nearly_zero_has_a_pvalue_of_one(rng):
     for statistic in np.append(0, 10.0 ** np.arange(-20, -7, 0.1)):
         found = log_weighted_chi2_tail(statistic, 1 + rng.random(rng.integers(1, 30)))
         assert -1e-3 < found <= 0
+
+
+@pytest.mark.parametrize("width", [1e20, 1e30, 1e40])
+def test_a_very_flat_kernel_keeps_its_pvalue(rng, width):
+    x, y = rng.exponential(size=(2, 30))
+    found, expected = (
+        pf.independence_test(x, x + y, kernel_x=pf.Gaussian(sigma), kernel_y=pf.Gaussian(sigma))
+        for sigma in (width, 1e6)
+    )
+    assert found.log_pvalue == pytest.approx(expected.log_pvalue, rel=1e-6)

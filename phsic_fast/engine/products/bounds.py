@@ -23,7 +23,7 @@ _MARGIN = 2e-5  # of ‖A‖‖B‖, for single precision
 # The rest only plan the steps, and are shares of ‖A‖‖B‖ or of its root.
 _FIRST_SLACK = 0.2  # with no threshold yet: enough to tell the strong pairs
 _BYTE_ERROR = 0.012  # until it is measured
-_PLANNED_PAIRS, _FEW_PAIRS = 300, 1000
+_PLANNED_PAIRS, _FEW_PAIRS, _MANY_PAIRS = 300, 1000, 10_000
 
 
 def pruning_accuracy(rows: int) -> Accuracy:
@@ -102,7 +102,7 @@ class Ceilings:
                 return
             if is_by_pairs and self._pairs is None:
                 self._pairs = np.divmod(np.flatnonzero(survivors), survivors.shape[1])
-            if self._pairs and step.bits == 16:  # too dear for pairs that will clearly stay
+            if self._pairs and step.bits == 16 and count > _MANY_PAIRS:  # skip any that will stay
                 is_near = self.sums[self._pairs] < 1.05 * needed[self._pairs]
                 self._pairs = self._pairs[0][is_near], self._pairs[1][is_near]
             self._add(step, workers)
@@ -127,7 +127,7 @@ class Ceilings:
         else:
             bits = 16
         # Each step costs a fixed time too, so a few pairs go far at once.
-        daring = 0.8 if count > 10 * _FEW_PAIRS else 0.4 if count > _FEW_PAIRS else 0.1
+        daring = 0.8 if count > _MANY_PAIRS else 0.4 if count > _FEW_PAIRS else 0.1
         step = self._step(bits, i, j, daring * float(np.median(rooms)))
         return step if self._terms(step) else None, len(rooms) / len(is_doubtful)
 

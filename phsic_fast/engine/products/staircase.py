@@ -18,7 +18,7 @@ from ..summaries import whole_norms
 from .rounding import NO_DITHER, Rounded
 
 _CELLS = 1 << 14  # whose features are made at once, and stay in cache
-_LEAST_ROOM = 1 << 28  # bytes, for kept features
+_LEAST_ROOM = 1 << 29  # bytes, for kept features
 _CUTOFFS = np.append(0.8 ** np.arange(80), 0.0)  # of aᵢbⱼ, over a₀b₀
 _KEEPING = threading.Lock()
 
@@ -84,7 +84,8 @@ class Spectra(NamedTuple):
             kept, room = batch.source.kept, self._room
             kept.pop(key, None)
             while kept and sum(other.words.nbytes for other in kept.values()) > room:
-                kept.popitem()  # tiles go round the blocks, so the oldest is the next in use
+                # The newest are in use, and as tiles go round the blocks the oldest are next.
+                del kept[list(kept)[len(kept) // 2]]
             kept[key] = features
         return features._replace(scales=np.sqrt(self.weights))
 
