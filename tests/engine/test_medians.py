@@ -19,11 +19,18 @@ def engine_median(values):
     return 1 / with_fixed_scales([variable], Workers())[0].scale
 
 
-@pytest.mark.parametrize("m", [10, 11, 100, 4095, 4096])
+@pytest.mark.parametrize("m", [10, 11, 17, 100, 4095, 4096])
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_median_of_a_scalar_is_exact(rng, m, kind):
     x = KINDS[kind](rng, m)
     assert engine_median(x) == pytest.approx(reference.median_distance(x), rel=1e-15)
+
+
+@pytest.mark.parametrize("digits", [1, 2, 3, 16])
+def test_the_median_is_exact_among_equal_and_nearly_equal_distances(rng, digits):
+    for m in range(10, 400, 7):
+        x = rng.lognormal(size=m).round(digits)
+        assert engine_median(x) == pytest.approx(reference.median_distance(x), rel=1e-15)
 
 
 @pytest.mark.parametrize("m", [10, 200, 201, 1500])
@@ -43,6 +50,6 @@ def test_the_median_survives_a_missed_or_overfull_bracket(rng, monkeypatch, marg
 
 
 def test_sampled_distances_belong_to_distinct_real_rows():
-    found = np.sqrt(points.sample_squared_distances(np.arange(1000.0)[:, None], 50_000))
-    assert set(found) <= set(range(1, 1000))
-    assert np.median(found) == pytest.approx(1000 * (1 - 0.5**0.5), rel=0.03)
+    sampled = np.sqrt(points.sample_squared_distances(np.arange(1000.0)[:, None], 50_000))
+    assert set(sampled) <= set(range(1, 1000))
+    assert np.median(sampled) == pytest.approx(1000 * (1 - 0.5**0.5), rel=0.03)

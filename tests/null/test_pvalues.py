@@ -27,10 +27,10 @@ def test_default_for_scalars_matches_the_reference(rng, m, kind):
     x = KINDS[kind](rng, m)
     for y in (np.argsort(np.argsort(x)) / m + rng.normal(size=m), KINDS["tied"](rng, m)):
         expected = reference.default_log_pvalue([(reference.gram(x), reference.gram(y))])
-        found = pf.independence_test(x, y)
-        assert found.log_pvalue == pytest.approx(expected, rel=1e-8 if m <= 40 else 2e-3, abs=1e-8)
-        assert found.pvalue == pytest.approx(math.exp(found.log_pvalue))
-        assert found.statistic == pytest.approx(pf.phsic(x, y))
+        result = pf.independence_test(x, y)
+        assert result.log_pvalue == pytest.approx(expected, rel=1e-8 if m <= 40 else 2e-3, abs=1e-8)
+        assert result.pvalue == pytest.approx(math.exp(result.log_pvalue))
+        assert result.statistic == pytest.approx(pf.phsic(x, y))
 
 
 @pytest.mark.parametrize("m", [20, 64, 65, 320, 321, 600])
@@ -40,14 +40,14 @@ def test_default_for_other_kernels_matches_the_reference(rng, m, columns, kernel
     x, y = weak_pair(rng, m, min(columns, 3) if kernel == pf.Delta() else columns, kernel)
     k = reference.gram(x, kernel)
     expected = reference.default_log_pvalue([(k, reference.gram(y))])
-    found = pf.independence_test(x, y, kernel_x=kernel).log_pvalue
+    log_p = pf.independence_test(x, y, kernel_x=kernel).log_pvalue
     if kernel == pf.Linear() and m <= 65:  # where one large row can call for permutations
-        assert expected - 1e-2 < found < expected + 1
+        assert expected - 1e-2 < log_p < expected + 1
         return
-    assert found == pytest.approx(expected, rel=1e-2, abs=1e-3)
+    assert log_p == pytest.approx(expected, rel=1e-2, abs=1e-3)
     order = rng.permutation(m)
     moved = pf.independence_test(x[order], y[order], kernel_x=kernel).log_pvalue
-    assert moved == pytest.approx(found, rel=1e-2, abs=1e-4)
+    assert moved == pytest.approx(log_p, rel=1e-2, abs=1e-4)
     given = pf.independence_test(k, y, kernel_x=pf.Precomputed()).log_pvalue
     assert given == pytest.approx(expected, rel=1e-2, abs=1e-3)
 
@@ -56,8 +56,8 @@ def test_default_for_other_kernels_matches_the_reference(rng, m, columns, kernel
 def test_gamma_is_the_papers_law(rng, kernel):
     x, y = weak_pair(rng, 80, 2, kernel)
     expected = reference.gamma_pvalue(reference.gram(x, kernel), reference.gram(y))
-    found = pf.independence_test(x, y, method="gamma", kernel_x=kernel)
-    assert found.pvalue == pytest.approx(expected, rel=1e-9)
+    result = pf.independence_test(x, y, method="gamma", kernel_x=kernel)
+    assert result.pvalue == pytest.approx(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize("method", ["auto", "gamma"])
@@ -78,8 +78,8 @@ def test_few_rows_are_enumerated_exactly(rng, kernel, columns):
     for a, b, of_a, of_b in [(x, y, kernel, None), (y, x, None, kernel), (x, x, kernel, kernel)]:
         k, l = reference.gram(a, of_a), reference.gram(b, of_b)
         every = reference.permuted_cross(k, l, itertools.permutations(range(7)))
-        found = pf.independence_test(a, b, method="permutation", kernel_x=of_a, kernel_y=of_b)
-        assert found.pvalue == pytest.approx((every >= every[0] - 1e-9).mean())
+        result = pf.independence_test(a, b, method="permutation", kernel_x=of_a, kernel_y=of_b)
+        assert result.pvalue == pytest.approx((every >= every[0] - 1e-9).mean())
 
 
 def test_permutation_is_seeded_and_never_zero(rng):
@@ -96,8 +96,8 @@ def test_permutation_is_seeded_and_never_zero(rng):
 def test_linear_with_gross_outliers_permutes(rng):
     x, y = rng.normal(size=(2, 100))
     x[0], y[0] = 1e3, 1e3
-    found = pf.independence_test(x, y, kernel_x=pf.Linear(), kernel_y=pf.Linear())
-    assert 0.005 < found.pvalue < 0.02  # the outliers meet in one pairing of a hundred
+    result = pf.independence_test(x, y, kernel_x=pf.Linear(), kernel_y=pf.Linear())
+    assert 0.005 < result.pvalue < 0.02  # the outliers meet in one pairing of a hundred
 
 
 @pytest.mark.parametrize("sizes", [(10, 20, 30), (60, 90), (420, 7)])
@@ -107,11 +107,11 @@ def test_groups_match_the_reference(rng, sizes):
     y = np.cos(x) + 2 * rng.normal(size=len(labels)) - labels
     k, l = reference.gram(x), reference.gram(y)
     blocks = [np.ix_(labels == g, labels == g) for g in range(len(sizes))]
-    found = pf.independence_test(x, y, groups=labels)
+    result = pf.independence_test(x, y, groups=labels)
     expected = reference.default_log_pvalue([(k[at], l[at]) for at in blocks])
-    assert found.log_pvalue == pytest.approx(expected, rel=2e-3, abs=1e-5)
+    assert result.log_pvalue == pytest.approx(expected, rel=2e-3, abs=1e-5)
     phsics = [reference.measures(k[at], l[at])["phsic"] for at in blocks]
-    assert found.statistic == pytest.approx(np.average(phsics, weights=sizes))
+    assert result.statistic == pytest.approx(np.average(phsics, weights=sizes))
 
 
 @pytest.mark.parametrize("method", ["auto", "gamma", "permutation"])
@@ -126,24 +126,24 @@ def test_rows_of_missing_or_tiny_groups_are_dropped_and_counted(rng):
     x, y = parabola(rng, 50)
     labels = ["a"] * 45 + ["b"] * 3 + [None] * 2
     with pytest.warns(UserWarning, match="Left out 5 row"):
-        found = pf.independence_test(x, y, groups=labels)
-    assert_same(found, pf.independence_test(x[:45], y[:45]))
+        result = pf.independence_test(x, y, groups=labels)
+    assert_same(result, pf.independence_test(x[:45], y[:45]))
 
 
 def test_multiscale_reports_the_best_of_three_scales(rng):
     x = rng.uniform(size=120)
     y = np.sin(25 * x) + 0.3 * rng.normal(size=120)
     narrow = pf.independence_test(x, y, kernel_x=pf.Gaussian(reference.median_distance(x) / 4))
-    for found in (
+    for result in (
         pf.independence_test(x, y, multiscale=True),
         pf.independence_test(y, x, multiscale=True),
     ):
-        assert found.pvalue == pytest.approx(3 * narrow.pvalue, rel=1e-6)
-        assert found.strength == pytest.approx(narrow.strength)
+        assert result.pvalue == pytest.approx(3 * narrow.pvalue, rel=1e-6)
+        assert result.strength == pytest.approx(narrow.strength)
     assert narrow.pvalue < 1e-6 < pf.independence_test(x, y).pvalue
 
 
 def test_a_statistic_of_nearly_zero_has_a_pvalue_of_one(rng):
     for statistic in np.append(0, 10.0 ** np.arange(-20, -7, 0.1)):
-        found = log_weighted_chi2_tail(statistic, 1 + rng.random(rng.integers(1, 30)))
-        assert -1e-3 < found <= 0
+        log_p = log_weighted_chi2_tail(statistic, 1 + rng.random(rng.integers(1, 30)))
+        assert -1e-3 < log_p <= 0

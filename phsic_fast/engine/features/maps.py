@@ -97,7 +97,6 @@ class FeatureMaps(NamedTuple):
 
 
 def fit_maps(summarised: Summarised, accuracy: Accuracy) -> FeatureMaps:
-    """Take many scalars in few calls, since threads queue for the GIL after each call."""
     summaries, nodes, counts = summarised
     norms, traces = summaries["norm"], summaries["trace"]
     # Near the identity, <A₀, B₀> would be lost in the rounding of <A, B>.
@@ -109,17 +108,19 @@ def fit_maps(summarised: Summarised, accuracy: Accuracy) -> FeatureMaps:
         eigenvalues=np.zeros((len(counts), accuracy.most_features)),
         residuals=np.column_stack([traces, traces, 0 * traces]),
     )
-    used = pivot_all(nodes, counts, summaries, accuracy, maps)
-    unexplained = np.square(whole_norms(summaries)) - np.square(maps.eigenvalues).sum(axis=1)
+    used, eigenvalues = pivot_all(nodes, counts, summaries, accuracy, maps), maps.eigenvalues
+    eigenvalues *= eigenvalues[:, ::-1].cumsum(axis=1)[:, ::-1] > EXACT.tolerance * norms[:, None]
+    unexplained = np.square(whole_norms(summaries)) - np.square(eigenvalues).sum(axis=1)
     maps.residuals[:, NORM] = np.minimum(maps.residuals[:, NORM], np.sqrt(abs(unexplained)))
-    return maps._replace(coefficients=maps.coefficients[:used].copy())
+    ranks = np.count_nonzero(eigenvalues, axis=1)
+    return maps._replace(coefficients=maps.coefficients[:used].copy(), ranks=ranks)
 
 
 @kernel
 def pivot_all(
     nodes: Stack, counts: Indices, summaries: Summaries, accuracy: Accuracy, out: FeatureMaps
 ) -> int:
-    """Fill in the maps, and return how many coefficients they have."""
+    """Fill in the maps but for their ranks, and return how many coefficients they have."""
     used = 0
     for v in range(counts.size):
         n, summary = counts[v], summaries[v]
@@ -132,35 +133,32 @@ def pivot_all(
         out.are_accurate[v] = rank < limit or rank == n or dot(masses, left) <= enough
         _bound_residual(nodes[v], left, work[limit + 1], summary.norm, out.residuals[v])
 
-        # The features' Gram matrix, and beside it their weights, turn together.
-        both = zero_strips(rank + 4, 2 * rank + 1)
+        # Beside the features' Gram matrix, the identity turns into its eigenvectors. QL steps are
+        # fewer with the short features first.
+        both = zero_strips(rank + 4, 2 * rank)
         for i in range(n):
             left[i] = math.sqrt(masses[i] / summary.trace)
         for k in range(rank):
-            mean = dot(masses, work[k]) / summary.rows
-            for p in range(rank):
-                both[k, rank + p] = weights[k, p + 1]
-            both[k, 2 * rank] = weights[k, 0] - mean
+            mean, at = dot(masses, work[k]) / summary.rows, rank - 1 - k
+            both[at, rank + k], weights[k, 0] = 1.0, weights[k, 0] - mean
             for i in range(n):
                 work[k, i] = (work[k, i] - mean) * left[i]
-            for other in range(k + 1):
-                both[k, other] = both[other, k] = dot(work[k], work[other])
-        values, beside = both[rank], both[rank + 1]
+            for other in range(at, rank):
+                both[at, other] = both[other, at] = dot(work[k], work[rank - 1 - other])
         tridiagonalise(both, rank)
-        rotate_to_diagonal(values, beside, both, rank)
+        rotate_to_diagonal(both[rank], both[rank + 1], both, rank)
 
-        width, smaller = 2 + (rank + LANES - 1) // LANES * LANES, 0.0
+        width = 2 + (rank + LANES - 1) // LANES * LANES
+        turned = zero_strips(width, rank + 1)
         for k in range(rank):
-            smaller += values[k] * summary.trace
-            if smaller > EXACT.tolerance * summary.norm:
-                out.eigenvalues[v, rank - 1 - k] = values[k] * summary.trace
-                out.ranks[v] += 1
+            out.eigenvalues[v, k] = both[rank, rank - 1 - k] * summary.trace
+            add_rows(turned[2 + k], both[rank - 1 - k][rank:], weights, rank)
         out.places[v, 0], out.places[v, 1], out.places[v, 2] = used, rank + 1, width
         for p in range(rank + 1):
-            line, pivot = out.coefficients[used : used + width], int(weights[limit, p])
-            line[0], line[1] = nodes[v, ORIGIN, pivot], nodes[v, POSITION, pivot]
-            for k in range(width - 2):
-                line[2 + k] = both[rank - 1 - k, rank + p] if k < rank else 0.0
+            pivot, at = int(weights[limit, p]), (p + 1) % (rank + 1)
+            turned[0, at], turned[1, at] = nodes[v, ORIGIN, pivot], nodes[v, POSITION, pivot]
+            for k in range(width):
+                out.coefficients[used + k] = turned[k, at]
             used += width
     return used
 
@@ -211,16 +209,16 @@ def _pivot(
                 left[i] -= column[i] * column[i]
             for p in range(rank + 2):
                 weight[p] *= height
-        noise, most, trace = 4e-15 * min(1.0, -2 * min(first[0], first[n - 1])), 0, 0.0
+        noise, most, trace = 4e-15 * min(1.0, -2 * min(first[0], first[n - 1])), to_bits(0.0), 0.0
         for i in range(n):
             counted = min(left[i], most_left * densities[i])
             trace += masses[i] * counted
             score = scores[i] = counted * densities[i] if left[i] > noise else 0.0
-            most = max(most, np.int64(to_bits(score)))  # integers vectorise
+            most = max(most, to_bits(score))  # integers vectorise
         if not most or trace <= accuracy.tolerance * summary.norm:
             return rank + 1
         pivot = 0
-        while np.int64(to_bits(scores[pivot])) != most:
+        while to_bits(scores[pivot]) != most:
             pivot += 1
     return limit
 

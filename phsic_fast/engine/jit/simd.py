@@ -43,7 +43,9 @@ def make_intrinsic(signature: Any, generate: Callable[..., Any]) -> Any:
     result, arguments = signature
 
     def typed(_: Any, *given: Any) -> Any:
-        kinds = [own if kind is None else kind for kind, own in zip(arguments, given, strict=True)]
+        kinds = [
+            seen if kind is None else kind for kind, seen in zip(arguments, given, strict=True)
+        ]
         return result(*kinds), generate
 
     # Numba reads the number of arguments from the typing function.
@@ -80,8 +82,8 @@ def _line_loop(*, keep: bool) -> Callable[[NDArray[Any], NDArray[Any]], None]:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         line = ir.VectorType(ir.DoubleType(), LANES).as_pointer()
         target, source = (
-            builder.bitcast(context.make_array(kind)(context, builder, own).data, line)
-            for kind, own in zip(signature.args, args, strict=True)
+            builder.bitcast(context.make_array(kind)(context, builder, array).data, line)
+            for kind, array in zip(signature.args, args, strict=True)
         )
         value = builder.load(source, align=8)
         value = builder.fadd(value, builder.load(target, align=8)) if keep else value

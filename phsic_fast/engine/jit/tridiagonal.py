@@ -62,21 +62,21 @@ def rotate_to_diagonal(diagonal: Vector, beside: Vector, rows: Matrix, n: int) -
 def tridiagonalise(matrix: Matrix, n: int) -> None:
     """Reduce `matrix[:n, :n]` by reflections, which also mix the rows of the other columns.
 
-    The width is a multiple of STRIP. Of four further rows, the first two receive the result.
+    The width is a multiple of STRIP. Of four more rows of zeros, the first two receive the result.
     """
     diagonal, beside, normal, mixed = matrix[n], matrix[n + 1], matrix[n + 2], matrix[n + 3]
-    for k in range(n):
+    for k in range(n - 1, -1, -1):
         for j in range(mixed.size):
-            normal[j], mixed[j] = matrix[k, j] if k < j < n else 0.0, 0.0
-        diagonal[k], beside[k], length = matrix[k, k], 0.0, math.sqrt(dot(normal, normal))
+            normal[j], mixed[j] = matrix[k, j] if j < k else 0.0, 0.0
+        diagonal[k], length = matrix[k, k], math.sqrt(dot(normal, normal))
         if length < 1e-100:
             continue
-        beside[k] = -math.copysign(length, normal[k + 1])
-        normal[k + 1] -= beside[k]
-        factor = 1 / (beside[k] * normal[k + 1])
-        add_rows(mixed, normal, matrix, n)
+        beside[k - 1] = -math.copysign(length, normal[k - 1])
+        normal[k - 1] -= beside[k - 1]
+        factor = 1 / (beside[k - 1] * normal[k - 1])
+        add_rows(mixed, normal, matrix, k)
         add_multiple(mixed, 0.5 * factor * dot(normal, mixed), normal)
-        for i in range(k + 1, n):
+        for i in range(k):
             down, across = factor * normal[i], factor * mixed[i]
             for j in range(mixed.size):
                 matrix[i, j] += down * mixed[j] + across * normal[j]

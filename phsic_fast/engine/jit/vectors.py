@@ -7,7 +7,7 @@ from .simd import LANES, STRIP
 
 
 @allocating_helper
-def zero_strips(rows: int, columns: int) -> Matrix:
+def zero_strips(rows: int | np.int64, columns: int | np.int64) -> Matrix:
     """Return zeros that start on a cache line, with the columns rounded up to whole strips."""
     width = (columns + STRIP - 1) // STRIP * STRIP
     raw = np.empty(rows * width + LANES, np.float64)

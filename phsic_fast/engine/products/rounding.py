@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from ..jit.compiler import Indices, Matrix, Vector, WordMatrix, helper, kernel
 from ..jit.simd import aligned_zeros, round_up
+from ..jit.vectors import zero_strips
 from .instructions import INSTRUCTIONS
 
 BYTE_RUN, SHORT_RUN = 512, 128  # words whose products are added up in 32 bits
 _LINE = 16  # words in a cache line
-_CHUNK = 1040  # rows whose errors stay in cache
 _LONGEST_RUN = 46_300.0  # its square, and so a product of two runs, fits in 31 bits
 _Bytes = Annotated[NDArray[np.int8], numba.types.Array(numba.types.int8, 2, "C")]
 _Shorts = Annotated[NDArray[np.int16], numba.types.Array(numba.types.int16, 2, "C")]
@@ -63,48 +63,38 @@ class Rounded(NamedTuple):
         return self._replace(words=words)
 
 
-NO_DITHER = np.zeros((1, _CHUNK))
+NO_DITHER = np.zeros((1, 1040))  # its width is how many rows are rounded at once, in cache
 
 
 @kernel
 def fill_rounded(
     features: Matrix, dither: Matrix, out: Rounded, as_bytes: _Bytes, as_shorts: _Shorts
 ) -> None:
-    rows, period, most = features.shape[1], dither.shape[1], 0
+    rows, chunk, most = features.shape[1], dither.shape[1], np.int64(0)
     for rank in out.ranks:
         most = max(most, rank)
-    errors, gram = np.empty((most, _CHUNK), np.float32), np.empty((most, most), np.float64)
-    offsets = np.empty(_CHUNK, np.float64)
+    errors, gram = zero_strips(most, chunk // 2 + 1).view(np.float32), zero_strips(most, most)
     for v in range(out.ranks.size):
-        first, rank = out.starts[v], out.ranks[v]
-        for top in range(0, rows, _CHUNK):
-            for start in range(-(top % period), min(_CHUNK, rows - top), period):
-                target, source = (
-                    offsets[max(start, 0) : start + period],
-                    dither[v % len(dither)][max(-start, 0) :],
-                )
-                for t in range(target.size):
-                    target[t] = source[t]
-            for k in range(rank):
-                at, feature = first + k, features[first - out.starts[0] + k]
+        offsets, unit, squares, trace = dither[v % len(dither)], 0.0, 0.0, 0.0
+        for top in range(0, rows, chunk):
+            squares = trace = 0.0
+            for k in range(out.ranks[v]):
+                at = out.starts[v] + k
+                feature = features[at - out.starts[0]]
                 if top == 0:
                     out.steps[at], out.sums[at] = _step(feature, out.bits), 0.0
-                # Errors are in units of the first step, since single precision has little range.
-                given = feature[top : top + _CHUNK], offsets, out.steps[at], out.steps[first]
+                part, step = feature[top : top + chunk], out.steps[at]
+                unit = unit or step  # single precision has little range
                 if out.bits == 8:
-                    out.sums[at] += _round(*given, as_bytes[at][top:], errors[k])
+                    out.sums[at] += _round(part, offsets, step, unit, as_bytes[at][top:], errors[k])
                 else:
-                    _round(*given, as_shorts[at][top:], errors[k])
+                    _round(part, offsets, step, unit, as_shorts[at][top:], errors[k])
                 for other in range(k + 1):
-                    entry = _dot(errors[k][: rows - top], errors[other])
-                    gram[k, other] = entry + gram[k, other] if top else entry
-        squares = trace = 0.0
-        for k in range(rank):
-            trace += gram[k, k]
-            for other in range(k + 1):
-                squares += gram[k, other] * gram[k, other] * (2 - (other == k))
-        slip = (min(rows, _CHUNK) + 5) * 2.0**-24 * trace
-        out.errors[v] = (math.sqrt(squares) + slip) * out.steps[first] * out.steps[first]
+                    entry = _dot(errors[k][: part.size], errors[other])
+                    entry = gram[k, other] = entry + gram[k, other] if top else entry
+                    squares += entry * entry * (2 - (other == k))
+                trace += entry
+        out.errors[v] = (math.sqrt(squares) + (chunk + 5) * 2.0**-24 * trace) * unit * unit
 
 
 @helper

@@ -47,9 +47,9 @@ def build_band(nodes: Matrix, n: int, rows: float) -> Band:
 @helper
 def _fill_squared_gaps(entries: Vector, first: Indices, start: Indices, positions: Vector) -> None:
     for i in range(first.size):
-        row, others, own = entries[start[i] :], positions[first[i] : i], positions[i]
+        row, others, position = entries[start[i] :], positions[first[i] : i], positions[i]
         for j in range(others.size):
-            row[j] = (own - others[j]) * (own - others[j])
+            row[j] = (position - others[j]) * (position - others[j])
 
 
 @helper
@@ -58,10 +58,10 @@ def multiply_band(band: Band, vector: Vector, out: Vector) -> None:
     for i in range(band.first.size):
         first = band.first[i]
         row, others, sums = band.entries[band.start[i] :], vector[first:i], out[first:i]
-        own, total = vector[i], 0.0
+        factor, total = vector[i], 0.0
         for j in range(others.size):
             total += row[j] * others[j]
-            sums[j] += row[j] * own
+            sums[j] += row[j] * factor
         out[i] = total
 
 
@@ -98,8 +98,8 @@ def sum_entries(band: Band, offsets: Vector, summary: Summary) -> bool:
             mass += added
             passed += 1
 
-        own, weight = offsets[i], weights[i]
-        far, far_diagonal = -own - mean, level - 2 * mean
+        offset, weight = offsets[i], weights[i]
+        far, far_diagonal = -offset - mean, level - 2 * mean
         squares = mass * far * far + second
         cubes = far * (mass * far * far + 3 * second) - third
         against_diagonal = mass * far_diagonal * far + 2 * second
@@ -107,7 +107,7 @@ def sum_entries(band: Band, offsets: Vector, summary: Summary) -> bool:
 
         row, others, masses = band.entries[band.start[i] :], offsets[passed:i], weights[passed:i]
         for j in range(others.size):
-            entry = row[j] - own - others[j]
+            entry = row[j] - offset - others[j]
             weighted = masses[j] * entry
             leaning = weighted * (level - 2 * others[j])
             squares += weighted * entry
@@ -115,7 +115,7 @@ def sum_entries(band: Band, offsets: Vector, summary: Summary) -> bool:
             against_diagonal += leaning
             squares_against_diagonal += leaning * entry
 
-        d, twin, twins = level - 2 * own, alike - 2 * own, weight - 1
+        d, twin, twins = level - 2 * offset, alike - 2 * offset, weight - 1
         inside = twins * twin * twin + d * d
         squared_norm += weight * (2 * squares + inside)
         summary.entry_cubes += weight * (2 * cubes + twins * twin * twin * twin + d * d * d)

@@ -47,8 +47,15 @@ def add_spectrum(band: Band, summary: Summary) -> None:
     _split_at_anchor(band, m, strips, work)
     level = summary.trace / (m - 1)
     identity_part = level * (3 * summary.norm * summary.norm + level * level * (m - 1))
-    cubed = _band_cubed(band, strips, strips.lines[size:])
-    summary.trace_cubed = cubed + _added_to_cube(strips, work) - identity_part
+    q, g, once, twice, bent = work[_Q], work[_G], work[_ONCE], work[_TWICE], work[_ALPHA]
+    along = _multiply_projected(strips, q, q, once)
+    _multiply_projected(strips, q, once, twice)
+    _multiply_projected(strips, q, g, bent)
+    length, mixed = dot(g, g), 0.0
+    for i in range(n):
+        mixed += bent[i] * (bent[i] + length * g[i]) - once[i] * (along * once[i] + twice[i])
+    added = 3 * mixed + length * length * length - along * along * along  # tr A³ − tr S³
+    summary.trace_cubed = _band_cubed(band, strips, strips.lines[size:]) + added - identity_part
     _leading_eigenvalues(strips, n, work, summary)
     normalise(summary)
 
@@ -110,19 +117,6 @@ def _band_cubed(band: Band, strips: _Strips, blocks: Matrix) -> float:
     for i in range(LANES):
         total += 6 * blocks[i, i] + 3 * blocks[i, LANES + i] + blocks[i, 2 * LANES + i]
     return total
-
-
-@helper
-def _added_to_cube(strips: _Strips, work: Matrix) -> float:
-    """Return tr A³ − tr S³."""
-    q, g, once, twice, bent = work[_Q], work[_G], work[_ONCE], work[_TWICE], work[_ALPHA]
-    along = _multiply_projected(strips, q, q, once)
-    _multiply_projected(strips, q, once, twice)
-    _multiply_projected(strips, q, g, bent)
-    length, total = dot(g, g), 0.0
-    for i in range(q.size):
-        total += bent[i] * (bent[i] + length * g[i]) - once[i] * (along * once[i] + twice[i])
-    return 3 * total + length * length * length - along * along * along
 
 
 @helper

@@ -53,10 +53,10 @@ class PackedNodes(NamedTuple):
     starts: Indices
 
     @classmethod
-    def of(cls, found: Summarised) -> "PackedNodes":
-        counts = found.counts
+    def of(cls, summarised: Summarised) -> "PackedNodes":
+        counts = summarised.counts
         is_used = np.arange(counts.max()) < counts[:, None]
-        nodes = found.nodes[:, :, : counts.max()].swapaxes(0, 1)[:, is_used]
+        nodes = summarised.nodes[:, :, : counts.max()].swapaxes(0, 1)[:, is_used]
         return cls(nodes, counts.cumsum() - counts)
 
     @classmethod
@@ -166,9 +166,9 @@ def _cross_term(
     x_scale, y_scale = of_x.scale, of_y.scale
     products = 0.0
     for i in range(m):
-        own_x, own_y = x[i], y[i]
+        x_i, y_i = x[i], y[i]
         for j in range(i):
-            dx, dy = (own_x - x[j]) * x_scale, (own_y - y[j]) * y_scale
+            dx, dy = (x_i - x[j]) * x_scale, (y_i - y[j]) * y_scale
             k[j], l[j] = dx * dx, dy * dy
         exponentiate(k, i, 1.0, k_mean)
         exponentiate(l, i, 1.0, l_mean)
