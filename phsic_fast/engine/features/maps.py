@@ -271,8 +271,8 @@ def fill_features(
 
     They are 0 where a value is missing.
     """
-    basis = np.empty((MAX_RANK + 2, CHUNK_ROWS), np.float64)
-    made = np.empty((MAX_RANK, CHUNK_ROWS), np.float64)
+    room = zero_strips(np.int64(2 * MAX_RANK + 2), np.int64(CHUNK_ROWS))
+    basis, made = room[MAX_RANK:], room[:MAX_RANK]
     for v in range(len(values)):
         start, pivots, width = maps.places[v, 0], maps.places[v, 1], maps.places[v, 2]
         coefficients = maps.coefficients[start : start + pivots * width].reshape(pivots, width)
