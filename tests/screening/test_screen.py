@@ -13,6 +13,7 @@ from scipy import sparse, stats
 
 import phsic_fast as pf
 from phsic_fast.formulas import MEASURES
+from phsic_fast.inputs.sources import Sparse
 
 from ..helpers import mixed_table
 
@@ -203,6 +204,12 @@ def test_sparse_input_is_never_made_dense_whole(rng, monkeypatch):
             return original(self, *args, **options)
 
         monkeypatch.setattr(kind, "toarray", record)
+
+    def read(*args, original=Sparse.read):
+        sizes.append((values := original(*args)).size)
+        return values
+
+    monkeypatch.setattr(Sparse, "read", read)
     pf.screen(table, top=20)
     assert 0 < max(sizes) < 0.4 * 3000 * 900
 
