@@ -20,7 +20,9 @@ BYTES_A_PAIR = 250  # of a list, at the peak, while it is sorted
 _ROUNDING = 1e-9
 _GENEROSITY, _LEAST_SHARE = 2.0, 1 / 128  # a guess that is too low costs a second visit
 _STEP = math.log(2) / 2
-_COUNTED_RANGE = 3.5  # of log p
+# Of log p. A level this far below fdr may count a fifth of the pairs without a second visit, and
+# bounds leave about a tenth alone once they go pair by pair.
+_COUNTED_RANGE = 1.6
 
 
 def grid_for(fdr: float, share: float) -> tuple[float, ...]:

@@ -103,7 +103,7 @@ def _step(feature: Vector, bits: int) -> float:
     for start in range(0, feature.size, 2 * SHORT_RUN):
         run, squares = feature[start : start + 2 * SHORT_RUN], 0.0
         for t in range(run.size):
-            peak = max(peak, np.float64(abs(run[t])).view(np.int64))  # integers vectorise
+            peak = max(peak, int(np.float64(abs(run[t])).view(np.int64)))  # integers vectorise
             squares += run[t] * run[t]
         longest = max(longest, squares)
     step = np.int64(peak).view(np.float64) / (INSTRUCTIONS.levels if bits == 8 else 32_767)
@@ -119,7 +119,7 @@ def _round(
         value = feature[t] * inverse
         whole = np.rint(value + offsets[t])
         out[t], errors[t] = np.int32(whole), (whole - value) * size
-        total += np.int32(whole)
+        total += int(np.int32(whole))
     return total
 
 
