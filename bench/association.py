@@ -9,8 +9,8 @@ import pandas as pd
 
 import phsic_fast as pf
 
-from . import pages
-from .mechanisms import Rng
+from .simulations.mechanisms import Rng
+from .support import pages
 
 Draw = Callable[[Rng, int], tuple[Any, Any]]
 

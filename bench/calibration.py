@@ -22,9 +22,9 @@ from phsic_fast.inputs.variables import prepare_pair
 from phsic_fast.null.moments import fill_log_tails
 from phsic_fast.runtime.workers import Workers
 
-from .pages import exit_if_any, publish, table
-from .parallel import spread
 from .samples import Array
+from .support.pages import exit_if_any, publish, table
+from .support.parallel import spread
 
 LIMITS = {0.05: 1.3, 1e-3: 2.0, 1e-5: 3.0}  # the most that a rate may be, over its level
 ROWS, POWER_ROWS = (1000, 300, 100, 41, 40, 23, 15, 10), (200, 100, 41, 23, 10)

@@ -12,10 +12,11 @@ from scipy import special, stats
 
 from phsic_fast import causal
 
-from . import mechanisms, samples
-from .pages import exit_if_any, publish, table
-from .parallel import spread
+from . import samples
 from .samples import Array, KnownPair
+from .simulations import mechanisms
+from .support.pages import exit_if_any, publish, table
+from .support.parallel import spread
 
 MOOIJ = {"CEP": 66, "SIM": 77, "SIM-ln": 81, "SIM-G": 75}  # ANM with HSIC, in Mooij et al. 2016
 Model = Callable[..., causal.CausalResult]

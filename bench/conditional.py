@@ -16,12 +16,13 @@ import numpy as np
 
 import phsic_fast as pf
 
-from . import covariates, peers
-from .covariates import Triple, confounders
-from .mechanisms import Rng, conditional_triple
-from .pages import publish, table
-from .parallel import spread
 from .samples import Array
+from .simulations import covariates
+from .simulations.covariates import Triple, confounders
+from .simulations.mechanisms import Rng, conditional_triple
+from .support import peers
+from .support.pages import publish, table
+from .support.parallel import spread
 
 PAGE = "conditional.md"
 LINKS = {"line": 0.22, "bowl": 0.2}  # at which a test of the true noises has 90% power, m = 500

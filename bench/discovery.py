@@ -14,8 +14,8 @@ from scipy import optimize
 import phsic_fast as pf
 
 from . import samples
-from .pages import exit_if_any, publish, table
 from .samples import Array
+from .support.pages import exit_if_any, publish, table
 
 
 def discoveries(data: pd.DataFrame, **options: Any) -> pd.DataFrame:

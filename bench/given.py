@@ -10,11 +10,13 @@ from scipy import sparse
 
 import phsic_fast as pf
 
-from . import covariates, pages, samples
-from .covariates import NOISES, SIGNALS, UNFITTABLE, confounders
-from .mechanisms import Rng, unit
-from .parallel import spread
+from . import samples
 from .samples import Array
+from .simulations import covariates
+from .simulations.covariates import NOISES, SIGNALS, UNFITTABLE, confounders
+from .simulations.mechanisms import Rng, unit
+from .support import pages
+from .support.parallel import spread
 
 _TABLES = {500: 10, 5000: 3}  # for each number of rows
 _COLUMNS = 200

@@ -12,10 +12,11 @@ import pandas as pd
 
 import phsic_fast as pf
 
-from . import covariates, mechanisms, samples
-from .pages import exit_if_any, publish, table
-from .parallel import spread
+from . import samples
 from .samples import Array
+from .simulations import covariates, mechanisms
+from .support.pages import exit_if_any, publish, table
+from .support.parallel import spread
 
 Edges = set[tuple[int, int]]
 Found = tuple[Edges, Edges]  # all links, and those of them that have an arrow

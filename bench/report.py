@@ -17,7 +17,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from .pages import DOCS, publish, table
+from .support.pages import DOCS, publish, table
 
 SECTIONS = ("pairs", "screens", "real_tables", "reports", "models", "selection", "resources")
 _FORCED_BLAS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")

@@ -11,10 +11,11 @@ from numpy.random import Generator
 
 import phsic_fast as pf
 
-from . import pages, samples
-from .parallel import spread
+from . import samples
 from .samples import Array
-from .series_kinds import KINDS, RELATED, Shape, autoregressive
+from .simulations.series_kinds import KINDS, RELATED, Shape, autoregressive
+from .support import pages
+from .support.parallel import spread
 
 ROWS, LAGS = (100, 500, 5000), (0, 12)
 FILES = "us_macro", "seattle_weather", "fmri", "eu_stocks", "nottingham"

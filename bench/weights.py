@@ -13,9 +13,9 @@ from phsic_fast.causal.direction import WEIGHTS, signs
 from phsic_fast.causal.fits import fit_both_ways
 from phsic_fast.inputs.variables import standardised
 
-from . import mechanisms
-from .parallel import spread
 from .samples import Array
+from .simulations import mechanisms
+from .support.parallel import spread
 
 COUNTS = {
     mechanisms.measured_pair: 1200,

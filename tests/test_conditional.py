@@ -11,8 +11,8 @@ import pytest
 from scipy import stats
 
 import phsic_fast as pf
-from bench import covariates
-from bench.mechanisms import conditional_triple, diamond
+from bench.simulations import covariates
+from bench.simulations.mechanisms import conditional_triple, diamond
 from phsic_fast.null.moments import log_weighted_chi2_tail
 
 from .helpers import KINDS, assert_same

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from .. import samples
-from ..pages import DOCS, publish, table
+from ..support.pages import DOCS, publish, table
 from . import models, toys
 from .claims import Run
 

@@ -11,10 +11,11 @@ from phsic_fast import causal
 from phsic_fast.causal.anm import SCORES
 from phsic_fast.causal.samples import UnusableError
 
-from .. import mechanisms, samples
+from .. import samples
 from ..causal import swap_control
-from ..parallel import spread
 from ..samples import Array, KnownPair
+from ..simulations import mechanisms
+from ..support.parallel import spread
 from .claims import ABOVE_ZERO, Claim, Run, draw, judged, panels
 
 BOTH = ("phsic", "hsic")

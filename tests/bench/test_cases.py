@@ -2,7 +2,7 @@
 
 import pytest
 
-from bench.cases import LONG_PAIRS, PAIRS
+from bench.speed.cases import LONG_PAIRS, PAIRS
 
 from ..helpers import assert_matches_reference
 

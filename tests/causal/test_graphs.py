@@ -10,7 +10,8 @@ import pytest
 
 import phsic_fast as pf
 from bench import causal as accuracy
-from bench import graphs, mechanisms
+from bench import graphs
+from bench.simulations import mechanisms
 from phsic_fast import causal
 from phsic_fast.causal.kiko import pruning_threshold
 

@@ -12,7 +12,7 @@ from sklearn.ensemble import RandomForestRegressor
 
 import phsic_fast as pf
 from bench import causal as accuracy
-from bench import mechanisms
+from bench.simulations import mechanisms
 from phsic_fast import causal, reference
 from phsic_fast.causal.anm_mm import ENCODER, Objective
 from phsic_fast.causal.curves import curve_nlls, first_guesses

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.series_kinds import KINDS
+from bench.simulations.series_kinds import KINDS
 from phsic_fast.null.moments import log_weighted_chi2_tail
 from phsic_fast.pairs.pairing import Goal
 from phsic_fast.pairs.weighted import WeightedChiSquare

@@ -9,7 +9,7 @@ import pytest
 
 import phsic_fast as pf
 from bench import series
-from bench.series_kinds import KINDS, RELATED, autoregressive
+from bench.simulations.series_kinds import KINDS, RELATED, autoregressive
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 DAYS = pd.date_range("2020-01-01", periods=200, name="day")

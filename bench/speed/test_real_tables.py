@@ -9,9 +9,9 @@ from scipy import stats
 
 import phsic_fast as pf
 
-from . import samples
+from .. import samples
+from ..support.timing import Call
 from .conftest import Compare
-from .timing import Call
 
 PLAIN = partial(samples.latent_table, 1000, 2000)
 GENOME = partial(samples.latent_table, 1000, 20_000)

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..samples import Array, data_file
 from .mechanisms import Rng, smooth, unit
-from .samples import Array, data_file
 
 Signal = Callable[[Array, Rng], Array]
 Triple = tuple[Any, Any, Any]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from . import samples
+from .. import samples
 
 
 class PairCase(NamedTuple):

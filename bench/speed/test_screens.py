@@ -10,9 +10,10 @@ import pytest
 
 import phsic_fast as pf
 
-from . import peers, samples
+from .. import samples
+from ..support import peers
+from ..support.timing import Call
 from .conftest import Compare
-from .timing import Call
 
 pytestmark = pytest.mark.filterwarnings("ignore:(Left out|Skipped)")
 

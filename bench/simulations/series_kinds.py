@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.signal import lfilter
 
-from .samples import Array
+from ..samples import Array
 
 Shape = tuple[int, int]
 _WARM_UP = 200

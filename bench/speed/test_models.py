@@ -9,10 +9,12 @@ import pytest
 import phsic_fast as pf
 from phsic_fast import backends, causal
 
-from . import mechanisms, peers, samples
+from .. import samples
+from ..simulations import mechanisms
+from ..support import peers
+from ..support.timing import Call
 from .conftest import Compare, Record
 from .test_resources import peak_megabytes
-from .timing import Call
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .samples import Array
+from ..samples import Array
 
 Rng = np.random.Generator
 

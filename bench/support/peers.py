@@ -10,7 +10,7 @@ import pandas as pd
 
 from phsic_fast import reference
 
-from .samples import Array, data_file
+from ..samples import Array, data_file
 from .timing import Call
 
 

@@ -9,7 +9,7 @@ import pytest
 from phsic_fast.runtime.workers import Workers
 from phsic_fast.screening import listing, runner
 
-from .timing import Call, seconds
+from ..support.timing import Call, seconds
 
 _LONG_SECONDS = 8
 

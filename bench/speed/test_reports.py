@@ -8,9 +8,9 @@ import pytest
 
 import phsic_fast as pf
 
-from . import samples
+from .. import samples
+from ..support.timing import Call
 from .conftest import Compare
-from .timing import Call
 
 pytestmark = pytest.mark.filterwarnings("ignore:(Left out|Skipped)")
 TABLES = {

@@ -16,9 +16,9 @@ import pytest
 from phsic_fast.cli.reading.settings import Settings
 from phsic_fast.cli.reading.source import load
 
-from . import samples
+from .. import samples
+from ..support.timing import Call
 from .conftest import Compare, Record
-from .timing import Call
 
 PRELUDE = "import numpy as np, phsic_fast as pf; rng = np.random.default_rng(0)\n"
 FIRST_CALLS = {

@@ -18,11 +18,11 @@ from sklearn.svm import SVC
 import phsic_fast as pf
 from phsic_fast.screening import screen as screening
 
-from . import samples
+from .. import samples
+from ..samples import Array
+from ..support.timing import Call
 from .conftest import Compare, Record
-from .samples import Array
 from .test_resources import peak_megabytes
-from .timing import Call
 
 SETS, K = ("Yale", "ORL", "lymphoma", "digits"), 20
 

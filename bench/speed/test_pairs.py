@@ -7,10 +7,11 @@ from scipy import stats
 
 import phsic_fast as pf
 
-from . import peers, samples
+from .. import samples
+from ..support import peers
+from ..support.timing import Call
 from .cases import LONG_PAIRS, PAIRS, PairCase
 from .conftest import Compare
-from .timing import Call
 
 
 def peer_calls(x: samples.Array, y: samples.Array, **tests: object) -> dict[str, Call]:

@@ -1,0 +1,1 @@
+"""Simulated pairs, series and covariates, whose truth is known."""

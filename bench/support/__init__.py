@@ -1,0 +1,1 @@
+"""What the benchmarks share: peers, timing, processes, and the pages that they write."""
