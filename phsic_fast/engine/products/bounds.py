@@ -155,10 +155,12 @@ class Ceilings:
     def _seconds(self, step: _Step) -> tuple[float, float, float]:
         """Estimate a step for the whole tile, for one pair alone, and what either must add."""
         in_tile, alone, making = costs.BOUND_PASS, costs.BOUND_PAIR, 0.0
+        slowness = self._products.slowness
         for (x, y), terms in zip(self._groups, self._terms(step), strict=True):
             words = x.batch.rows * step.bits / 32
-            in_tile += terms.size * costs.integer_product(words) / (1 + self._is_symmetric)
-            alone += costs.pair_products(words, terms.size)
+            each = terms.size * costs.integer_product(words)
+            in_tile += each * slowness / (1 + self._is_symmetric)
+            alone += costs.pair_products(words, terms.size) + each * (slowness - 1)
             making += (
                 costs.BOUND_STEP + x.rounding_seconds(step.bits) + y.rounding_seconds(step.bits)
             )

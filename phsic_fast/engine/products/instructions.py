@@ -25,16 +25,17 @@ class InstructionSet(NamedTuple):
     width: int  # of that block, in registers
     levels: int  # the largest 8-bit value; under 80, two products cannot overflow 16 bits
     fused: str | None  # the instruction that multiplies bytes and adds them in fours
+    slowness: float  # roughly, beside the fastest
 
 
 def _instruction_set() -> InstructionSet:
     if has_instructions("avx512vnni") and has_instructions("avx512bw"):
-        return InstructionSet("AVX-512 VNNI", 16, 6, 4, 127, "avx512.vpdpbusd.512")
+        return InstructionSet("AVX-512 VNNI", 16, 6, 4, 127, "avx512.vpdpbusd.512", 1.0)
     if has_instructions("avxvnni"):
-        return InstructionSet("AVX VNNI", 8, 6, 2, 127, "avx512.vpdpbusd.256")
+        return InstructionSet("AVX VNNI", 8, 6, 2, 127, "avx512.vpdpbusd.256", 2.0)
     if has_instructions("avx2"):
-        return InstructionSet("AVX2", 8, 4, 2, 79, None)
-    return InstructionSet("portable", 4, 4, 2, 79, None)
+        return InstructionSet("AVX2", 8, 4, 2, 79, None, 4.0)
+    return InstructionSet("portable", 4, 4, 2, 79, None, 12.0)
 
 
 INSTRUCTIONS = _instruction_set()

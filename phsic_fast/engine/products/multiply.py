@@ -10,6 +10,7 @@ from ..jit.compiler import Indices, SingleMatrix, SingleVector, helper, kernel
 from ..jit.simd import round_up
 from .instructions import (
     HEIGHT,
+    INSTRUCTIONS,
     PANEL,
     SIGN_BITS,
     add_byte_block,
@@ -33,6 +34,8 @@ class Terms(NamedTuple):
 
 class Products(Protocol):
     """A back end. Its integer sums must be exact, so that the callers' bounds hold on any."""
+
+    slowness: float  # beside `costs.integer_product`; it plans the bounds, and moves no result
 
     def add_tile(
         self,
@@ -58,6 +61,8 @@ class Products(Protocol):
 
 
 class NumbaProducts:
+    slowness = INSTRUCTIONS.slowness
+
     def add_tile(
         self,
         x: Rounded,
