@@ -82,7 +82,7 @@ def test_a_new_structure_gives_honest_pvalues_and_is_pruned(rng):
 
 
 class NumpyProducts:
-    calls = 0
+    slowness, calls = 10.0, 0
 
     def add_tile(self, x, y, terms, is_symmetric, sums, workers):
         self.calls += 1
