@@ -34,6 +34,7 @@ def test_score_func_equals_single_tests(rng):
     np.testing.assert_array_equal(backends.score_func(X, np.ones(80)), [[0] * 5, [1] * 5])
 
 
+@pytest.mark.slow
 def test_score_func_in_a_parallel_search(rng):
     X = rng.normal(size=(200, 20))
     y = (X[:, 4] + 0.3 * rng.normal(size=200) > 0).astype(int)

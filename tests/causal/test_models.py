@@ -300,6 +300,7 @@ def test_hanm_on_real_causes_decides_only_where_its_model_fits(data, rng):
     assert causal.hanm(causes, effect).direction == ["x->y"] * 3
 
 
+@pytest.mark.slow
 def test_accuracy_on_public_suites(data):
     assert accuracy.on_suite(causal.direction, "LS", map).accuracy >= 95
     assert abs(accuracy.on_suite(partial(causal.anm, score="hsic"), "SIM", map).accuracy - 77) <= 5

@@ -107,6 +107,7 @@ def test_a_users_own_kernel_goes_to_the_workers(client, table):
 
 
 @pytest.mark.parametrize("stage", ["sending", "Summarising columns", "Testing pairs", "closing"])
+@pytest.mark.slow
 def test_survives_a_worker_killed_at_any_stage(client, table, monkeypatch, stage):
     expected, before = pf.screen(table), set(client.run(os.getpid).values())
     victims = [min(before)]
@@ -130,6 +131,7 @@ def test_survives_a_worker_killed_at_any_stage(client, table, monkeypatch, stage
     pytest.fail("the worker was not replaced")
 
 
+@pytest.mark.slow
 def test_no_task_carries_more_than_a_block(client, table, monkeypatch):
     sizes, original = [], client.submit
 
@@ -152,6 +154,7 @@ def test_an_interrupt_leaves_nothing_running(client, table, monkeypatch):
     assert is_soon_empty(client)
 
 
+@pytest.mark.slow
 def test_a_killed_client_leaves_nothing_behind(client):
     code = f"""
 import os, signal, numpy as np, phsic_fast as pf
@@ -165,6 +168,7 @@ pf.screen(table, client=Client({client.scheduler.address!r}))
     assert is_soon_empty(client)
 
 
+@pytest.mark.slow
 def test_an_adaptive_cluster_starts_from_no_workers(table):
     with LocalCluster(**OPTIONS | {"n_workers": 0}) as cluster, Client(cluster) as client:
         cluster.adapt(minimum=0, maximum=1, interval="100ms")
@@ -173,6 +177,7 @@ def test_an_adaptive_cluster_starts_from_no_workers(table):
     pd.testing.assert_frame_equal(found, pf.screen(table), rtol=1e-8)
 
 
+@pytest.mark.slow
 def test_a_worker_can_spill_all_of_the_table(table, tmp_path, monkeypatch):
     def in_memory(dask_worker):
         tasks = (cloudpickle.dumps(task.run_spec) for task in dask_worker.state.tasks.values())
