@@ -32,7 +32,7 @@ ROUNDING_ROW, WORD_PRODUCT = 4e-8, 2e-11
 PRUNING_TERMS, MATRIX_TERMS = 20, 200  # for a pair of typical scalars
 MATRIX_SHARE = 0.45  # of all terms
 BOUND_STEP, BOUND_PASS, BOUND_PAIR = 5e-4, 4e-9, 1e-7  # a step, each pair in a tile, and one alone
-OVERLAP, OVERLAP_ROW = 5e-7, 5e-10  # for a pair, with a tenth of its rows missing
+OVERLAP, OVERLAP_ROW = 2.5e-7, 2.5e-10  # for a pair, with a tenth of its rows missing
 
 # Any Gram matrix
 TRIANGLE_ENTRY = 1.3e-9

@@ -133,11 +133,10 @@ class Part(NamedTuple):
 
     def seconds(self, table: Table, needs: Needs) -> float:
         """Estimate what summarising them took."""
-        sizes = table.group_sizes
+        sizes, has_features = table.group_sizes, bool(needs.accuracy(table))
         seconds = sum(
             summary_seconds(shape.form, rows, shape.nodes)
-            + costs.FITTING_MAP
-            + costs.ROUNDING_ROW * rows
+            + has_features * (costs.FITTING_MAP + costs.ROUNDING_ROW * rows)
             for groups in self.shapes
             for rows, shape in zip(sizes, groups, strict=True)
         )
