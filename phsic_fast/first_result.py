@@ -27,6 +27,7 @@ OF_A_SCREEN: Kernels = [
     half_expansion.cross_features,
     *_EXPANSION,
     *_PVALUES,
+    bounds.fill_x_terms,
     bounds.fill_needed,
     multiply.add_dots,
     explained.fill_explained,

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from .. import __version__
+from ..notes import note_in
 from ..text import printable
 from . import options
 from .wording import with_flags
@@ -71,6 +72,7 @@ def demo() -> None:
 @click.option("--progress/--no-progress", default=None, help="By default, only on a terminal.")
 @options.jobs
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@click.option("--device", metavar="NAME", help="Run on this GPU, such as cuda or cuda:1.")
 @options.reading
 def screen(**given: Any) -> None:
     """Rank the pairs of columns in FILE by their dependence.
@@ -169,8 +171,8 @@ def main(arguments: list[str] | None = None) -> None:
         _fail("interrupted", 130)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except MemoryError:
-        _fail("out of memory; use fewer columns or a smaller --top", 1)
+    except MemoryError as error:
+        _fail(note_in(error) or "out of memory; use fewer columns or a smaller --top", 1)
     except (ValueError, OSError, ImportError, RuntimeError, csv.Error) as error:
         _fail(str(error), 1)
 

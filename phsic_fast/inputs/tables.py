@@ -1,6 +1,7 @@
 """Any table that users bring, as named columns of float64."""
 
 import functools
+import itertools
 import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..notes import warn
+from ..runtime.workers import spans
 from . import rounding
 from .columns import NoVariableError, read_column
 from .containers import as_array_or_pandas, pandas_index
@@ -163,8 +165,9 @@ def _transposed(data: NDArray[Any]) -> Floats:
     if data.flags.f_contiguous or data.shape[1] < 64:
         return np.ascontiguousarray(data.T, np.float64)
     cells = np.empty(data.shape[::-1])
-    for top in range(0, len(data), 32):  # a whole column at a time would miss the cache
-        cells[:, top : top + 32] = data[top : top + 32].T
+    # A whole column at a time would miss the cache.
+    for across, down in itertools.product(spans(data.shape[1], 512), spans(len(data), 64)):
+        cells[across, down] = data[down, across].T
     return cells
 
 

@@ -4,42 +4,74 @@ Both fitted distributions bound p from below, and ties only raise it. Evidence i
 """
 
 import functools
+import itertools
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.jit.compiler import Matrix, SingleMatrix, Stack, Vector, helper, kernel
-from ..engine.jit.simd import to_bits
+from ..engine.devices.device import Array, Device
+from ..engine.jit.compiler import Matrix, SingleMatrix, Stack, Vector, elementwise, kernel
+from ..engine.jit.scalars import bits_of, select
 from ..engine.jit.vectors import add_multiple
 from ..engine.summaries import GroupSummaries
+from ..runtime.workers import spans
 from .moments import SPECTRUM_ABOVE_ROWS, moment_coefficients
 from .tails import MIN_SKEWNESS
 
 # Skewness is binned by its leading bits: eight bins for each power of two from 2⁻⁷ on.
-_BIN_SHIFT, _FIRST_BIN, _LAST_BIN = np.array([49, (1023 - 7) * 8, (1023 + 17) * 8], np.uint64)
+_BIN_SHIFT, _FIRST_BIN, _LAST_BIN = 49, (1023 - 7) * 8, (1023 + 17) * 8
 _LEVEL_SHIFT = 47  # evidence likewise, with 32 bins
 _CUBIC = ("trace_cubed", "entry_cubes", "diagonal_cubes", "diagonal_rows", "diagonal_form")
 _LEAST_EVIDENCE, _MOST_EVIDENCE = 2.0**-7, 690.0  # at the least, no quantile is above −∞
+FAR_EVIDENCE = 30.0
+
+# A pair's moments are sums, over its groups, of a term of x times a term of y. These are the terms
+# of its variance, its third moment, and so on, as `fill_needed` names them.
+_ENDS = (0, 2, 7, 8, 9, 10, 11)
+_LARGEST = _ENDS[-1]  # one more term, of which the largest over the groups counts
+_STRIP_PAIRS = 1 << 23  # on a GPU, where each takes about 130 bytes
 
 
-def needed_statistics(xs: GroupSummaries, ys: GroupSummaries, log_levels: Any) -> Any:
+def needed_statistics(
+    xs: GroupSummaries, ys: GroupSummaries, log_levels: Any, device: Device
+) -> Array:
     """`log_levels` is one level, or a matrix with one for each pair."""
+    x_terms, levels = (
+        np.zeros((len(xs), _LARGEST + 1, xs.shape[1])),
+        Levels.of(log_levels, ys.shape[1]),
+    )
+    fill_x_terms(xs, x_terms)
+    out = device.zeros((xs.shape[1], ys.shape[1]), np.float32)
+    fill = fill_needed if isinstance(out, np.ndarray) else _fill_by_arrays
+    fill(device.put(x_terms), device.put(_y_terms(ys)), levels.on(device), out)
+    return out
+
+
+@kernel
+def fill_x_terms(xs: GroupSummaries, out: Stack) -> None:
+    for group in range(len(xs)):
+        for i in range(xs.shape[1]):
+            a, terms = xs[group, i], out[group, :, i]
+            if not a.norm:
+                continue
+            form, share = moment_coefficients(a), 1 / a.rows
+            size, trace = a.norm * share, a.trace * share * share
+            for k in range(7):
+                terms[k] = form[k] * size * size * (size if k >= 2 else 1.0)
+            weight = size * size * share * share
+            terms[7], terms[8] = 1e-11 * weight, weight * (a.rows - SPECTRUM_ABOVE_ROWS - 0.51)
+            terms[9], terms[10] = 2 * (weight + trace * trace / (a.rows - 1)), trace
+            terms[_LARGEST] = size * a.spectrum[0] * share
+
+
+def _y_terms(ys: GroupSummaries) -> Stack:
     norms, squares = ys["norm"], np.square(ys["norm"])
     traces = ys["trace"] * (norms > 0)
-    terms = [
-        squares,
-        squares * ys["diagonal_squares"],
-        *(squares * norms * ys[name] for name in _CUBIC),
-    ]
-    terms += [
-        squares + np.square(traces) / (ys["rows"] - 1),
-        traces,
-        norms * ys["spectrum"][..., 0],
-    ]
-    out = np.empty((xs.shape[1], ys.shape[1]), np.float32)
-    fill_needed(xs, np.stack(terms, axis=1), Levels.of(log_levels, ys.shape[1]), out)
-    return out
+    terms = [squares, squares * ys["diagonal_squares"]]
+    terms += [squares * norms * ys[name] for name in _CUBIC]
+    terms += [squares, squares, squares + np.square(traces) / (ys["rows"] - 1), traces]
+    return np.stack([*terms, norms * ys["spectrum"][..., 0]], axis=1)
 
 
 class Levels(NamedTuple):
@@ -55,14 +87,18 @@ class Levels(NamedTuple):
         ends = np.clip([evidences.min(), evidences.max()], _LEAST_EVIDENCE, _MOST_EVIDENCE)
         first, last = (ends.view(np.int64) >> _LEVEL_SHIFT).tolist()
         edges = (np.arange(first, last + 1) << _LEVEL_SHIFT).view(np.float64)
-        return cls(evidences, np.array(list(map(_pearson_quantiles, edges.tolist()))), first)
+        quantiles = np.array(list(map(_pearson_quantiles, edges.tolist())))
+        return cls(evidences, quantiles, first)
+
+    def on(self, device: Device) -> "Levels":
+        return Levels(device.put(self.evidences), device.put(self.quantiles), self.first_bin)
 
 
 @functools.lru_cache(maxsize=1024)
 def _pearson_quantiles(evidence: float) -> Vector:
     from scipy.special import gammainccinv
 
-    edges = (np.arange(_FIRST_BIN, _LAST_BIN + 1, dtype=np.uint64) << _BIN_SHIFT).view(np.float64)
+    edges = (np.arange(_FIRST_BIN, _LAST_BIN + 1) << _BIN_SHIFT).view(np.float64)
     root = 2 / np.maximum(edges, MIN_SKEWNESS)
     z = gammainccinv(root * root, math.exp(-evidence)) / root - root
     # While positive, that quantile rises and then falls with the skewness.
@@ -70,32 +106,47 @@ def _pearson_quantiles(evidence: float) -> Vector:
     return np.append(np.where(quantiles > 0.01, quantiles, -np.inf), -np.inf)
 
 
-@helper
-def least_deviations(levels: Levels, evidence: float, skewness: float) -> float:
-    level: Any = np.int64(to_bits(max(_LEAST_EVIDENCE, evidence))) >> _LEVEL_SHIFT
-    row, bits = (
-        min(level - levels.first_bin, len(levels.quantiles) - 1),
-        to_bits(max(MIN_SKEWNESS, skewness)),
-    )
-    return float(levels.quantiles[row, min(bits >> _BIN_SHIFT, _LAST_BIN) - _FIRST_BIN])
+@elementwise
+def least_deviations(levels: Levels, evidence: Any, skewness: Any) -> Any:
+    row = (bits_of(evidence) >> _LEVEL_SHIFT) - levels.first_bin
+    row = np.minimum(np.maximum(row, 0), len(levels.quantiles) - 1)
+    column = bits_of(select(skewness > MIN_SKEWNESS, skewness, MIN_SKEWNESS)) >> _BIN_SHIFT
+    return levels.quantiles[row, np.minimum(column, _LAST_BIN) - _FIRST_BIN]
 
 
-@helper
-def far_statistic(evidence: float, largest: float, mean: float) -> float:
-    """Return how far above its mean the spectrum's sum must be, for evidence over 30.
+@elementwise
+def far_statistic(evidence: Any, largest: Any, mean: Any) -> Any:
+    """Return how far above its mean the spectrum's sum must be, for far evidence.
 
     With its largest weight as 1, that term alone gives −log p ≤ (distance + 1)/2 + a log factor.
     """
     # The exponent of a double gives a logarithm that is cheap and never too small.
-    exponent = np.int64(to_bits(4 * evidence + 2 * mean / largest) >> np.uint64(52)) - 1022
-    return float((2 * (evidence - 0.7 * exponent) - 1) * largest)
+    exponent = bits_of(2 * evidence + mean / largest) >> 52
+    return (2 * evidence - 1 + 1.4 * 1021 - 1.4 * exponent) * largest
+
+
+@elementwise
+def _far_deviations(evidence: Any, largest: Any, mean: Any, squares: Any, surplus: Any) -> Any:
+    """`squares` is twice the sum of the spectrum's squared weights."""
+    far = far_statistic(evidence, largest, mean) / np.sqrt(squares)
+    return select((evidence > FAR_EVIDENCE) & (surplus > 0), far, -math.inf)
+
+
+@elementwise
+def _skewness(variance: Any, third: Any) -> Any:
+    return third / (variance * np.sqrt(variance))
+
+
+@elementwise
+def _statistic(deviations: Any, variance: Any, floor: Any) -> Any:
+    return select(variance > floor, (deviations - 1e-5) * np.sqrt(variance), math.inf)
 
 
 @kernel
-def fill_needed(xs: GroupSummaries, ys: Stack, levels: Levels, out: SingleMatrix) -> None:
-    """`ys` is [group, term, variable]. Each loop writes one array, or it would not vectorise."""
+def fill_needed(xs: Stack, ys: Stack, levels: Levels, out: SingleMatrix) -> None:
+    """Terms are [group, term, variable]. Each loop writes one array, or it would not vectorise."""
     width = out.shape[1]
-    sums, z = np.empty((7, width), np.float64), np.empty(width, np.float64)
+    sums, z = np.empty((len(_ENDS), width), np.float64), np.empty(width, np.float64)
     variance, third, floor, surplus = sums[0], sums[1], sums[2], sums[3]
     squares, mean, largest = sums[4], sums[5], sums[6]
     for i in range(len(out)):
@@ -103,32 +154,36 @@ def fill_needed(xs: GroupSummaries, ys: Stack, levels: Levels, out: SingleMatrix
             for j in range(width):
                 sums[k, j] = 0.0
         for group in range(len(xs)):
-            a, y = xs[group, i], ys[group]
-            if not a.norm:
-                continue
-            form, share = moment_coefficients(a), 1 / a.rows
-            size, trace = a.norm * share, a.trace * share * share
+            x, y, leading = xs[group, :, i], ys[group], xs[group, _LARGEST, i]
+            for k in range(len(_ENDS) - 1):
+                for term in range(_ENDS[k], _ENDS[k + 1]):
+                    add_multiple(sums[k], x[term], y[term])
             for j in range(width):
-                variance[j] += size * size * (form[0] * y[0, j] + form[1] * y[1, j])
-            for j in range(width):
-                cubic = form[2] * y[2, j] + form[3] * y[3, j] + form[4] * y[4, j]
-                third[j] += size * size * size * (cubic + form[5] * y[5, j] + form[6] * y[6, j])
-            weight = size * size * share * share
-            add_multiple(floor, weight, y[0])
-            add_multiple(surplus, weight * (a.rows - SPECTRUM_ABOVE_ROWS - 0.51), y[0])
-            add_multiple(squares, weight + trace * trace / (a.rows - 1), y[7])
-            add_multiple(mean, trace, y[8])
-            leading = size * a.spectrum[0] * share
-            for j in range(width):
-                largest[j] = max(largest[j], leading * y[9, j])
+                largest[j] = max(largest[j], leading * y[_LARGEST, j])
         evidences, line = levels.evidences[min(i, len(levels.evidences) - 1)], out[i]
         for j in range(width):
-            far = far_statistic(evidences[j], largest[j], mean[j]) / math.sqrt(2 * squares[j])
-            z[j] = far if (evidences[j] > 30) & (surplus[j] > 0) else -math.inf
+            z[j] = _far_deviations(evidences[j], largest[j], mean[j], squares[j], surplus[j])
         for j in range(width):
-            third[j] /= variance[j] * math.sqrt(abs(variance[j]))
+            third[j] = _skewness(variance[j], third[j])
         for j in range(width):
             z[j] = max(least_deviations(levels, evidences[j], third[j]), z[j])
         for j in range(width):
-            needed = (z[j] - 1e-5) * math.sqrt(abs(variance[j]))
-            line[j] = needed if variance[j] > 1e-11 * floor[j] else math.inf
+            line[j] = _statistic(z[j], variance[j], floor[j])
+
+
+def _fill_by_arrays(xs: Array, ys: Array, levels: Levels, out: Array) -> None:
+    """Take the steps of `fill_needed` where kernels cannot run."""
+    terms, (height, width) = [slice(*ends) for ends in itertools.pairwise(_ENDS)], out.shape
+    has_far = levels.evidences.max() > FAR_EVIDENCE
+    for down in spans(height, max(min(_STRIP_PAIRS // width, -(-height // 4)), 64)):
+        x, count = xs[:, :, down], down.stop - down.start
+        sums = (x[:, k].reshape(-1, count).T @ ys[:, k].reshape(-1, width) for k in terms)
+        variance, third, floor = itertools.islice(sums, 3)
+        evidence = levels.evidences[down if len(levels.evidences) > 1 else slice(1)]
+        z = least_deviations(levels, evidence, _skewness(variance, third))
+        if has_far:
+            surplus, squares, mean = sums
+            products = (a[_LARGEST, :, None] * b[_LARGEST] for a, b in zip(x, ys, strict=True))
+            largest = functools.reduce(np.maximum, products)
+            z = np.fmax(z, _far_deviations(evidence, largest, mean, squares, surplus))
+        out[down] = _statistic(z, variance, floor)

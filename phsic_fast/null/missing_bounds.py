@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..engine.features.overlap import Overlaps
 from ..engine.jit.compiler import Matrix, Vector, helper, kernel
 from ..inputs.options import MIN_ROWS
-from .bounds import Levels, far_statistic, least_deviations
+from .bounds import FAR_EVIDENCE, Levels, far_statistic, least_deviations
 from .moments import SPECTRUM_ABOVE_ROWS, third_moment_form
 
 # Sums over a pair's groups. Each is a bound, on the side that keeps pruning safe.
@@ -65,7 +65,7 @@ def _needed(moments: Moments, levels: Levels, out: Matrix) -> None:
                     levels, evidence, pair.most_third / (pair.least_variance * least)
                 )
                 needed = min(low, high) * least
-            if evidence > 30 and pair.surplus > 0 and pair.deficit < pair.squares:
+            if evidence > FAR_EVIDENCE and pair.surplus > 0 and pair.deficit < pair.squares:
                 far = far_statistic(evidence, pair.largest, pair.mean)
                 needed = max(
                     needed, far * math.sqrt(1 - pair.deficit / pair.squares) if far > 0 else needed

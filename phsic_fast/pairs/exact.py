@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.jit.compiler import Flags, Indices, Matrix
+from ..engine.devices.device import Array
+from ..engine.jit.compiler import Indices
 from ..null.score import Null, Scales, Scores, score
 from ..runtime.workers import Workers, spans
 from .pairing import Bounds, Goal, Pairing, PairTest, Threshold
@@ -58,12 +59,12 @@ class _AtAnyScale(Bounds):
     def __init__(self, parts: list[Bounds]) -> None:
         self._parts = parts
 
-    def reaches(self, threshold: Threshold) -> Flags:
+    def reaches(self, threshold: Threshold) -> Array:
         return functools.reduce(np.logical_or, (part.reaches(threshold) for part in self._parts))
 
-    def promise(self, threshold: Threshold) -> Matrix:
+    def promise(self, threshold: Threshold) -> Array:
         return functools.reduce(np.maximum, (part.promise(threshold) for part in self._parts))
 
-    def tighten(self, is_open: Flags, threshold: Threshold, workers: Workers) -> None:
+    def tighten(self, is_open: Array, threshold: Threshold, workers: Workers) -> None:
         for part in self._parts:
             part.tighten(is_open, threshold, workers)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.devices.device import Array
 from ..engine.features.overlap import overlaps
-from ..engine.jit.compiler import Flags, Matrix, Vector
+from ..engine.jit.compiler import Vector
 from ..engine.products.bounds import Ceilings, Known
 from ..engine.products.staircase import Spectra
 from ..engine.routes.route import Tile
@@ -35,7 +36,7 @@ class Limits(ABC):
     are_exact: bool  # or else `norms` and `chance` are lower bounds
 
     def __init__(self, tiles: list[Tile]) -> None:
-        self._tiles = tiles
+        self._tiles, self.device = tiles, tiles[0].device
         sides = ([tile[side].summaries for tile in tiles] for side in (0, 1))  # type: ignore[union-attr]
         self._summaries = [joined(side).reshape(len(tiles), -1) for side in sides]
         self.pooled_norms = list(map(_pooled_norms, self._summaries))
@@ -60,11 +61,11 @@ class Limits(ABC):
         return sums if self.are_exact else sums / self.inflation
 
     @abstractmethod
-    def chance(self) -> Matrix:
+    def chance(self) -> Array:
         """Return the statistic at a PHSIC of 0."""
 
     @abstractmethod
-    def needed(self, log_levels: Any) -> Matrix:
+    def needed(self, log_levels: Any) -> Array:
         """Bound from below the statistic at which each pair's p reaches a level."""
 
 
@@ -88,14 +89,15 @@ class CompleteLimits(Limits):
         x, y = self._summaries
         left = x["trace"] / (x["rows"] * (x["rows"] - 1) ** power) * (1 - _ROUNDING)
         left, right = (side.clip(0, 1e15).astype(np.float32) for side in (left, y["trace"]))
-        return left.T * right if len(left) == 1 else left.T @ right
+        left = self.device.put(left).T
+        return left * right if len(right) == 1 else left @ right
 
-    def chance(self) -> Matrix:
-        return np.asarray(self._traces(2))
+    def chance(self) -> Array:
+        return self._traces(2)
 
-    def needed(self, log_levels: Any) -> Matrix:
+    def needed(self, log_levels: Any) -> Array:
         x, y = self._summaries
-        return np.asarray(bounds.needed_statistics(x, y, log_levels))
+        return bounds.needed_statistics(x, y, log_levels, self.device)
 
 
 class MissingLimits(Limits):
@@ -116,11 +118,11 @@ class MissingLimits(Limits):
         self.norms = np.sqrt(moments["x_norm"] * moments["y_norm"]).clip(1e-300)
         self.units = self._summaries[0]["unit"][0], self._summaries[1]["unit"][0]
 
-    def chance(self) -> Matrix:
+    def chance(self) -> Array:
         return self._moments["chance"]
 
-    def needed(self, log_levels: Any) -> Matrix:
-        return missing_bounds.needed_statistics(self._moments, log_levels)
+    def needed(self, log_levels: Any) -> Array:
+        return missing_bounds.needed_statistics(self._moments, np.asarray(log_levels))
 
 
 def _pooled_norms(summaries: GroupSummaries) -> Vector:
@@ -142,16 +144,16 @@ class StatisticBounds(Bounds):
     ) -> None:
         self._ceilings, self._limits, self._goal = ceilings, limits, goal
         self._scales, self._pair_seconds = scales, pair_seconds
-        self._last: tuple[Threshold, Matrix] | None = None
+        self._last: tuple[Threshold, Array] | None = None
 
-    def reaches(self, threshold: Threshold) -> Flags:
-        return np.asarray(self._ceilings.upper >= self._needed_sums(threshold))
+    def reaches(self, threshold: Threshold) -> Array:
+        return self._ceilings.upper >= self._needed_sums(threshold)
 
-    def tighten(self, is_open: Flags, threshold: Threshold, workers: Workers) -> None:
+    def tighten(self, is_open: Array, threshold: Threshold, workers: Workers) -> None:
         needed = self._needed_sums(threshold) if np.min(threshold) < math.inf else None
         self._ceilings.tighten(is_open, needed, self._pair_seconds, workers)
 
-    def promise(self, threshold: Threshold) -> Matrix:
+    def promise(self, threshold: Threshold) -> Array:
         """Guess each pair's strength beyond what it needs."""
         limits, (by, _, monotone) = self._limits, self._goal
         is_set = not np.ndim(threshold) and threshold < math.inf
@@ -162,16 +164,17 @@ class StatisticBounds(Bounds):
             if monotone is not None and not is_set:
                 promise -= np.nan_to_num(monotone, nan=2.0)
             is_by_evidence = by in ("pvalue", "nonmonotone") and not limits.are_exact
-            return np.asarray(promise * limits.rows if is_by_evidence else promise)
+            return promise * limits.rows if is_by_evidence else promise
 
-    def _needed_sums(self, threshold: Threshold) -> Matrix:
+    def _needed_sums(self, threshold: Threshold) -> Array:
         if self._last is None or not np.array_equal(self._last[0], threshold):
-            is_low = np.asarray(threshold >= (0 if self._goal.by == "pvalue" else math.inf))
+            is_low = np.greater_equal(threshold, 0 if self._goal.by == "pvalue" else math.inf)
             needed: Any = -np.inf  # which any pair reaches
             if not is_low.all():
                 with np.errstate(over="ignore"):
                     needed = self._limits.to_sums(self._needed(np.where(is_low, -1.0, threshold)))
                 needed = np.where(is_low, -np.inf, needed) if is_low.any() else needed
+            needed = self._limits.device.put(needed)
             self._last = threshold, np.broadcast_to(needed, self._ceilings.sums.shape)
         return self._last[1]
 
@@ -182,7 +185,8 @@ class StatisticBounds(Bounds):
             return limits.needed((threshold - math.log(self._scales)) * (1 - 1e-9))
         if by == "phsic":
             with np.errstate(all="ignore"):  # Linear units may be out of range
-                excess = threshold * limits.rows / np.outer(*limits.units)
+                units = limits.device.put(limits.units[0])[:, None] * limits.units[1]
+                excess = threshold * limits.rows / units
             excess = np.where(np.isnan(excess), np.inf, excess)
             return limits.chance() - excess - _ROUNDING * limits.norms
         strength = -threshold - _ROUNDING

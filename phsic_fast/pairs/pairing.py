@@ -4,10 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
-from ..engine.jit.compiler import Flags, Indices, Matrix
-from ..engine.products.multiply import NumbaProducts, Products
+from ..engine.devices.device import PROCESSOR, Array, Device
+from ..engine.jit.compiler import Indices
 from ..engine.variable import Variable
 from ..null.score import Sample, Scale, Scales, Scores, scales_for
 from ..rows.feature_sets import FeatureSets
@@ -66,28 +64,28 @@ class Single(NamedTuple):
 
 
 class Bounds(ABC):
-    """What is known of the keys of all pairs, before they are scored."""
+    """What is known of the keys of all pairs, before they are scored. Arrays lie on the device."""
 
     @abstractmethod
-    def reaches(self, threshold: Threshold) -> Flags:
+    def reaches(self, threshold: Threshold) -> Array:
         """Say which pairs may have a key that is no larger."""
 
     @abstractmethod
-    def promise(self, threshold: Threshold) -> Matrix:
+    def promise(self, threshold: Threshold) -> Array:
         """Guess which pairs will rank best; they have the highest values."""
 
-    def tighten(self, is_open: Flags, threshold: Threshold, workers: Workers) -> None:  # noqa: B027
+    def tighten(self, is_open: Array, threshold: Threshold, workers: Workers) -> None:  # noqa: B027
         """Work as far as it pays to rule out open pairs. A later threshold is never looser."""
 
 
 class LeastKeys(Bounds):
-    def __init__(self, keys: Matrix) -> None:
+    def __init__(self, keys: Array) -> None:
         self._keys = keys
 
-    def reaches(self, threshold: Threshold) -> Flags:
-        return np.asarray(self._keys <= threshold)
+    def reaches(self, threshold: Threshold) -> Array:
+        return self._keys <= threshold
 
-    def promise(self, threshold: Threshold) -> Matrix:
+    def promise(self, threshold: Threshold) -> Array:
         return -self._keys
 
 
@@ -96,7 +94,7 @@ class Goal(NamedTuple):
 
     by: str
     threshold: Threshold  # as it now stands
-    monotone: Matrix | None = None  # the squared Spearman correlations, for "nonmonotone"
+    monotone: Array | None = None  # the squared Spearman correlations, for "nonmonotone"
 
 
 class Crossing(ABC):
@@ -122,7 +120,7 @@ class Pairing(NamedTuple):
     model: RowModel
     multiscale: bool
     is_symmetric: bool = False  # x and y are the same, and only pairs above the diagonal count
-    products: Products = NumbaProducts()
+    device: Device = PROCESSOR
 
 
 class PairTest(ABC):

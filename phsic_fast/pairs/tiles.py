@@ -73,12 +73,11 @@ class Complete(TileCrossing):
         limits = CompleteLimits(self._tiles)
         if self._can_prune:
             ceilings = Ceilings(
-                limits.spectra(), self._tiles[0].is_symmetric, None, self._tiles[0].products
+                limits.spectra(), self._tiles[0].is_symmetric, None, self._tiles[0].device
             )
             return StatisticBounds(ceilings, limits, goal, scales, self._pair_seconds)
-        known = Known(
-            limits.to_sums(self._every_statistic(workers) / np.outer(*limits.pooled_norms))
-        )
+        strengths = self._every_statistic(workers) / np.outer(*limits.pooled_norms)
+        known = Known(limits.to_sums(limits.device.put(strengths)))
         return StatisticBounds(known, limits, goal, scales, 0.0)
 
     def sample(self, i: Indices, j: Indices, for_pvalues: bool, workers: Workers) -> Sample:
@@ -110,7 +109,7 @@ class WithMissing(TileCrossing):
         if not self._can_prune or self._shape[0] * self._shape[1] <= _FEW_PAIRS:
             return None
         limits, tile = MissingLimits(self._tiles, goal, workers), self._tiles[0]
-        ceilings = Ceilings(limits.spectra(), tile.is_symmetric, limits.shifts, tile.products)
+        ceilings = Ceilings(limits.spectra(), tile.is_symmetric, limits.shifts, tile.device)
         return StatisticBounds(ceilings, limits, goal, scales, self._pair_seconds)
 
     def sample(self, i: Indices, j: Indices, for_pvalues: bool, workers: Workers) -> Sample:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine import costs
-from ..engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix, Stack
+from ..engine.devices.device import Array
+from ..engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix
 from ..inputs.groups import later_rows, split_rows
 from ..inputs.options import MIN_ROWS
 from ..null.exchangeable import Exchangeable
@@ -29,7 +30,13 @@ _FEW_PAIRS = 64  # which are sooner scored than bounded
 class _Component(NamedTuple):
     x: FeatureSet
     y: FeatureSet
-    applies: Flags  # to each pair, or what broadcasts to them
+    # It applies to a pair if the `join` of its two variables' flags is true.
+    x_flags: Flags
+    y_flags: Flags
+    join: np.ufunc = np.logical_and
+
+    def applies(self, i: Any, j: Any) -> Any:
+        return self.join(self.x_flags[i], self.y_flags[j])
 
 
 class WeightedChiSquare(PairTest):
@@ -40,63 +47,69 @@ class WeightedChiSquare(PairTest):
         assert x is not None
         assert y is not None
         self._pairing, self._model = pairing, model
-        every = np.ones((len(x.are_autocorrelated), len(y.are_autocorrelated)), bool)
-        self._components = [_Component(x.levels, y.levels, every)]
+        flags = x.are_autocorrelated, y.are_autocorrelated
+        every = np.ones_like(flags[0]), np.ones_like(flags[1])
+        self._components = [_Component(x.levels, y.levels, *every)]
         if model.structure:
             join = np.logical_or if model.lags else np.logical_and  # one side can blur a lag
-            applies = join.outer(x.are_autocorrelated, y.are_autocorrelated)
-            self._components.append(_Component(x.whitened, y.whitened, applies))
+            self._components.append(_Component(x.whitened, y.whitened, *flags, join))
         if pairing.multiscale:
             self._components += [
-                _Component(x.narrow, y.levels, every),
-                _Component(x.levels, y.narrow, every),
+                _Component(x.narrow, y.levels, *every),
+                _Component(x.levels, y.narrow, *every),
             ]
-        counts = sum(component.applies.view(np.int8) for component in self._components)
-        self._log_tries = (np.log(np.arange(1, 5) * (2 * model.lags + 1)))[counts - 1]
         # From `bound`, as [component, x, y].
-        self._least_log_pvalues: Stack | None = None
-        self._best_lags: Any = None
+        self._least_log_pvalues: Array | None = None
+        self._best_lags: Array = None
+
+    def _log_tries(self, applying: Any) -> Any:
+        """Take the flags of each component."""
+        return np.log(sum(applying, np.float64(0)) * (2 * self._model.lags + 1))
 
     @functools.cached_property
     def _exact(self) -> Exact:
         return _measuring(self._pairing)
 
     def bound(self, goal: Goal, workers: Workers) -> Bounds | None:
-        model, (x, y, every) = self._model, self._components[0]
+        model, device, (x, y, *flags, _) = self._model, self._pairing.device, self._components[0]
         if goal.by != "pvalue" and not model.residualiser:
             return None if model.lags else self._exact.bound(goal, workers)
-        if every.size <= _FEW_PAIRS:
+        shape = len(self._components), len(flags[0]), len(flags[1])
+        if shape[1] * shape[2] <= _FEW_PAIRS:
             return None
-        least = self._least_log_pvalues = np.zeros((len(self._components), *every.shape))
-        self._best_lags = np.zeros(least.shape, np.int64)
+        least = self._least_log_pvalues = device.zeros(shape)
+        self._best_lags = device.zeros(shape, np.int64)
+        applying = [c.join(device.put(c.x_flags)[:, None], c.y_flags) for c in self._components]
+        log_tries = self._log_tries(applying)
         for at, component in reversed(list(enumerate(self._components))):
-            if component.applies.any():
+            if applying[at].any():
                 bounds = bound_component(component.x, component.y, self._pairing, workers)
-                least[at] = np.minimum(bounds.log_pvalue + self._log_tries, 0.0) * component.applies
+                least[at] = np.minimum(bounds.log_pvalue + log_tries, 0.0) * applying[at]
                 self._best_lags[at] = bounds.lags
         if goal.by == "pvalue":
             return LeastKeys(least.min(axis=0))
         if goal.by == "phsic":
-            return LeastKeys(-bounds.phsic * np.outer(x.totals, y.totals))
+            return LeastKeys(-bounds.phsic * x.totals[:, None] * y.totals)
         return LeastKeys(-bounds.strength * (1 if goal.by == "strength" else model.places.rows))
 
     def score(self, i: Indices, j: Indices, workers: Workers, log_levels: Any = 0.0) -> Scores:
         model, pairs = self._model, np.column_stack([i, j])
-        is_wanted = np.array([component.applies[i, j] for component in self._components])
+        is_wanted = np.array([component.applies(i, j) for component in self._components])
+        log_tries = self._log_tries(is_wanted)
         lags = np.full(is_wanted.shape, ANY_LAG if model.lags else 0)
         if self._least_log_pvalues is not None:
-            is_wanted &= self._least_log_pvalues[:, i, j] <= log_levels
-            lags = self._best_lags[:, i, j]
+            is_wanted &= np.asarray(self._least_log_pvalues[:, i, j] <= log_levels)
+            lags = np.asarray(self._best_lags[:, i, j])
         results = np.zeros((*is_wanted.shape, 5))
         for k, at in enumerate(map(np.flatnonzero, is_wanted)):
             results[k, at] = self._compare(k, pairs[at], lags[k, at], workers)
         best = results[results[:, :, LOG_P].argmin(axis=0), np.arange(len(i))]
-        log_pvalue, lag = np.minimum(best[:, LOG_P] + self._log_tries[i, j], 0.0), best[:, LAG]
+        log_pvalue, lag = np.minimum(best[:, LOG_P] + log_tries, 0.0), best[:, LAG]
         if not model.residualiser:
             phsic, strength = np.full((2, len(i)), np.nan)
             return Scores(phsic, strength, log_pvalue, np.zeros(len(i)), lag)
 
-        levels, (x, y, _) = results[0], self._components[0]
+        levels, (x, y, *_) = results[0], self._components[0]
         moved = np.flatnonzero((lag != levels[:, LAG]) | ~is_wanted[0])
         levels[moved] = self._compare(0, pairs[moved], lag[moved].astype(np.int64), workers)
         rows, excess, norms = levels[:, ROWS], levels[:, EXCESS], levels[:, NORMS]
@@ -107,7 +120,7 @@ class WeightedChiSquare(PairTest):
     def _compare(
         self, component: int, pairs: IndexMatrix, lags: Indices, workers: Workers
     ) -> Matrix:
-        (x, y, _), places, out = (
+        (x, y, *_), places, out = (
             self._components[component],
             self._model.places,
             np.empty((len(pairs), 5)),

@@ -41,16 +41,26 @@ class Workers(NamedTuple):
             raise CancelledError
 
     def map(
-        self, work: Callable[[T, "Workers"], R], tasks: Iterable[T], seconds: float = math.inf
+        self,
+        work: Callable[[T, "Workers"], R],
+        tasks: Iterable[T],
+        seconds: float = math.inf,
+        at_once: float = math.inf,
     ) -> Generator[R, None, None]:
         """Yield `work(task, workers)` in order, so that sums never depend on the thread count.
 
         `seconds` is a rough estimate of all the work. A task uses the `workers` it is given
-        for any work of its own, which then stops when the caller does.
+        for any work of its own, which then stops when the caller does. If only so many tasks may
+        run `at_once`, they share out the threads.
         """
         tasks = list(tasks)
-        if len(tasks) > 1 and seconds > _WORTH_THREADS_SECONDS and self.threads > 1:
-            yield from _map_on_threads(work, tasks, self.threads)
+        if (
+            len(tasks) > 1
+            and seconds > _WORTH_THREADS_SECONDS
+            and self.threads > 1
+            and at_once >= 2
+        ):
+            yield from _map_on_threads(work, tasks, int(min(self.threads, at_once)), self)
             return
         for task in tasks:
             self.check()
@@ -79,11 +89,11 @@ def spans(count: int, step: int) -> list[slice]:
 
 
 def _map_on_threads(
-    work: Callable[[T, Workers], R], tasks: list[T], threads: int
+    work: Callable[[T, Workers], R], tasks: list[T], threads: int, caller: Workers
 ) -> Generator[R, None, None]:
     # The pool lives for one call: a pool that outlived a fork would hang the child.
     cancelled = threading.Event()
-    inner = Workers(1, cancelled)
+    inner = Workers(caller.threads // threads, cancelled)
     pending: deque[tuple[Future[R], T]] = deque()
 
     def next_result() -> R:
@@ -100,6 +110,7 @@ def _map_on_threads(
     pool = ThreadPoolExecutor(threads - 1, thread_name_prefix="phsic")
     try:
         for task in tasks:
+            caller.check()
             pending.append((pool.submit(work, task, inner), task))
             if len(pending) > 4 * threads:  # bounds the memory of unread results
                 yield next_result()

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine.jit.compiler import Indices
-from ..engine.products.multiply import Products
 from ..inputs.aligned import check_aligned
 from ..inputs.tables import RawTable, column_names, read_table, take_all_out
 from ..kernels import Delta
@@ -35,7 +34,6 @@ class Arranged(NamedTuple):
     table: Table
     split: int | None  # columns before it pair with columns from it on; None pairs all
     multiscale: bool
-    products: Products
     left_out: dict[Hashable, str]
     target: WideTarget | None = None
 
@@ -118,7 +116,7 @@ def arrange(inputs: Inputs, options: Options) -> Arranged:
     table = table.without_blank_rows()
     target = side and WideTarget.prepare(side, whole, table, options.multiscale, workers)
     split = len(tables["table"].names) if len(tables) > 1 else None
-    return Arranged(table, split, options.multiscale, options.products, left_out, target)
+    return Arranged(table, split, options.multiscale, left_out, target)
 
 
 def require_feasible(table: Table, options: Options) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..engine import costs
 from ..engine.batch import Batch, join, summarise_batch
+from ..engine.devices.device import PROCESSOR, Device
 from ..engine.features.maps import EXACT, Accuracy
 from ..engine.gram.triangles import MAX_COLUMNS
 from ..engine.jit.compiler import Indices
@@ -24,7 +25,9 @@ from ..runtime.limits import require_affordable, require_quadratic
 from ..runtime.workers import TASK_SECONDS, Workers, spans
 from ..tables.table import Table
 
-_WIDEST, _WIDEST_WITH_MISSING = 1024, 704  # such a pair takes 300 bytes in its tile
+_WIDEST, WIDEST_WITH_MISSING = 1024, 704  # such a pair takes 300 bytes in its tile
+_CELL_BYTES = 16  # of rounded features, roughly
+_TILES_AT_ONCE = 2  # on a GPU, which multiplies one while the processor scores another
 _MATRIX_CUTS = 8  # its last digits depend on its tiles, which so must not depend on the threads
 
 
@@ -38,6 +41,11 @@ class Needs(NamedTuple):
     ranks: bool = False
     associating: bool = False  # whether every pair's association is measured
     tolerance: float = TOLERANCE
+    device: Device = PROCESSOR
+
+    def pair_bytes(self, table: Table) -> int:
+        """Bound the memory that a pair takes on the device, while its tile is in hand."""
+        return 80 + 60 * self.multiscale + 170 * (not table.model.is_exchangeable)
 
     def narrowings(self, table: Table) -> int:
         """Return at how many bandwidths exact statistics will be wanted."""
@@ -53,13 +61,11 @@ class Needs(NamedTuple):
         by_triangles = rows * rows / 2 * (costs.TRIANGLE_ENTRY + costs.MULTIPLY * self.partners)
         without = self.partners * alone + rows * costs.LAY_OUT_ROW
         without = without if has_missing else np.minimum(without, by_triangles)
+        term = self.device.discount * costs.integer_product(rows / 4)
         if self.scored_share < 1:
-            accuracy, each = (
-                pruning_accuracy(table.rows),
-                costs.PRUNING_TERMS * costs.integer_product(rows / 4),
-            )
+            accuracy, each = pruning_accuracy(table.rows), costs.PRUNING_TERMS * term
         elif self.tolerance >= matrix.TOLERANCE and not has_missing:
-            accuracy, each = matrix.ACCURACY, costs.MATRIX_TERMS * costs.integer_product(rows / 4)
+            accuracy, each = matrix.ACCURACY, costs.MATRIX_TERMS * term
         else:
             accuracy, each = EXACT, rows * costs.EXACT_PAIR_ROW
         making = costs.FITTING_MAP * (3 if accuracy == EXACT else 1) + 2 * rows * costs.FEATURES_ROW
@@ -74,6 +80,7 @@ class Block:
     batches: list[list[Batch]]  # [narrowing][group]
     ranked: "Block | None" = None  # of the mid-ranks
     feature_sets: FeatureSets | None = None
+    device: Device = PROCESSOR
 
     @property
     def traits(self) -> Traits:
@@ -96,7 +103,7 @@ class Block:
         ranked = self.ranked and self.ranked.take(chosen)
         sets = self.feature_sets and self.feature_sets.take(chosen)
         columns, positions = self.columns[chosen], self.positions[chosen]
-        return Block(self.table, columns, positions, batches, ranked, sets)
+        return Block(self.table, columns, positions, batches, ranked, sets, self.device)
 
     def __sizeof__(self) -> int:
         """Dask places and spills blocks by this. It allows for the rounded features to come."""
@@ -111,15 +118,10 @@ def cut_columns(
     table: Table, split: int | None, needs: Needs, threads: int, most_bytes: float
 ) -> list[Indices]:
     """Return each block's columns. None straddles `split`, or mixes kinds of column."""
-    widest = _WIDEST_WITH_MISSING if table.has_missing.any() else _WIDEST
-    widest = widest if needs.accuracy(table) else MAX_COLUMNS
-    if table.rows > 1000:  # rounded features take about 16 bytes a cell
-        widest = min(widest, max(64, table.columns.room // (16 * table.rows)))
-    cuts = _MATRIX_CUTS if needs.tolerance > TOLERANCE else max(3, int((4 * threads) ** 0.5))
-    width = min(widest, max(64, -(-table.size // cuts)))
     adjusted = 0.0 if table.model.is_exchangeable else bytes_a_column(table.model, needs.multiscale)
     each = max(table.raw.source.nbytes / table.size, adjusted / 2, 1)
-    width, columns = max(int(min(width, most_bytes / each)), 1), np.arange(table.size)
+    width = max(int(min(_width(table, needs, threads), most_bytes / each)), 1)
+    columns = np.arange(table.size)
     codes = np.array([kernel.form.code for kernel in table.kernels])
     classes = np.ravel_multi_index(
         (columns >= (split or 0), ~table.has_missing, codes, table.is_time),
@@ -127,6 +129,21 @@ def cut_columns(
     )
     members = (columns[classes == kind] for kind in np.unique(classes))
     return [cut for alike in members for cut in np.array_split(alike, -(-len(alike) // width))]
+
+
+def _width(table: Table, needs: Needs, threads: int) -> float:
+    accuracy, room = needs.accuracy(table), needs.device.room / _TILES_AT_ONCE
+    widest = WIDEST_WITH_MISSING if table.has_missing.any() else _WIDEST
+    widest = widest if accuracy else MAX_COLUMNS
+    is_bounded = table.model.adjusts_every_pair and needs.scored_share < 1
+    is_rounded = accuracy not in (None, EXACT) and table.kernel.form.code == GAUSSIAN
+    if (is_bounded or is_rounded) and not (needs.associating or table.has_missing.all()):
+        widest, threads = widest * needs.device.widening, threads // needs.device.widening
+    if table.rows > 1000:
+        widest = min(widest, max(64, table.columns.room // (_CELL_BYTES * table.rows)))
+    cuts = _MATRIX_CUTS if needs.tolerance > TOLERANCE else max(3, int((4 * threads) ** 0.5))
+    fitting = (room / needs.pair_bytes(table)) ** 0.5, room / (8 * _CELL_BYTES * table.rows)
+    return float(min(widest, max(64, -(-table.size // cuts)), *fitting))
 
 
 def require_affordable_summaries(table: Table, needs: Needs, workers: Workers) -> None:
@@ -152,7 +169,8 @@ def summarise_block(
         sets = FeatureSets.join(
             list(workers.map(lambda at, _: make(table.variables(columns[at])), cuts))
         )
-    return Block(table, columns, positions, _batches(table, columns, needs, workers), ranked, sets)
+    batches = _batches(table, columns, needs, workers)
+    return Block(table, columns, positions, batches, ranked, sets, needs.device)
 
 
 def _batches(table: Table, columns: Indices, needs: Needs, workers: Workers) -> list[list[Batch]]:

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.devices.device import PROCESSOR, Device
 from ..engine.jit.compiler import Indices
 from ..inputs.tables import RawTable
 from ..kernels import Kernel
@@ -22,7 +23,7 @@ from ..runtime.blas import one_blas_thread
 from ..runtime.workers import Workers
 from ..tables.table import Table
 from .blocks import Block, Needs, summarise_block
-from .runner import Keep, Outlines, Work
+from .runner import Keep, Outlines, Work, work_on
 from .tiling import TilePlan, outline
 
 _MOST_BYTES = 1 << 27  # of a block's cells
@@ -31,7 +32,7 @@ _RECOUNT_SECONDS = 0.5
 
 
 class Cluster:
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Any, device: Device = PROCESSOR) -> None:
         if not (hasattr(client, "nthreads") and hasattr(client, "submit")):
             raise TypeError(f"client must be a dask.distributed.Client, got {client!r}")
         if client.status != "running":
@@ -44,6 +45,9 @@ class Cluster:
             warn("client has no workers yet, so the screen waits for some.")
         limits = filter(None, (worker["memory_limit"] for worker in workers))
         self.block_bytes = min([_MOST_BYTES, *(limit / _BLOCKS_IN_MEMORY for limit in limits)])
+        self.device = device
+        if device is not PROCESSOR:  # this machine need have no GPU
+            self.device = self._submit("device", partial(_open, device)).result()
 
     @property
     def workers(self) -> Workers:
@@ -119,6 +123,12 @@ class _Cancellation:
         return self._task is None or bool(self._task.state == "cancelled")
 
 
+def _open(device: Device) -> Device:
+    from distributed import get_worker
+
+    return device.opened(get_worker().state.nthreads)
+
+
 @one_blas_thread()
 def _make_block(
     parcel: list[tuple[RawTable, Kernel, RowModel]],
@@ -136,4 +146,4 @@ def _make_block(
 
 @one_blas_thread()
 def _run_tile(work: Work, tile: TilePlan, x: Block, y: Block) -> Any:
-    return work(tile.sides(x, y), Workers(1, _Cancellation()))
+    return work_on(tile, work, x, y, Workers(1, _Cancellation()))

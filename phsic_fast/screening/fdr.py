@@ -81,7 +81,7 @@ class FdrSearch(Search):
             is_due = is_open & bounds.reaches(lowest)
             is_open &= ~is_due
             counts[:-1] = [np.count_nonzero(is_open & bounds.reaches(at)) for at in self.grid[:-1]]
-        places = np.flatnonzero(is_due)
+        places = np.asarray(np.flatnonzero(is_due))
         listed = ranker.score("pvalue", places, self.grid[0]) if len(places) else NO_PAIRS
         listed = ranker.rank(self.by, listed.take(listed.key <= self.grid[0]))
         return TileResult(listed, skipped, places, unscored=counts)

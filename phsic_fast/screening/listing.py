@@ -91,7 +91,7 @@ def _collect(
 def _search_for(arranged: Arranged, cut: Cut, workers: Workers) -> tuple[Search, float]:
     """Also guess how many pairs it will list. Refuse a list that would not fit in memory."""
     total, size = arranged.pairs, arranged.table.size
-    common = cut.by, arranged.multiscale, arranged.target, arranged.products, total
+    common = cut.by, arranged.multiscale, arranged.target, total
     if cut.fdr:
         share = _share_listed(arranged, cut.fdr, workers)
         require_room(share * total)

@@ -44,6 +44,7 @@ def pairwise(
     given: Any = None,
     time: Any = None,
     layer: str | None = None,
+    device: Any = None,
     kernel: Kernel | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -73,7 +74,9 @@ def pairwise(
     check_choice("measure", measure, (*MEASURES, "association", "pvalue"))
     time = time if measure == "pvalue" else False
     rows = {"groups": groups, "given": given, "time": time, "layer": layer}
-    options = Options.checked(top=None, kernel=kernel, n_jobs=n_jobs, progress=progress, **rows)
+    machine = {"device": device, "n_jobs": n_jobs, "progress": progress}
+    options = Options.checked(top=None, kernel=kernel, **rows, **machine)
+    runner = Local(options.workers, options.device)
     inputs = read_inputs(table, other, options)
     first, second = inputs.tables["table"], inputs.tables.get("other", inputs.tables["table"])
     down, across = pd.Index(first.names), pd.Index(second.names)
@@ -83,15 +86,17 @@ def pairwise(
     )
     out = np.empty((len(down), len(across)))
     if measure == "pvalue":
-        _fill_pvalues(inputs, options, out)
+        _fill_pvalues(inputs, options, runner, out)
     else:
-        _fill_measures(inputs, measure, options, out)
+        _fill_measures(inputs, measure, options, runner, out)
     result = pd.DataFrame(out, down, across, copy=False)
     result.attrs.update(given=list(inputs.model.given), measure=measure)
     return result
 
 
-def _fill_measures(inputs: Inputs, measure: str, options: Options, out: Matrix) -> None:
+def _fill_measures(
+    inputs: Inputs, measure: str, options: Options, runner: Local, out: Matrix
+) -> None:
     model, raws = inputs.model, list(inputs.tables.values())
     if model.covariates and measure not in _WITH_COVARIATES:
         allowed = ", ".join(_WITH_COVARIATES)
@@ -105,7 +110,7 @@ def _fill_measures(inputs: Inputs, measure: str, options: Options, out: Matrix) 
     require_feasible(table, options)
     table, determined = table.fitted(options.workers)
     split = len(out) if raws[1:] else None
-    arranged = Arranged(table.without_blank_rows(), split, False, options.products, {})
+    arranged = Arranged(table.without_blank_rows(), split, False, {})
     # The diagonals that "unbiased" needs are beyond the integer products.
     tolerance = matrix.TOLERANCE / (1 + (measure == "unbiased"))
     is_small = arranged.pairs * table.rows < _SMALL
@@ -114,16 +119,14 @@ def _fill_measures(inputs: Inputs, measure: str, options: Options, out: Matrix) 
         needs = needs._replace(scored_share=0.0, associating=True)
 
     def fill(tile: BlockPair, workers: Workers) -> None:
-        values = _measure(
-            tile._replace(products=options.products), measure, needs.tolerance, workers
-        )
+        values = _measure(tile, measure, needs.tolerance, workers)
         if tile.is_diagonal:
             values = np.where(np.tri(len(values), dtype=bool), values.T, values)
         out[_places(tile.x.positions, tile.y.positions - (split or 0))] = values
         if split is None:
             out[_places(tile.y.positions, tile.x.positions)] = values.T
 
-    runner, remedy = Local(options.workers), "Use screen, which skips weak pairs."
+    remedy = "Use screen, which skips weak pairs."
     tiles = prepare_tiles(runner, arranged, needs, options.progress, "This matrix", remedy)
     run_tiles(runner, tiles, lambda: fill, lambda *_: None, "Measuring pairs", options.progress)
     if measure != "n":
@@ -171,7 +174,7 @@ def _terms(tile: Tile, has_missing: bool, workers: Workers) -> Terms:
     return Terms.of(x[:, None], y, terms[0], terms[-1])
 
 
-def _fill_pvalues(inputs: Inputs, options: Options, out: Matrix) -> None:
+def _fill_pvalues(inputs: Inputs, options: Options, runner: Local, out: Matrix) -> None:
     """A column that a screen leaves out has a p of 1 if it is constant, and otherwise none."""
     raws = [inputs.model.rows_of(raw) for raw in inputs.tables.values()]
     down, across = (pd.Index(raw.names, tupleize_cols=False) for raw in (raws[0], raws[-1]))
@@ -187,7 +190,7 @@ def _fill_pvalues(inputs: Inputs, options: Options, out: Matrix) -> None:
         np.fill_diagonal(out, np.where(down.isin(list(left_out)), np.nan, 0.0))
     out[down.isin(flat)] = out[:, across.isin(flat)] = 1.0
     if arranged:
-        listing = list_pairs(arranged, options.cut, options.workers, None, options.progress)
+        listing = list_pairs(arranged, options.cut, options.workers, runner, options.progress)
         names = pd.Index(arranged.table.names, tupleize_cols=False)
         (x, y), pvalues = listing.listed.pairs.T, np.exp(listing.listed.scores.log_pvalue)
         i, j = down.get_indexer(names)[x], across.get_indexer(names)[y]

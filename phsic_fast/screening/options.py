@@ -1,9 +1,10 @@
 """The options of a screen, checked once."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..engine.products.multiply import NumbaProducts, Products
+from ..engine.devices.choice import as_device
+from ..engine.devices.device import Device
 from ..inputs.options import (
     as_workers,
     check_choice,
@@ -47,7 +48,7 @@ class Options:
     client: Any
     workers: Workers
     progress: bool | None
-    products: Products = field(default_factory=NumbaProducts)
+    device: Device
 
     @property
     def table_kernel(self) -> Kernel:
@@ -70,6 +71,7 @@ class Options:
         multiscale: Any = False,
         distinct: Any = False,
         client: Any = None,
+        device: Any = None,
         kernel: Any = None,
         n_jobs: Any = None,
         progress: Any = None,
@@ -93,4 +95,6 @@ class Options:
         top = None if top is None or fdr or per_column else check_count("top", top)
         cut, workers = Cut(by, top, fdr, per_column, distinct), as_workers(n_jobs).counted()
         rows = RowOptions(groups, given, time, check_lags(lags, time), layer)
-        return cls(cut, rows, target, multiscale, kernel, client, workers, progress)
+        return cls(
+            cut, rows, target, multiscale, kernel, client, workers, progress, as_device(device)
+        )

@@ -79,12 +79,12 @@ class Ranker:
         if by == "association":
             if self._model.lags:  # which only the test can find
                 return None
-            keys, (i, j) = np.zeros(is_open.shape), np.nonzero(is_open)
+            keys, (i, j) = np.zeros(is_open.shape), np.nonzero(np.asarray(is_open))
             keys[i, j] = _key(self._associations(i, j, 0 * i))
-            return LeastKeys(keys)
+            return LeastKeys(self._tile.device.put(keys))
         if by == "nonmonotone" and self._by_ranks:
             test, monotone = self._of_ranks
-            return test.bound(Goal(by, threshold, monotone), self._workers)
+            return test.bound(Goal(by, threshold, self._tile.device.put(monotone)), self._workers)
         return self._test.bound(Goal(by, threshold), self._workers)
 
     def score(self, by: str, places: Indices, threshold: Threshold) -> PairList:

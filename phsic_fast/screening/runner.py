@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ..engine.devices.device import PROCESSOR, Device
 from ..engine.jit.compiler import Indices
 from ..runtime.limits import require_affordable
 from ..runtime.progress import Progress
@@ -30,6 +31,9 @@ class Runner(Protocol):
     @property
     def block_bytes(self) -> float: ...
 
+    @property
+    def device(self) -> Device: ...
+
     def summarise(self, table: Table, cuts: list[Indices], needs: Needs) -> Outlines:
         """Make and keep a block of each cut, and yield their outlines in any order."""
 
@@ -44,8 +48,8 @@ class Runner(Protocol):
 class Local:
     block_bytes = math.inf
 
-    def __init__(self, workers: Workers) -> None:
-        self.workers = workers
+    def __init__(self, workers: Workers, device: Device = PROCESSOR) -> None:
+        self.workers, self.device = workers, device.opened()
         self._blocks: dict[int, Block] = {}
 
     def summarise(self, table: Table, cuts: list[Indices], needs: Needs) -> Outlines:
@@ -64,21 +68,28 @@ class Local:
         self, tiles: list[TilePlan], latest: Callable[[], Work], keep: Keep
     ) -> Generator[TilePlan, None, None]:
         def run_one(tile: TilePlan, workers: Workers) -> TilePlan:
-            sides = tile.sides(self._blocks[tile.x_block], self._blocks[tile.y_block])
-            keep(tile, latest()(sides, workers))  # on this thread, so that its next tile learns
+            blocks = self._blocks[tile.x_block], self._blocks[tile.y_block]
+            # It is kept on this thread, so that its next tile learns.
+            keep(tile, work_on(tile, latest(), *blocks, workers=workers))
             return tile
 
-        return self.workers.map(run_one, tiles)
+        fitting = self.device.room / max((tile.nbytes for tile in tiles), default=1)
+        return self.workers.map(run_one, tiles, at_once=min(fitting, len(tiles)))
 
     def close(self) -> None:
         self._blocks.clear()
+
+
+def work_on(tile: TilePlan, work: Work, x: Block, y: Block, workers: Workers) -> Any:
+    with x.device.working():
+        return work(tile.sides(x, y), workers)
 
 
 def prepare_tiles(
     runner: Runner, arranged: Arranged, needs: Needs, progress: bool | None, job: str, remedy: str
 ) -> list[TilePlan]:
     """Summarise the columns and plan the tiles, or refuse a `job` that would take too long."""
-    table, split = arranged.table, arranged.split
+    table, split, needs = arranged.table, arranged.split, needs._replace(device=runner.device)
     require_affordable_summaries(table, needs, runner.workers)
     cuts = cut_columns(table, split, needs, runner.workers.threads, runner.block_bytes)
     parts: list[Part] = []

@@ -22,6 +22,7 @@ from .cluster import Cluster
 from .listing import Listing, list_pairs
 from .options import DEFAULT_TOP, Options
 from .ranking import SIGNIFICANT
+from .runner import Local
 
 MATTERS = 0.3  # an association
 _CHECKED_PAIRS, _CHECKED_RESIDUALS = 1000, 20  # for autocorrelation
@@ -45,6 +46,7 @@ def screen(
     multiscale: bool = False,
     distinct: bool = False,
     client: Any = None,
+    device: Any = None,
     kernel: Kernel | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -89,6 +91,9 @@ def screen(
         Skip pairs of near-duplicate columns, and pairs that repeat a better one through them.
     client : dask.distributed.Client, optional
         Run the pairs on this cluster.
+    device : str or torch.device, optional
+        A GPU, such as "cuda" or "cuda:1", on which to rule out the weak pairs. It needs the extra
+        `gpu`, and gives the same list. With `client`, it is each worker's own.
     kernel : kernel, optional
         For the numeric columns; by default `Gaussian()`. Unordered categories always get `Delta()`.
     n_jobs : int, optional
@@ -125,7 +130,8 @@ class Result(NamedTuple):
 
 def run_screen(table: Any, other: Any, options: Options) -> Result:
     cut, workers = options.cut, options.workers
-    runner = None if options.client is None else Cluster(options.client)
+    client, device = options.client, options.device
+    runner = Local(workers, device) if client is None else Cluster(client, device)
     with HeadStart(first_result.OF_A_SCREEN, workers):
         inputs = read_inputs(table, other, options)
         arranged = arrange(inputs, options)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine.jit.compiler import Indices
-from ..engine.products.multiply import Products
 from ..runtime.workers import Workers
 from .ranking import PairList, Ranker
 from .target import WideTarget
@@ -36,11 +35,10 @@ class Search(ABC):
     by: str
     multiscale: bool
     target: WideTarget | None
-    products: Products
     pairs: int  # in all tiles
 
     def __call__(self, tile: BlockPair, workers: Workers) -> TileResult:
-        tile = tile._replace(target=self.target, products=self.products)
+        tile = tile._replace(target=self.target)
         return self.search_tile(tile, Ranker(tile, self.multiscale, workers), workers)
 
     @abstractmethod
@@ -97,9 +95,10 @@ class TopSearch(Search):
             if bounds and not is_last:  # the likeliest pairs raise the threshold for the others
                 urgency = top.urgency(bounds.promise(threshold), tile).ravel()[places]
                 now = batch + min(batch // 4, 2 * math.isqrt(batch))
-                places, batch = np.sort(places[np.argpartition(-urgency, now)[:now]]), 2 * batch
+                places = np.sort(np.asarray(places[np.argpartition(-urgency, now)[:now]]))
+                batch *= 2
             if len(places):
-                top.add(ranker.score(self.by, places, threshold))
+                top.add(ranker.score(self.by, np.asarray(places), threshold))
                 top.tighten()
             if is_last:
                 break

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..engine import costs
 from ..engine.batch import Shape
+from ..engine.devices.device import Array, Device
 from ..engine.jit.compiler import Flags, IndexMatrix, Indices
 from ..engine.planner import selected_seconds, tile_seconds
-from ..engine.products.multiply import NumbaProducts, Products
 from ..engine.routes.route import TOLERANCE, Job, Tile
 from ..engine.shared_rows import shared_seconds, shared_tile_seconds
 from ..engine.summarise import summary_seconds
@@ -23,7 +23,7 @@ from ..rows.feature_sets import seconds_a_column
 from ..rows.model import RowModel
 from ..runtime.workers import spans
 from ..tables.table import Table
-from .blocks import Block, Needs
+from .blocks import WIDEST_WITH_MISSING, Block, Needs
 from .target import WideTarget
 
 _SLOW_SECONDS = 1.0
@@ -39,7 +39,10 @@ class BlockPair(NamedTuple):
     is_diagonal: bool
     scored: Indices | None = None  # the places that an earlier visit dealt with
     target: WideTarget | None = None  # for which y stands
-    products: Products = NumbaProducts()
+
+    @property
+    def device(self) -> Device:
+        return self.x.device
 
     @property
     def has_missing(self) -> bool:
@@ -48,9 +51,7 @@ class BlockPair(NamedTuple):
     def pairing(self, multiscale: bool) -> Pairing:
         y = self.target.operand if self.target else self.y
         model = self.x.table.model
-        return Pairing(
-            self.x, y, self._crossing, model, multiscale, self.is_diagonal, self.products
-        )
+        return Pairing(self.x, y, self._crossing, model, multiscale, self.is_diagonal, self.device)
 
     def _crossing(self, scale: Scale) -> Crossing:
         if self.target:
@@ -61,7 +62,7 @@ class BlockPair(NamedTuple):
     def tiles(self, scale: Scale) -> list[Tile]:
         groups = zip(self.x.batches[scale[0]], self.y.batches[scale[1]], strict=True)
         is_symmetric = self.is_diagonal and scale[0] == scale[1]
-        return [Tile(x, y, is_symmetric, products=self.products) for x, y in groups]
+        return [Tile(x, y, is_symmetric, device=self.device) for x, y in groups]
 
     def share_enough(self) -> Flags:
         """Say which pairs have enough rows in some group, or under covariates in all together."""
@@ -80,14 +81,21 @@ class BlockPair(NamedTuple):
             enough |= counts >= MIN_ROWS
         return enough
 
-    def open_pairs(self) -> tuple[Flags, int]:
+    def are_counted(self) -> Array:
+        i, j = (np.arange(len(side.columns), dtype=np.int32) for side in (self.x, self.y))
+        if self.is_diagonal:
+            return self.device.put(i[:, None]) < j
+        return ~self.device.zeros((len(i), len(j)), np.bool_)
+
+    def open_pairs(self) -> tuple[Array, int]:
         """Return the pairs to test, and how many others share too few rows."""
-        shape = len(self.x.columns), len(self.y.columns)
-        is_open = ~np.tri(*shape, dtype=bool) if self.is_diagonal else np.ones(shape, bool)
-        count = np.count_nonzero(is_open)
-        is_open &= self.share_enough()
+        is_open, skipped = self.are_counted(), 0
+        if self.has_missing:
+            enough = self.share_enough()
+            skipped = int(np.count_nonzero(is_open & ~enough))
+            is_open &= enough
         if self.scored is None:
-            return is_open, int(count - np.count_nonzero(is_open))
+            return is_open, skipped
         is_open.ravel()[self.scored] = False
         return is_open, 0
 
@@ -111,6 +119,7 @@ class TilePlan(NamedTuple):
     ys: Indices
     is_diagonal: bool
     seconds: float
+    nbytes: int  # of the device's memory, at the peak
     is_divisible: bool = False
     scored: Indices | None = None
 
@@ -182,7 +191,13 @@ def plan_tiles(
         else:
             seconds, is_divisible = _tile_seconds(table, x, y, needs, can_prune)
         seconds /= 1 + (x is y)
-        tiles.append(TilePlan(x.block, x.chosen, y.block, y.chosen, x is y, seconds, is_divisible))
+        sides, size = (x.block, x.chosen, y.block, y.chosen), len(x.chosen) * len(y.chosen)
+        tile = TilePlan(*sides, x is y, seconds, size * needs.pair_bytes(table), is_divisible)
+        # A column with missing values needs narrow partners.
+        if x.has_missing or y.has_missing:
+            tiles += _in_pieces(tile, WIDEST_WITH_MISSING, WIDEST_WITH_MISSING)
+        else:
+            tiles.append(tile)
     # Half tiles go last, where they fill the threads' idle time.
     return sorted(tiles, key=lambda tile: tile.is_diagonal)
 
@@ -193,6 +208,7 @@ def _tile_seconds(
     """Also say whether the tile's pairs are scored one by one, so that it may be cut up."""
     count, has_missing = len(x.chosen) * len(y.chosen), x.has_missing or y.has_missing
     share, seconds, is_divisible = needs.scored_share, 0.0, False
+    discount = needs.device.discount
     if needs.associating:
         seconds = 2 * count * costs.explaining(table.rows)
         if share < 1:
@@ -203,18 +219,17 @@ def _tile_seconds(
             return seconds, share == 1
     for i, j in [*x.traits.scales(y.traits, needs.multiscale), *ONE_SCALE * needs.ranks]:
         scoring = needs.for_pvalues * share * costs.SCORED_PAIR * len(table.spans)
-        seconds += costs.SCREENED_TILE + count * (costs.SCREENED_PAIR + scoring)
+        seconds += costs.SCREENED_TILE + count * (costs.SCREENED_PAIR * discount + scoring)
         for rows, a, b in zip(table.group_sizes, x.shapes[i], y.shapes[j], strict=True):
             each = (shared_seconds if has_missing else selected_seconds)(rows, a, b)
             if can_prune and a.form.code == b.form.code == GAUSSIAN:
-                seconds += count * (
-                    costs.bounded_pair(rows, a.nodes, b.nodes, has_missing) + share * each
-                )
+                bounding = discount * costs.bounded_pair(rows, a.nodes, b.nodes)
+                seconds += count * (bounding + has_missing * costs.overlap(rows) + share * each)
             elif has_missing:
                 whole = count * each if needs.for_pvalues else shared_tile_seconds(rows, a, b)
                 seconds, is_divisible = seconds + whole, is_divisible or whole == count * each
             else:
-                seconds += tile_seconds(Job(rows, a, b, count, needs.tolerance))
+                seconds += tile_seconds(Job(rows, a, b, count, needs.tolerance, needs.device))
     return seconds, is_divisible
 
 
@@ -222,7 +237,7 @@ def _adjusted_seconds(model: RowModel, needs: Needs) -> float:
     """Estimate the time for one pair."""
     rows, share = model.places.rows, needs.scored_share
     components = 1 + bool(model.structure) + 4 * needs.multiscale
-    bounding = costs.BOUNDED_ROW * (2 * model.lags + 1) * (share < 1)
+    bounding = costs.BOUNDED_ROW * needs.device.discount * (2 * model.lags + 1) * (share < 1)
     comparing = costs.COMPARED_ROW * (1 if share < 1 else 1 + model.lags)
     measuring = float(costs.LAGGED_PAIR + 2 * costs.scalar_summary(rows)) * (model.lags > 0)
     return components * rows * (bounding + share * comparing) + share * (
@@ -237,13 +252,18 @@ def divided(tile: TilePlan) -> list[TilePlan]:
     each = tile.seconds * (1 + tile.is_diagonal) / (len(tile.xs) * len(tile.ys))
     pairs = max(1, int(_SLOW_SECONDS / each))
     down = min(len(tile.xs), max(int(pairs**0.5), 0 if tile.is_diagonal else pairs // len(tile.ys)))
-    left = np.array_split(tile.xs, -(-len(tile.xs) // down))
-    across = -(-len(tile.ys) // (pairs // down))
-    right = left if tile.is_diagonal else np.array_split(tile.ys, across)
-    tiles = []
+    return _in_pieces(tile, down, pairs // down)
+
+
+def _in_pieces(tile: TilePlan, most_down: int, most_across: int) -> list[TilePlan]:
+    left = np.array_split(tile.xs, -(-len(tile.xs) // most_down))
+    right = left if tile.is_diagonal else np.array_split(tile.ys, -(-len(tile.ys) // most_across))
+    pieces = []
     for (i, xs), (j, ys) in itertools.product(enumerate(left), enumerate(right)):
         if not (tile.is_diagonal and j < i):
             is_half = tile.is_diagonal and i == j
-            seconds = each * len(xs) * len(ys) / (1 + is_half)
-            tiles.append(tile._replace(xs=xs, ys=ys, is_diagonal=is_half, seconds=seconds))
-    return tiles
+            share = len(xs) * len(ys) / (len(tile.xs) * len(tile.ys))
+            seconds = share * tile.seconds * (1 + tile.is_diagonal) / (1 + is_half)
+            sizes = seconds, int(share * tile.nbytes), tile.is_divisible
+            pieces.append(TilePlan(tile.x_block, xs, tile.y_block, ys, is_half, *sizes))
+    return pieces

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix, Vector
+from ..engine.devices.device import Array
+from ..engine.jit.compiler import Flags, IndexMatrix, Indices, Vector
 from .ranking import NO_PAIRS, PairList
 from .tiling import BlockPair
 
@@ -18,13 +19,13 @@ class TopK:
         self._parts, self._fresh = [NO_PAIRS], 0
 
     def thresholds_of(self, x: Indices, y: Indices) -> Any:
-        """Return the thresholds of the pairs of these positions, or what broadcasts to them."""
+        """Return the thresholds of the pairs of these positions, or one for all."""
         return self.threshold
 
     def thresholds_in(self, tile: BlockPair) -> Any:
-        return self.thresholds_of(tile.x.positions[:, None], tile.y.positions)
+        return self.threshold
 
-    def urgency(self, promise: Matrix, tile: BlockPair) -> Matrix:
+    def urgency(self, promise: Array, tile: BlockPair) -> Array:
         """The pairs that score highest here tighten the thresholds soonest."""
         return promise
 
@@ -67,20 +68,22 @@ class TopKPerColumn(TopK):
     def thresholds_of(self, x: Indices, y: Indices) -> Any:
         return np.maximum(self.threshold[x], self.threshold[y])
 
-    def urgency(self, promise: Matrix, tile: BlockPair) -> Matrix:
+    def thresholds_in(self, tile: BlockPair) -> Array:
+        down = tile.device.put(self.threshold[tile.x.positions, None])
+        return np.maximum(down, self.threshold[tile.y.positions])
+
+    def urgency(self, promise: Array, tile: BlockPair) -> Array:
         """Return by how much a pair promises to be among the best of one of its columns."""
         finite = np.nan_to_num(promise, nan=-1e30, posinf=1e30, neginf=-1e30)
         if tile.is_diagonal:
-            finite[np.tri(len(finite), dtype=bool)] = -1e30
+            np.putmask(finite, ~tile.are_counted(), -1e30)
             finite = np.maximum(finite, finite.T)
 
-        def last_place(lines: Matrix) -> Vector:
+        def last_place(lines: Array) -> Array:
             place = max(lines.shape[1] - self.each, 0)
             return np.partition(lines, place)[:, place]
 
-        return np.asarray(
-            finite - np.minimum.outer(last_place(finite), last_place(finite.T.copy()))
-        )
+        return finite - np.minimum(last_place(finite)[:, None], last_place(finite.T.copy()))
 
     def _unbeaten(self, listed: PairList, capacity: int) -> PairList:
         listed = listed.ranked()

@@ -1,7 +1,7 @@
 import pytest
 
+from phsic_fast.engine.devices.device import Processor
 from phsic_fast.engine.products.bounds import pruning_accuracy
-from phsic_fast.engine.products.multiply import NumbaProducts
 from phsic_fast.screening.blocks import Needs
 from phsic_fast.screening.ranking import Ranker
 
@@ -13,9 +13,9 @@ def pruned_products(monkeypatch):
     def accuracy(needs, table):
         return pruning_accuracy(table.rows) if needs.scored_share < 1 else None
 
-    calls, original = [], NumbaProducts.add_tile
+    calls, original = [], Processor.add_tile
     monkeypatch.setattr(Needs, "accuracy", accuracy)
-    monkeypatch.setattr(NumbaProducts, "add_tile", lambda *a: calls.append(1) or original(*a))
+    monkeypatch.setattr(Processor, "add_tile", lambda *a: calls.append(1) or original(*a))
     return calls
 
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import phsic_fast as pf
 from phsic_fast.engine import costs
+from phsic_fast.engine.devices.device import Processor
 from phsic_fast.engine.products.bounds import Ceilings
-from phsic_fast.engine.products.multiply import NumbaProducts
 from phsic_fast.null.exchangeable import Exchangeable
 from phsic_fast.null.score import score
 from phsic_fast.pairs.limits import CompleteLimits, MissingLimits
@@ -25,7 +25,7 @@ def bounded(tile, is_far=False):
     """Return a tile's limits, its ceilings with no terms yet, and all of its pairs, exactly."""
     groups, goal = tile.tiles((0, 0)), Goal("strength" if is_far else "pvalue", np.inf)
     limits = MissingLimits(groups, goal, WORKERS) if tile.has_missing else CompleteLimits(groups)
-    ceilings = Ceilings(limits.spectra(), False, getattr(limits, "shifts", None), NumbaProducts())
+    ceilings = Ceilings(limits.spectra(), False, getattr(limits, "shifts", None), Processor())
     every = np.indices(ceilings.sums.shape).reshape(2, -1)
     return limits, ceilings, tile.pairing(False).crossing((0, 0)).sample(*every, True, WORKERS)
 
@@ -148,8 +148,8 @@ def test_strong_pairs_are_bounded_again_one_by_one_and_still_all_listed(rng, mon
     table = rng.normal(size=(900, 330))
     table[:, ::3] += rng.uniform(0, 2.5, 110) * rng.normal(size=(900, 1))
     table[rng.random(table.shape) < gaps] = np.nan
-    again, original = [], NumbaProducts.add_pairs
-    monkeypatch.setattr(NumbaProducts, "add_pairs", lambda *a: again.append(1) or original(*a))
+    again, original = [], Processor.add_pairs
+    monkeypatch.setattr(Processor, "add_pairs", lambda *a: again.append(1) or original(*a))
     monkeypatch.setattr(costs, "BOUND_STEP", 1e-6)
     found = pf.screen(table, top=100, by="strength")
     assert again

@@ -91,6 +91,15 @@ def allocating_helper(function: Callable[P, R]) -> Callable[P, R]:
     return _internal(function, SHORTCUTS.with_allocation)
 
 
+def elementwise(function: Callable[P, R]) -> Callable[P, R]:
+    """Mark a helper of numbers that Python may also call on whole arrays, such as a GPU's.
+
+    It must use NumPy's functions, and those of `scalars.py` in place of branches and casts.
+    """
+    options = _OPTIONS | SHORTCUTS.helper | SHORTCUTS.without_allocation
+    return cast("Callable[P, R]", _numba.extending.register_jitable(**options)(function))
+
+
 def as_helper(compiled: Callable[P, R]) -> Callable[P, R]:
     """Let kernels call a kernel."""
     return allocating_helper(compiled.__wrapped__)  # type: ignore[attr-defined]

@@ -7,15 +7,16 @@ With F and G the features, and E and E′ their rounding errors,
 and the same holds for any staircase of their entries. `staircase` bounds the other terms.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...runtime.workers import Workers
 from .. import costs
+from ..devices.device import Array, Device
 from ..features.maps import Accuracy
-from ..jit.compiler import Flags, Indices, Matrix, Vector
-from .multiply import Products, Terms
+from ..jit.compiler import Indices, Matrix, Vector
+from .multiply import Terms
 from .staircase import Spectra, cutoff_for, reach_above, slack_factors, typical_slack
 
 _OUTLIER_WEIGHT, _MOST_FEATURES = 0.4, 96
@@ -35,7 +36,7 @@ def pruning_accuracy(rows: int) -> Accuracy:
 class Known:
     """Sums that were computed exactly, in the guise of `Ceilings`."""
 
-    def __init__(self, sums: Matrix) -> None:
+    def __init__(self, sums: Array) -> None:
         self.sums, self.upper = sums, sums + _MARGIN * (1 + abs(sums))
 
     def tighten(self, *_: object) -> None:
@@ -59,18 +60,19 @@ class Ceilings:
         groups: list[tuple[Spectra, Spectra]],
         is_symmetric: bool,
         shifts: Matrix | None,
-        products: Products,
+        device: Device,
     ) -> None:
-        self._groups, self._is_symmetric, self._shifts = groups, is_symmetric, shifts
-        self._products, shape = products, (groups[0][0].batch.size, groups[0][1].batch.size)
-        self.sums = np.zeros(shape, np.float32)
-        self.upper = np.broadcast_to(np.float32(np.inf), shape)
+        self._groups, self._is_symmetric = groups, is_symmetric
+        self._device, shape = device, (groups[0][0].batch.size, groups[0][1].batch.size)
+        self._shifts = None if shifts is None else device.put(shifts)
+        self.sums = device.zeros(shape, np.float32)
+        self.upper = np.broadcast_to(device.put(np.float32(np.inf)), shape)
         self._done: _Step | None = None
-        self._pairs: tuple[Indices, Indices] | None = None  # that have all of it; None for all
+        self._pairs: tuple[Array, Array] | None = None  # that have all of it; None for all
         self._error = _BYTE_ERROR
 
     def tighten(
-        self, is_open: Flags, needed: Matrix | None, pair_seconds: float, workers: Workers
+        self, is_open: Array, needed: Array | None, pair_seconds: float, workers: Workers
     ) -> None:
         """Add terms while that is sooner than scoring the pairs that they may rule out.
 
@@ -78,7 +80,7 @@ class Ceilings:
         """
         if self._done is None:
             i, j = _sample(is_open, is_open.size)
-            step = needed is not None and self._plan(i, j, needed[i, j], is_open.size)[0]
+            step = needed is not None and self._plan(i, j, needed, is_open.size)[0]
             self._add(step or self._step(8, i, j, _FIRST_SLACK), workers)
         while needed is not None:
             if self._pairs is None:
@@ -89,10 +91,10 @@ class Ceilings:
                 is_kept = is_open[self._pairs] & (self.upper[self._pairs] >= needed[self._pairs])
                 self._pairs = self._pairs[0][is_kept], self._pairs[1][is_kept]
                 count = len(self._pairs[0])
-                i, j = (side[:: count // _PLANNED_PAIRS + 1] for side in self._pairs)
+                i, j = (np.asarray(side[:: count // _PLANNED_PAIRS + 1]) for side in self._pairs)
             if count * pair_seconds < costs.BOUND_STEP:
                 return
-            step, doubtful = self._plan(i, j, needed[i, j], count)
+            step, doubtful = self._plan(i, j, needed, count)
             if step is None:
                 return
             for_all, for_each, making = self._seconds(step)
@@ -106,14 +108,15 @@ class Ceilings:
             self._add(step, workers)
 
     def _plan(
-        self, i: Indices, j: Indices, needed: Vector, count: int
+        self, i: Indices, j: Indices, needed: Array, count: int
     ) -> tuple[_Step | None, float]:
         """Take a sample of `count` survivors. Also return the share of them that could yet go."""
         sizes = sum(x.norms[i] * y.norms[j] for x, y in self._groups) + 1e-30
         floors = sum(
             np.einsum("pk,pk->p", x.residual[i], y.residual[j, ::-1]) for x, y in self._groups
         )
-        goals, sums = (needed - 1.3 * floors) / sizes, self.sums[i, j] / sizes
+        goals = (np.asarray(needed[i, j]) - 1.3 * floors) / sizes
+        sums = np.asarray(self.sums[i, j]) / sizes
         is_doubtful = (sums < goals) & (goals < np.inf)
         if not is_doubtful.any():
             return None, 0.0
@@ -154,8 +157,8 @@ class Ceilings:
 
     def _seconds(self, step: _Step) -> tuple[float, float, float]:
         """Estimate a step for the whole tile, for one pair alone, and what either must add."""
-        in_tile, alone, making = costs.BOUND_PASS, costs.BOUND_PAIR, 0.0
-        slowness = self._products.slowness
+        in_tile, slowness = costs.BOUND_PASS * self._device.discount, self._device.slowness
+        alone, making = costs.BOUND_PAIR, 0.0
         for (x, y), terms in zip(self._groups, self._terms(step), strict=True):
             words = x.batch.rows * step.bits / 32
             each = terms.size * costs.integer_product(words)
@@ -178,11 +181,11 @@ class Ceilings:
             right = left if y is x else y.rounded(step.bits, workers)
             errors.append((left.errors * x.weights, right.errors * y.weights))
             if pairs is None:
-                self._products.add_tile(
+                self._device.add_tile(
                     left, right, Terms(*reaches), self._is_symmetric, sums, workers
                 )
             else:
-                self._products.add_pairs(left, right, Terms(*reaches), pairs, sums, workers)
+                self._device.add_pairs(left, right, Terms(*reaches), pairs, sums, workers)
         self._done = step
 
         # Groups join by Cauchy and Schwarz.
@@ -210,8 +213,8 @@ class Ceilings:
         else:
             self.sums[at], self.upper[at] = sums, np.minimum(self.upper[at], upper)
 
-    def _dots(self, left: Any, right: Any) -> Any:
-        left, right = left.astype(np.float32), right.astype(np.float32)
+    def _dots(self, left: Matrix, right: Matrix) -> Array:
+        left, right = (self._device.put(side.astype(np.float32)) for side in (left, right))
         if self._pairs is None:
             return left @ right.T
         return np.einsum("pk,pk->p", left.take(self._pairs[0], 0), right.take(self._pairs[1], 0))
@@ -221,8 +224,8 @@ def _joined_roots(groups: list[tuple[Vector, Vector]]) -> list[Vector]:
     return [np.sqrt(np.linalg.norm(side, axis=0)) for side in zip(*groups, strict=True)]
 
 
-def _sample(flags: Flags, count: int) -> tuple[Indices, Indices]:
+def _sample(flags: Array, count: int) -> tuple[Indices, Indices]:
     """Return some of the places that are set, of which there are about `count`."""
     stride = count // _PLANNED_PAIRS // 2 * 2 + 1
     places = np.flatnonzero(flags.ravel()[::stride]) * stride
-    return np.divmod(places if len(places) else np.flatnonzero(flags), flags.shape[1])
+    return np.divmod(np.asarray(places if len(places) else np.flatnonzero(flags)), flags.shape[1])

@@ -7,9 +7,10 @@ import numpy as np
 
 from ...runtime.workers import Workers, spans
 from ..batch import Batch
+from ..devices.device import Device
 from ..features.maps import Accuracy
 from ..jit.compiler import Indices, Matrix
-from .multiply import Products, Terms
+from .multiply import Terms
 from .staircase import Spectra, cutoff_for, reach_above
 
 TOLERANCE = 1e-4
@@ -22,13 +23,13 @@ _DITHER = np.random.default_rng(0).uniform(-0.499, 0.499, (7, 1021))
 
 
 def cross_matrix(
-    x: Batch, y: Batch, is_symmetric: bool, products: Products, workers: Workers
+    x: Batch, y: Batch, is_symmetric: bool, device: Device, workers: Workers
 ) -> Matrix:
     """The omitted terms are replaced by their mean under independence."""
     sides = [Spectra.of(side, 1 / side.summaries["norm"].clip(1e-100)) for side in (x, y)]
     rounded = {bits: [side.rounded(bits, workers, _DITHER) for side in sides] for bits in (8, 16)}
-    downs, acrosses = map(_runs, sides)
-    cross = np.empty((x.size, y.size), np.float32)
+    downs, acrosses = (_runs(side, _RUN * device.widening) for side in sides)
+    cross = device.zeros((x.size, y.size), np.float32)
     for (p, down), (q, across) in itertools.product(enumerate(downs), enumerate(acrosses)):
         if is_symmetric and q < p:
             continue
@@ -36,20 +37,21 @@ def cross_matrix(
         largest, is_half = (a.max(axis=0), b.max(axis=0)), is_symmetric and p == q
         coarse = reach_above(*largest, cutoff_for(*largest, _OMITTED))
         fine = np.minimum(reach_above(*largest, _FINE * math.sqrt(x.rows)), coarse)
-        sums = np.zeros((len(down), len(across)), np.float32)
+        sums = device.zeros((len(down), len(across)), np.float32)
         for bits, terms in ((8, Terms(fine, coarse)), (16, Terms(0 * fine, fine))):
             left, right = rounded[bits]
-            products.add_tile(left.take(down), right.take(across), terms, is_half, sums, workers)
+            device.add_tile(left.take(down), right.take(across), terms, is_half, sums, workers)
         leading = np.pad(a.cumsum(axis=1), ((0, 0), (1, 0)))
-        sums -= leading[:, coarse] @ (b.T / (x.rows - 1))
+        sums -= device.put(leading[:, coarse]) @ (b.T / (x.rows - 1))
         if is_half:
-            sums = np.triu(sums, 1) + np.triu(sums, 1).T + np.eye(len(sums), dtype=np.float32)
+            sums = np.triu(sums, 1) + np.triu(sums, 1).T
+            sums[np.diag_indices(len(sums))] = 1.0
         cross[np.ix_(down, across)] = sums
         if is_symmetric:
             cross[np.ix_(across, down)] = sums.T
-    return np.asarray(cross * np.outer(x.summaries["norm"], y.summaries["norm"]))
+    return np.asarray(cross) * np.outer(x.summaries["norm"], y.summaries["norm"])
 
 
-def _runs(side: Spectra) -> list[Indices]:
+def _runs(side: Spectra, length: int) -> list[Indices]:
     order = np.argsort(np.log(side.eigenvalues.clip(1e-7)).sum(axis=1), kind="stable")
-    return [order[span] for span in spans(len(order), _RUN)]
+    return [order[span] for span in spans(len(order), length)]

@@ -1,16 +1,12 @@
 """The primitive: add up the squared products of some features of x with some of y."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime.workers import Workers
-from .. import costs
 from ..jit.compiler import Indices, SingleMatrix, SingleVector, helper, kernel
-from ..jit.simd import round_up
 from .instructions import (
     HEIGHT,
-    INSTRUCTIONS,
     PANEL,
     SIGN_BITS,
     add_byte_block,
@@ -30,67 +26,6 @@ class Terms(NamedTuple):
     @property
     def size(self) -> int:
         return int((self.high - self.low).sum())
-
-
-class Products(Protocol):
-    """A back end. Its integer sums must be exact, so that the callers' bounds hold on any."""
-
-    slowness: float  # beside `costs.integer_product`; it plans the bounds, and moves no result
-
-    def add_tile(
-        self,
-        x: Rounded,
-        y: Rounded,
-        terms: Terms,
-        is_symmetric: bool,
-        sums: SingleMatrix,
-        workers: Workers,
-    ) -> None:
-        """Add to `sums` [x, y]. If `is_symmetric`, nothing below the diagonal need be right."""
-
-    def add_pairs(
-        self,
-        x: Rounded,
-        y: Rounded,
-        terms: Terms,
-        pairs: tuple[Indices, Indices],
-        sums: SingleVector,
-        workers: Workers,
-    ) -> None:
-        """Add to `sums`, which has an item for each pair."""
-
-
-class NumbaProducts:
-    slowness = INSTRUCTIONS.slowness
-
-    def add_tile(
-        self,
-        x: Rounded,
-        y: Rounded,
-        terms: Terms,
-        is_symmetric: bool,
-        sums: SingleMatrix,
-        workers: Workers,
-    ) -> None:
-        def add(panels: slice) -> None:
-            add_panels(x, y, terms, is_symmetric, panels.start, panels.stop, sums)
-
-        seconds = len(sums) * PANEL * terms.size * costs.integer_product(x.length)
-        workers.split(add, round_up(sums.shape[1], PANEL) // PANEL, seconds + 1e-9)
-
-    def add_pairs(
-        self,
-        x: Rounded,
-        y: Rounded,
-        terms: Terms,
-        pairs: tuple[Indices, Indices],
-        sums: SingleVector,
-        workers: Workers,
-    ) -> None:
-        def add(span: slice) -> None:
-            add_dots(x, y, terms, pairs[0][span], pairs[1][span], sums[span])
-
-        workers.split(add, len(sums), costs.pair_products(x.length, terms.size))
 
 
 @helper

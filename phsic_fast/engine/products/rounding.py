@@ -13,6 +13,7 @@ from ..jit.vectors import zero_strips
 from .instructions import INSTRUCTIONS
 
 BYTE_RUN, SHORT_RUN = 512, 128  # words whose products are added up in 32 bits
+_SHORT_LEVELS = 127 * 256 + 127  # so that a GPU can take them as two signed bytes
 _LINE = 16  # words in a cache line
 _LONGEST_RUN = 46_300.0  # its square, and so a product of two runs, fits in 31 bits
 _Bytes = Annotated[NDArray[np.int8], numba.types.Array(numba.types.int8, 2, "C")]
@@ -106,7 +107,7 @@ def _step(feature: Vector, bits: int) -> float:
             peak = max(peak, int(np.float64(abs(run[t])).view(np.int64)))  # integers vectorise
             squares += run[t] * run[t]
         longest = max(longest, squares)
-    step = np.int64(peak).view(np.float64) / (INSTRUCTIONS.levels if bits == 8 else 32_767)
+    step = np.int64(peak).view(np.float64) / (INSTRUCTIONS.levels if bits == 8 else _SHORT_LEVELS)
     return float(max(step, math.sqrt(longest) / _LONGEST_RUN, 1e-300))
 
 

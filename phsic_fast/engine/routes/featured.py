@@ -27,12 +27,12 @@ class IntegerTile(SharedRoute):
         is_allowed = job.tolerance >= matrix.TOLERANCE and job.is_between_scalars(GAUSSIAN)
         if job.x.features is None or job.y.features is None or not is_allowed:
             return math.inf
-        products = costs.MATRIX_SHARE * job.x.features * job.y.features
+        products = costs.MATRIX_SHARE * job.device.discount * job.x.features * job.y.features
         making = 2 * job.rows * costs.ROUNDING_ROW * (job.x.size + job.y.size)
         return float(making + products * costs.integer_product(job.rows / 4))
 
     def cross_tile(self, tile: Tile, workers: Workers) -> Stack:
-        return matrix.cross_matrix(tile.x, tile.y, tile.is_symmetric, tile.products, workers)[None]
+        return matrix.cross_matrix(tile.x, tile.y, tile.is_symmetric, tile.device, workers)[None]
 
 
 class FeatureTile(SharedRoute):

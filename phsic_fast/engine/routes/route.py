@@ -9,8 +9,8 @@ import numpy as np
 
 from ...runtime.workers import Workers
 from ..batch import Batch, Shape
+from ..devices.device import PROCESSOR, Device
 from ..jit.compiler import IndexMatrix, Matrix, Stack, Vector
-from ..products.multiply import NumbaProducts, Products
 from ..scalar.gaussian import Scalars
 from ..summaries import SUMMARY, Summaries, Summary
 from ..variable import Variable
@@ -24,6 +24,7 @@ class Job(NamedTuple):
     y: Shape
     pairs: int = 1
     tolerance: float = TOLERANCE
+    device: Device = PROCESSOR
 
     def is_between_scalars(self, code: int) -> bool:
         return all(side.form.code == code and side.columns == 1 for side in (self.x, self.y))
@@ -37,12 +38,12 @@ class Tile(NamedTuple):
     is_symmetric: bool = False  # x and y are the same, so below the diagonal nothing need be right
     with_diagonals: bool = False
     tolerance: float = TOLERANCE
-    products: Products = NumbaProducts()
+    device: Device = PROCESSOR
 
     @property
     def job(self) -> Job:
         x, y = self.x, self.y
-        return Job(x.rows, x.shape, y.shape, x.size * y.size, self.tolerance)
+        return Job(x.rows, x.shape, y.shape, x.size * y.size, self.tolerance, self.device)
 
     @property
     def term_tolerance(self) -> float:

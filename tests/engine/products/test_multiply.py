@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from llvmlite import binding
 
+from phsic_fast.engine.devices.device import Processor
 from phsic_fast.engine.products.instructions import INSTRUCTIONS
-from phsic_fast.engine.products.multiply import NumbaProducts, Terms
+from phsic_fast.engine.products.multiply import Terms
 from phsic_fast.engine.products.rounding import NO_DITHER, Rounded
 from phsic_fast.runtime.workers import Workers
 
@@ -55,7 +56,7 @@ def test_products_equal_numpys(rows, bits):
             sum(np.square(f[i] @ g[j].T) for i, j in places),
             np.ones((f.shape[1], 71), np.float32),
         )
-        NumbaProducts().add_tile(x, y, terms, is_symmetric, sums, WORKERS)
+        Processor().add_tile(x, y, terms, is_symmetric, sums, WORKERS)
         kept = np.triu if is_symmetric else np.asarray
         np.testing.assert_allclose(kept(sums), kept(1 + expected), rtol=2e-6)
         return expected
@@ -67,7 +68,7 @@ def test_products_equal_numpys(rows, bits):
         assert_tile(x, y.shifted(lag), f, later, False)
     pairs = np.divmod(rng.permutation(expected.size)[:400], 71)
     sums = np.zeros(400, np.float32)
-    NumbaProducts().add_pairs(x, y, terms, pairs, sums, WORKERS)
+    Processor().add_pairs(x, y, terms, pairs, sums, WORKERS)
     np.testing.assert_allclose(sums, expected[pairs], rtol=2e-6, atol=1e-9)
 
 
