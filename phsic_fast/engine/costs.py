@@ -96,14 +96,10 @@ def integer_product(words: Any) -> Any:
     return WORD_PRODUCT * (words + 20)
 
 
-def bounded_pair(rows: int, x_nodes: float, y_nodes: float) -> float:
+def bounded_pair(rows: int, x_nodes: float, y_nodes: float, has_missing: bool) -> float:
     """Long tails have more nodes, and need more terms."""
     terms = PRUNING_TERMS * max(x_nodes * y_nodes / TYPICAL_NODES**2, 1.0)
-    return float(terms * integer_product(rows / 4))
-
-
-def overlap(rows: int) -> float:
-    return OVERLAP + OVERLAP_ROW * rows
+    return float(terms * integer_product(rows / 4) + has_missing * (OVERLAP + OVERLAP_ROW * rows))
 
 
 def pair_products(words: float, terms: int) -> float:

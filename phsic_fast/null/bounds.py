@@ -43,7 +43,7 @@ def needed_statistics(
     )
     fill_x_terms(xs, x_terms)
     out = device.zeros((xs.shape[1], ys.shape[1]), np.float32)
-    fill = fill_needed if isinstance(out, np.ndarray) else _fill_by_arrays
+    fill = fill_needed if device.runs_kernels else _fill_by_arrays
     fill(device.put(x_terms), device.put(_y_terms(ys)), levels.on(device), out)
     return out
 

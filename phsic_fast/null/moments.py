@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.jit.compiler import IndexMatrix, Vector, helper, kernel
+from ..engine.jit.compiler import IndexMatrix, Vector, elementwise, helper, kernel
 from ..engine.summaries import LEADING, GroupSummaries, Summary
 from .tails import log_pearson_tail, log_spectrum_tail
 from .ties import log_table_ceiling
@@ -46,8 +46,8 @@ def moment_coefficients(a: Summary) -> tuple[float, float, float, float, float, 
     )
 
 
-@helper
-def third_moment_form(n: float) -> Any:
+@elementwise
+def third_moment_form(n: Any) -> Any:
     """Return a symmetric matrix, with an entry for each two invariants of third order."""
     tt, te, tf = 8 * (n * (n * (n - 9) + 26) - 22), -24 * n * (n - 5) - 128, -24 * n * (n - 5) - 192
     tu, tr = 16 * n * (n - 1) * (n - 2), (n - 2) * tf

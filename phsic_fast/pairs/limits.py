@@ -13,7 +13,8 @@ from ..engine.products.bounds import Ceilings, Known
 from ..engine.products.staircase import Spectra
 from ..engine.routes.route import Tile
 from ..engine.summaries import GroupSummaries, joined
-from ..null import bounds, missing_bounds
+from ..null import bounds
+from ..null.missing_bounds import PairMoments
 from ..runtime.workers import Workers
 from .pairing import Bounds, Goal, Threshold
 
@@ -106,23 +107,23 @@ class MissingLimits(Limits):
     def __init__(self, tiles: list[Tile], goal: Goal, workers: Workers) -> None:
         super().__init__(tiles)
         is_far = goal.by != "pvalue" or bool(np.max(goal.threshold) < _FAR)
-        moments = self._moments = np.zeros(
-            (tiles[0].x.size, tiles[0].y.size), missing_bounds.MOMENTS
-        )
+        device, shape = self.device, (tiles[0].x.size, tiles[0].y.size)
+        self._moments = PairMoments(shape, is_far, device)
         for tile, *weights in zip(tiles, *self._weights, strict=True):
-            xs = overlaps(tile.x, tile.y, workers)
-            ys = xs if tile.is_symmetric else overlaps(tile.y, tile.x, workers)
-            missing_bounds.add_group(xs, ys, weights[0], weights[1], is_far, moments)
+            xs = overlaps(tile.x, tile.y, device, workers)
+            ys = xs if tile.is_symmetric else overlaps(tile.y, tile.x, device, workers)
+            self._moments.add_group(xs, ys, *weights)
+        moments = self._moments.records
         self.rows, self.identity = moments["rows"], moments["identity"].copy()
         self.inflation, self.shifts = moments["inflation"].clip(1e-300), np.sqrt(moments["shift"])
         self.norms = np.sqrt(moments["x_norm"] * moments["y_norm"]).clip(1e-300)
         self.units = self._summaries[0]["unit"][0], self._summaries[1]["unit"][0]
 
     def chance(self) -> Array:
-        return self._moments["chance"]
+        return self._moments.records["chance"]
 
     def needed(self, log_levels: Any) -> Array:
-        return missing_bounds.needed_statistics(self._moments, np.asarray(log_levels))
+        return self._moments.needed_statistics(log_levels)
 
 
 def _pooled_norms(summaries: GroupSummaries) -> Vector:

@@ -1,6 +1,7 @@
 """A block is some columns of one form, summarised in each group and at each bandwidth."""
 
 import functools
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from ..engine import costs
 from ..engine.batch import Batch, join, summarise_batch
 from ..engine.devices.device import PROCESSOR, Device
 from ..engine.features.maps import EXACT, Accuracy
+from ..engine.features.sheets import DEPTH
 from ..engine.gram.triangles import MAX_COLUMNS
 from ..engine.jit.compiler import Indices
 from ..engine.products import matrix
@@ -25,7 +27,7 @@ from ..runtime.limits import require_affordable, require_quadratic
 from ..runtime.workers import TASK_SECONDS, Workers, spans
 from ..tables.table import Table
 
-_WIDEST, WIDEST_WITH_MISSING = 1024, 704  # such a pair takes 300 bytes in its tile
+_WIDEST, _WIDEST_WITH_MISSING = 1024, 704  # such a pair takes 300 bytes in a kernel's tile
 _CELL_BYTES = 16  # of rounded features, roughly
 _TILES_AT_ONCE = 2  # on a GPU, which multiplies one while the processor scores another
 _MATRIX_CUTS = 8  # its last digits depend on its tiles, which so must not depend on the threads
@@ -43,9 +45,14 @@ class Needs(NamedTuple):
     tolerance: float = TOLERANCE
     device: Device = PROCESSOR
 
-    def pair_bytes(self, table: Table) -> int:
-        """Bound the memory that a pair takes on the device, while its tile is in hand."""
-        return 80 + 60 * self.multiscale + 170 * (not table.model.is_exchangeable)
+    def device_bytes(self, table: Table) -> tuple[int, int]:
+        """Estimate generously what a pair and a column take, while their tile is in hand."""
+        if self.accuracy(table) == EXACT:
+            return 2500 if table.rows <= DEPTH else 14_000, 1000 * min(table.rows, DEPTH)
+        pair = 80 + 60 * self.multiscale + 170 * (not table.model.is_exchangeable)
+        if table.has_missing.any() and not table.model.adjusts_every_pair:
+            pair += 900 + 300 * self.multiscale
+        return pair, 3 * _CELL_BYTES * table.rows
 
     def narrowings(self, table: Table) -> int:
         """Return at how many bandwidths exact statistics will be wanted."""
@@ -133,16 +140,17 @@ def cut_columns(
 
 def _width(table: Table, needs: Needs, threads: int) -> float:
     accuracy, room = needs.accuracy(table), needs.device.room / _TILES_AT_ONCE
-    widest = WIDEST_WITH_MISSING if table.has_missing.any() else _WIDEST
+    widest = _WIDEST_WITH_MISSING if table.has_missing.any() else _WIDEST
     widest = widest if accuracy else MAX_COLUMNS
     is_bounded = table.model.adjusts_every_pair and needs.scored_share < 1
-    is_rounded = accuracy not in (None, EXACT) and table.kernel.form.code == GAUSSIAN
-    if (is_bounded or is_rounded) and not (needs.associating or table.has_missing.all()):
-        widest, threads = widest * needs.device.widening, threads // needs.device.widening
+    if (is_bounded or (accuracy and table.kernel.form.code == GAUSSIAN)) and not needs.associating:
+        widening = needs.device.widening
+        widest, threads = widest * widening, threads // widening
     if table.rows > 1000:
         widest = min(widest, max(64, table.columns.room // (_CELL_BYTES * table.rows)))
     cuts = _MATRIX_CUTS if needs.tolerance > TOLERANCE else max(3, int((4 * threads) ** 0.5))
-    fitting = (room / needs.pair_bytes(table)) ** 0.5, room / (8 * _CELL_BYTES * table.rows)
+    pair, column = needs.device_bytes(table)
+    fitting = math.sqrt(0.7 * room / pair), 0.3 * room / (2 * column)
     return float(min(widest, max(64, -(-table.size // cuts)), *fitting))
 
 

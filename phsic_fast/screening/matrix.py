@@ -147,7 +147,7 @@ def _measure(tile: BlockPair, measure: str, tolerance: float, workers: Workers) 
     is_wanted = np.ones((len(tile.x.columns), len(tile.y.columns)), bool)
     is_wanted = np.triu(is_wanted) if tile.is_diagonal else is_wanted
     out = np.full(is_wanted.shape, 0.0 if measure == "n" else np.nan)
-    i, j = np.nonzero(is_wanted & tile.share_enough())
+    i, j = np.nonzero(is_wanted & np.asarray(tile.share_enough()))
     if measure == "association":
         out[i, j] = associate(tile.x.table, tile.y.table, tile.columns(i, j), 0 * i, workers)
     else:

@@ -8,7 +8,7 @@ import numpy as np
 from ..engine import costs
 from ..engine.batch import Shape
 from ..engine.devices.device import Array, Device
-from ..engine.jit.compiler import Flags, IndexMatrix, Indices
+from ..engine.jit.compiler import IndexMatrix, Indices
 from ..engine.planner import selected_seconds, tile_seconds
 from ..engine.routes.route import TOLERANCE, Job, Tile
 from ..engine.shared_rows import shared_seconds, shared_tile_seconds
@@ -23,7 +23,7 @@ from ..rows.feature_sets import seconds_a_column
 from ..rows.model import RowModel
 from ..runtime.workers import spans
 from ..tables.table import Table
-from .blocks import WIDEST_WITH_MISSING, Block, Needs
+from .blocks import Block, Needs
 from .target import WideTarget
 
 _SLOW_SECONDS = 1.0
@@ -64,20 +64,23 @@ class BlockPair(NamedTuple):
         is_symmetric = self.is_diagonal and scale[0] == scale[1]
         return [Tile(x, y, is_symmetric, device=self.device) for x, y in groups]
 
-    def share_enough(self) -> Flags:
+    def share_enough(self) -> Array:
         """Say which pairs have enough rows in some group, or under covariates in all together."""
         table, shape = self.x.table, (len(self.x.columns), len(self.y.columns))
-        enough = np.full(shape, not self.has_missing)
+        device = self.device
+        if not self.has_missing:
+            return ~device.zeros(shape, np.bool_)
+        enough = device.zeros(shape, np.bool_)
         groups = [slice(0, table.rows)] if table.model.residualiser else table.spans
-        for group in groups * self.has_missing:
-            counts = np.zeros(shape, np.float32)
+        for group in groups:
+            counts = device.zeros(shape, np.float32)
             for part in spans(group.stop - group.start, _COUNTED_ROWS):
                 rows = slice(group.start + part.start, group.start + part.stop)
                 sides = (side.table.columns.read(side.columns, rows) for side in (self.x, self.y))
-                u, v = ((values == values).astype(np.float32) for values in sides)
+                u, v = (device.put(values == values).astype(np.float32) for values in sides)
                 counts += u @ v.T
                 if counts.min() >= MIN_ROWS:
-                    return ~np.zeros(shape, bool)
+                    return counts >= MIN_ROWS
             enough |= counts >= MIN_ROWS
         return enough
 
@@ -182,6 +185,7 @@ def plan_tiles(
         left = sum(part.first_position < split for part in parts)
         meetings = list(itertools.product(parts[:left], parts[left:]))
     tiles, can_prune = [], needs.scored_share < 1 and bool(needs.accuracy(table))
+    pair_bytes, column_bytes = needs.device_bytes(table)
     for x, y in meetings:
         if target and x.shapes:
             each = sum(
@@ -191,13 +195,12 @@ def plan_tiles(
         else:
             seconds, is_divisible = _tile_seconds(table, x, y, needs, can_prune)
         seconds /= 1 + (x is y)
-        sides, size = (x.block, x.chosen, y.block, y.chosen), len(x.chosen) * len(y.chosen)
-        tile = TilePlan(*sides, x is y, seconds, size * needs.pair_bytes(table), is_divisible)
-        # A column with missing values needs narrow partners.
-        if x.has_missing or y.has_missing:
-            tiles += _in_pieces(tile, WIDEST_WITH_MISSING, WIDEST_WITH_MISSING)
-        else:
-            tiles.append(tile)
+        sides, (down, across) = (
+            (x.block, x.chosen, y.block, y.chosen),
+            map(len, (x.chosen, y.chosen)),
+        )
+        nbytes = pair_bytes * down * across + column_bytes * (down + across)
+        tiles.append(TilePlan(*sides, x is y, seconds, nbytes, is_divisible))
     # Half tiles go last, where they fill the threads' idle time.
     return sorted(tiles, key=lambda tile: tile.is_diagonal)
 
@@ -223,8 +226,8 @@ def _tile_seconds(
         for rows, a, b in zip(table.group_sizes, x.shapes[i], y.shapes[j], strict=True):
             each = (shared_seconds if has_missing else selected_seconds)(rows, a, b)
             if can_prune and a.form.code == b.form.code == GAUSSIAN:
-                bounding = discount * costs.bounded_pair(rows, a.nodes, b.nodes)
-                seconds += count * (bounding + has_missing * costs.overlap(rows) + share * each)
+                bounding = costs.bounded_pair(rows, a.nodes, b.nodes, has_missing)
+                seconds += count * (discount * bounding + share * each)
             elif has_missing:
                 whole = count * each if needs.for_pvalues else shared_tile_seconds(rows, a, b)
                 seconds, is_divisible = seconds + whole, is_divisible or whole == count * each

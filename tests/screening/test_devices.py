@@ -61,3 +61,12 @@ def test_a_matrix_is_within_its_tolerance(rng, device, multiplied, measure):
     table = mixed_table(rng, 400, 300)
     found, expected = (pf.pairwise(table, measure=measure, device=one) for one in (device, None))
     np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("measure", ["strength", "unbiased"])
+@pytest.mark.parametrize("rows", [300, 1100])
+def test_a_matrix_with_gaps_is_exact(rng, device, measure, rows):
+    table = mixed_table(rng, rows, 140)
+    table[:, 40:][GAPS["few"](rng, table[:, 40:])] = np.nan
+    found, expected = (pf.pairwise(table, measure=measure, device=one) for one in (device, None))
+    np.testing.assert_allclose(found, expected, atol=1e-4)

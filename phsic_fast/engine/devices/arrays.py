@@ -107,6 +107,9 @@ class DeviceArray(NDArrayOperatorsMixin):
     def take(self, indices: Any, axis: int) -> "DeviceArray":
         return DeviceArray(self.tensor.index_select(axis, self._beside(indices)))
 
+    def sum(self, axis: Any, dtype: Any) -> "DeviceArray":
+        return DeviceArray(self.tensor.sum(axis, dtype=TORCH_TYPES[np.dtype(dtype)]))
+
     def any(self) -> bool:
         return bool(self.tensor.any())
 

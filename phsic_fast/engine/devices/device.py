@@ -22,6 +22,7 @@ class Device(ABC):
     """Its integer sums must be exact, so that the callers' bounds hold. It must pickle."""
 
     slowness: float  # beside `costs.integer_product`; it plans the bounds, and moves no result
+    runs_kernels = True  # or else their `elementwise` functions are called on whole arrays
     widening = 1  # of the sides of a tile, beside those that suit a processor's caches
     room = math.inf  # bytes, for the tiles in hand
 
@@ -29,6 +30,11 @@ class Device(ABC):
     def discount(self) -> float:
         """On the `costs` of products and of passes over a tile. All processors plan alike."""
         return min(self.slowness, 1.0)
+
+    def pair_seconds(self, words: float, terms: int) -> float:
+        """Estimate what one pair costs in `add_pairs`."""
+        slower = terms * costs.integer_product(words) * (self.slowness - 1)
+        return float(costs.pair_products(words, terms) + slower)
 
     def opened(self, sharers: int = 1) -> "Device":
         """Check that it works in this process, and measure the `room` of one of its `sharers`."""

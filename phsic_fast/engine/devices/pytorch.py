@@ -18,12 +18,15 @@ import torch
 
 from ...notes import Note
 from ...runtime.workers import Workers, spans
+from .. import costs
 from ..jit.simd import round_up
 from ..products.multiply import Terms
 from ..products.rounding import Rounded
 from .arrays import TORCH_TYPES, DeviceArray, to_tensor
 from .device import Array, Device
 
+# In tiles, and pair by pair. A GPU's second counts as that of all the cores that wait for it.
+_SLOWNESS = {"cuda": (0.02, 5.0), "cpu": (4.0, 100.0)}
 _RUN = 1 << 16  # rows whose products are added up in 32 bits
 _ALIGNMENT = 32  # of the sides of an integer product
 _TILES_SHARE, _FEATURES_SHARE = 0.5, 0.3  # of the free memory
@@ -44,16 +47,19 @@ class TorchDevice(Device):
     room: float = math.inf
     features_room: float = math.inf
 
-    widening = 8
+    runs_kernels, widening = False, 8
 
     @property
     def slowness(self) -> float:  # type: ignore[override]
-        return 0.02 if self.place.type == "cuda" else 4.0
+        return _SLOWNESS[self.place.type][0]
+
+    def pair_seconds(self, words: float, terms: int) -> float:
+        return _SLOWNESS[self.place.type][1] * costs.pair_products(words, terms)
 
     @classmethod
     def named(cls, name: Any) -> "TorchDevice":
         with contextlib.suppress(RuntimeError, TypeError):
-            if (place := torch.device(name)).type in ("cuda", "cpu"):
+            if (place := torch.device(name)).type in _SLOWNESS:
                 return cls(place)
         raise ValueError(f"device must be 'cpu', 'cuda' or a GPU such as 'cuda:1', got {name!r}")
 

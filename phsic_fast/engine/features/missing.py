@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ...runtime.workers import Workers
-from ..jit.compiler import Matrix, Stack
+from ..devices.device import Array
+from ..jit.compiler import Matrix
 from .sheets import Keyed, Sheets, add_term, feature_products, is_single, multiply, over_all_rows
 
 MIRROR = [0, 1, 2, 4, 3, 6, 5]  # which term each becomes when x and y change places
@@ -24,7 +25,7 @@ def terms_on_shared_rows(
 
     def products(rows: slice) -> Keyed:
         made = x.make(rows), y.make(rows)
-        masks = [1.0 - np.isnan(side.batch.read(rows)) for side in sides]
+        masks = [x.device.put(1.0 - np.isnan(side.batch.read(rows))) for side in sides]
         lengths = [np.einsum("kvr,kvr->vr", double, double) for double, _ in made]
         yield ("rows",), multiply(*masks)
         for at in range(2):
@@ -40,8 +41,11 @@ def terms_on_shared_rows(
 
     totals: dict[Any, Any] = {}
     shapes = (x.batch.size, y.batch.size), (y.batch.size, x.batch.size)
-    cross, mixed, norms = np.zeros(shapes[0]), np.zeros(shapes[0]), list(map(np.zeros, shapes))
-    means: list[Stack] = []
+    (cross, mixed, diagonals), norms = (
+        x.device.zeros((3, *shapes[0])),
+        [*map(x.device.zeros, shapes)],
+    )
+    means: list[Array] = []
     for key, product in over_all_rows(x.batch.rows, products, workers):
         match key:
             case ("moments", at, k, later):
@@ -64,12 +68,11 @@ def terms_on_shared_rows(
     shifts = [np.einsum("kxy,kxy->xy", mean, mean) for mean in means]
     lengths = totals["lengths", 0], totals["lengths", 1].T
     a, b = shifts[0], shifts[1].T
-    diagonals = np.zeros(n.shape)
     if with_diagonals:  # expand Σ|f − f̄|²|g − ḡ|²
         leans = [np.einsum("kxy,kxy->xy", means[at], totals["weighted", at]) for at in range(2)]
         diagonals = totals["diagonals",] - 2 * (leans[0] + leans[1].T) + 4 * mixed
         diagonals += b * lengths[0] + a * lengths[1] + n * a * b
-    return [
+    terms = [
         n,
         cross * units[0] * units[1],
         diagonals * units[0] * units[1],
@@ -78,9 +81,10 @@ def terms_on_shared_rows(
         norms[0] * units[0] ** 2,
         norms[1].T * units[1] ** 2,
     ]
+    return list(map(np.asarray, terms))
 
 
-def _second_moments(side: Sheets, made: Any, masks: Matrix, at: int, tolerance: float) -> Keyed:
+def _second_moments(side: Sheets, made: Any, masks: Array, at: int, tolerance: float) -> Keyed:
     """Yield Σ fₖfₗ over each partner's rows, for each k and runs of l from k on."""
     both, step = (masks, masks.astype(np.float32)), side.bands[0].stop
     for k in range(side.rank):

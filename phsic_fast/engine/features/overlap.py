@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 
 from ...runtime.workers import Workers, spans
 from ..batch import Batch
-from ..jit.compiler import Indices, Matrix, SingleMatrix, Stack, Vector, helper, kernel
+from ..devices.device import Device
+from ..jit.compiler import Indices, Matrix, SingleMatrix, Stack, Vector, elementwise, helper, kernel
+from ..jit.scalars import Fields
 from ..jit.simd import ROW_WIDTH, add_listed_rows, aligned_zeros
-from ..summaries import Summaries, whole_norms
+from ..summaries import whole_norms
 
 OVERLAP = np.dtype(
     [
@@ -43,23 +45,47 @@ _ROUNDING = 2 * (_RUN + 4) * 2.0**-24  # of the whole sum and the missing rows' 
 _CELLS = 1 << 14  # whose features are made at once
 
 
-def overlaps(batch: Batch, partners: Batch, workers: Workers) -> Overlaps:
-    """Return [variable, partner]."""
+def overlaps(batch: Batch, partners: Batch, device: Device, workers: Workers) -> Any:
+    """Return records of OVERLAP, as [variable, partner]."""
+    unit = whole_norms(batch.summaries).clip(1e-100)  # since single precision has little range
+    tails = [batch.maps.tail_norms(rank) / unit for rank in (_QUADRATIC, _LINEAR)]
+    sizes = np.column_stack([unit, batch.summaries["trace"] / unit, *tails])
+    if not device.runs_kernels:
+        return _by_products(batch, partners, sizes, device, workers)
     steps = spans(partners.size, max(1, 64 * _CELLS // batch.rows))
     lists = [np.nonzero(np.isnan(partners.take(span).read())) for span in steps]
     owners = np.concatenate([at[0] + span.start for at, span in zip(lists, steps, strict=True)])
     starts = np.searchsorted(owners, np.arange(partners.size + 1))
     missing = np.concatenate([at[1] for at in lists])
-    tails = [batch.maps.tail_norms(rank) for rank in (_QUADRATIC, _LINEAR)]
-    norms = np.column_stack([whole_norms(batch.summaries).clip(1e-100), *tails])
     out = np.empty((batch.size, partners.size), OVERLAP)
     panel = aligned_zeros((batch.rows, ROW_WIDTH), np.float32)
     for span in spans(batch.size, max(1, _CELLS // batch.rows)):
         workers.check()
-        part = batch.take(span)
-        values = part.read()
-        features = part.maps.stacked_features(values, part.summaries, _LINEAR)
-        _bound(values, features, part.summaries, norms[span], starts, missing, panel, out[span])
+        _bound(*_features(batch.take(span)), sizes[span], starts, missing, panel, out[span])
+    return out
+
+
+def _features(batch: Batch) -> tuple[Matrix, Stack]:
+    """Return the values too."""
+    values = batch.read()
+    return values, batch.maps.stacked_features(values, batch.summaries, _LINEAR)
+
+
+def _by_products(
+    batch: Batch, partners: Batch, sizes: Matrix, device: Device, workers: Workers
+) -> Fields:
+    """A GPU sooner multiplies by the partners' masks than lists their missing rows."""
+    masks = device.put(~np.isnan(partners.read())).astype(np.float64)
+    whole, sums = (device.zeros((ROW_WIDTH, batch.size, width)) for width in (1, partners.size))
+
+    def add_up(span: slice, _: Workers) -> None:
+        values, features = _features(batch.take(span))
+        lanes, factors = device.zeros((ROW_WIDTH, *values.shape)), sizes[span, :1] ** -0.5
+        _fill_lanes(device.put(features), ~np.isnan(values), factors, lanes)
+        whole[:, span, 0], sums[:, span] = lanes.sum(axis=2, dtype=float), lanes @ masks.T
+
+    list(workers.map(add_up, spans(batch.size, max(1, 16 * _CELLS // batch.rows))))
+    _bound_one(whole, sums, device.put(sizes.T[:, :, None]), out := Fields())
     return out
 
 
@@ -67,40 +93,38 @@ def overlaps(batch: Batch, partners: Batch, workers: Workers) -> Overlaps:
 def _bound(
     values: Matrix,
     features: Stack,
-    summaries: Summaries,
-    norms: Matrix,
+    sizes: Matrix,
     starts: Indices,
     missing: Indices,
     panel: SingleMatrix,
     out: Overlaps,
 ) -> None:
-    """`norms` has ‖A‖, then the norms beyond the quadratic and the linear features."""
     whole, sums = np.empty(ROW_WIDTH, np.float64), np.empty(ROW_WIDTH, np.float64)
     zeros, every_row = np.zeros(ROW_WIDTH, np.float64), np.arange(values.shape[1])
     for v in range(len(values)):
-        unit = norms[v, 0]  # since single precision has little range
-        _fill_panel(values[v], features[:, v], 1 / math.sqrt(unit), panel)
+        factor, own = (
+            1 / math.sqrt(sizes[v, 0]),
+            (sizes[v, 0], sizes[v, 1], sizes[v, 2], sizes[v, 3]),
+        )
+        for row in range(values.shape[1]):
+            _fill_lanes(features[:, v, row], not math.isnan(values[v, row]), factor, panel[row])
         _add_up(panel, every_row, zeros, 1.0, whole)
-        rest, far = norms[v, 1] / unit, norms[v, 2] / unit
-        unseen = max(summaries[v].trace / unit - whole[_LENGTH], 0.0)
         for partner in range(out.shape[1]):
             _add_up(panel, missing[starts[partner] : starts[partner + 1]], whole, -1.0, sums)
-            _bound_one(whole, sums, rest, far, unseen, unit, out[v, partner])
+            _bound_one(whole, sums, own, out[v, partner])
 
 
-@helper
-def _fill_panel(values: Vector, features: Matrix, factor: float, panel: SingleMatrix) -> None:
-    for row in range(values.size):
-        line, length, lane = panel[row], np.float32(0), _LINEAR
-        for k in range(_LINEAR):
-            line[k] = features[k, row] * factor
-            length += line[k] * line[k]
-        for k in range(_QUADRATIC):
-            for l in range(k + 1):
-                line[lane] = line[k] * line[l]
-                lane += 1
-        line[_ONE] = not math.isnan(values[row])
-        line[_LENGTH], line[_SQUARED_LENGTH] = length, length * length
+@elementwise
+def _fill_lanes(features: Any, is_present: Any, factor: Any, lanes: Any) -> None:
+    length, lane = np.float32(0), _LINEAR
+    for k in range(_LINEAR):
+        lanes[k] = features[k] * factor
+        length += lanes[k] * lanes[k]
+    for k in range(_QUADRATIC):
+        for l in range(k + 1):
+            lanes[lane] = lanes[k] * lanes[l]
+            lane += 1
+    lanes[_ONE], lanes[_LENGTH], lanes[_SQUARED_LENGTH] = is_present, length, length * length
 
 
 @helper
@@ -109,14 +133,15 @@ def _add_up(panel: SingleMatrix, rows: Indices, start: Vector, sign: float, out:
         add_listed_rows(out, out if top else start, panel, rows[top : top + _RUN], sign)
 
 
-@helper
-def _bound_one(
-    whole: Vector, sums: Vector, rest: float, far: float, unseen: float, unit: float, out: Any
-) -> None:
-    """`rest` and `far` are the norms beyond the quadratic and the linear features."""
+@elementwise
+def _bound_one(whole: Any, sums: Any, sizes: Any, out: Any) -> None:
+    """`sizes` has ‖A‖, and in that unit tr A and the norms beyond the quadratic and the linear
+    features."""
+    unit, whole_trace, rest, far = sizes
+    unseen = np.maximum(whole_trace - whole[_LENGTH], 0.0)
     n, lost = sums[_ONE], whole[_ONE] - sums[_ONE]
-    share, shift = 1 / max(n, 1.0), 0.0
-    error = _ROUNDING * whole[_LENGTH] * (2 + 2 * math.sqrt(whole[_ONE] * share))
+    share, shift = 1 / np.maximum(n, 1.0), 0.0
+    error = _ROUNDING * whole[_LENGTH] * (2 + 2 * np.sqrt(whole[_ONE] * share))
     for k in range(_LINEAR):
         shift += sums[k] * sums[k]
     squares = cubes = top = 0.0
@@ -126,31 +151,33 @@ def _bound_one(
             entry = sums[lane] - sums[k] * sums[l] * share
             squares += entry * entry * (1 + (l < k))
             lane += 1
-        entry = max(entry - error, 0.0)
-        cubes, top = cubes + entry * entry * entry, max(top, entry)
-    norm, trace = math.sqrt(squares), sums[_LENGTH] - shift * share
-    most_norm = min(norm + rest + error, 1.0)
+        entry = np.maximum(entry - error, 0.0)
+        cubes, top = cubes + entry * entry * entry, np.maximum(top, entry)
+    norm, trace = np.sqrt(squares), sums[_LENGTH] - shift * share
+    most_norm = np.minimum(norm + rest + error, 1.0)
     # A diagonal entry is |f|² − 2f·f̄ + |f̄|², plus that of the far features.
     spread = sums[_SQUARED_LENGTH] - sums[_LENGTH] * sums[_LENGTH] * share
-    spread = math.sqrt(
-        max(spread, 0.0)
-        + 2 * _ROUNDING * whole[_SQUARED_LENGTH] * (1 + math.sqrt(whole[_ONE] * share))
+    spread = np.sqrt(
+        np.maximum(spread, 0.0)
+        + 2 * _ROUNDING * whole[_SQUARED_LENGTH] * (1 + np.sqrt(whole[_ONE] * share))
     )
-    spread += 2 * math.sqrt((shift + error) * most_norm) * share + far
+    spread += 2 * np.sqrt((shift + error) * most_norm) * share + far
 
     # A row's squared distance from the mean is at most 1 + the mean entry.
-    longest = (2 - (whole[_LENGTH] + unseen) * unit / max(whole[_ONE], 1.0)) / unit
-    lost_unseen = lost * longest - (whole[_LENGTH] - sums[_LENGTH]) + far * min(lost, n) * share
-    least_trace = trace + max(unseen - lost_unseen, 0.0) - 2 * error
+    longest = (2 - (whole[_LENGTH] + unseen) * unit / np.maximum(whole[_ONE], 1.0)) / unit
+    lost_unseen = (
+        lost * longest - (whole[_LENGTH] - sums[_LENGTH]) + far * np.minimum(lost, n) * share
+    )
+    least_trace = trace + np.maximum(unseen - lost_unseen, 0.0) - 2 * error
 
     out.rows = n
     out.most_shift = (
-        shift * 1.01 + error * _ROUNDING * 100 * whole[_ONE] + far * min(lost, n)
+        shift * 1.01 + error * _ROUNDING * 100 * whole[_ONE] + far * np.minimum(lost, n)
     ) * unit
     out.least_trace, out.most_trace = (
-        max(least_trace, 0.0) * unit,
+        np.maximum(least_trace, 0.0) * unit,
         (trace + unseen + error) * unit,
     )
-    out.least_norm, out.most_norm = max(norm - error, 0.0) * unit, most_norm * unit
+    out.least_norm, out.most_norm = np.maximum(norm - error, 0.0) * unit, most_norm * unit
     out.least_cubes, out.least_top = cubes * unit * unit * unit, top * unit
     out.most_diagonal = spread * spread * unit * unit

@@ -12,10 +12,11 @@ import numpy as np
 
 from ...runtime.workers import Workers, spans
 from ..batch import Batch
-from ..jit.compiler import Indices, Matrix, Stack
+from ..devices.device import Array, Device
+from ..jit.compiler import Indices, Matrix
 from ..variable import LINEAR
 
-_DEPTH = 1024  # rows multiplied at once
+DEPTH = 1024  # rows multiplied at once
 _FEATURES = 6400  # a side, or half as many if the products must be kept between chunks of rows
 BAND_FEATURES = 160  # in one product, for BLAS to reach its speed
 _SINGLE_ERROR = 5e-7  # of a squared product in single precision
@@ -23,11 +24,11 @@ _SINGLE_ERROR = 5e-7  # of a squared product in single precision
 Keyed = Iterator[tuple[Any, Any]]  # products, each with a key that says what it is
 
 
-def cut_by_rank(batch: Batch) -> list[Indices]:
+def cut_by_rank(batch: Batch, device: Device) -> list[Indices]:
     """The variables with the most large features come first."""
     ranks = batch.maps.ranks.clip(1)
     order = np.argsort(-np.log(_shares(batch).clip(1e-12)).sum(axis=1), kind="stable")
-    room, cuts, start, widest = _FEATURES // (1 + (batch.rows > _DEPTH)), [], 0, 0
+    room, cuts, start, widest = _FEATURES * device.widening // (1 + (batch.rows > DEPTH)), [], 0, 0
     parts = -(-int(ranks.sum()) // room)
     for stop, rank in enumerate(ranks[order].tolist()):
         widest = max(widest, rank)
@@ -45,23 +46,23 @@ def _shares(batch: Batch) -> Matrix:
 class Sheets:
     """The features of a batch as [feature, variable, row], scaled so that each ‖A₀‖ is near 1."""
 
-    def __init__(self, batch: Batch) -> None:
-        self.batch, self.rank = batch, max(int(batch.maps.ranks.max()), 1)
+    def __init__(self, batch: Batch, device: Device) -> None:
+        self.batch, self.device, self.rank = batch, device, max(int(batch.maps.ranks.max()), 1)
         # [feature, v]: the largest share among the variables from v on
         self._later_shares = np.maximum.accumulate(_shares(batch)[::-1, : self.rank])[::-1].T
         self.shares = self._later_shares[:, 0]
-        self.bands = spans(self.rank, -(-BAND_FEATURES // batch.size))
+        self.bands = spans(self.rank, -(-BAND_FEATURES * device.widening // batch.size))
         # Single precision has little range.
         self._factors = np.ldexp(1.0, -np.frexp(batch.summaries["norm"])[1] // 2)
         self.units = self._factors**-2
-        self._kept: tuple[Stack, Any] | None = None
+        self._kept: tuple[Array, Array] | None = None
 
     def needing(self, band: slice, least: float) -> slice:
         """Return the first variables, beyond which a band's shares are all under `least`."""
         is_whole = band.stop > band.start + 1  # a part of it would not be contiguous
         return slice(None if is_whole else np.count_nonzero(self._later_shares[band.start] > least))
 
-    def make(self, rows: slice) -> tuple[Stack, Any]:
+    def make(self, rows: slice) -> tuple[Array, Array]:
         """Return the features in double and in single precision."""
         if self._kept:
             return self._kept
@@ -70,9 +71,10 @@ class Sheets:
             double = values[None]
         else:
             double = batch.maps.stacked_features(values, batch.summaries, self.rank)
+        double = self.device.put(double)
         double *= self._factors[:, None]
         made = double, double.astype(np.float32)
-        self._kept = made if batch.rows <= _DEPTH else None
+        self._kept = made if batch.rows <= DEPTH else None
         return made
 
 
@@ -110,13 +112,13 @@ def over_all_rows(rows: int, products: Callable[[slice], Keyed], workers: Worker
             yield product
 
     def add_up(parts: Iterator[Any]) -> Any:
-        totals = [(key, np.asarray(product, np.float64)) for key, product in next(parts)]
+        totals = [(key, product.astype(np.float64)) for key, product in next(parts)]
         for part in parts:
             for (_, total), (_, product) in zip(totals, part, strict=True):
                 total += product
         return totals
 
-    chunks = spans(rows, _DEPTH)
+    chunks = spans(rows, DEPTH)
     if len(chunks) == 1:
         return checked(chunks[0], workers)
     runs = [chunks[span] for span in spans(len(chunks), 16)]
@@ -129,7 +131,7 @@ def complete_terms(
 ) -> list[Matrix]:
     """Return <A, B>, and if asked diag A₀ · diag B₀."""
 
-    def diagonal(side: Sheets, features: Stack) -> Any:
+    def diagonal(side: Sheets, features: Array) -> Any:
         mean = side.batch.summaries["trace"] / side.units / side.batch.rows
         return np.einsum("kvr,kvr->vr", features, features) - mean[:, None]
 
@@ -140,16 +142,16 @@ def complete_terms(
         if with_diagonals:
             yield None, multiply(diagonal(x, a[0]), diagonal(y, b[0]))
 
-    terms = np.zeros((1 + with_diagonals, x.batch.size, y.batch.size))
+    terms = x.device.zeros((1 + with_diagonals, x.batch.size, y.batch.size))
     for place, product in over_all_rows(x.batch.rows, products, workers):
         if place:
             add_term(terms[0], place, np.square(product, out=product), x is y)
         else:
             terms[1] = product
-    return list(terms * np.outer(x.units, y.units))
+    return list(np.asarray(terms) * np.outer(x.units, y.units))
 
 
-def add_term(out: Matrix, place: Any, values: Any, is_symmetric: bool) -> None:
+def add_term(out: Array, place: Any, values: Any, is_symmetric: bool) -> None:
     """Add up over their features the `values` at one `place` of `feature_products`."""
     down, xs, across, ys = place
     is_one = len(values) == values.shape[2] == 1

@@ -1,5 +1,6 @@
 """What an `elementwise` function calls where Numba's numbers differ from NumPy's arrays."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,13 @@ from numba.extending import overload
 
 from .compiler import SHORTCUTS
 from .simd import to_bits
+
+
+class Fields(SimpleNamespace):
+    """Stands for an array of records, with an array or a number for each field."""
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)
 
 
 def select(condition: Any, if_true: Any, if_false: Any) -> Any:

@@ -59,12 +59,11 @@ class Ceilings:
         self,
         groups: list[tuple[Spectra, Spectra]],
         is_symmetric: bool,
-        shifts: Matrix | None,
+        shifts: Array | None,
         device: Device,
     ) -> None:
-        self._groups, self._is_symmetric = groups, is_symmetric
+        self._groups, self._is_symmetric, self._shifts = groups, is_symmetric, shifts
         self._device, shape = device, (groups[0][0].batch.size, groups[0][1].batch.size)
-        self._shifts = None if shifts is None else device.put(shifts)
         self.sums = device.zeros(shape, np.float32)
         self.upper = np.broadcast_to(device.put(np.float32(np.inf)), shape)
         self._done: _Step | None = None
@@ -157,13 +156,13 @@ class Ceilings:
 
     def _seconds(self, step: _Step) -> tuple[float, float, float]:
         """Estimate a step for the whole tile, for one pair alone, and what either must add."""
-        in_tile, slowness = costs.BOUND_PASS * self._device.discount, self._device.slowness
-        alone, making = costs.BOUND_PAIR, 0.0
+        device = self._device
+        in_tile, alone, making = costs.BOUND_PASS * device.discount, costs.BOUND_PAIR, 0.0
         for (x, y), terms in zip(self._groups, self._terms(step), strict=True):
             words = x.batch.rows * step.bits / 32
-            each = terms.size * costs.integer_product(words)
-            in_tile += each * slowness / (1 + self._is_symmetric)
-            alone += costs.pair_products(words, terms.size) + each * (slowness - 1)
+            each = terms.size * costs.integer_product(words) * device.slowness
+            in_tile += each / (1 + self._is_symmetric)
+            alone += device.pair_seconds(words, terms.size)
             making += (
                 costs.BOUND_STEP + x.rounding_seconds(step.bits) + y.rounding_seconds(step.bits)
             )

@@ -43,7 +43,7 @@ class FeatureTile(SharedRoute):
         products = costs.STAIRCASE_MULTIPLY * job.x.features * job.y.features
         products *= 1 + (max(job.x.size, job.y.size) < BAND_FEATURES)  # the steps are then coarse
         making = job.rows * costs.FEATURES_ROW * (job.x.size + job.y.size)
-        return making + (job.rows + 30) * products
+        return making + (job.rows + 30) * products * job.device.discount
 
     def cross_tile(self, tile: Tile, workers: Workers) -> Stack:
         def cross(x: Sheets, y: Sheets) -> list[Matrix]:
@@ -61,11 +61,16 @@ def cross_in_sheets(tile: Tile, mirror: list[int], cross: Callable[[Sheets, Shee
 
     `mirror` says which term each becomes when x and y change places.
     """
-    out, acrosses = np.zeros((len(mirror), tile.x.size, tile.y.size)), cut_by_rank(tile.y)
-    for place, down in enumerate(cut_by_rank(tile.x)):
-        x = Sheets(tile.x.take(down))
+    device = tile.device
+    out, acrosses = np.zeros((len(mirror), tile.x.size, tile.y.size)), cut_by_rank(tile.y, device)
+    for place, down in enumerate(cut_by_rank(tile.x, device)):
+        x = Sheets(tile.x.take(down), device)
         for across in acrosses[place * tile.is_symmetric :]:
-            y = x if tile.is_symmetric and across[0] == down[0] else Sheets(tile.y.take(across))
+            y = (
+                x
+                if tile.is_symmetric and across[0] == down[0]
+                else Sheets(tile.y.take(across), device)
+            )
             terms = out[:, down[:, None], across] = np.array(cross(x, y))
             if tile.is_symmetric:
                 out[:, across[:, None], down] = terms[mirror].mT
