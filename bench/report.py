@@ -17,22 +17,11 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from .support.pages import DOCS, publish, table
+from .support.pages import DOCS, duration, publish, rounded, table
 
 SECTIONS = ("pairs", "screens", "real_tables", "reports", "models", "selection", "resources")
 _FORCED_BLAS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 PACKAGES = ("numba", "numpy", "scipy", "pandas", "lingam", "causal-learn", "hyppo", "dcor")
-
-
-def duration(seconds: float) -> str:
-    for size, unit in ((3600, "h"), (1, "s"), (1e-3, "ms"), (1e-6, "µs"), (0, "ns")):
-        if seconds >= size:
-            return f"{_rounded(seconds / (size or 1e-9))} {unit}"
-    raise ValueError(seconds)
-
-
-def _rounded(value: float) -> str:
-    return f"{float(f'{value:.2g}'):,g}" if value < 1000 else f"{float(f'{value:.2g}'):,.0f}"
 
 
 def _speed_row(found: dict[str, Any]) -> list[str]:
@@ -41,14 +30,12 @@ def _speed_row(found: dict[str, Any]) -> list[str]:
         name, seconds = min(found["baselines"].items(), key=lambda item: item[1])
         ratio = seconds / found["seconds"]
         row[2] = f"{name}: {duration(seconds)}"
-        row[3] = (
-            f"{_rounded(ratio)} × faster" if ratio >= 1 else f"{_rounded(1 / ratio)} × the time"
-        )
+        row[3] = f"{rounded(ratio)} × faster" if ratio >= 1 else f"{rounded(1 / ratio)} × the time"
     return row
 
 
 def _limit_row(found: dict[str, Any]) -> list[str]:
-    return [found["label"], f"{_rounded(found['value'])} {found['unit']}"]
+    return [found["label"], f"{rounded(found['value'])} {found['unit']}"]
 
 
 def _draw(results: list[dict[str, Any]]) -> None:
@@ -103,7 +90,7 @@ def main() -> None:
         publish("performance.md", section, table(["Job", "Ours", "Against", "Ratio"], rows))
     limits = [_limit_row(run["extra_info"]) for run in runs if "value" in run["extra_info"]]
     worst = max(run["extra_info"].get("estimate_error", 1) for run in runs)
-    limits.append(["The largest error of the estimate behind refusals", f"{_rounded(worst)} ×"])
+    limits.append(["The largest error of the estimate behind refusals", f"{rounded(worst)} ×"])
     publish("performance.md", "limits", table(["What", "Measured"], limits))
     _draw([run["extra_info"] for run in runs])
     sys.exit(status)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from phsic_fast.cli.main import main
+from phsic_fast.engine.devices.choice import as_device
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -49,10 +50,20 @@ def interruptible():
     signal.signal(signal.SIGINT, before)
 
 
-@pytest.fixture(params=["cpu", "cuda"])
-def device(request):
-    """PyTorch's processor runs the same code as a GPU."""
+def torch_device(kind):
     torch = pytest.importorskip("torch")
-    if request.param == "cuda" and not torch.cuda.is_available():
+    if kind == "cuda" and not torch.cuda.is_available():
         pytest.skip("there is no GPU")
-    return torch.device(request.param)
+    return torch.device(kind)
+
+
+@pytest.fixture(scope="session", params=["cpu", "cuda"])
+def device(request):
+    """As users pass it. PyTorch's processor runs the same code as a GPU."""
+    return torch_device(request.param)
+
+
+@pytest.fixture(scope="session", params=["numba", "cpu", "cuda"])
+def each_device(request):
+    """As the engine has it."""
+    return as_device(None if request.param == "numba" else torch_device(request.param)).opened()

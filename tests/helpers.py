@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import phsic_fast as pf
 from phsic_fast import reference
+from phsic_fast.engine.devices.device import PROCESSOR
 from phsic_fast.engine.products.bounds import pruning_accuracy
 from phsic_fast.screening.arrange import arrange, read_inputs
 from phsic_fast.screening.blocks import Needs, summarise_block
@@ -67,12 +68,14 @@ class _ForPruning(Needs):
         return pruning_accuracy(table.rows)
 
 
-def whole_tile(table, **arguments):
+def whole_tile(table, device=PROCESSOR, **arguments):
     """Pair every column with every other, itself included, as a pruned screen would."""
     options = Options.checked(**arguments)
     arranged = arrange(read_inputs(table, None, options), options).table
     columns, needs = np.arange(arranged.size), _ForPruning(1.0, 0.1, True, options.multiscale)
-    block = summarise_block(arranged, columns, columns, needs, options.workers)
+    block = summarise_block(
+        arranged, columns, columns, needs._replace(device=device), options.workers
+    )
     return BlockPair(block, block, False)
 
 

@@ -8,6 +8,17 @@ from pathlib import Path
 DOCS = Path(__file__).parents[2] / "docs"
 
 
+def duration(seconds: float) -> str:
+    for size, unit in ((3600, "h"), (1, "s"), (1e-3, "ms"), (1e-6, "µs"), (0, "ns")):
+        if seconds >= size:
+            return f"{rounded(seconds / (size or 1e-9))} {unit}"
+    raise ValueError(seconds)
+
+
+def rounded(value: float) -> str:
+    return f"{float(f'{value:.2g}'):,g}" if value < 1000 else f"{float(f'{value:.2g}'):,.0f}"
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

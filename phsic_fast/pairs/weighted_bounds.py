@@ -8,7 +8,7 @@ import numpy as np
 from ..engine.devices.device import Array
 from ..engine.jit.compiler import Vector
 from ..engine.products.multiply import Terms
-from ..engine.products.rounding import NO_DITHER, Rounded
+from ..engine.products.rounding import Rounded
 from ..null.weighted import ANY_LAG, FeatureSet
 from ..runtime.workers import Workers, spans
 from .pairing import Pairing
@@ -41,7 +41,7 @@ class _Side(NamedTuple):
             rows = (starts[span] - counts.cumsum() + counts).repeat(counts) + np.arange(
                 counts.sum()
             )
-            rounded.fill(span, features.features[rows].astype(np.float64), NO_DITHER)
+            rounded.fill(span, features.features[rows].astype(np.float64))
 
         list(workers.map(fill, spans(len(ranks), max(_CELLS // places, 1))))
         largest = np.zeros(len(ranks))

@@ -29,7 +29,7 @@ from ..tables.table import Table
 
 _WIDEST, _WIDEST_WITH_MISSING = 1024, 704  # such a pair takes 300 bytes in a kernel's tile
 _CELL_BYTES = 16  # of rounded features, roughly
-_TILES_AT_ONCE = 2  # on a GPU, which multiplies one while the processor scores another
+_TILES_AT_ONCE = 4  # on a GPU, which multiplies one while the processor works on others
 _MATRIX_CUTS = 8  # its last digits depend on its tiles, which so must not depend on the threads
 
 

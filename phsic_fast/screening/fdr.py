@@ -10,13 +10,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..runtime.limits import require_memory
 from ..runtime.workers import Workers
-from .ranking import NO_PAIRS, PairList, Ranker
+from .ranking import NO_PAIRS, PairList, Ranker, require_room
 from .search import Run, Search, TileResult
 from .tiling import BlockPair, TilePlan
 
-BYTES_A_PAIR = 250  # of a list, at the peak, while it is sorted
 _ROUNDING = 1e-9
 _GENEROSITY, _LEAST_SHARE = 2.0, 1 / 128  # a guess that is too low costs a second visit
 _STEP = math.log(2) / 2
@@ -32,9 +30,8 @@ def grid_for(fdr: float, share: float) -> tuple[float, ...]:
     return tuple((math.log(fdr) + _ROUNDING - steps).tolist())
 
 
-def require_room(pairs: float) -> None:
-    remedy = "Pass a smaller fdr, or else per_column or top, which list only the best."
-    require_memory(pairs * BYTES_A_PAIR, f"Listing about {round(pairs):,} pairs", remedy)
+def require_fdr_room(pairs: float) -> None:
+    require_room(pairs, True, "fdr, or else per_column or top, which list only the best")
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ class FdrSearch(Search):
             if np.any(result.unscored):
                 visited.append(tile._replace(scored=result.scored))
             size += len(result.listed.key)
-            require_room(size)  # in case the guess was far too low
+            require_fdr_room(size)  # in case the guess was far too low
 
         run(tiles, lambda: self, keep, "Testing pairs")
         log_pvalues = np.sort(PairList.join(parts).scores.log_pvalue)

@@ -12,14 +12,13 @@ import numpy as np
 from ..engine import costs
 from ..engine.jit.compiler import Vector
 from ..rows.feature_sets import seconds_a_column
-from ..runtime.limits import require_memory
 from ..runtime.workers import Workers
 from .arrange import Arranged
 from .blocks import Needs
 from .distinct import distinct_pairs
-from .fdr import BYTES_A_PAIR, FdrSearch, grid_for, require_room
+from .fdr import FdrSearch, grid_for, require_fdr_room
 from .options import Cut
-from .ranking import PairList, qvalues
+from .ranking import PairList, qvalues, require_room
 from .runner import Local, Runner, prepare_tiles, run_tiles
 from .search import Search, TileResult, TopSearch
 from .tiling import TilePlan
@@ -94,13 +93,12 @@ def _search_for(arranged: Arranged, cut: Cut, workers: Workers) -> tuple[Search,
     common = cut.by, arranged.multiscale, arranged.target, total
     if cut.fdr:
         share = _share_listed(arranged, cut.fdr, workers)
-        require_room(share * total)
+        require_fdr_room(share * total)
         grid = grid_for(cut.fdr, share)
         return FdrSearch(*common, grid), total * (share + math.exp(grid[-1]))
     wanted = min(cut.per_column * size if cut.per_column else cut.top or total, total)
-    job = f"Listing {'about ' * bool(cut.per_column)}{wanted:,} pairs"
-    remedy = "per_column, or else top." if cut.per_column else "top, which lists only the best."
-    require_memory(wanted * BYTES_A_PAIR, job, f"Pass a smaller {remedy}")
+    option = "per_column, or else top" if cut.per_column else "top, which lists only the best"
+    require_room(wanted, bool(cut.per_column), option)
     if wanted == total:
         return TopSearch(*common), total
     if cut.per_column:

@@ -11,12 +11,14 @@ from ..null.score import ONE_SCALE, Scores
 from ..pairs.choice import choose_test
 from ..pairs.exact import Exact
 from ..pairs.pairing import Bounds, Goal, LeastKeys, Threshold
+from ..runtime.limits import require_memory
 from ..runtime.workers import Workers
 from ..tables.association import associate
 from ..tables.spearman import spearman, squared_correlations
 from .tiling import BlockPair
 
 SIGNIFICANT = 0.05  # a q-value
+_BYTES_A_PAIR = 250  # of a list, at the peak, while it is sorted
 
 
 class PairList(NamedTuple):
@@ -54,6 +56,11 @@ class PairList(NamedTuple):
 
 
 NO_PAIRS = PairList(np.empty(0), np.empty((0, 2), np.int64), Scores(*np.empty((5, 0))))
+
+
+def require_room(pairs: float, is_guess: bool, option: str) -> None:
+    job = f"Listing {'about ' * is_guess}{round(pairs):,} pairs"
+    require_memory(pairs * _BYTES_A_PAIR, job, f"Pass a smaller {option}.")
 
 
 class Ranker:

@@ -1,4 +1,4 @@
-"""A source of columns, a structure of the rows and a back end are each one class."""
+"""A source of columns, a structure of the rows and a device are each one class."""
 
 import dataclasses
 
@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import phsic_fast as pf
+from phsic_fast.engine.devices.device import Device
 from phsic_fast.inputs.groups import all_rows
 from phsic_fast.inputs.sources import ColumnSource
 from phsic_fast.inputs.tables import RawTable
@@ -81,7 +82,7 @@ def test_a_new_structure_gives_honest_pvalues_and_is_pruned(rng):
     np.testing.assert_array_equal(best.pairs, every.pairs[:10])
 
 
-class NumpyProducts:
+class InNumpy(Device):
     slowness, calls = 10.0, 0
 
     def add_tile(self, x, y, terms, is_symmetric, sums, workers):
@@ -101,9 +102,9 @@ class NumpyProducts:
 
 
 @pytest.mark.parametrize("arguments", [{}, {"lags": 1}])
-def test_another_back_end_gives_the_same_list(rng, arguments):
-    table, products = rng.normal(size=(400, 200)), NumpyProducts()
-    options = dataclasses.replace(Options.checked(top=15, **arguments), products=products)
+def test_another_device_gives_the_same_list(rng, arguments):
+    table, device = rng.normal(size=(400, 200)), InNumpy()
+    options = dataclasses.replace(Options.checked(top=15, **arguments), device=device)
     found = run_screen(table, None, options).pairs
     pd.testing.assert_frame_equal(found, pf.screen(table, top=15, **arguments))
-    assert products.calls
+    assert device.calls

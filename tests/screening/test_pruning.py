@@ -25,7 +25,7 @@ def bounded(tile, is_far=False):
     """Return a tile's limits, its ceilings with no terms yet, and all of its pairs, exactly."""
     groups, goal = tile.tiles((0, 0)), Goal("strength" if is_far else "pvalue", np.inf)
     limits = MissingLimits(groups, goal, WORKERS) if tile.has_missing else CompleteLimits(groups)
-    ceilings = Ceilings(limits.spectra(), False, getattr(limits, "shifts", None), Processor())
+    ceilings = Ceilings(limits.spectra(), False, getattr(limits, "shifts", None), tile.device)
     every = np.indices(ceilings.sums.shape).reshape(2, -1)
     return limits, ceilings, tile.pairing(False).crossing((0, 0)).sample(*every, True, WORKERS)
 
@@ -102,25 +102,27 @@ def test_awkward_independent_columns_are_pruned_too(rng, scored, kind):
     kernel=st.sampled_from([None, None, pf.Gaussian(0.05), pf.Gaussian(300.0), pf.Delta()]),
     room=st.sampled_from([None, 0.3, 0.02, 1e-4]),
 )
-def test_the_bounds_of_a_tile_hold(rng, m, gaps, grouped, is_far, kernel, room):
+def test_the_bounds_of_a_tile_hold(each_device, rng, m, gaps, grouped, is_far, kernel, room):
     m = m if kernel is None else min(m, 300)
     table = mixed_table(rng, m, 18)
     if gaps:
         table[GAPS[gaps](rng, table)] = table[rng.integers(m, size=18), np.arange(18)] = np.nan
-    tile = whole_tile(table, groups=np.arange(m) % 2 if grouped else None, kernel=kernel)
+    groups, put = np.arange(m) % 2 if grouped else None, each_device.put
+    tile = whole_tile(table, each_device, groups=groups, kernel=kernel)
     limits, ceilings, sample = bounded(tile, is_far)
     shape, norms = ceilings.sums.shape, norms_of(sample)
     units = 1.0 if gaps else np.outer(*limits.pooled_norms)
     exact = limits.to_sums(sample.statistics.reshape(shape) / units)
     # Pairs that cost so much to score are bounded as tightly as can be, at last one by one.
     needed = room and exact + room * rng.random(shape) ** 4
-    ceilings.tighten(np.ones(shape, bool), needed, 1e9, WORKERS)
-    assert (exact <= ceilings.upper).ravel()[norms > 0].all()
-    assert ((limits.norms * units).ravel() <= norms * (1 + 1e-9) + 1e-140)[norms > 0].all()
-    assert (np.ravel(limits.rows) == sample.summaries["rows"].sum(axis=0)[sample.pairs[:, 0]]).all()
+    ceilings.tighten(put(np.ones(shape, bool)), needed, 1e9, WORKERS)
+    assert np.asarray(exact <= ceilings.upper).ravel()[norms > 0].all()
+    least_norms, rows = np.asarray(limits.norms * units), np.asarray(limits.rows)
+    assert (least_norms.ravel() <= norms * (1 + 1e-9) + 1e-140)[norms > 0].all()
+    assert (rows.ravel() == sample.summaries["rows"].sum(axis=0)[sample.pairs[:, 0]]).all()
 
     for level in (-0.5, -3.0, -12.0, -31.0, -100.0, -800.0, -5000.0):
-        needed = (limits.needed(level) * units).ravel() * (1 - 1e-7)
+        needed = np.asarray(limits.needed(level) * units).ravel() * (1 - 1e-7)
         at = np.flatnonzero(np.isfinite(needed) & (norms > 0))
         part = sample._replace(pairs=sample.pairs[at], statistics=needed[at])
         assert (Exchangeable().log_pvalues(part, needed[at] / norms[at], WORKERS) >= level).all()
@@ -128,18 +130,20 @@ def test_the_bounds_of_a_tile_hold(rng, m, gaps, grouped, is_far, kernel, room):
 
 @pytest.mark.parametrize("m", [60, 2000])
 @pytest.mark.parametrize("gaps", [0.0, 0.01, 0.3])
-def test_the_bounds_of_a_tile_are_close(rng, m, gaps):
+def test_the_bounds_of_a_tile_are_close(each_device, rng, m, gaps):
     table = rng.normal(size=(m, 12))
     table[:, 6:] += table[:, :6]
     table[rng.random(table.shape) < gaps] = np.nan
     table[np.arange(12), np.arange(12)] = np.nan if gaps else 0.0
-    limits, ceilings, sample = bounded(whole_tile(table))
+    limits, ceilings, sample = bounded(whole_tile(table, each_device))
     norms, units = norms_of(sample).reshape(12, 12), 1.0 if gaps else np.outer(*limits.pooled_norms)
     exact = limits.to_sums(sample.statistics.reshape(12, 12) / units)
-    ceilings.tighten(np.ones((12, 12), bool), exact + 2.5 / limits.rows, 1e9, WORKERS)
+    ceilings.tighten(
+        each_device.put(np.ones((12, 12), bool)), exact + 2.5 / limits.rows, 1e9, WORKERS
+    )
     excess = (ceilings.upper - exact) * limits.inflation * units / norms
-    assert np.median(excess * limits.rows) < 3  # twice the spread that chance has
-    needed = sample._replace(statistics=(limits.needed(-10.0) * units).ravel())
+    assert np.median(np.asarray(excess * limits.rows)) < 3  # twice the spread that chance has
+    needed = sample._replace(statistics=np.asarray(limits.needed(-10.0) * units).ravel())
     assert np.median(score([needed], Exchangeable(), WORKERS).log_pvalue) < (-7 if m > 60 else -3)
 
 

@@ -25,7 +25,7 @@ _RENAMED = {
 def to_tensor(value: Any, device: torch.device) -> torch.Tensor:
     if isinstance(value, DeviceArray):
         return value.tensor
-    array = np.require(value, requirements="CW")
+    array = np.require(value, requirements=["C", "W"])
     array = array.copy() if min(array.strides, default=0) < 0 else array  # on an axis of one item
     # This does not wait for earlier work, yet the array has been read when it returns.
     return torch.from_numpy(array).to(device, non_blocking=True, copy=True)
@@ -39,9 +39,7 @@ class DeviceArray(NDArrayOperatorsMixin):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.asarray(self.tensor.to("cpu", copy=True).numpy(), dtype)
 
-    def __array_ufunc__(  # type: ignore[override]
-        self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None
-    ) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None) -> Any:
         if method != "__call__":
             return NotImplemented
         if ufunc is np.divmod:
@@ -77,7 +75,8 @@ class DeviceArray(NDArrayOperatorsMixin):
         return DeviceArray(self.tensor[self._index(key)])
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self.tensor[self._index(key)] = value if np.isscalar(value) else self._as(value, self.dtype)
+        is_number = isinstance(value, int | float)
+        self.tensor[self._index(key)] = value if is_number else self._as(value, self.dtype)
 
     @property
     def T(self) -> "DeviceArray":
@@ -147,7 +146,8 @@ def _on_tensors(function: Callable[..., torch.Tensor]) -> Callable[..., DeviceAr
 
 def _where(like: DeviceArray, condition: Any, *sides: Any) -> DeviceArray:
     dtype = np.result_type(*(getattr(side, "dtype", side) for side in sides))
-    return DeviceArray(torch.where(like._beside(condition), *(like._as(s, dtype) for s in sides)))
+    if_true, if_false = (like._as(side, dtype) for side in sides)
+    return DeviceArray(torch.where(like._beside(condition), if_true, if_false))
 
 
 def _einsum(like: DeviceArray, equation: str, *operands: Any) -> DeviceArray:

@@ -86,8 +86,8 @@ class TorchDevice(Device):
         try:
             yield
         except RuntimeError as error:
-            # The driver and cuBLAS allocate too, and their errors have no type of their own.
-            marks = ("out of memory", "ALLOC_FAILED")
+            # The errors of the driver, of cuBLAS and of the processor have no type of their own.
+            marks = ("out of memory", "ALLOC_FAILED", "can't allocate memory")
             if isinstance(error, torch.OutOfMemoryError) or any(m in str(error) for m in marks):
                 template = "device '{}' ran out of memory; free some of it, or use no device"
                 raise MemoryError(Note("full_device", template, str(self.place))) from None

@@ -15,6 +15,7 @@ from ..jit.compiler import has_instructions
 from ..jit.simd import make_intrinsic, splat
 
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+COMMON_LEVELS = 79  # with no more, two products cannot overflow 16 bits
 SIGN_BITS = -0x7F7F7F80  # 0x80 in each byte
 
 
@@ -23,7 +24,7 @@ class InstructionSet(NamedTuple):
     lanes: int  # words in a register
     height: int  # of the block of sums that fits in the registers
     width: int  # of that block, in registers
-    levels: int  # the largest 8-bit value; under 80, two products cannot overflow 16 bits
+    levels: int  # the largest 8-bit value
     fused: str | None  # the instruction that multiplies bytes and adds them in fours
     slowness: float  # roughly, beside the fastest
 
@@ -34,8 +35,8 @@ def _instruction_set() -> InstructionSet:
     if has_instructions("avxvnni"):
         return InstructionSet("AVX VNNI", 8, 6, 2, 127, "avx512.vpdpbusd.256", 2.0)
     if has_instructions("avx2"):
-        return InstructionSet("AVX2", 8, 4, 2, 79, None, 4.0)
-    return InstructionSet("portable", 4, 4, 2, 79, None, 12.0)
+        return InstructionSet("AVX2", 8, 4, 2, COMMON_LEVELS, None, 4.0)
+    return InstructionSet("portable", 4, 4, 2, COMMON_LEVELS, None, 12.0)
 
 
 INSTRUCTIONS = _instruction_set()

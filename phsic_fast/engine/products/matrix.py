@@ -10,7 +10,9 @@ from ..batch import Batch
 from ..devices.device import Device
 from ..features.maps import Accuracy
 from ..jit.compiler import Indices, Matrix
+from .instructions import COMMON_LEVELS
 from .multiply import Terms
+from .rounding import Rounding
 from .staircase import Spectra, cutoff_for, reach_above
 
 TOLERANCE = 1e-4
@@ -18,8 +20,9 @@ ACCURACY = Accuracy(1e-5)
 _OMITTED = 8e-5  # the most that omitted terms can add
 _FINE = 2e-4  # a term whose aᵢbⱼ is over this times √rows takes 16 bits
 _RUN = 192  # variables of like spectra, which share a staircase
-# Without it, equal values would share one rounding error, which would not average out.
-_DITHER = np.random.default_rng(0).uniform(-0.499, 0.499, (7, 1021))
+# Every processor rounds alike, and so gives the same matrix. Without the dither, equal values would
+# share one rounding error, which would not average out.
+_ROUNDING = Rounding(COMMON_LEVELS, np.random.default_rng(0).uniform(-0.499, 0.499, (7, 1021)))
 
 
 def cross_matrix(
@@ -27,7 +30,7 @@ def cross_matrix(
 ) -> Matrix:
     """The omitted terms are replaced by their mean under independence."""
     sides = [Spectra.of(side, 1 / side.summaries["norm"].clip(1e-100)) for side in (x, y)]
-    rounded = {bits: [side.rounded(bits, workers, _DITHER) for side in sides] for bits in (8, 16)}
+    rounded = {bits: [side.rounded(bits, workers, _ROUNDING) for side in sides] for bits in (8, 16)}
     downs, acrosses = (_runs(side, _RUN * device.widening) for side in sides)
     cross = device.zeros((x.size, y.size), np.float32)
     for (p, down), (q, across) in itertools.product(enumerate(downs), enumerate(acrosses)):
@@ -49,7 +52,9 @@ def cross_matrix(
         cross[np.ix_(down, across)] = sums
         if is_symmetric:
             cross[np.ix_(across, down)] = sums.T
-    return np.asarray(cross) * np.outer(x.summaries["norm"], y.summaries["norm"])
+    norms = np.outer(x.summaries["norm"], y.summaries["norm"])
+    norms *= np.asarray(cross)
+    return norms
 
 
 def _runs(side: Spectra, length: int) -> list[Indices]:

@@ -20,6 +20,17 @@ _Bytes = Annotated[NDArray[np.int8], numba.types.Array(numba.types.int8, 2, "C")
 _Shorts = Annotated[NDArray[np.int16], numba.types.Array(numba.types.int16, 2, "C")]
 
 
+class Rounding(NamedTuple):
+    levels: int  # the largest 8-bit value
+    dither: Matrix  # each variable adds a row of it before rounding, to so many rows at once
+
+    def from_variable(self, first: int) -> "Rounding":
+        return self._replace(dither=np.roll(self.dither, -first, axis=0))
+
+
+FINEST = Rounding(INSTRUCTIONS.levels, np.zeros((1, 1040)))  # that this processor can multiply
+
+
 class Rounded(NamedTuple):
     """The features of some variables, end to end, and last a feature of zeros."""
 
@@ -41,14 +52,11 @@ class Rounded(NamedTuple):
         starts, errors, scales = ranks.cumsum() - ranks, np.zeros(len(ranks)), np.ones(len(ranks))
         return cls(bits, length, words, *np.zeros((2, count)), starts, ranks, errors, scales)  # type: ignore[call-arg]
 
-    def fill(self, variables: slice, features: Matrix, dither: Matrix) -> None:
-        """Round `features` [feature, row], which are those of some `variables` in turn.
-
-        Each variable adds a row of `dither` to its features before they are rounded.
-        """
+    def fill(self, variables: slice, features: Matrix, rounding: Rounding = FINEST) -> None:
+        """Round `features` [feature, row], which are those of some `variables` in turn."""
         part = self.take(variables)
         views = self.words.view(np.int8), self.words.view(np.int16)
-        fill_rounded(features, dither, part, *views)
+        fill_rounded(features, rounding, part, *views)
 
     def take(self, chosen: Any) -> "Rounded":
         return Rounded(*self[:5], *(field[chosen] for field in self[5:]))
@@ -64,13 +72,11 @@ class Rounded(NamedTuple):
         return self._replace(words=words)
 
 
-NO_DITHER = np.zeros((1, 1040))  # its width is how many rows are rounded at once, in cache
-
-
 @kernel
 def fill_rounded(
-    features: Matrix, dither: Matrix, out: Rounded, as_bytes: _Bytes, as_shorts: _Shorts
+    features: Matrix, rounding: Rounding, out: Rounded, as_bytes: _Bytes, as_shorts: _Shorts
 ) -> None:
+    dither, levels = rounding.dither, rounding.levels if out.bits == 8 else _SHORT_LEVELS
     rows, chunk, most = features.shape[1], dither.shape[1], np.int64(0)
     for rank in out.ranks:
         most = max(most, rank)
@@ -83,7 +89,7 @@ def fill_rounded(
                 at = out.starts[v] + k
                 feature = features[at - out.starts[0]]
                 if top == 0:
-                    out.steps[at], out.sums[at] = _step(feature, out.bits), 0.0
+                    out.steps[at], out.sums[at] = _step(feature, levels), 0.0
                 part, step = feature[top : top + chunk], out.steps[at]
                 unit = unit or step  # single precision has little range
                 if out.bits == 8:
@@ -99,7 +105,7 @@ def fill_rounded(
 
 
 @helper
-def _step(feature: Vector, bits: int) -> float:
+def _step(feature: Vector, levels: int) -> float:
     peak, longest = 0, 0.0
     for start in range(0, feature.size, 2 * SHORT_RUN):
         run, squares = feature[start : start + 2 * SHORT_RUN], 0.0
@@ -107,7 +113,7 @@ def _step(feature: Vector, bits: int) -> float:
             peak = max(peak, int(np.float64(abs(run[t])).view(np.int64)))  # integers vectorise
             squares += run[t] * run[t]
         longest = max(longest, squares)
-    step = np.int64(peak).view(np.float64) / (INSTRUCTIONS.levels if bits == 8 else _SHORT_LEVELS)
+    step = np.int64(peak).view(np.float64) / levels
     return float(max(step, math.sqrt(longest) / _LONGEST_RUN, 1e-300))
 
 

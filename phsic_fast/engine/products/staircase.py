@@ -15,7 +15,7 @@ from ..batch import Batch
 from ..features.maps import NORM, OUTLYING_SUM, SPREAD_TRACE
 from ..jit.compiler import Indices, Matrix, Vector
 from ..summaries import whole_norms
-from .rounding import NO_DITHER, Rounded
+from .rounding import FINEST, Rounded, Rounding
 
 _CELLS = 1 << 14  # whose features are made at once, and stay in cache
 _LEAST_ROOM = 1 << 29  # bytes, for kept features
@@ -67,7 +67,7 @@ class Spectra(NamedTuple):
             (1 / self.norms[chosen].clip(1e-300)) @ self.eigenvalues[chosen] / len(chosen)
         )
 
-    def rounded(self, bits: int, workers: Workers, dither: Matrix = NO_DITHER) -> Rounded:
+    def rounded(self, bits: int, workers: Workers, rounding: Rounding = FINEST) -> Rounded:
         """The integers are kept for later tiles, while there is room."""
         batch, key = self.batch, self._key(bits)
         features: Rounded | None = batch.source.kept.get(key)
@@ -77,7 +77,7 @@ class Spectra(NamedTuple):
             def fill(span: slice, _: Workers) -> None:
                 part = batch.take(span)
                 floats = part.maps.features(part.read(), part.summaries, self.ranks[span])
-                made.fill(span, floats, np.roll(dither, -span.start, axis=0))
+                made.fill(span, floats, rounding.from_variable(span.start))
 
             list(workers.map(fill, spans(batch.size, max(_CELLS // batch.rows, 1))))
         with _KEEPING:

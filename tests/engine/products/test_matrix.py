@@ -5,7 +5,6 @@ import pytest
 
 import phsic_fast as pf
 from phsic_fast.engine.batch import batch_of
-from phsic_fast.engine.devices.device import Processor
 from phsic_fast.engine.products import matrix
 from phsic_fast.inputs.variables import to_variable
 from phsic_fast.runtime.workers import Workers
@@ -27,7 +26,7 @@ def straining_columns(rng, m):
 
 
 @pytest.mark.parametrize("m", [40, 250, 1500])
-def test_each_entry_is_within_the_tolerance(rng, m):
+def test_each_entry_is_within_the_tolerance(each_device, rng, m):
     columns = straining_columns(rng, m)
     variables = [to_variable(column, pf.Gaussian(), abs(column).max()) for column in columns]
     batch = batch_of(variables, WORKERS, matrix.ACCURACY)
@@ -38,7 +37,7 @@ def test_each_entry_is_within_the_tolerance(rng, m):
         exact[pair.x, pair.y] = exact[pair.y, pair.x] = pair.strength
     for ys, is_symmetric in ((kept, True), (kept[::-2], False)):
         x, y = batch.take(kept), batch.take(ys)
-        cross = matrix.cross_matrix(x, y, is_symmetric, Processor(), WORKERS)
+        cross = matrix.cross_matrix(x, y, is_symmetric, each_device, WORKERS)
         errors = abs(
             cross / np.outer(x.summaries["norm"], y.summaries["norm"]) - exact[np.ix_(kept, ys)]
         )

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 from llvmlite import binding
 
-from phsic_fast.engine.devices.device import Processor
 from phsic_fast.engine.products.instructions import INSTRUCTIONS
 from phsic_fast.engine.products.multiply import Terms
-from phsic_fast.engine.products.rounding import NO_DITHER, Rounded
+from phsic_fast.engine.products.rounding import Rounded
 from phsic_fast.runtime.workers import Workers
 
 from ...helpers import run_python
@@ -31,7 +30,7 @@ def draw(rng, count, rows, bits):
     floats[::3] = np.sign(floats[::3])  # the largest sums that there can be
     floats[1::6], floats[2::6] = 1.0, -1.0
     rounded = Rounded.empty(ranks, rows, bits)
-    rounded.fill(slice(None), floats, NO_DITHER)
+    rounded.fill(slice(None), floats)
     values = (rounded.words.view(f"i{bits // 8}")[:, :rows] * rounded.steps[:, None])[:-1]
     stacked = np.zeros((8, count, rows))
     for v, (start, rank) in enumerate(zip(rounded.starts, ranks, strict=True)):
@@ -45,7 +44,7 @@ def draw(rng, count, rows, bits):
 
 
 @pytest.mark.parametrize(("rows", "bits"), SHAPES)
-def test_products_equal_numpys(rows, bits):
+def test_products_equal_numpys(each_device, rows, bits):
     rng = np.random.default_rng(rows)
     (x, f), (y, g) = draw(rng, 23, rows, bits), draw(rng, 71, rows, bits)
     terms = Terms(np.array([2, 1, 0, 0, 0]), np.array([8, 7, 3, 0, 1]))
@@ -54,11 +53,11 @@ def test_products_equal_numpys(rows, bits):
     def assert_tile(x, y, f, g, is_symmetric):
         expected, sums = (
             sum(np.square(f[i] @ g[j].T) for i, j in places),
-            np.ones((f.shape[1], 71), np.float32),
+            each_device.put(np.ones((f.shape[1], 71), np.float32)),
         )
-        Processor().add_tile(x, y, terms, is_symmetric, sums, WORKERS)
+        each_device.add_tile(x, y, terms, is_symmetric, sums, WORKERS)
         kept = np.triu if is_symmetric else np.asarray
-        np.testing.assert_allclose(kept(sums), kept(1 + expected), rtol=2e-6)
+        np.testing.assert_allclose(kept(np.asarray(sums)), kept(1 + expected), rtol=2e-6)
         return expected
 
     expected = assert_tile(x, y, f, g, False)
@@ -67,9 +66,19 @@ def test_products_equal_numpys(rows, bits):
         later = np.pad(g, ((0, 0), (0, 0), (3, 3)))[:, :, 3 + lag :][:, :, :rows]
         assert_tile(x, y.shifted(lag), f, later, False)
     pairs = np.divmod(rng.permutation(expected.size)[:400], 71)
-    sums = np.zeros(400, np.float32)
-    Processor().add_pairs(x, y, terms, pairs, sums, WORKERS)
-    np.testing.assert_allclose(sums, expected[pairs], rtol=2e-6, atol=1e-9)
+    sums = each_device.zeros((400,), np.float32)
+    each_device.add_pairs(x, y, terms, pairs, sums, WORKERS)
+    np.testing.assert_allclose(np.asarray(sums), expected[pairs], rtol=2e-6, atol=1e-9)
+
+
+@pytest.mark.parametrize("bits", [8, 16])
+def test_the_longest_sums_do_not_overflow(each_device, bits):
+    rows, terms = 300_000, Terms(np.array([0]), np.array([1]))
+    side = Rounded.empty(np.ones(2, np.int64), rows, bits)
+    side.fill(slice(None), np.ones((2, rows)) * [[1], [-1]])
+    sums = each_device.zeros((2, 2), np.float32)
+    each_device.add_tile(side, side, terms, False, sums, WORKERS)
+    np.testing.assert_allclose(np.asarray(sums), rows**2, rtol=1e-3)
 
 
 def on_processor(form):
@@ -84,9 +93,10 @@ def on_processor(form):
 @pytest.mark.parametrize("form", FORMS)
 def test_products_equal_numpys_in_each_form(form):
     code = """
+        from phsic_fast.engine.devices.device import PROCESSOR
         from tests.engine.products import test_multiply as tests
         for shape in tests.SHAPES:
-            tests.test_products_equal_numpys(*shape)
+            tests.test_products_equal_numpys(PROCESSOR, *shape)
         print(tests.INSTRUCTIONS.name)
     """
     assert run_python(code, env=on_processor(form)).strip() == form
@@ -94,10 +104,12 @@ def test_products_equal_numpys_in_each_form(form):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("form", ["portable", "AVX2"])
-def test_every_form_lists_the_same_pairs(form):
+def test_every_form_gives_the_same_list_and_matrix(form):
     code = """
         import numpy as np, phsic_fast as pf
-        pairs = pf.screen(np.random.default_rng(0).normal(size=(500, 700)), top=60)
-        print(pairs[["x", "y"]].values.tolist(), pairs.log_pvalue.round(6).tolist())
+        table = np.random.default_rng(0).normal(size=(500, 700))
+        pairs = pf.screen(table, top=60)
+        print(*pairs[["x", "y", "log_pvalue"]].values.ravel(), *pf.pairwise(table).values[0])
     """
-    assert run_python(code, env=on_processor(form)) == run_python(code)
+    found, expected = run_python(code, env=on_processor(form)), run_python(code)
+    np.testing.assert_allclose(*np.array([found.split(), expected.split()], float), 0, 2e-6)
