@@ -11,7 +11,7 @@ from phsic_fast import reference
 from phsic_fast.engine import planner
 from phsic_fast.engine.batch import Shape
 from phsic_fast.engine.gram import stored
-from phsic_fast.engine.products.rounding import Rounded
+from phsic_fast.engine.products.rounding import FINEST, Rounded
 from phsic_fast.engine.routes.route import Job
 from phsic_fast.engine.scalar import expansion
 
@@ -124,7 +124,9 @@ def test_the_expansion_equals_the_direct_path_on_many_rows(rng, kind):
 def test_rounding_errors_are_bounded_over_several_chunks_of_rows(rng, m, bits):
     features, ranks = rng.normal(size=(8, m)) * 0.7 ** np.arange(8)[:, None], np.array([5, 0, 3])
     rounded = Rounded.empty(ranks, m, bits)
-    rounded.fill(slice(None), features, rng.uniform(-0.499, 0.499, (2, 100)))
+    rounded.fill(
+        slice(None), features, FINEST._replace(dither=rng.uniform(-0.499, 0.499, (2, 100)))
+    )
     errors = rounded.words.view(f"i{bits // 8}")[:-1, :m] * rounded.steps[:-1, None] - features
     norms = np.array([np.linalg.norm(part @ part.T) for part in np.split(errors, [5, 5])])
     assert ((norms <= rounded.errors) & (rounded.errors <= 1.001 * norms)).all()

@@ -157,6 +157,7 @@ def test_the_users_precision_settings_change_nothing(rng, device):
         with torch.autocast(device.type, torch.bfloat16), torch.inference_mode():
             pd.testing.assert_frame_equal(pf.pairwise(table, device=device, n_jobs=1), expected)
             assert_same_list(device, table, top=20, n_jobs=2)
+            assert_same_list(device, table_with(rng, 9000, 64, True), top=5, n_jobs=8)
     finally:
         torch.set_float32_matmul_precision("highest")
         torch.set_default_dtype(torch.float32)

@@ -84,7 +84,8 @@ class TorchDevice(Device):
     @contextlib.contextmanager
     def working(self) -> Iterator[None]:
         try:
-            yield
+            with torch.inference_mode(False):  # or other threads could not add to our sums
+                yield
         except RuntimeError as error:
             # The errors of the driver, of cuBLAS and of the processor have no type of their own.
             marks = ("out of memory", "ALLOC_FAILED", "can't allocate memory")
