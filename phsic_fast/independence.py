@@ -8,7 +8,7 @@ from . import first_result
 from .engine.jit.ahead import HeadStart
 from .inputs.groups import all_rows, prepare_groups, read_groups, split_rows
 from .inputs.options import Seed, as_generator, as_workers, check_choice, check_count, check_flag
-from .inputs.times import check_lags, find_order, is_flag, may_declare_time
+from .inputs.times import check_lags, is_flag, may_declare_time
 from .inputs.variables import Side, prepare_pair, read_variable
 from .kernels import Kernel, Precomputed
 from .measures import NanPolicy
@@ -22,6 +22,7 @@ from .pairs.choice import choose_test
 from .pairs.pairing import Pairing, Single
 from .rows.feature_sets import feature_sets, seconds_a_column
 from .rows.model import INDEPENDENT, RowModel
+from .rows.related import related_rows
 from .rows.series.structure import Series
 from .rows.undeclared import are_both_autocorrelated, autocorrelation_note
 from .runtime.blas import blas_limit_for, one_blas_thread
@@ -149,12 +150,8 @@ def row_model(x: Side, y: Side, groups: Any, time: Any, lags: int, method: str) 
     sides = {"x": x, "y": y}
     split = all_rows(x.rows) if groups is None else split_rows(read_groups(groups, sides))
     dates = [(name, side.by_column()[at]) for name, side in sides.items() for at in side.dates]
-    if (order := find_order(time, lags, sides, dates, split)) is None:
-        return INDEPENDENT
-    split = order.sort(split)
-    series = Series(order, split)
-    series.check_lags(lags)
-    return RowModel(split, series, lags)
+    model = related_rows(split, time, lags, sides, dates)
+    return model if model.structure else INDEPENDENT
 
 
 def _operands(

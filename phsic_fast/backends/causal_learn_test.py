@@ -26,7 +26,7 @@ class PhsicTest(CIT_Base):  # type: ignore[misc]
         self._present = ~missing_cells(self._table, "data", "omit")
         self._prepared: dict[tuple[tuple[int, ...], bytes], Given] = {}  # the latest used last
         # The host lets any test read any cache file, and tells tables apart by their corners.
-        digest = hashlib.sha256(self._table.cells).hexdigest()[:16]
+        digest = hashlib.sha256(self._table.by_column().data).hexdigest()[:16]
         self._prefix = f"phsic {__version__} {digest} "
 
     def __getstate__(self) -> dict[str, Any]:

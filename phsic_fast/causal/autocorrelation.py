@@ -1,8 +1,10 @@
 """How much autocorrelation overstates a test that takes its rows as independent."""
 
+import math
+
 import numpy as np
 
-from ..effect.ranks import midranks
+from ..effect.ranks import midranks, neighbours_correlation, unit_rows
 from ..regression.nystrom import Array
 from ..rows.series.timeline import lagged_sums
 
@@ -14,18 +16,13 @@ def overstatement(cause: Array, noise: Array) -> float:
 
     It takes the larger for the values and for their sizes. Uncorrelated noise gives about 1.
     """
-    ranks = _centred_ranks(np.array([cause, noise]))
+    ranks = unit_rows(midranks(np.array([cause, noise])))
     sizes = abs(ranks) - abs(ranks).mean(axis=1, keepdims=True)
     return max(1.0, _bartlett(ranks), _bartlett(sizes))
 
 
 def is_autocorrelated(values: Array) -> bool:
-    (ranks,) = _centred_ranks(values[None])
-    return bool(ranks[1:] @ ranks[:-1] > _CHANCE / len(ranks) ** 0.5 * (ranks @ ranks))
-
-
-def _centred_ranks(values: Array) -> Array:
-    return np.asarray(midranks(values) - (values.shape[1] - 1) / 2)
+    return neighbours_correlation(values) > _CHANCE / math.sqrt(len(values))
 
 
 def _bartlett(centred: Array) -> float:

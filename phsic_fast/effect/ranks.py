@@ -59,3 +59,9 @@ def correlations(x: Matrix, y: Matrix, groups: list[slice]) -> Matrix:
 
 def row_dots(a: Matrix, b: Matrix) -> Vector:
     return np.asarray(np.einsum("ij,ij->i", a, b))
+
+
+def neighbours_correlation(values: Vector) -> float:
+    """Return the autocorrelation of the ranks at lag 1."""
+    (ranks,) = unit_rows(midranks(values[None]))
+    return float(ranks[1:] @ ranks[:-1])

@@ -1,15 +1,19 @@
 """Where a table's values lie. The rest of the library reads them only a piece at a time."""
 
 import functools
+import itertools
 from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..runtime.workers import spans
+
 Floats = NDArray[np.float64]
 Positions = NDArray[np.int64]
 ALL = slice(None)
+_BLOCK_CELLS = 1 << 15
 
 
 class ColumnSource(ABC):
@@ -58,8 +62,7 @@ class Dense(ColumnSource):
         return np.ascontiguousarray(self.values[columns, rows])
 
     def select(self, columns: Positions) -> "Dense":
-        is_run = len(columns) and (np.diff(columns) == 1).all()
-        return Dense(self.values[slice(columns[0], columns[-1] + 1) if is_run else columns])
+        return Dense(self.values[_as_run(columns)])
 
     def take_rows(self, rows: Positions) -> "Dense":
         return Dense(self.values.take(rows, axis=1))  # plain indexing would leave columns strided
@@ -68,6 +71,43 @@ class Dense(ColumnSource):
         if isinstance(other, Dense):
             return Dense(np.concatenate([self.values, other.values]))
         return super().beside(other)
+
+
+class ByRow(ColumnSource):
+    """A user's array [row, column] of any floats, which is read where it lies."""
+
+    def __init__(self, values: NDArray[Any]) -> None:
+        self.values, self.shape = values, (values.shape[1], values.shape[0])
+
+    @property
+    def nbytes(self) -> int:
+        return 8 * self.values.size  # as its columns take once they are read
+
+    def read(self, columns: Positions, rows: slice = ALL) -> Floats:
+        return transposed(self.values[rows, _as_run(columns)])
+
+    def select(self, columns: Positions) -> ColumnSource:
+        chosen = _as_run(columns)
+        return (
+            ByRow(self.values[:, chosen]) if isinstance(chosen, slice) else Dense(self.read(chosen))
+        )
+
+    def take_rows(self, rows: Positions) -> "ByRow":
+        return ByRow(self.values[rows])
+
+
+def transposed(values: NDArray[Any]) -> Floats:
+    out = np.empty(values.shape[::-1])
+    # A whole column at a time would miss the cache.
+    height = max(64, _BLOCK_CELLS // max(values.shape[1], 1))
+    for across, down in itertools.product(spans(values.shape[1], 512), spans(len(values), height)):
+        out[across, down] = values[down, across].T
+    return out
+
+
+def _as_run(columns: Positions) -> slice | Positions:
+    is_run = len(columns) and (np.diff(columns) == 1).all()
+    return slice(columns[0], columns[-1] + 1) if is_run else columns
 
 
 class Sparse(ColumnSource):

@@ -1,7 +1,6 @@
 """Any table that users bring, as named columns of float64."""
 
 import functools
-import itertools
 import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping
@@ -12,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..notes import warn
-from ..runtime.workers import spans
 from . import rounding
 from .columns import NoVariableError, read_column
 from .containers import as_array_or_pandas, pandas_index
 from .options import suggestion
-from .sources import ColumnSource, Dense, Floats, Positions, Sparse
+from .sources import ByRow, ColumnSource, Dense, Floats, Positions, Sparse, transposed
+
+_MOST_COPIED = 1 << 23  # cells
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ def _read(data: Any, name: str, labels: bool | Collection[Hashable], lenient: bo
     names = list(data.columns) if is_frame else list(range(data.shape[1]))
     dtypes = set(data.dtypes) if is_frame else {data.dtype}
     if all(isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in dtypes):
-        return RawTable(names, ["number"] * len(names), _transposed(np.asarray(data)), index)
+        return RawTable(names, ["number"] * len(names), _cells_of(np.asarray(data)), index)
     table = RawTable(names, [], np.empty(data.shape[::-1]), index)
     for position, (label, part) in enumerate(data.items() if is_frame else enumerate(data.T)):
         plain = is_frame and isinstance(part.dtype, np.dtype) and part.dtype.kind in "fiub"
@@ -161,14 +161,12 @@ def _read(data: Any, name: str, labels: bool | Collection[Hashable], lenient: bo
     return table
 
 
-def _transposed(data: NDArray[Any]) -> Floats:
-    if data.flags.f_contiguous or data.shape[1] < 64:
+def _cells_of(data: NDArray[Any]) -> Any:
+    """Take floats [row, column]. A copy is quicker to read, unless the table is wide and large."""
+    if data.flags.f_contiguous:
         return np.ascontiguousarray(data.T, np.float64)
-    cells = np.empty(data.shape[::-1])
-    # A whole column at a time would miss the cache.
-    for across, down in itertools.product(spans(data.shape[1], 512), spans(len(data), 64)):
-        cells[across, down] = data[down, across].T
-    return cells
+    is_wide = data.flags.c_contiguous and data.shape[1] > len(data)
+    return ByRow(data) if is_wide and data.size > _MOST_COPIED else transposed(data)
 
 
 def _read_mapping(
@@ -196,16 +194,18 @@ def _without_rounding(
     table: RawTable, name: str, labels: Collection[Hashable], quiet: bool
 ) -> RawTable:
     """Make constant the columns that are so but for rounding."""
-    cells = table.cells
-    if not (isinstance(cells, np.ndarray) and table.rows and "number" in table.kinds):
+    if table.source.is_sparse or not (table.rows and "number" in table.kinds):
         return table
+    cells = table.cells
+    if not isinstance(cells, np.ndarray):
+        cells = table.take_rows(np.array([0, table.rows - 1])).by_column()
     with np.errstate(all="ignore"):
         doubtful = np.flatnonzero(rounding.may_be_rounding(cells[:, 0], cells[:, -1]))
     numbers = (at for at in doubtful.tolist() if table.names[at] not in labels)
-    constant = [at for at in numbers if rounding.is_rounding(cells[at])]
+    constant = [at for at in numbers if rounding.is_rounding(table.dense([at])[0])]
     if not constant:
         return table
-    cells = cells.copy()  # it may be the user's own memory
+    cells = table.by_column().copy()  # it may be the user's own memory
     for at in constant:
         cells[at, ~np.isnan(cells[at])] = np.nanmax(cells[at])
         if not quiet:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..effect.ranks import neighbours_correlation
 from ..inputs.options import check_count
 from ..rows.options import RowOptions
 from ..text import printable
@@ -85,7 +86,7 @@ def draw_pair(axes: Any, pair: Pair) -> dict[Any, Any]:
         _counts(axes, x, y)
     elif x.levels is not None or y.levels is not None:
         _boxes(axes, *((y, x) if x.levels is None else (x, y)))
-    elif pair.times and _is_autocorrelated(x) and _is_autocorrelated(y):
+    elif pair.times and min(neighbours_correlation(c.values) for c in (x, y)) > _AUTOCORRELATION:
         _lines(axes, [x, y], pair.times, pair.series)
     elif pair.groups is None and len(x.values) > _DENSE_ROWS:
         _density(axes, x, y)
@@ -208,11 +209,6 @@ def _colours(groups: Column | None) -> tuple[Any, dict[Any, Any]]:
     colours = palette(np.nan_to_num(groups.values).astype(np.int64))
     colours[~(groups.values < palette.N)] = 0.6, 0.6, 0.6, 1.0
     return colours, legend
-
-
-def _is_autocorrelated(column: Column) -> bool:
-    ranks = pd.Series(column.values).rank().to_numpy() - (len(column.values) + 1) / 2
-    return bool(ranks[1:] @ ranks[:-1] > _AUTOCORRELATION * (ranks @ ranks))
 
 
 def _are_evenly_spaced(distinct: Any) -> bool:

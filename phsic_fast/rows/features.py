@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.features.maps import Accuracy, fit_maps
+from ..engine.features.maps import first_features
 from ..engine.jit.compiler import Flags, Indices, Matrix, Stack
-from ..engine.scalar.gaussian import MEASURES, Scalars, summarise_scalars
+from ..engine.scalar.gaussian import Scalars
 from ..engine.summarise import with_fixed_scales
 from ..engine.variable import LINEAR, Variable
 from ..runtime.workers import Workers
 
 _LEAST_SHARE = 2e-3  # of a variable's largest feature
 _ROUNDING = 1e-12  # of its sum of squares before it was residualised
-_ACCURACY, _MOST_PIVOTS = Accuracy(1e-3, most_features=48), 120  # for one column, and for several
+_MOST_PIVOTS = 120  # for several columns
 
 
 def columns_of(variables: list[Variable]) -> Matrix:
@@ -47,12 +47,7 @@ def raw_features(variables: list[Variable], rank: int) -> Stack:
         return np.nan_to_num(columns).reshape(len(variables), -1, first.rows)
     if first.data.ndim == 2:
         return np.array([_of_several_columns(variable) for variable in variables])
-    scalars = Scalars.of(variables)
-    summarised = summarise_scalars(scalars, MEASURES)
-    maps = fit_maps(summarised, _ACCURACY)
-    most = min(max(int(maps.ranks.max()), 1), rank)
-    stacked = maps.stacked_features(scalars.values, summarised.summaries, most)
-    return np.ascontiguousarray(stacked.swapaxes(0, 1))
+    return np.ascontiguousarray(first_features(Scalars.of(variables), rank))
 
 
 def _of_several_columns(variable: Variable) -> Matrix:

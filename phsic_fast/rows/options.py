@@ -21,10 +21,10 @@ from ..inputs.tables import (
     take_all_out,
     take_out,
 )
-from ..inputs.times import column_source, find_order, is_flag
+from ..inputs.times import column_source, is_flag
 from .depth import depth_of, strata
 from .model import DEPTH, INDEPENDENT, RowModel
-from .series.structure import Series
+from .related import related_rows
 
 _ROWS_A_CELL = 20  # with this many, categories are given exactly, as groups
 _BY_ROW = ("groups", "given", "time")
@@ -94,23 +94,23 @@ class RowOptions(NamedTuple):
         is_split = self.groups is not None or given is not None
         groups = require_some(split_rows(labels)) if is_split else all_rows(rows)
         dates = [*self.dates, *(date for raw in list(tables.values())[1:] for date in _dates(raw))]
-        order = find_order(self.time, self.lags, tables, dates, groups)
+        related = related_rows(groups, self.time, self.lags, tables, dates)
+        groups, structure = related.groups or groups, related.structure
         names += [DEPTH] * (self.depth is not None)
 
-        if given and not order and set(given.kinds).isdisjoint(NUMERIC):
+        if given and not structure and set(given.kinds).isdisjoint(NUMERIC):
             cells = split_rows(combined(np.vstack([labels, given.by_column()])))
             if cells.dropped == groups.dropped and min(np.diff(cells.bounds)) >= _ROWS_A_CELL:
                 groups, given = cells, None
-        if self.depth is not None and (given or order):
+        if self.depth is not None and (given or structure):
             depth = RawTable([DEPTH], ["number"], self.depth[None])
             given = given.beside(depth) if given else depth
         elif self.depth is not None:
             groups = strata(self.depth, groups)
-        if not (is_split or order or names):
+        if not (is_split or structure or names):
             return INDEPENDENT
-        groups = order.sort(groups) if order else groups
-        series, covariates = order and Series(order, groups), given and given.take_rows(groups.rows)
-        return RowModel(groups, series, self.lags, covariates, tuple(names))
+        covariates = given and given.take_rows(groups.rows)
+        return RowModel(groups, structure, self.lags, covariates, tuple(names))
 
     def recorded(self, table: Any, raw: RawTable) -> dict[str, Any]:
         """Return them for a result's `attrs`, with names for columns, and without any other vector.

@@ -2,12 +2,13 @@
 
 import functools
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..engine.jit.compiler import Indices
+from ..engine.variable import Variable
 from ..inputs.aligned import check_aligned
 from ..inputs.tables import RawTable, column_names, read_table, take_all_out
 from ..kernels import Delta
@@ -102,10 +103,8 @@ def arrange(inputs: Inputs, options: Options) -> Arranged:
         else:
             raw = model.rows_of(raw)
             tables[name] = usable(name, raw, uninformative(raw))
-    table = Table(functools.reduce(RawTable.beside, tables.values()), options.table_kernel, model)
     whole = side.with_missing(model.groups.rows, workers) if side and model.groups else None
-    require_feasible(table, options)
-    table, determined = table.fitted(workers, whole)
+    table, determined = fitted_table(tables.values(), model, options, whole)
     if len(determined):
         start = 0
         for name, raw in tables.items():
@@ -119,12 +118,14 @@ def arrange(inputs: Inputs, options: Options) -> Arranged:
     return Arranged(table, split, options.multiscale, left_out, target)
 
 
-def require_feasible(table: Table, options: Options) -> None:
-    model = table.model
-    if model.structure:
-        model.structure.check_lags(model.lags)
+def fitted_table(
+    raws: Iterable[RawTable], model: RowModel, options: Options, last: Variable | None = None
+) -> tuple[Table, Indices]:
+    """Join tables that are in the model's rows, and go on as `Table.fitted` does."""
+    table = Table(functools.reduce(RawTable.beside, raws), options.table_kernel, model)
     if (model.structure or model.covariates) and options.client is None:
         job = f"Allowing for time order or covariates in {table.size:,} columns"
         template = "Use fewer columns or rows, or a cluster. For independent rows, pass {}."
         remedy = Note("remedy", template, Option("time", False))
         require_memory(table.size * bytes_a_column(model, options.multiscale), job, remedy)
+    return table.fitted(options.workers, last)

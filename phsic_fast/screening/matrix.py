@@ -1,6 +1,5 @@
 """One measure for every pair of columns, as a matrix."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from ..engine.routes.route import TOLERANCE, Tile
 from ..engine.shared_rows import cross_shared_tile
 from ..formulas import MEASURES, Terms, pooled
 from ..inputs.options import MIN_ROWS, check_choice
-from ..inputs.tables import RawTable
 from ..kernels import Kernel
 from ..notes import warn
 from ..pairs.choice import choose_test
@@ -21,8 +19,8 @@ from ..runtime.blas import one_blas_thread
 from ..runtime.limits import require_memory
 from ..runtime.workers import Workers
 from ..tables.association import associate
-from ..tables.table import FLAT, Table, left_out_note, uninformative
-from .arrange import Arranged, Inputs, TooFewColumnsError, arrange, read_inputs, require_feasible
+from ..tables.table import FLAT, left_out_note, uninformative
+from .arrange import Arranged, Inputs, TooFewColumnsError, arrange, fitted_table, read_inputs
 from .blocks import Needs
 from .listing import list_pairs
 from .options import Options
@@ -104,11 +102,7 @@ def _fill_measures(
     unusable = raws[0].unusable | raws[-1].unusable
     for note in model.notes + [left_out_note(unusable)] * bool(unusable):
         warn(note)
-    table = Table(
-        model.rows_of(functools.reduce(RawTable.beside, raws)), options.table_kernel, model
-    )
-    require_feasible(table, options)
-    table, determined = table.fitted(options.workers)
+    table, determined = fitted_table(map(model.rows_of, raws), model, options)
     split = len(out) if raws[1:] else None
     arranged = Arranged(table.without_blank_rows(), split, False, {})
     # The diagonals that "unbiased" needs are beyond the integer products.

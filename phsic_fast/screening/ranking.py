@@ -13,8 +13,8 @@ from ..pairs.exact import Exact
 from ..pairs.pairing import Bounds, Goal, LeastKeys, Threshold
 from ..runtime.limits import require_memory
 from ..runtime.workers import Workers
-from ..tables.association import associate
 from ..tables.spearman import spearman, squared_correlations
+from .target import associations
 from .tiling import BlockPair
 
 SIGNIFICANT = 0.05  # a q-value
@@ -117,10 +117,8 @@ class Ranker:
         return PairList(_key(merits), listed.pairs, Scores(*map(_without_noise, scores)))
 
     def _associations(self, i: Indices, j: Indices, lags: Indices) -> Vector:
-        tile, x = self._tile, self._tile.x
-        if tile.target:
-            return tile.target.associations(x.table, x.columns[i], self._workers)
-        return associate(x.table, tile.y.table, tile.columns(i, j), lags, self._workers)
+        tile, y = self._tile, self._tile.target or self._tile.y.table
+        return associations(tile.x.table, y, tile.columns(i, j), lags, self._workers)
 
     def _beyond_monotone(self, i: Indices, j: Indices, scores: Scores) -> Vector:
         if self._by_ranks:

@@ -14,7 +14,6 @@ from ..rows.depth import DEPTH_NOTE, is_driven_by_depth
 from ..rows.undeclared import CHECKED_ROWS, are_strongly_autocorrelated, autocorrelation_note
 from ..runtime.blas import one_blas_thread
 from ..runtime.workers import Workers
-from ..tables.association import associate
 from ..tables.spearman import spearman
 from ..tables.table import Table, left_out_note
 from .arrange import Arranged, arrange, read_inputs
@@ -23,6 +22,7 @@ from .listing import Listing, list_pairs
 from .options import DEFAULT_TOP, Options
 from .ranking import SIGNIFICANT
 from .runner import Local
+from .target import associations
 
 MATTERS = 0.3  # an association
 _CHECKED_PAIRS, _CHECKED_RESIDUALS = 1000, 20  # for autocorrelation
@@ -181,9 +181,7 @@ def frame_of(arranged: Arranged, listing: Listing, workers: Workers) -> pd.DataF
 
 def associations_of(arranged: Arranged, listing: Listing, workers: Workers) -> Any:
     table, listed = arranged.table, listing.listed
-    if arranged.target:
-        return arranged.target.associations(table, listed.pairs[:, 0], workers)
-    return associate(table, table, listed.pairs, listed.lags, workers)
+    return associations(table, arranged.target or table, listed.pairs, listed.lags, workers)
 
 
 def notes_of(arranged: Arranged, listing: Listing, options: Options) -> list[Note]:

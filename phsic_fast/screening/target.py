@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.jit.compiler import Flags, Indices, Matrix, Vector
+from ..engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix, Vector
 from ..engine.summarise import with_fixed_scales
 from ..engine.target import prepare_target
 from ..engine.variable import Variable
@@ -25,7 +25,7 @@ from ..pairs.target import GroupTarget
 from ..rows.feature_sets import feature_sets
 from ..rows.model import RowModel
 from ..runtime.workers import Workers
-from ..tables.association import associate_with_several
+from ..tables.association import associate, associate_with_several
 from ..tables.table import Table
 
 
@@ -62,8 +62,13 @@ class WideTarget(NamedTuple):
         are_labels = np.isin(np.arange(len(values)), side.categories)
         return cls(operand, groups, values, are_labels | isinstance(side.kernel, Delta))
 
-    def associations(self, table: Table, columns: Indices, workers: Workers) -> Vector:
-        return associate_with_several(table, columns, self.values, self.are_nominal, workers)
+
+def associations(
+    x: Table, y: Table | WideTarget, pairs: IndexMatrix, lags: Indices, workers: Workers
+) -> Vector:
+    if isinstance(y, WideTarget):
+        return associate_with_several(x, pairs[:, 0], y.values, y.are_nominal, workers)
+    return associate(x, y, pairs, lags, workers)
 
 
 def read_wide_target(

@@ -4,13 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..effect.ranking import rank
+from ..engine.features.maps import first_features
 from ..engine.jit.compiler import Flags, Indices, Matrix, SingleMatrix
+from ..engine.scalar.gaussian import Scalars
+from ..kernels import Gaussian
 
-_WEIGHTS = np.array([1.0, 0.5, 0.3, 0.2])  # of a line, a bowl, an S and a W
-_CLIPPED, _FAR = 4.0, 12.0  # deviations: a farther value would flatten the others, so ranks serve
+_KERNEL, _BANDWIDTH = Gaussian(), 1.5  # in median distances; a wider one favours steady trends
 _MOST_LEVELS = 32
-FUNCTIONS = len(_WEIGHTS)
+FUNCTIONS = 4  # of a number: roughly a line, a bowl, an S and a W
 
 
 class Curves(NamedTuple):
@@ -47,36 +48,13 @@ def contrasts(codes: Any, most: int) -> Matrix:
 
 
 def _of_numbers(values: Matrix) -> Any:
-    is_present = ~np.isnan(values)
-    rows = is_present.sum(axis=1, keepdims=True).clip(1)
-
-    def standard(values: Matrix) -> Any:
-        values = np.where(is_present, values, 0.0)
-        values = np.ldexp(values, -np.frexp(abs(values).max(axis=1, keepdims=True))[1])
-        values -= np.take_along_axis(values, is_present.argmax(axis=1)[:, None], 1) * is_present
-        values = (values - values.sum(axis=1, keepdims=True) / rows) * is_present
-        return values / np.sqrt(_dots(values, values) / rows).clip(1e-300)
-
-    z = standard(values)
-    is_far = abs(z).max(axis=1) > np.minimum(_FAR, 0.8 * np.sqrt(rows[:, 0]))
-    if is_far.any():
-        values = values.copy()
-        ranked = rank(values[is_far], ~is_far[is_far], [slice(0, z.shape[1])])
-        values[is_far] = ranked.responses[:, ::2]
-        z = standard(values)
-    z = z.clip(-_CLIPPED, _CLIPPED)
-    made, bump = np.empty((FUNCTIONS, *z.shape)), np.exp(-z * z / 2) * is_present
-    for k, function in enumerate(made):
-        function[:] = z if k == 0 else bump
-        bump = bump * z if k else bump
-        before = _dots(function, function)
-        function -= function.sum(axis=1, keepdims=True) / rows * is_present
-        for earlier in made[:k]:
-            function -= _dots(function, earlier) * earlier
-        length = _dots(function, function)
-        function *= (length > 1e-8 * before) / np.sqrt(length.clip(1e-300))
-    return (made * _WEIGHTS[:, None, None]).swapaxes(0, 1).astype(np.float32, order="C")
-
-
-def _dots(a: Matrix, b: Matrix) -> Matrix:
-    return np.asarray(np.einsum("ij,ij->i", a, b)[:, None])
+    """Return [column, function, row]: the kernel's first features, of which the longest is 1."""
+    out = np.zeros((len(values), FUNCTIONS, values.shape[1]), np.float32)
+    if len(values):
+        peaks = np.fmax.reduce(abs(values), axis=1).tolist()
+        factors = [[_KERNEL.scaling(*column).factor] for column in zip(values, peaks, strict=True)]
+        scales, by_median = np.full(len(values), 1 / _BANDWIDTH), np.ones(len(values), bool)
+        features = first_features(Scalars(values * factors, scales, by_median), FUNCTIONS)
+        longest = np.linalg.norm(features[:, 0], axis=1).clip(1e-150)
+        np.divide(features, longest[:, None, None], out=out[:, : features.shape[1]])
+    return out

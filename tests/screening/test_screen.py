@@ -13,7 +13,8 @@ from scipy import sparse, stats
 
 import phsic_fast as pf
 from phsic_fast.formulas import MEASURES
-from phsic_fast.inputs.sources import Sparse
+from phsic_fast.inputs import tables
+from phsic_fast.inputs.sources import ByRow, Sparse
 
 from ..helpers import mixed_table
 
@@ -284,3 +285,22 @@ def test_progress_is_silent_off_a_terminal_unless_forced(rng, capsys):
 
 def test_a_sparse_table_of_zeros_measures_zero():
     assert not pf.pairwise(sparse.csr_array((20, 3))).to_numpy().any()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(
+    "options", [{}, {"target": 0}, {"target": 7}, {"groups": np.arange(40) % 2}, {"given": [3]}]
+)
+@pytest.mark.parametrize("odd", [None, "constant", "rounding"])
+def test_a_wide_array_is_read_where_it_lies(rng, monkeypatch, dtype, options, odd):
+    table = rng.normal(size=(40, 90)).astype(dtype)
+    table[::9, 11] = np.nan
+    table[:, 30] = {None: table[:, 30], "constant": 1, "rounding": 1 + table[:, 0].round() * 2e-7}[
+        odd
+    ]
+    before, expected = table.copy(), pf.screen(table, top=20, **options)
+    monkeypatch.setattr(tables, "_MOST_COPIED", 0)
+    assert isinstance(tables.read_table(table, "table").cells, ByRow) or odd == "rounding"
+    pd.testing.assert_frame_equal(pf.screen(table, top=20, **options), expected)
+    np.testing.assert_array_equal(table, before)

@@ -15,7 +15,7 @@ from ..jit.compiler import Flags, IndexMatrix, Indices, Matrix, Stack, Vector, h
 from ..jit.simd import LANES, add_rows, exponentiate, round_up, set_product, to_bits
 from ..jit.tridiagonal import rotate_to_diagonal, tridiagonalise
 from ..jit.vectors import dot, zero_strips
-from ..scalar.gaussian import Summarised
+from ..scalar.gaussian import MEASURES, Scalars, Summarised, summarise_scalars
 from ..scalar.nodes import ORIGIN, POSITION, WEIGHT, box_of, median_node
 from ..summaries import Summaries, Summary, whole_norms
 
@@ -32,7 +32,7 @@ class Accuracy(NamedTuple):
     most_features: int = MAX_RANK
 
 
-EXACT = Accuracy(1e-11)
+EXACT, _LEADING = Accuracy(1e-11), Accuracy(1e-3, most_features=48)
 
 
 class FeatureMaps(NamedTuple):
@@ -114,6 +114,14 @@ def fit_maps(summarised: Summarised, accuracy: Accuracy) -> FeatureMaps:
     maps.residuals[:, NORM] = np.minimum(maps.residuals[:, NORM], np.sqrt(abs(unexplained)))
     ranks = np.count_nonzero(eigenvalues, axis=1)
     return maps._replace(coefficients=maps.coefficients[:used].copy(), ranks=ranks)
+
+
+def first_features(scalars: Scalars, most: int) -> Stack:
+    """Return a few of each scalar's, as [variable, feature, row]."""
+    summarised = summarise_scalars(scalars, MEASURES)
+    maps = fit_maps(summarised, _LEADING)
+    rank = min(max(int(maps.ranks.max()), 1), most)
+    return maps.stacked_features(scalars.values, summarised.summaries, rank).swapaxes(0, 1)
 
 
 @kernel
