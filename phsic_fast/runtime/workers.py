@@ -84,6 +84,28 @@ class Workers(NamedTuple):
         deque(self.map(lambda span, _: work(span), spans(count, math.ceil(step))), maxlen=0)
 
 
+class SharedJob:
+    """Work that several callers need. Each helps with what is left, and no span is done twice."""
+
+    def __init__(self, tasks: list[slice]) -> None:
+        self._left = {number: (span, threading.Lock()) for number, span in enumerate(tasks)}
+
+    def finish(self, work: Callable[[slice], None], workers: Workers) -> None:
+        def take_turns(waits: bool, workers: Workers) -> None:
+            for number, (span, lock) in self._left.copy().items():
+                workers.check()
+                if lock.acquire(waits):
+                    try:
+                        if number in self._left:  # still, if its first taker was stopped
+                            work(span)
+                            del self._left[number]
+                    finally:
+                        lock.release()
+
+        deque(workers.map(take_turns, [False] * min(workers.threads, len(self._left))), maxlen=0)
+        take_turns(True, workers)
+
+
 def spans(count: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import phsic_fast as pf
-from phsic_fast.runtime.workers import Workers
+from phsic_fast.runtime.workers import SharedJob, Workers, spans
 
 from ..helpers import run_python
 
@@ -87,3 +87,23 @@ def test_tasks_come_back_in_order_and_errors_surface(threads):
     assert list(workers.map(lambda k, _: k * k, range(100))) == [k * k for k in range(100)]
     with pytest.raises(ZeroDivisionError):
         list(workers.map(lambda k, _: 1 / (k - 50), range(100)))
+
+
+def test_callers_share_a_job_and_take_over_from_one_that_fails():
+    job, done, failures = SharedJob(spans(200, 1)), [], iter([True])
+
+    def work(span):
+        if span.start == 50 and next(failures, False):
+            raise OSError
+        done.append(span.start)
+
+    def finish(_):
+        try:
+            job.finish(work, Workers(2))
+        except OSError:
+            return None
+        return sorted(done)
+
+    with ThreadPoolExecutor(4) as pool:
+        seen = [one for one in pool.map(finish, range(4)) if one is not None]
+    assert seen == [list(range(200))] * 3

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...runtime.workers import Workers, spans
+from ...runtime.workers import SharedJob, Workers, spans
 from .. import costs
 from ..batch import Batch
 from ..features.maps import NORM, OUTLYING_SUM, SPREAD_TRACE
@@ -17,7 +17,7 @@ from ..jit.compiler import Indices, Matrix, Vector
 from ..summaries import whole_norms
 from .rounding import FINEST, Rounded, Rounding
 
-_CELLS = 1 << 14  # whose features are made at once, and stay in cache
+_CELLS = 1 << 16  # whose features are made at once
 _LEAST_ROOM = 1 << 29  # bytes, for kept features
 _CUTOFFS = np.append(0.8 ** np.arange(80), 0.0)  # of aᵢbⱼ, over a₀b₀
 _KEEPING = threading.Lock()
@@ -70,24 +70,25 @@ class Spectra(NamedTuple):
     def rounded(self, bits: int, workers: Workers, rounding: Rounding = FINEST) -> Rounded:
         """The integers are kept for later tiles, while there is room."""
         batch, key = self.batch, self._key(bits)
-        features: Rounded | None = batch.source.kept.get(key)
-        if features is None:
-            features = made = Rounded.empty(self.ranks, batch.rows, bits)
-
-            def fill(span: slice, _: Workers) -> None:
-                part = batch.take(span)
-                floats = part.maps.features(part.read(), part.summaries, self.ranks[span])
-                made.fill(span, floats, rounding.from_variable(span.start))
-
-            list(workers.map(fill, spans(batch.size, max(_CELLS // batch.rows, 1))))
         with _KEEPING:
             kept, room = batch.source.kept, self._room
-            kept.pop(key, None)
-            while kept and sum(other.words.nbytes for other in kept.values()) > room:
+            features, job = kept.pop(key, None) or (
+                Rounded.empty(self.ranks, batch.rows, bits),
+                SharedJob(spans(batch.size, max(_CELLS // batch.rows, 1))),
+            )
+            while kept and sum(other.words.nbytes for other, _ in kept.values()) > room:
                 # The newest are in use, and as tiles go round the blocks the oldest are next.
                 del kept[list(kept)[len(kept) // 2]]
-            kept[key] = features
-        return features._replace(scales=np.sqrt(self.weights))
+            kept[key] = features, job
+
+        def fill(span: slice) -> None:
+            part = batch.take(span)
+            floats = part.maps.features(part.read(), part.summaries, self.ranks[span])
+            features.fill(span, floats, rounding.from_variable(span.start))
+
+        job.finish(fill, workers)
+        scaled: Rounded = features._replace(scales=np.sqrt(self.weights))
+        return scaled
 
     def rounding_seconds(self, bits: int) -> float:
         """Estimate what one tile pays. Others share the cost, if the whole table's can be kept."""
