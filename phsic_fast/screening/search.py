@@ -54,24 +54,39 @@ class TopSearch(Search):
     capacity: int | None = None  # None lists all
     per_column: int | None = None  # in place of `capacity`
     threshold: Any = math.inf  # the key to beat, as the tiles so far have shown
+    guess: float = math.inf  # at the final one, which a tile's first visit trusts
 
     def collect(self, tiles: list[TilePlan], run: Run) -> PairList:
         best, visited = self._top(np.size(self.threshold), self.capacity), []
+        seen, guessed_at, guess = 0, 0, math.inf
 
         def keep(tile: TilePlan, result: TileResult) -> None:
+            nonlocal seen, guessed_at, guess
             best.add(result.listed)
             if result.reached < math.inf:
                 visited.append((result.reached, tile._replace(scored=result.scored)))
+            seen += tile.pairs
+            if self.capacity and seen > 1.1 * guessed_at:
+                # If the other tiles are like these, the list ends before this pair.
+                share = self.capacity * seen / self.pairs
+                guessed_at, guess = seen, best.key_at(int(1.1 * share + 4 * math.sqrt(share) + 8))
 
         def latest() -> Search:
-            return replace(self, threshold=best.threshold)
+            return replace(self, threshold=best.threshold, guess=guess)
 
         if self.per_column:  # half tiles give every column a threshold soonest
             tiles = sorted(tiles, key=lambda tile: not tile.is_diagonal)
         run(tiles, latest, keep, "Testing pairs")
-        best.tighten()
-        if rich := [tile for reached, tile in visited if reached <= best.threshold]:
+        # The richest go first, since what they add may spare the others a second visit.
+        waiting, count = sorted(visited, key=lambda entry: entry[0]), 8
+        while True:
+            best.tighten()
+            if not (
+                rich := [tile for reached, tile in waiting[:count] if reached <= best.threshold]
+            ):
+                break
             run(rich, latest, keep, "Testing more pairs")
+            waiting, count = waiting[count:], 4 * count
         return best.ranked()
 
     def search_tile(self, tile: BlockPair, ranker: Ranker, workers: Workers) -> TileResult:
@@ -82,6 +97,8 @@ class TopSearch(Search):
         )
         quota = self._quota(int(count)) if tile.scored is None else self.capacity
         top, bounds = self._top(columns, quota), None
+        is_guessing = tile.scored is None and self.guess < np.min(self.threshold)
+        top.threshold = self.guess if is_guessing else top.threshold
         batch = top.capacity or count
         if count and (count > 4 * batch or np.max(top.thresholds_in(tile)) < math.inf):
             bounds = ranker.bound(self.by, top.thresholds_in(tile), is_open)
@@ -106,9 +123,9 @@ class TopSearch(Search):
         listed = top.unranked()
         listed = ranker.rank(self.by, listed) if self.by == "pvalue" else listed
         i, j = tile.locate(listed.pairs)
-        is_full = quota != self.capacity and len(i) >= (quota or 0)
+        is_cut = is_guessing or (quota != self.capacity and len(i) >= (quota or 0))
         return TileResult(
-            listed, skipped, i * is_open.shape[1] + j, top.threshold if is_full else math.inf
+            listed, skipped, i * is_open.shape[1] + j, top.threshold if is_cut else math.inf
         )
 
     def _quota(self, count: int) -> int | None:

@@ -126,6 +126,10 @@ class TilePlan(NamedTuple):
     is_divisible: bool = False
     scored: Indices | None = None
 
+    @property
+    def pairs(self) -> int:
+        return len(self.xs) * (len(self.ys) - self.is_diagonal) // (1 + self.is_diagonal)
+
     def sides(self, x: Block, y: Block) -> BlockPair:
         left = x.take(self.xs)
         return BlockPair(

@@ -49,6 +49,10 @@ class TopK:
         kept = np.flatnonzero(listed.key <= self.threshold)
         return self.ranked() if len(kept) > 2 * capacity else listed.take(kept)
 
+    def key_at(self, place: int) -> float:
+        keys = self.unranked().key
+        return float(np.partition(keys, place - 1)[place - 1]) if place <= len(keys) else math.inf
+
     def unranked(self) -> PairList:
         if len(self._parts) > 1:
             self._parts = [PairList.join(self._parts)]
