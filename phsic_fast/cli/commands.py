@@ -13,7 +13,7 @@ from .compiling import compile_core
 from .output import check_outputs, note, show, write_picture, write_table
 from .reading.settings import Settings
 from .reading.source import load, load_with_time
-from .wording import assumptions
+from .wording import assumptions, with_flags
 
 if TYPE_CHECKING:
     from ..causal.verdicts import CausalResult
@@ -36,11 +36,9 @@ def run_test(
     compile_core(options["n_jobs"])
     options |= {"groups": labels, "time": time, "n_resamples": options.pop("resamples")}
     result = independence_test(source.column(x), source.column(y), nan_policy="omit", **options)
-    sides = (read_variable(source.column(name), name, None) for name in (x, y))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # all said already
-        series = row_model(
-            next(sides), next(sides), labels, time, lags, options["method"]
-        ).structure
+        a, b = (read_variable(source.column(name), name, None) for name in (x, y))
+        series = row_model(a, b, labels, time, lags, options["method"]).structure
     note(*source.notes, *assumptions(series.source if series else None))
     row = {"x": x, "y": y, "n": result.n, "phsic": result.statistic, "strength": result.strength}
     table = pd.DataFrame([row | {"pvalue": result.pvalue, "log_pvalue": result.log_pvalue}])
@@ -76,7 +74,7 @@ def run_cause(
     try:
         result = fit(source.column(x), source.column(y), score=score, nan_policy="omit", **options)
     except ValueError as error:
-        raise ValueError(f"{error} (x is {x!r}, and y is {y!r})") from None
+        raise ValueError(f"{with_flags(error)} (x is {x!r}, and y is {y!r})") from None
     note(*source.notes)
 
     print(*_verdict(result, printable(x), printable(y), model), sep="\n")
@@ -124,7 +122,7 @@ def run_select(
     source = load(file, settings, targets)
     with warnings.catch_warnings(record=True) as caught:
         features = select(source.table, targets, **options)
-    note(*source.notes, *(warning.message for warning in caught))
+    note(*source.notes, *(with_flags(warning.message) for warning in caught))
     if output or not sys.stdout.isatty():
         write_table(features, output)
     else:

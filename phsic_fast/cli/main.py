@@ -174,13 +174,13 @@ def main(arguments: list[str] | None = None) -> None:
     except MemoryError as error:
         _fail(note_in(error) or "out of memory; use fewer columns or a smaller --top", 1)
     except (ValueError, OSError, ImportError, RuntimeError, csv.Error) as error:
-        _fail(str(error), 1)
+        _fail(error, 1)
 
 
 def _say(message: object) -> None:
     print(printable(" ".join(with_flags(message).splitlines())), file=sys.stderr)
 
 
-def _fail(message: str, status: int) -> NoReturn:
-    _say(f"phsic-fast: {message}")
+def _fail(message: object, status: int) -> NoReturn:
+    _say(f"phsic-fast: {with_flags(message)}")
     sys.exit(status)

@@ -254,3 +254,12 @@ def test_help_loads_no_numba():
     """)
     assert "--transpose" in out
     assert "loaded: set()" in out
+
+
+@pytest.mark.parametrize("words", [["screen"], ["test", "a", "b"]])
+def test_an_error_names_options_as_flags(rng, command, tmp_path, words):
+    table = pd.DataFrame({"t": np.arange(60) // 2, "a": rng.random(60), "b": rng.random(60)})
+    table.to_csv(path := tmp_path / "table.csv", index=False)
+    status, _, err = command(words[0], path, *words[1:], "--time", "t", "--lags", 1)
+    assert status == 1
+    assert "pass --groups if" in err
