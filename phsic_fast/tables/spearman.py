@@ -17,11 +17,14 @@ _CELLS, _RANKED_CELLS = 1 << 16, 1 << 25  # gathered at once, and held at once
 def squared_correlations(x: Table, xs: Indices, y: Table, ys: Indices, workers: Workers) -> Matrix:
     """Correlate, within groups, some columns of one table of ranks with some of another."""
     out, step = np.empty((len(xs), len(ys))), max(8, 2**20 // x.rows)
-    for down in spans(len(xs), step):
+
+    def fill(down: slice, workers: Workers) -> None:
         left = x.columns.read(xs[down])
         for across in spans(len(ys), step):
             workers.check()
             out[down, across] = correlations(left, y.columns.read(ys[across]), x.spans)
+
+    list(workers.map(fill, spans(len(xs), step)))
     out[x.is_nominal[xs]] = out[:, y.is_nominal[ys]] = np.nan
     return np.square(out, out=out)
 

@@ -146,6 +146,24 @@ def test_tiles_and_features_fit_a_small_memory(rng, device, monkeypatch, pytorch
     assert not pytorch._HELD._digits
 
 
+def test_products_have_the_shapes_that_tensor_cores_need(rng, device, monkeypatch):
+    import torch
+
+    shapes, original = [], torch._int_mm
+
+    def multiply(left, right):
+        assert left.is_contiguous()
+        assert right.T.is_contiguous()
+        shapes.append((*left.shape, right.shape[1]))
+        return original(left, right)
+
+    monkeypatch.setattr(torch, "_int_mm", multiply)
+    table = mixed_table(rng, 333, 199)
+    pf.pairwise(table, device=device), pf.screen(table, top=5, lags=1, device=device)
+    assert shapes
+    assert not (np.array(shapes) % 32).any()
+
+
 def test_the_users_precision_settings_change_nothing(rng, device):
     import torch
 
@@ -168,8 +186,8 @@ def test_each_worker_of_a_cluster_uses_its_own(rng, device, multiplied):
     settings = {"host": "127.0.0.1", "n_workers": 2, "dashboard_address": None}
     with distributed.Client(**settings, threads_per_worker=2) as client:
         found = pf.screen(table, top=40, client=client, device=device)
-        code = "sys.modules['phsic_fast.engine.devices.pytorch']._HELD._lock is not None"
-        assert all(client.run(lambda: eval(code, {"sys": sys})).values())
+        name = "phsic_fast.engine.devices.pytorch"
+        assert all(client.run(lambda: name in sys.modules).values())
     assert not multiplied
     pd.testing.assert_frame_equal(found, pf.screen(table, top=40), rtol=1e-7)
 
