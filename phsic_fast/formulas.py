@@ -91,15 +91,17 @@ def pooled(groups: Iterable[Terms], name: str) -> Any:
         n, terms = group.n, group._replace(n=np.maximum(group.n, MIN_ROWS))
         if name == "strength":
             products = terms.cross, terms.norm_x**2, terms.norm_y**2
-            parts = [product * (n > 0) / terms.n for product in products]
+            parts = [product * ((n > 0) / terms.n) for product in products]
         elif name in ("shsic", "null_variance"):
             parts = [n * terms.phsic, np.square(n * terms.null_deviation), 0.0]
         else:
             parts = [n * terms.measure(name), 0.0, 0.0]
         sums = [total + part for total, part in zip(sums, [n, *parts], strict=True)]
-    rows, first, second, third = np.broadcast_arrays(*sums)
+    rows, first, second, third = sums
     rows = np.where(rows > 0, rows, np.nan)
     if name == "strength":
-        norms = np.sqrt(second) * np.sqrt(third)
-        return (first / (norms + (norms == 0))).clip(-1.0, 1.0) + 0 * rows
+        x_norm, y_norm = (
+            np.sqrt(squares + (squares == 0)) + 0 * rows for squares in (second, third)
+        )
+        return np.clip(first / x_norm / y_norm, -1.0, 1.0)
     return second / rows**2 if name == "null_variance" else (first - np.sqrt(second)) / rows

@@ -26,6 +26,10 @@ class ColumnSource(ABC):
     def read(self, columns: Positions, rows: slice = ALL) -> Floats:
         """Return a new, contiguous matrix [column, row], with NaN where a value is missing."""
 
+    def view(self, columns: slice) -> NDArray[Any]:
+        """Return floats [column, row] in any layout, which may be the user's own memory."""
+        return self.read(np.arange(self.shape[0])[columns])
+
     @property
     def nbytes(self) -> int:
         """The memory that it holds."""
@@ -61,6 +65,9 @@ class Dense(ColumnSource):
     def read(self, columns: Positions, rows: slice = ALL) -> Floats:
         return np.ascontiguousarray(self.values[columns, rows])
 
+    def view(self, columns: slice) -> Floats:
+        return self.values[columns]
+
     def select(self, columns: Positions) -> "Dense":
         return Dense(self.values[_as_run(columns)])
 
@@ -85,6 +92,9 @@ class ByRow(ColumnSource):
 
     def read(self, columns: Positions, rows: slice = ALL) -> Floats:
         return transposed(self.values[rows, _as_run(columns)])
+
+    def view(self, columns: slice) -> NDArray[Any]:
+        return self.values[:, columns].T
 
     def select(self, columns: Positions) -> ColumnSource:
         chosen = _as_run(columns)

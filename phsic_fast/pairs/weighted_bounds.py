@@ -101,7 +101,7 @@ def _largest_roots(x: _Side, y: _Side, pairing: Pairing, workers: Workers) -> tu
         shared = np.minimum(shared, device.put(masks[0][:, a]) @ masks[1][:, b].T)
     # Each variable's features have squares that add up to 1.
     error = device.put(np.sqrt(x.rounded.errors))[:, None] + np.sqrt(y.rounded.errors)
-    error = error * 1.01 + _ROUNDING
+    error = (error + device.product_error(16, length)) * 1.01 + _ROUNDING
     root = np.sqrt(largest)
     if most:
         np.putmask(lags, root - np.sqrt(second) <= 2 * error, ANY_LAG)

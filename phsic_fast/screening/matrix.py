@@ -165,7 +165,7 @@ def _terms(tile: Tile, has_missing: bool, workers: Workers) -> Terms:
     if has_missing:
         return Terms(*cross_shared_tile(tile, workers), np.outer(x["unit"], y["unit"]))  # type: ignore[call-arg]
     terms = cross_tile(tile, workers)
-    return Terms.of(x[:, None], y, terms[0], terms[-1])
+    return Terms.of(x[:, None], y, terms[0], terms[-1])._replace(n=tile.x.rows)
 
 
 def _fill_pvalues(inputs: Inputs, options: Options, runner: Local, out: Matrix) -> None:

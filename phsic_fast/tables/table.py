@@ -36,7 +36,7 @@ def uninformative(raw: RawTable) -> dict[int, str]:
     """Find the columns that no pair could learn from, with the reason."""
     reasons = {}
     for batch in raw.batches():
-        values = raw.dense(batch)
+        values = raw.source.view(batch)
         low, high = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
         for offset, kind in enumerate(raw.kinds[batch]):
             if not low[offset] < high[offset]:
@@ -76,7 +76,7 @@ class Table:
         self.has_missing = np.empty(self.size, bool)
         scalings: list[Scaling] = []
         for batch in raw.batches():
-            values = raw.dense(batch)
+            values = raw.source.view(batch)
             peaks = np.maximum(values.max(axis=1), -values.min(axis=1))
             incomplete = self.has_missing[batch] = np.isnan(peaks)
             peaks[incomplete] = np.fmax.reduce(abs(values[incomplete]), axis=1, initial=0.0)

@@ -129,39 +129,21 @@ def test_only_survivors_come_back(rng, device, monkeypatch, pytorch, options, ga
 
 
 def test_tiles_and_features_fit_a_small_memory(rng, device, monkeypatch, pytorch, multiplied):
-    table, held, original = rng.normal(size=(256, 700)), [], pytorch._Held.digits
+    table, held, original = rng.normal(size=(256, 700)), [], pytorch._Held.integers
 
-    def digits(store, *arguments):
+    def integers(store, *arguments):
         result = original(store, *arguments)
-        held.append(sum(one.nbytes for one in list(store._digits.values())))
+        held.append(sum(one.nbytes for one in list(store._integers.values())))
         return result
 
     monkeypatch.setattr(pytorch, "_free_bytes", lambda _: 8e6)
-    monkeypatch.setattr(pytorch._Held, "digits", digits)
+    monkeypatch.setattr(pytorch._Held, "integers", integers)
     gc.collect()
     assert_same_list(device, table, top=40)
     assert max(map(max, multiplied)) < 100
     assert 1e6 < max(held) <= 0.3 * 8e6
     gc.collect()
-    assert not pytorch._HELD._digits
-
-
-def test_products_have_the_shapes_that_tensor_cores_need(rng, device, monkeypatch):
-    import torch
-
-    shapes, original = [], torch._int_mm
-
-    def multiply(left, right):
-        assert left.is_contiguous()
-        assert right.T.is_contiguous()
-        shapes.append((*left.shape, right.shape[1]))
-        return original(left, right)
-
-    monkeypatch.setattr(torch, "_int_mm", multiply)
-    table = mixed_table(rng, 333, 199)
-    pf.pairwise(table, device=device), pf.screen(table, top=5, lags=1, device=device)
-    assert shapes
-    assert not (np.array(shapes) % 32).any()
+    assert not pytorch._HELD._integers
 
 
 def test_the_users_precision_settings_change_nothing(rng, device):

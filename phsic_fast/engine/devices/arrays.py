@@ -11,6 +11,9 @@ import numpy as np
 import torch
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from ...runtime.workers import spans
+
+_STAGED_BYTES = 1 << 25
 _NAMES = ("bool", "int8", "int16", "int32", "int64", "float32", "float64")
 TORCH_TYPES = {np.dtype(name): getattr(torch, name) for name in _NAMES}
 _NUMPY_TYPES = {theirs: ours for ours, theirs in TORCH_TYPES.items()}
@@ -25,10 +28,21 @@ _RENAMED = {
 def to_tensor(value: Any, device: torch.device) -> torch.Tensor:
     if isinstance(value, DeviceArray):
         return value.tensor
-    array = np.require(value, requirements=["C", "W"])
-    array = array.copy() if min(array.strides, default=0) < 0 else array  # on an axis of one item
-    # This does not wait for earlier work, yet the array has been read when it returns.
-    return torch.from_numpy(array).to(device, non_blocking=True, copy=True)
+    array = np.asarray(value)
+    out, lines = (
+        torch.empty(array.shape, dtype=TORCH_TYPES[array.dtype], device=device),
+        np.atleast_1d(array),
+    )
+    for span in spans(len(lines), max(_STAGED_BYTES * len(lines) // max(array.nbytes, 1), 1)):
+        staged = _staging(lines[span].shape, out.dtype, device)
+        np.copyto(staged.numpy(), lines[span])
+        out.view(lines.shape)[span].copy_(staged, non_blocking=True)
+    return out
+
+
+def _staging(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> torch.Tensor:
+    """A GPU copies page-locked memory several times faster, and holds up no thread meanwhile."""
+    return torch.empty(shape, dtype=dtype, device="cpu", pin_memory=device.type == "cuda")
 
 
 class DeviceArray(NDArrayOperatorsMixin):
@@ -37,7 +51,8 @@ class DeviceArray(NDArrayOperatorsMixin):
         self.size, self.dtype = tensor.numel(), _NUMPY_TYPES[tensor.dtype]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        return np.asarray(self.tensor.to("cpu", copy=True).numpy(), dtype)
+        staged = _staging(self.shape, self.tensor.dtype, self.tensor.device)
+        return np.asarray(staged.copy_(self.tensor).numpy(), dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None) -> Any:
         if method != "__call__":

@@ -19,7 +19,7 @@ Array = Any
 
 
 class Device(ABC):
-    """Its integer sums must be exact, so that the callers' bounds hold. It must pickle."""
+    """It must pickle, to go to a cluster."""
 
     slowness: float  # beside `costs.integer_product`; it plans the bounds, and moves no result
     runs_kernels = True  # or else their `elementwise` functions are called on whole arrays
@@ -35,6 +35,10 @@ class Device(ABC):
         """Estimate what one pair costs in `add_pairs`."""
         slower = terms * costs.integer_product(words) * (self.slowness - 1)
         return float(costs.pair_products(words, terms) + slower)
+
+    def product_error(self, bits: int, rows: int) -> float:
+        """Bound the error of its product of two features of length 1. The callers allow for it."""
+        return 0.0
 
     def opened(self, sharers: int = 1) -> "Device":
         """Check that it works in this process, and measure the `room` of one of its `sharers`."""

@@ -1,10 +1,12 @@
-"""A GPU, through PyTorch. Its tensor cores multiply bytes exactly, so the bounds hold as they are.
+"""A GPU, through PyTorch.
 
-A 16-bit feature is two digits of 8 bits.
+Its tensor cores multiply half-precision numbers and add them up in single precision. With their
+steps multiplied in, the features' products then need no pass but one that adds up their squares.
+A 16-bit feature is the sum of two such numbers.
 """
 
 import contextlib
-import itertools
+import functools
 import math
 import threading
 import weakref
@@ -27,18 +29,30 @@ from .device import Array, Device
 
 # In tiles, and pair by pair. A GPU's second counts as that of all the cores that wait for it.
 _SLOWNESS = {"cuda": (0.02, 5.0), "cpu": (4.0, 100.0)}
-_RUN = 1 << 16  # rows whose products are added up in 32 bits
-_ALIGNMENT = 32  # of the sides of an integer product
+_RUN = 1024  # rows whose products are added up at once
+_PEAK = 2.0**15  # of the numbers that are multiplied, which leaves the most range below
+_ALIGNMENT = 8  # of the sides of a product
 _TILES_SHARE, _FEATURES_SHARE = 0.5, 0.3  # of the free memory
-_STRIP_SHARE, _LARGEST_STRIP = 1 / 16, 1 << 30  # of the room, and in bytes
+_STRIP_SHARE, _LARGEST_STRIP = 1 / 16, 1 << 32  # of the room, and in bytes
 
 
 class _Side(NamedTuple):
     """The first features of some variables, which are padded with variables of zeros."""
 
-    digits: torch.Tensor  # [any feature, digit, row], the lowest digit first
+    integers: torch.Tensor  # [any feature, row]
     places: torch.Tensor  # in those, [feature, variable]
-    steps: torch.Tensor  # [feature, variable]
+    steps: torch.Tensor  # [feature, variable], over the `unit`
+    unit: float
+
+    def halves(self, variables: slice, run: slice, order: tuple[int, ...]) -> torch.Tensor:
+        """Return [feature, variable, row]. 16-bit values have their two parts in this `order`."""
+        integers = self.integers[:, run][self.places[:, variables]]
+        steps, high = self.steps[:, variables, None], torch.empty_like(integers, dtype=torch.half)
+        torch.mul(integers, steps, out=high)
+        if integers.dtype == torch.int8:
+            return high
+        parts = high, (integers * steps - high).half()
+        return torch.cat([parts[k] for k in order], dim=2)
 
 
 @dataclass(frozen=True)
@@ -63,6 +77,11 @@ class TorchDevice(Device):
                 return cls(place)
         raise ValueError(f"device must be 'cpu', 'cuda' or a GPU such as 'cuda:1', got {name!r}")
 
+    def product_error(self, bits: int, rows: int) -> float:
+        """Each side is rounded to 11 bits, or 22. An addition may truncate, and so lose 2⁻²³."""
+        additions = min(rows, _RUN) * (1 if bits == 8 else 3) + rows / _RUN
+        return float((1.001 * 2.0**-10 if bits == 8 else 2.0**-20) + additions * 2.0**-23)
+
     def opened(self, sharers: int = 1) -> "TorchDevice":
         place = self._numbered()
         with self.working():
@@ -74,7 +93,7 @@ class TorchDevice(Device):
         if self.place.type == "cpu":
             return self.place
         count = torch.cuda.device_count() if torch.cuda.is_available() else 0
-        if count > (self.place.index or 0):
+        if 0 <= (self.place.index or 0) < count:
             return self.place if self.place.index is not None else _current_gpu()
         reason = f"PyTorch finds {count or 'no'} GPU(s)"
         if not torch.backends.cuda.is_built():  # type: ignore[no-untyped-call]
@@ -84,7 +103,8 @@ class TorchDevice(Device):
     @contextlib.contextmanager
     def working(self) -> Iterator[None]:
         try:
-            with torch.inference_mode(False):  # or other threads could not add to our sums
+            # The caller's thread works too, and must not bring its own modes.
+            with torch.inference_mode(False), torch.autocast(self.place.type, enabled=False):
                 yield
         except RuntimeError as error:
             # The errors of the driver, of cuBLAS and of the processor have no type of their own.
@@ -107,21 +127,19 @@ class TorchDevice(Device):
         if not terms.size:
             return
         left, right = self._sides(x, y, terms)
-        (_, digits, rows), width = left.digits.shape, right.places.shape[1]
-        for j in np.flatnonzero(terms.high > terms.low).tolist():
-            features = slice(int(terms.low[j]), int(terms.high[j]))
-            each = (features.stop - features.start) * digits * (8 * digits * width + rows)
-            for down in spans(len(sums), round_up(self._at_once(each), _ALIGNMENT)):
+        width, runs = right.places.shape[1], spans(left.integers.shape[1], _RUN)
+        # The small parts come first, when the sums are still small.
+        of_y = functools.lru_cache(1)(lambda at: right.halves(slice(None), runs[at], (0, 1, 0)))
+        each = 4 * width * terms.size * min(len(runs), 2) + 16 * _RUN * len(left.places)
+        for down in spans(left.places.shape[1], round_up(self._at_once(each), _ALIGNMENT)):
+            first, total = down.start * is_half, None
+            for at, run in enumerate(runs):
                 workers.check()
-                across, out = slice(down.start * is_half, None), sums.tensor[down]
-                padded = slice(down.start, round_up(down.stop, _ALIGNMENT))
-                products = _products(
-                    left, (features, padded), right.digits, right.places[j, across]
-                )
-                roots = products[0] if len(products) == 1 else torch.norm(products, dim=0)
-                out = out[:, across]
-                roots = roots.mul_(right.steps[j, across])[: len(out), : out.shape[1]]
-                out.addcmul_(roots, roots)
+                products = _products(left.halves(down, run, (1, 0, 0)), of_y(at)[:, first:], terms)
+                total = products if total is None else total.add_(products)
+            out = sums.tensor[down, first:]
+            roots = torch.linalg.vector_norm(total, dim=0)[: len(out), : out.shape[1]]
+            out.addcmul_(roots, roots, value=(left.unit * right.unit) ** 2)
 
     def add_pairs(
         self, x: Rounded, y: Rounded, terms: Terms, pairs: Array, sums: Array, workers: Workers
@@ -131,13 +149,17 @@ class TorchDevice(Device):
         sides = self._sides(x, y, terms)
         i, count = np.arange(len(sides[0].places))[:, None], len(sides[1].places)
         is_term = to_tensor((terms.low[:count] <= i) & (i < terms.high[:count]), self.place)
-        rows = sides[0].digits.shape[2]
-        for span in spans(len(sums), self._at_once(16 * (len(i) + count) * rows)):
+        rows, unit = sides[0].integers.shape[1], sides[0].unit * sides[1].unit
+        for span in spans(len(sums), self._at_once(12 * (len(i) + count) * rows)):
             workers.check()
-            ends = [to_tensor(side[span], self.place) for side in pairs]
-            f, g = map(_values, sides, ends)
-            steps = sides[0].steps.T[ends[0], :, None] * sides[1].steps.T[ends[1], None]
-            sums.tensor[span] += (f @ g.mT * steps * is_term).square_().sum((1, 2))
+            ends = [
+                (side, to_tensor(at[span], self.place))
+                for side, at in zip(sides, pairs, strict=True)
+            ]
+            f, g = (side.integers[side.places.T[at]].double() for side, at in ends)  # so exact
+            a, b = (side.steps.T[at] for side, at in ends)
+            products = f @ g.mT * (a[:, :, None] * b[:, None] * is_term)
+            sums.tensor[span] += products.square_().sum((1, 2)) * unit**2
 
     def _at_once(self, bytes_each: float) -> int:
         return max(int(min(_STRIP_SHARE * self.room, _LARGEST_STRIP) / bytes_each), 1)
@@ -152,33 +174,24 @@ class TorchDevice(Device):
         np.copyto(places[:, :count], rounded.starts + k, where=k < rounded.ranks)
         steps = rounded.steps[places]
         steps[:, :count] *= rounded.scales
-        digits = _HELD.digits(rounded, self.place, self.features_room)
-        # The steps' type is that in which runs of rows are added up.
-        steps = steps.astype(np.float32 if digits.shape[2] <= _RUN else np.float64)
-        return _Side(digits, to_tensor(places, self.place), to_tensor(steps, self.place))
+        unit = max(float(steps.max()), 1e-100) * 2 ** (rounded.bits - 1) / _PEAK
+        integers = _HELD.integers(rounded, self.place, self.features_room)
+        shares = to_tensor((steps / unit).astype(np.float32), self.place)
+        return _Side(integers, to_tensor(places, self.place), shares, unit)
 
 
-def _products(
-    x: _Side, part: tuple[slice, slice], y_digits: torch.Tensor, y_places: torch.Tensor
-) -> torch.Tensor:
-    """Return [feature of x, variable of x, variable of y], in the units of y's integers."""
-    places, steps, total = x.places[part], x.steps[part][:, :, None], None
-    _, count, rows = x.digits.shape
-    for run, a, b in itertools.product(spans(rows, _RUN), range(count), range(count)):
-        left = x.digits[:, a, run].index_select(0, places.reshape(-1))
-        right = y_digits[:, b, run].index_select(0, y_places)
-        # Despite its name, this is PyTorch's one product of bytes, on which torchao is built.
-        sums = torch._int_mm(left, right.T).view(*places.shape, -1)
-        total = sums * steps if total is None else total.addcmul_(sums, steps, value=256 ** (a + b))
-    assert total is not None
-    return total
-
-
-def _values(side: _Side, variables: torch.Tensor) -> torch.Tensor:
-    """Return the integers [variable, feature, row] as doubles, whose products are exact."""
-    digits = side.digits[side.places.T[variables]]
-    values = digits[:, :, 0].double()
-    return values if digits.shape[2] == 1 else values.add_(digits[:, :, 1], alpha=256)
+def _products(x: torch.Tensor, y: torch.Tensor, terms: Terms) -> torch.Tensor:
+    """Return [term, variable of x, variable of y]."""
+    out, done = x.new_empty((terms.size, x.shape[1], y.shape[1]), dtype=torch.float32), 0
+    for j in np.flatnonzero(terms.high > terms.low).tolist():
+        features = x[terms.low[j] : terms.high[j]]
+        left, part = features.flatten(0, 1), out[done : done + len(features)].flatten(0, 1)
+        if x.is_cuda:
+            torch.mm(left, y[j].T, out_dtype=torch.float32, out=part)
+        else:  # which lacks that mixture of types
+            part.copy_(left.double() @ y[j].double().T)
+        done += len(features)
+    return out
 
 
 class _Held:
@@ -189,30 +202,24 @@ class _Held:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._digits: dict[tuple[int, torch.device], torch.Tensor] = {}  # the oldest in use first
+        self._integers: dict[tuple[int, torch.device], torch.Tensor] = {}  # the oldest in use first
 
-    def digits(self, rounded: Rounded, place: torch.device, room: float) -> torch.Tensor:
-        key, held = (id(rounded.words), place), self._digits
+    def integers(self, rounded: Rounded, place: torch.device, room: float) -> torch.Tensor:
+        key, held = (id(rounded.words), place), self._integers
         with self._lock:
-            if (digits := held.pop(key, None)) is None:
+            if (integers := held.pop(key, None)) is None:
                 room -= rounded.words.nbytes
-                while (others := list(held.items())) and sum(d.nbytes for _, d in others) > room:
+                while (others := list(held.items())) and sum(
+                    one.nbytes for _, one in others
+                ) > room:
                     held.pop(others[len(others) // 2][0], None)  # as `Spectra.rounded` explains
-                digits = _in_digits(to_tensor(rounded.words, place), rounded.bits)
+                integers = to_tensor(rounded.words.view(f"i{rounded.bits // 8}"), place)
                 weakref.finalize(rounded.words, held.pop, key, None)
-            held[key] = digits
-        return digits
+            held[key] = integers
+        return integers
 
 
 _HELD = _Held()
-
-
-def _in_digits(words: torch.Tensor, bits: int) -> torch.Tensor:
-    if bits == 8:
-        return words.view(torch.int8)[:, None]
-    digits = words.view(torch.int8).view(len(words), -1, 2).mT.contiguous()  # little-endian
-    digits[:, 1] -= digits[:, 0] >> 7  # a low digit that reads as negative has borrowed 256
-    return digits
 
 
 def _current_gpu() -> torch.device:

@@ -194,9 +194,18 @@ class Ceilings:
             np.mean(x_error / (x_norm + 1e-30)) + np.mean(y_error / (y_norm + 1e-30))
         )
         x_error, y_error = x_error + _MARGIN * x_norm, y_error + _MARGIN * y_norm
-        upper = self._dots(
-            np.column_stack([x_error, x_norm + x_error]), np.column_stack([y_norm, y_error])
-        )
+        of_x, of_y = [x_error, x_norm + x_error], [y_norm, y_error]
+        if error := self._device.product_error(
+            step.bits, max(x.batch.rows for x, _ in self._groups)
+        ):
+            # With at most 4⁴ features, rounding adds under four such errors to their whole length.
+            traces = [
+                (x.eigenvalues.sum(axis=1), y.eigenvalues.sum(axis=1)) for x, y in self._groups
+            ]
+            x_length, y_length = _joined_roots(traces)
+            of_x.append(error * (x_length + 4 * x_error))
+            of_y.append(y_length + 4 * y_error)
+        upper = self._dots(np.column_stack(of_x), np.column_stack(of_y))
         upper += np.sqrt(sums)
         if self._shifts is not None:
             upper += self._shifts[at]
@@ -205,8 +214,8 @@ class Ceilings:
             slack_factors(x, y, reach)
             for (x, y), reach in zip(self._groups, step.reaches, strict=True)
         )
-        of_x, of_y = map(np.hstack, zip(*factors, strict=True))
-        upper += self._dots(of_x * (1 + _MARGIN), of_y)
+        x_slack, y_slack = map(np.hstack, zip(*factors, strict=True))
+        upper += self._dots(x_slack * (1 + _MARGIN), y_slack)
         if pairs is None:
             self.upper = upper
         else:

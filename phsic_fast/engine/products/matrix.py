@@ -30,7 +30,16 @@ def cross_matrix(
 ) -> Matrix:
     """The omitted terms are replaced by their mean under independence."""
     sides = [Spectra.of(side, 1 / side.summaries["norm"].clip(1e-100)) for side in (x, y)]
-    rounded = {bits: [side.rounded(bits, workers, _ROUNDING) for side in sides] for bits in (8, 16)}
+    least_fine = _FINE * math.sqrt(x.rows)
+    # Only the first few features are ever in a fine term.
+    depths = [np.count_nonzero(side.eigenvalues.max(axis=0) > least_fine / 2) for side in sides]
+    firsts = [
+        s._replace(ranks=s.ranks.clip(0, depth)) for s, depth in zip(sides, depths, strict=True)
+    ]
+    rounded = {
+        bits: [side.rounded(bits, workers, _ROUNDING) for side in both]
+        for bits, both in ((8, sides), (16, firsts))
+    }
     downs, acrosses = (_runs(side, _RUN * device.widening) for side in sides)
     cross = device.zeros((x.size, y.size), np.float32)
     for (p, down), (q, across) in itertools.product(enumerate(downs), enumerate(acrosses)):
@@ -39,7 +48,8 @@ def cross_matrix(
         a, b = sides[0].eigenvalues[down], sides[1].eigenvalues[across]
         largest, is_half = (a.max(axis=0), b.max(axis=0)), is_symmetric and p == q
         coarse = reach_above(*largest, cutoff_for(*largest, _OMITTED))
-        fine = np.minimum(reach_above(*largest, _FINE * math.sqrt(x.rows)), coarse)
+        fine = np.minimum(reach_above(*largest, least_fine), coarse).clip(0, depths[0])
+        fine[depths[1] :] = 0
         sums = device.zeros((len(down), len(across)), np.float32)
         for bits, terms in ((8, Terms(fine, coarse)), (16, Terms(0 * fine, fine))):
             left, right = rounded[bits]

@@ -13,7 +13,6 @@ from ..jit.vectors import zero_strips
 from .instructions import INSTRUCTIONS
 
 BYTE_RUN, SHORT_RUN = 512, 128  # words whose products are added up in 32 bits
-_SHORT_LEVELS = 127 * 256 + 127  # so that a GPU can take them as two signed bytes
 _LINE = 16  # words in a cache line
 _LONGEST_RUN = 46_300.0  # its square, and so a product of two runs, fits in 31 bits
 _Bytes = Annotated[NDArray[np.int8], numba.types.Array(numba.types.int8, 2, "C")]
@@ -76,7 +75,7 @@ class Rounded(NamedTuple):
 def fill_rounded(
     features: Matrix, rounding: Rounding, out: Rounded, as_bytes: _Bytes, as_shorts: _Shorts
 ) -> None:
-    dither, levels = rounding.dither, rounding.levels if out.bits == 8 else _SHORT_LEVELS
+    dither, levels = rounding.dither, rounding.levels if out.bits == 8 else 32_767
     rows, chunk, most = features.shape[1], dither.shape[1], np.int64(0)
     for rank in out.ranks:
         most = max(most, rank)

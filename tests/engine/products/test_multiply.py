@@ -1,4 +1,4 @@
-"""The integer products are exact, in every form that this processor can run."""
+"""The products are exact in every form that this processor can run, and bounded on a GPU."""
 
 import os
 
@@ -57,7 +57,9 @@ def test_products_equal_numpys(each_device, rows, bits):
         )
         each_device.add_tile(x, y, terms, is_symmetric, sums, WORKERS)
         kept = np.triu if is_symmetric else np.asarray
-        np.testing.assert_allclose(kept(np.asarray(sums)), kept(1 + expected), rtol=2e-6)
+        lengths = np.outer(*(np.linalg.norm(side, axis=(0, 2)) for side in (f, g)))
+        allowed = each_device.product_error(bits, rows) * lengths + 1e-6 * np.sqrt(1 + expected)
+        assert (kept(abs(np.sqrt(np.asarray(sums)) - np.sqrt(1 + expected))) <= allowed).all()
         return expected
 
     expected = assert_tile(x, y, f, g, False)
@@ -78,7 +80,7 @@ def test_the_longest_sums_do_not_overflow(each_device, bits):
     side.fill(slice(None), np.ones((2, rows)) * [[1], [-1]])
     sums = each_device.zeros((2, 2), np.float32)
     each_device.add_tile(side, side, terms, False, sums, WORKERS)
-    np.testing.assert_allclose(np.asarray(sums), rows**2, rtol=1e-3)
+    np.testing.assert_allclose(np.asarray(sums), rows**2, rtol=3e-3)
 
 
 def on_processor(form):
