@@ -2,7 +2,7 @@
 
     python -m bench.gpu [DEVICE]
 
-It needs only the extra `gpu`, and takes about five minutes. Each result is checked against the
+It needs only the extra `gpu`, and takes about three minutes. Each result is checked against the
 processor's, which is timed in the same run.
 """
 
@@ -35,19 +35,18 @@ class Job(NamedTuple):
 
 def jobs() -> Iterator[Job]:
     plain, covariates = samples.latent_table(1000, 20_000), samples.noise_table(1000, 3)
-    adjusted = partial(pf.screen, plain + np.sin(2 * covariates[:, :1]), given=covariates)
-    yield Job("Best 1,000 pairs", partial(pf.screen, plain), 1.5)
-    yield Job(
-        "The same, independent columns", partial(pf.screen, samples.noise_table(*plain.shape))
-    )
-    yield Job("The same, 1% of cells missing", partial(pf.screen, samples.with_gaps(plain, 0.01)))
-    yield Job("The same, three covariates", adjusted)
-    yield Job("The same, series", partial(pf.screen, samples.with_memory(plain), time=True))
-    yield Job("`pairwise`", partial(pf.pairwise, plain), 3.0)
-    gappy = samples.with_gaps(plain[:, :3000], 0.05)
-    yield Job("`pairwise`, 3,000 columns, 5% missing", partial(pf.pairwise, gappy))
+    half = np.ascontiguousarray(plain[:, :10_000])
+    adjusted = partial(pf.screen, half + np.sin(2 * covariates[:, :1]), given=covariates)
+    yield Job("Best 1,000 pairs of 20,000 columns", partial(pf.screen, plain), 1.5)
+    yield Job("`pairwise`, 20,000 columns", partial(pf.pairwise, plain), 3.0)
     wide = partial(pf.screen, samples.latent_table(1000, 200_000))
     yield Job("Best 1,000 pairs of 200,000 columns", wide, 20.0, has_baseline=False)
+    yield Job("10,000 independent columns", partial(pf.screen, samples.noise_table(*half.shape)))
+    yield Job("10,000 columns, 1% missing", partial(pf.screen, samples.with_gaps(half, 0.01)))
+    yield Job("10,000 columns, three covariates", adjusted)
+    yield Job("10,000 series", partial(pf.screen, samples.with_memory(half), time=True))
+    gappy = samples.with_gaps(plain[:, :2000], 0.05)
+    yield Job("`pairwise`, 2,000 columns, 5% missing", partial(pf.pairwise, gappy))
 
 
 def timed(call: Callable[[], pd.DataFrame], runs: int) -> tuple[float, pd.DataFrame]:

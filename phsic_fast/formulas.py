@@ -103,5 +103,5 @@ def pooled(groups: Iterable[Terms], name: str) -> Any:
         x_norm, y_norm = (
             np.sqrt(squares + (squares == 0)) + 0 * rows for squares in (second, third)
         )
-        return np.clip(first / x_norm / y_norm, -1.0, 1.0)
+        return (first / x_norm / y_norm).clip(-1.0, 1.0)
     return second / rows**2 if name == "null_variance" else (first - np.sqrt(second)) / rows

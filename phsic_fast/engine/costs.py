@@ -47,6 +47,7 @@ PERMUTED_MULTIPLY = 5e-11
 PERMUTED_EXPANSION, PERMUTED_EXPANSION_ROW = 4e-4, 6e-8
 
 # A screen
+WRITTEN_ENTRY = 3e-9  # of a matrix, in fresh memory
 SCREENED_TILE, SCREENED_PAIR, SCORED_PAIR = 1e-3, 1e-8, 4e-6
 
 # Feature sets, for related rows and covariates

@@ -92,7 +92,8 @@ def selected_seconds(rows: int, x: Shape, y: Shape) -> float:
 def cross_tile(tile: Tile, workers: Workers) -> Stack:
     """Return [term, x, y]: <A₀, B₀>, and then diag A₀ · diag B₀ if the tile asks for it."""
     terms = cheapest(SHARED, tile.job).cross_tile(tile, workers)
-    terms[:, tile.x.summaries["norm"] == 0] = terms[:, :, tile.y.summaries["norm"] == 0] = 0.0
+    x_flat, y_flat = (np.flatnonzero(side.summaries["norm"] == 0) for side in (tile.x, tile.y))
+    terms[:, x_flat] = terms[:, :, y_flat] = 0.0
     return terms
 
 

@@ -4,18 +4,16 @@ Both fitted distributions bound p from below, and ties only raise it. Evidence i
 """
 
 import functools
-import itertools
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.devices.device import Array, Device
+from ..engine.devices.device import Device
 from ..engine.jit.compiler import Matrix, SingleMatrix, Stack, Vector, elementwise, kernel
 from ..engine.jit.scalars import bits_of, select
 from ..engine.jit.vectors import add_multiple
 from ..engine.summaries import GroupSummaries
-from ..runtime.workers import spans
 from .moments import SPECTRUM_ABOVE_ROWS, moment_coefficients
 from .tails import MIN_SKEWNESS
 
@@ -26,25 +24,22 @@ _CUBIC = ("trace_cubed", "entry_cubes", "diagonal_cubes", "diagonal_rows", "diag
 _LEAST_EVIDENCE, _MOST_EVIDENCE = 2.0**-7, 690.0  # at the least, no quantile is above −∞
 FAR_EVIDENCE = 30.0
 
-# A pair's moments are sums, over its groups, of a term of x times a term of y. These are the terms
-# of its variance, its third moment, and so on, as `fill_needed` names them.
-_ENDS = (0, 2, 7, 8, 9, 10, 11)
-_LARGEST = _ENDS[-1]  # one more term, of which the largest over the groups counts
-_STRIP_PAIRS = 1 << 23  # on a GPU, where each takes about 130 bytes
+# Each moment of a pair is a sum, over its groups, of some terms of x times those of y. They start
+# here for the variance, the third moment, and the others that `fill_needed` names.
+STARTS = (0, 2, 7, 8, 9, 10, 11)
+LARGEST = STARTS[-1]  # of this last term, the largest over the groups counts
 
 
-def needed_statistics(
-    xs: GroupSummaries, ys: GroupSummaries, log_levels: Any, device: Device
-) -> Array:
+def null_terms(xs: GroupSummaries, ys: GroupSummaries) -> tuple[Stack, Stack]:
+    """Return each side's as [group, term, variable]."""
+    fill_x_terms(xs, x_terms := np.zeros((len(xs), LARGEST + 1, xs.shape[1])))
+    return x_terms, _y_terms(ys)
+
+
+def needed_statistics(x_terms: Stack, y_terms: Stack, log_levels: Any) -> Any:
     """`log_levels` is one level, or a matrix with one for each pair."""
-    x_terms, levels = (
-        np.zeros((len(xs), _LARGEST + 1, xs.shape[1])),
-        Levels.of(log_levels, ys.shape[1]),
-    )
-    fill_x_terms(xs, x_terms)
-    out = device.zeros((xs.shape[1], ys.shape[1]), np.float32)
-    fill = fill_needed if device.runs_kernels else _fill_by_arrays
-    fill(device.put(x_terms), device.put(_y_terms(ys)), levels.on(device), out)
+    out = np.empty((x_terms.shape[2], y_terms.shape[2]), np.float32)
+    fill_needed(x_terms, y_terms, Levels.of(log_levels, out.shape[1]), out)
     return out
 
 
@@ -62,7 +57,7 @@ def fill_x_terms(xs: GroupSummaries, out: Stack) -> None:
             weight = size * size * share * share
             terms[7], terms[8] = 1e-11 * weight, weight * (a.rows - SPECTRUM_ABOVE_ROWS - 0.51)
             terms[9], terms[10] = 2 * (weight + trace * trace / (a.rows - 1)), trace
-            terms[_LARGEST] = size * a.spectrum[0] * share
+            terms[LARGEST] = size * a.spectrum[0] * share
 
 
 def _y_terms(ys: GroupSummaries) -> Stack:
@@ -125,65 +120,32 @@ def far_statistic(evidence: Any, largest: Any, mean: Any) -> Any:
     return (2 * evidence - 1 + 1.4 * 1021 - 1.4 * exponent) * largest
 
 
-@elementwise
-def _far_deviations(evidence: Any, largest: Any, mean: Any, squares: Any, surplus: Any) -> Any:
-    """`squares` is twice the sum of the spectrum's squared weights."""
-    far = far_statistic(evidence, largest, mean) / np.sqrt(squares)
-    return select((evidence > FAR_EVIDENCE) & (surplus > 0), far, -math.inf)
-
-
-@elementwise
-def _skewness(variance: Any, third: Any) -> Any:
-    return third / (variance * np.sqrt(variance))
-
-
-@elementwise
-def _statistic(deviations: Any, variance: Any, floor: Any) -> Any:
-    return select(variance > floor, (deviations - 1e-5) * np.sqrt(variance), math.inf)
-
-
 @kernel
 def fill_needed(xs: Stack, ys: Stack, levels: Levels, out: SingleMatrix) -> None:
     """Terms are [group, term, variable]. Each loop writes one array, or it would not vectorise."""
     width = out.shape[1]
-    sums, z = np.empty((len(_ENDS), width), np.float64), np.empty(width, np.float64)
+    sums, z = np.empty((len(STARTS), width), np.float64), np.empty(width, np.float64)
     variance, third, floor, surplus = sums[0], sums[1], sums[2], sums[3]
-    squares, mean, largest = sums[4], sums[5], sums[6]
+    squares, mean, largest = sums[4], sums[5], sums[6]  # of the spectrum; `squares` is doubled
     for i in range(len(out)):
         for k in range(len(sums)):
             for j in range(width):
                 sums[k, j] = 0.0
         for group in range(len(xs)):
-            x, y, leading = xs[group, :, i], ys[group], xs[group, _LARGEST, i]
-            for k in range(len(_ENDS) - 1):
-                for term in range(_ENDS[k], _ENDS[k + 1]):
+            x, y, leading = xs[group, :, i], ys[group], xs[group, LARGEST, i]
+            for k in range(len(STARTS) - 1):
+                for term in range(STARTS[k], STARTS[k + 1]):
                     add_multiple(sums[k], x[term], y[term])
             for j in range(width):
-                largest[j] = max(largest[j], leading * y[_LARGEST, j])
+                largest[j] = max(largest[j], leading * y[LARGEST, j])
         evidences, line = levels.evidences[min(i, len(levels.evidences) - 1)], out[i]
         for j in range(width):
-            z[j] = _far_deviations(evidences[j], largest[j], mean[j], squares[j], surplus[j])
+            far = far_statistic(evidences[j], largest[j], mean[j]) / math.sqrt(squares[j])
+            z[j] = far if (evidences[j] > FAR_EVIDENCE) & (surplus[j] > 0) else -math.inf
         for j in range(width):
-            third[j] = _skewness(variance[j], third[j])
+            third[j] /= variance[j] * math.sqrt(abs(variance[j]))
         for j in range(width):
             z[j] = max(least_deviations(levels, evidences[j], third[j]), z[j])
         for j in range(width):
-            line[j] = _statistic(z[j], variance[j], floor[j])
-
-
-def _fill_by_arrays(xs: Array, ys: Array, levels: Levels, out: Array) -> None:
-    """Take the steps of `fill_needed` where kernels cannot run."""
-    terms, (height, width) = [slice(*ends) for ends in itertools.pairwise(_ENDS)], out.shape
-    has_far = levels.evidences.max() > FAR_EVIDENCE
-    for down in spans(height, max(min(_STRIP_PAIRS // width, -(-height // 4)), 64)):
-        x, count = xs[:, :, down], down.stop - down.start
-        sums = (x[:, k].reshape(-1, count).T @ ys[:, k].reshape(-1, width) for k in terms)
-        variance, third, floor = itertools.islice(sums, 3)
-        evidence = levels.evidences[down if len(levels.evidences) > 1 else slice(1)]
-        z = least_deviations(levels, evidence, _skewness(variance, third))
-        if has_far:
-            surplus, squares, mean = sums
-            products = (a[_LARGEST, :, None] * b[_LARGEST] for a, b in zip(x, ys, strict=True))
-            largest = functools.reduce(np.maximum, products)
-            z = np.fmax(z, _far_deviations(evidence, largest, mean, squares, surplus))
-        out[down] = _statistic(z, variance, floor)
+            needed = (z[j] - 1e-5) * math.sqrt(abs(variance[j]))
+            line[j] = needed if variance[j] > floor[j] else math.inf

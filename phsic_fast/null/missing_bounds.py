@@ -69,7 +69,7 @@ class PairMoments:
     def needed_statistics(self, log_levels: Any) -> Array:
         levels = Levels.of(log_levels, self._shape[1]).on(self._device)
         if not self._device.runs_kernels:
-            return _needed(self.records, levels, levels.evidences)
+            return needed_within(self.records, levels, levels.evidences)
         _fill_needed(self.records, levels, out := np.empty(self._shape))
         return out
 
@@ -79,11 +79,12 @@ def _fill_needed(moments: Moments, levels: Levels, out: Matrix) -> None:
     for i in range(len(out)):
         evidences = levels.evidences[min(i, len(levels.evidences) - 1)]
         for j in range(out.shape[1]):
-            out[i, j] = _needed(moments[i, j], levels, evidences[j])
+            out[i, j] = needed_within(moments[i, j], levels, evidences[j])
 
 
 @elementwise
-def _needed(pair: Any, levels: Levels, evidence: Any) -> Any:
+def needed_within(pair: Any, levels: Levels, evidence: Any) -> Any:
+    """Take the fields of MOMENTS from `least_variance` on."""
     least, most = np.sqrt(pair.least_variance), np.sqrt(pair.most_variance)
     # The quantile rises and then falls with the skewness.
     low = least_deviations(levels, evidence, pair.least_third / (pair.most_variance * most))

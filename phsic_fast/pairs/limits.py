@@ -14,6 +14,7 @@ from ..engine.products.staircase import Spectra
 from ..engine.routes.route import Tile
 from ..engine.summaries import GroupSummaries, joined
 from ..null import bounds
+from ..null.class_bounds import needed_by_classes
 from ..null.missing_bounds import PairMoments
 from ..runtime.workers import Workers
 from .pairing import Bounds, Goal, Threshold
@@ -97,8 +98,10 @@ class CompleteLimits(Limits):
         return self._traces(2)
 
     def needed(self, log_levels: Any) -> Array:
-        x, y = self._summaries
-        return bounds.needed_statistics(x, y, log_levels, self.device)
+        terms = bounds.null_terms(*self._summaries)
+        if self.device.runs_kernels:
+            return bounds.needed_statistics(*terms, log_levels)
+        return needed_by_classes(*terms, log_levels, self.device)
 
 
 class MissingLimits(Limits):

@@ -77,7 +77,7 @@ class Complete(TileCrossing):
             )
             return StatisticBounds(ceilings, limits, goal, scales, self._pair_seconds)
         strengths = self._every_statistic(workers) / np.outer(*limits.pooled_norms)
-        known = Known(limits.to_sums(limits.device.put(strengths)))
+        known = Known(limits.to_sums(strengths))
         return StatisticBounds(known, limits, goal, scales, 0.0)
 
     def sample(self, i: Indices, j: Indices, for_pvalues: bool, workers: Workers) -> Sample:

@@ -29,7 +29,6 @@ from ..tables.table import Table
 
 _WIDEST, _WIDEST_WITH_MISSING = 1024, 704  # such a pair takes 300 bytes in a kernel's tile
 _CELL_BYTES = 16  # of rounded features, roughly
-_TILES_AT_ONCE = 4  # on a GPU, which multiplies one while the processor works on others
 _MATRIX_CUTS = 8  # its last digits depend on its tiles, which so must not depend on the threads
 
 
@@ -44,6 +43,16 @@ class Needs(NamedTuple):
     associating: bool = False  # whether every pair's association is measured
     tolerance: float = TOLERANCE
     device: Device = PROCESSOR
+
+    def on(self, device: Device, table: Table) -> "Needs":
+        """Take a device, unless the work is mostly pair by pair, which only the processor does."""
+        needs, is_pruned = self._replace(device=device), self.scored_share < 1
+        if table.model.adjusts_every_pair:
+            by_products = is_pruned
+        else:
+            by_products = table.kernel.form.code == GAUSSIAN and bool(needs.accuracy(table))
+        is_by_pairs = self.associating or (self.for_pvalues and not is_pruned)
+        return needs if by_products and not is_by_pairs else self
 
     def device_bytes(self, table: Table) -> tuple[int, int]:
         """Estimate generously what a pair and a column take, while their tile is in hand."""
@@ -139,13 +148,10 @@ def cut_columns(
 
 
 def _width(table: Table, needs: Needs, threads: int) -> float:
-    accuracy, room = needs.accuracy(table), needs.device.room / _TILES_AT_ONCE
+    accuracy, room = needs.accuracy(table), needs.device.room / 4  # for a few tiles at once
     widest = _WIDEST_WITH_MISSING if table.has_missing.any() else _WIDEST
     widest = widest if accuracy else MAX_COLUMNS
-    is_bounded = table.model.adjusts_every_pair and needs.scored_share < 1
-    if (is_bounded or (accuracy and table.kernel.form.code == GAUSSIAN)) and not needs.associating:
-        widening = needs.device.widening
-        widest, threads = widest * widening, threads // widening
+    widest, threads = widest * needs.device.widening, threads // needs.device.widening
     if table.rows > 1000:
         widest = min(widest, max(64, table.columns.room // (_CELL_BYTES * table.rows)))
     cuts = _MATRIX_CUTS if needs.tolerance > TOLERANCE else max(3, int((4 * threads) ** 0.5))

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.jit.compiler import Matrix
+from ..engine import costs
+from ..engine.devices.device import Array
+from ..engine.jit.compiler import Indices, Matrix
 from ..engine.planner import cross_tile
 from ..engine.products import matrix
 from ..engine.routes.route import TOLERANCE, Tile
@@ -114,11 +116,10 @@ def _fill_measures(
 
     def fill(tile: BlockPair, workers: Workers) -> None:
         values = _measure(tile, measure, needs.tolerance, workers)
-        if tile.is_diagonal:
-            values = np.where(np.tri(len(values), dtype=bool), values.T, values)
-        out[_places(tile.x.positions, tile.y.positions - (split or 0))] = values
-        if split is None:
-            out[_places(tile.y.positions, tile.x.positions)] = values.T
+        values = values if not tile.is_diagonal else np.where(tile.are_counted(), values, values.T)
+        _write(out, tile.x.positions, tile.y.positions - (split or 0), values, workers)
+        if split is None and not tile.is_diagonal:
+            _write(out, tile.y.positions, tile.x.positions, values.T, workers)
 
     remedy = "Use screen, which skips weak pairs."
     tiles = prepare_tiles(runner, arranged, needs, options.progress, "This matrix", remedy)
@@ -128,6 +129,15 @@ def _fill_measures(
         out[is_determined[: len(out)]] = out[:, is_determined[split:]] = 0.0
 
 
+def _write(out: Matrix, down: Indices, across: Indices, values: Array, workers: Workers) -> None:
+    fetched = np.asarray(values)
+
+    def write(span: slice) -> None:
+        out[_places(down[span], across)] = fetched[span]
+
+    workers.split(write, len(down), len(across) * costs.WRITTEN_ENTRY)
+
+
 def _places(*sides: Any) -> Any:
     """Slices are far quicker, where the positions allow them."""
     if all(side[-1] - side[0] < len(side) for side in sides):
@@ -135,13 +145,13 @@ def _places(*sides: Any) -> Any:
     return np.ix_(*sides)
 
 
-def _measure(tile: BlockPair, measure: str, tolerance: float, workers: Workers) -> Matrix:
+def _measure(tile: BlockPair, measure: str, tolerance: float, workers: Workers) -> Array:
     if tile.x.batches:
         return _of_statistics(tile, measure, tolerance, workers)
     is_wanted = np.ones((len(tile.x.columns), len(tile.y.columns)), bool)
     is_wanted = np.triu(is_wanted) if tile.is_diagonal else is_wanted
     out = np.full(is_wanted.shape, 0.0 if measure == "n" else np.nan)
-    i, j = np.nonzero(is_wanted & np.asarray(tile.share_enough()))
+    i, j = np.nonzero(is_wanted & tile.share_enough())
     if measure == "association":
         out[i, j] = associate(tile.x.table, tile.y.table, tile.columns(i, j), 0 * i, workers)
     else:
@@ -149,7 +159,7 @@ def _measure(tile: BlockPair, measure: str, tolerance: float, workers: Workers) 
     return out
 
 
-def _of_statistics(tile: BlockPair, measure: str, tolerance: float, workers: Workers) -> Matrix:
+def _of_statistics(tile: BlockPair, measure: str, tolerance: float, workers: Workers) -> Array:
     with_diagonals = measure == "unbiased"
     groups = [
         g._replace(with_diagonals=with_diagonals, tolerance=tolerance) for g in tile.tiles((0, 0))
@@ -157,7 +167,7 @@ def _of_statistics(tile: BlockPair, measure: str, tolerance: float, workers: Wor
     if measure == "n":
         counts = [(1.0 - np.isnan(g.x.read())) @ (1.0 - np.isnan(g.y.read())).T for g in groups]
         return np.asarray(sum(n * (n >= MIN_ROWS) for n in counts) if counts[1:] else counts[0])
-    return np.asarray(pooled((_terms(g, tile.has_missing, workers) for g in groups), measure))
+    return pooled((_terms(g, tile.has_missing, workers) for g in groups), measure)
 
 
 def _terms(tile: Tile, has_missing: bool, workers: Workers) -> Terms:
@@ -165,7 +175,8 @@ def _terms(tile: Tile, has_missing: bool, workers: Workers) -> Terms:
     if has_missing:
         return Terms(*cross_shared_tile(tile, workers), np.outer(x["unit"], y["unit"]))  # type: ignore[call-arg]
     terms = cross_tile(tile, workers)
-    return Terms.of(x[:, None], y, terms[0], terms[-1])._replace(n=tile.x.rows)
+    down = {name: tile.device.put(x[name][:, None]) for name in ("rows", "trace", "norm", "unit")}
+    return Terms.of(down, y, terms[0], terms[-1])._replace(n=tile.x.rows)
 
 
 def _fill_pvalues(inputs: Inputs, options: Options, runner: Local, out: Matrix) -> None:

@@ -86,9 +86,9 @@ class Ranker:
         if by == "association":
             if self._model.lags:  # which only the test can find
                 return None
-            keys, (i, j) = np.zeros(is_open.shape), np.nonzero(np.asarray(is_open))
+            keys, (i, j) = np.zeros(is_open.shape), np.nonzero(is_open)
             keys[i, j] = _key(self._associations(i, j, 0 * i))
-            return LeastKeys(self._tile.device.put(keys))
+            return LeastKeys(keys)
         if by == "nonmonotone" and self._by_ranks:
             test, monotone = self._of_ranks
             return test.bound(Goal(by, threshold, self._tile.device.put(monotone)), self._workers)

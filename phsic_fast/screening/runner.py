@@ -73,8 +73,9 @@ class Local:
             keep(tile, work_on(tile, latest(), *blocks, workers=workers))
             return tile
 
-        fitting = self.device.room / max((tile.nbytes for tile in tiles), default=1)
-        return self.workers.map(run_one, tiles, at_once=min(fitting, len(tiles)))
+        device = self._blocks[0].device
+        fitting = device.room / max((tile.nbytes for tile in tiles), default=1)
+        return self.workers.map(run_one, tiles, at_once=min(fitting, device.most_tiles, len(tiles)))
 
     def close(self) -> None:
         self._blocks.clear()
@@ -89,7 +90,7 @@ def prepare_tiles(
     runner: Runner, arranged: Arranged, needs: Needs, progress: bool | None, job: str, remedy: str
 ) -> list[TilePlan]:
     """Summarise the columns and plan the tiles, or refuse a `job` that would take too long."""
-    table, split, needs = arranged.table, arranged.split, needs._replace(device=runner.device)
+    table, split, needs = arranged.table, arranged.split, needs.on(runner.device, arranged.table)
     require_affordable_summaries(table, needs, runner.workers)
     cuts = cut_columns(table, split, needs, runner.workers.threads, runner.block_bytes)
     parts: list[Part] = []

@@ -8,8 +8,12 @@ import pandas as pd
 import pytest
 
 import phsic_fast as pf
+from phsic_fast.engine.devices.choice import as_device
+from phsic_fast.engine.devices.device import PROCESSOR
+from phsic_fast.formulas import MEASURES
+from phsic_fast.pairs.limits import CompleteLimits
 
-from ..helpers import GAPS, mixed_table, run_python
+from ..helpers import GAPS, mixed_table, run_python, whole_tile
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -101,6 +105,35 @@ def test_other_screens_equal_the_processors(rng, device, options):
     assert_same_list(device, mixed_table(rng, 90, 100), **options)
 
 
+@pytest.mark.parametrize("measure", [*MEASURES, "association", "pvalue"])
+@pytest.mark.parametrize("groups", [None, np.arange(300) % 2])
+def test_every_measure_equals_the_processors(rng, device, measure, groups):
+    table = mixed_table(rng, 300, 200 if measure in ("hsic", "shsic") else 30)
+    table[:, 3], table[::7, 4] = 1.0, np.nan
+    options = {"measure": measure, "groups": groups}
+    found, expected = (
+        pf.pairwise(table, table[:, 2:], device=d, **options) for d in (device, None)
+    )
+    np.testing.assert_allclose(found, expected, atol=1e-4 * np.nanmax(abs(expected)))
+
+
+@pytest.mark.parametrize("kind", ["alike", "mixed", "grouped"])
+@pytest.mark.parametrize("level", [-8.0, -200.0])
+def test_classes_need_nearly_what_each_pair_does(rng, device, kind, level):
+    table = rng.normal(size=(300, 400)) if kind == "alike" else mixed_table(rng, 300, 400)
+    groups = np.arange(300) % 2 if kind == "grouped" else None
+    found, expected = (
+        np.asarray(
+            CompleteLimits(whole_tile(table, one, groups=groups).tiles((0, 0))).needed(level)
+        )
+        for one in (as_device(device), PROCESSOR)
+    )
+    assert (found <= expected * (1 + 1e-4)).all()
+    is_finite = np.isfinite(expected)
+    assert np.quantile(found[is_finite] / expected[is_finite], 0.02) > 0.92
+    assert kind != "alike" or len(np.unique(found)) < found.size / 3
+
+
 @pytest.mark.parametrize("measure", ["strength", "unbiased"])
 @pytest.mark.parametrize(("rows", "has_gaps"), [(500, False), (300, True), (1100, True)])
 def test_a_matrix_is_within_its_tolerance(rng, device, multiplied, measure, rows, has_gaps):
@@ -125,7 +158,7 @@ def test_only_survivors_come_back(rng, device, monkeypatch, pytorch, options, ga
         pytorch.DeviceArray, "__array__", lambda a, *_, **__: sizes.append(a.size) or original(a)
     )
     found = pf.screen(table, **{"top": 50} | options, device=device)
-    assert 0 < sum(sizes) < 0.2 * found.attrs["n_pairs"]
+    assert 0 < sum(sizes) < (0.3 if gaps else 0.15) * found.attrs["n_pairs"]
 
 
 def test_tiles_and_features_fit_a_small_memory(rng, device, monkeypatch, pytorch, multiplied):

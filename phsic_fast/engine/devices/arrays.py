@@ -115,8 +115,8 @@ class DeviceArray(NDArrayOperatorsMixin):
     def copy(self) -> "DeviceArray":
         return DeviceArray(self.tensor.clone(memory_format=torch.contiguous_format))
 
-    def clip(self, low: float) -> "DeviceArray":
-        return DeviceArray(self.tensor.clamp(min=low))
+    def clip(self, low: float, high: float | None = None) -> "DeviceArray":
+        return DeviceArray(self.tensor.clamp(low, high))
 
     def take(self, indices: Any, axis: int) -> "DeviceArray":
         return DeviceArray(self.tensor.index_select(axis, self._beside(indices)))

@@ -24,6 +24,7 @@ class Device(ABC):
     slowness: float  # beside `costs.integer_product`; it plans the bounds, and moves no result
     runs_kernels = True  # or else their `elementwise` functions are called on whole arrays
     widening = 1  # of the sides of a tile, beside those that suit a processor's caches
+    most_tiles = math.inf  # in hand at once
     room = math.inf  # bytes, for the tiles in hand
 
     @property

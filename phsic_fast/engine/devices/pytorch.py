@@ -62,6 +62,7 @@ class TorchDevice(Device):
     features_room: float = math.inf
 
     runs_kernels, widening = False, 8
+    most_tiles = 3  # enough to keep it busy; more threads would only queue for Python's lock
 
     @property
     def slowness(self) -> float:  # type: ignore[override]

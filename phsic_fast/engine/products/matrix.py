@@ -7,9 +7,9 @@ import numpy as np
 
 from ...runtime.workers import Workers, spans
 from ..batch import Batch
-from ..devices.device import Device
+from ..devices.device import Array, Device
 from ..features.maps import Accuracy
-from ..jit.compiler import Indices, Matrix
+from ..jit.compiler import Indices
 from .instructions import COMMON_LEVELS
 from .multiply import Terms
 from .rounding import Rounding
@@ -25,9 +25,7 @@ _RUN = 192  # variables of like spectra, which share a staircase
 _ROUNDING = Rounding(COMMON_LEVELS, np.random.default_rng(0).uniform(-0.499, 0.499, (7, 1021)))
 
 
-def cross_matrix(
-    x: Batch, y: Batch, is_symmetric: bool, device: Device, workers: Workers
-) -> Matrix:
+def cross_matrix(x: Batch, y: Batch, is_symmetric: bool, device: Device, workers: Workers) -> Array:
     """The omitted terms are replaced by their mean under independence."""
     sides = [Spectra.of(side, 1 / side.summaries["norm"].clip(1e-100)) for side in (x, y)]
     least_fine = _FINE * math.sqrt(x.rows)
@@ -62,9 +60,7 @@ def cross_matrix(
         cross[np.ix_(down, across)] = sums
         if is_symmetric:
             cross[np.ix_(across, down)] = sums.T
-    norms = np.outer(x.summaries["norm"], y.summaries["norm"])
-    norms *= np.asarray(cross)
-    return norms
+    return cross * (device.put(x.summaries["norm"][:, None]) * y.summaries["norm"])
 
 
 def _runs(side: Spectra, length: int) -> list[Indices]:

@@ -9,6 +9,7 @@ import numpy as np
 from ...runtime.workers import Workers
 from .. import costs
 from ..batch import Batch, batch_of
+from ..devices.device import Array
 from ..features.maps import EXACT
 from ..features.permuted import cross_permuted
 from ..features.sheets import BAND_FEATURES, Sheets, complete_terms, cut_by_rank
@@ -31,8 +32,9 @@ class IntegerTile(SharedRoute):
         making = 2 * job.rows * costs.ROUNDING_ROW * (job.x.size + job.y.size)
         return float(making + products * costs.integer_product(job.rows / 4))
 
-    def cross_tile(self, tile: Tile, workers: Workers) -> Stack:
-        return matrix.cross_matrix(tile.x, tile.y, tile.is_symmetric, tile.device, workers)[None]
+    def cross_tile(self, tile: Tile, workers: Workers) -> Array:
+        cross = matrix.cross_matrix(tile.x, tile.y, tile.is_symmetric, tile.device, workers)
+        return cross[None]
 
 
 class FeatureTile(SharedRoute):

@@ -37,7 +37,7 @@ def test_each_entry_is_within_the_tolerance(each_device, rng, m):
         exact[pair.x, pair.y] = exact[pair.y, pair.x] = pair.strength
     for ys, is_symmetric in ((kept, True), (kept[::-2], False)):
         x, y = batch.take(kept), batch.take(ys)
-        cross = matrix.cross_matrix(x, y, is_symmetric, each_device, WORKERS)
+        cross = np.asarray(matrix.cross_matrix(x, y, is_symmetric, each_device, WORKERS))
         errors = abs(
             cross / np.outer(x.summaries["norm"], y.summaries["norm"]) - exact[np.ix_(kept, ys)]
         )
