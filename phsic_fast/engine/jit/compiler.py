@@ -96,7 +96,7 @@ def elementwise(function: Callable[P, R]) -> Callable[P, R]:
 
     It must use NumPy's functions, and those of `scalars.py` in place of branches and casts.
     """
-    options = _OPTIONS | SHORTCUTS.helper | SHORTCUTS.without_allocation
+    options = _OPTIONS | SHORTCUTS.helper | SHORTCUTS.without_allocation | {"forceinline": True}
     return cast("Callable[P, R]", _numba.extending.register_jitable(**options)(function))
 
 
