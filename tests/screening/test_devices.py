@@ -170,6 +170,9 @@ def test_tiles_and_features_fit_a_small_memory(rng, device, monkeypatch, pytorch
         return result
 
     monkeypatch.setattr(pytorch, "_free_bytes", lambda _: 8e6)
+    with pytest.raises(MemoryError, match="ran out of memory"):
+        pf.screen(table, device=device)
+    monkeypatch.setattr(pytorch, "_LEAST_FREE", 0)
     monkeypatch.setattr(pytorch._Held, "integers", integers)
     gc.collect()
     assert_same_list(device, table, top=40)

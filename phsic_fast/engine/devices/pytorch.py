@@ -32,6 +32,7 @@ _SLOWNESS = {"cuda": (0.02, 5.0), "cpu": (4.0, 100.0)}
 _RUN = 1024  # rows whose products are added up at once
 _PEAK = 2.0**15  # of the numbers that are multiplied, which leaves the most range below
 _ALIGNMENT = 8  # of the sides of a product
+_LEAST_FREE = 1 << 27  # bytes; tiles that fit in less would be too many to get through
 _TILES_SHARE, _FEATURES_SHARE = 0.5, 0.3  # of the free memory
 _STRIP_SHARE, _LARGEST_STRIP = 1 / 16, 1 << 32  # of the room, and in bytes
 
@@ -86,7 +87,8 @@ class TorchDevice(Device):
     def opened(self, sharers: int = 1) -> "TorchDevice":
         place = self._numbered()
         with self.working():
-            free = _free_bytes(place)
+            if (free := _free_bytes(place)) < _LEAST_FREE:
+                raise torch.OutOfMemoryError
         return TorchDevice(place, _TILES_SHARE * free / sharers, _FEATURES_SHARE * free)
 
     def _numbered(self) -> torch.device:
@@ -209,11 +211,9 @@ class _Held:
         key, held = (id(rounded.words), place), self._integers
         with self._lock:
             if (integers := held.pop(key, None)) is None:
-                room -= rounded.words.nbytes
-                while (others := list(held.items())) and sum(
-                    one.nbytes for _, one in others
-                ) > room:
-                    held.pop(others[len(others) // 2][0], None)  # as `Spectra.rounded` explains
+                others = list(held.items())  # a finaliser may remove one at any moment
+                while others and sum(one.nbytes for _, one in others) + rounded.words.nbytes > room:
+                    held.pop(others.pop(len(others) // 2)[0], None)  # as `Spectra.rounded` explains
                 integers = to_tensor(rounded.words.view(f"i{rounded.bits // 8}"), place)
                 weakref.finalize(rounded.words, held.pop, key, None)
             held[key] = integers
