@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 _SETTLE_SECONDS = 0.15  # BLAS threads spin for a while after a call, and would take our cores
+_SHORT_SECONDS = 4.0
 
 
 class Call(NamedTuple):
@@ -22,7 +23,8 @@ def seconds(call: Call, budget: float = 0.5) -> float:
         call.warm_up()
     time.sleep(_SETTLE_SECONDS)
     best, stop, runs = math.inf, time.perf_counter() + budget, 0
-    while not runs or time.perf_counter() < stop:
+    # First runs can be far slower, where a virtual machine must first fetch their memory.
+    while not runs or time.perf_counter() < stop or (runs < 4 and best < _SHORT_SECONDS):
         start = time.perf_counter()
         call.run()
         best, runs = min(best, time.perf_counter() - start), runs + 1
