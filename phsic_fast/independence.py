@@ -151,7 +151,10 @@ def row_model(x: Side, y: Side, groups: Any, time: Any, lags: int, method: str) 
     split = all_rows(x.rows) if groups is None else split_rows(read_groups(groups, sides))
     dates = [(name, side.by_column()[at]) for name, side in sides.items() for at in side.dates]
     model = related_rows(split, time, lags, sides, dates)
-    return model if model.structure else INDEPENDENT
+    if not model.structure:
+        return INDEPENDENT
+    model.structure.check_lags(lags)
+    return model
 
 
 def _operands(

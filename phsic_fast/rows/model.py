@@ -58,6 +58,10 @@ class RowStructure(ABC):
         """Test each variable for a dependence on that coordinate which a kernel would miss."""
         return np.zeros(len(features))
 
+    def check_lags(self, lags: int) -> None:
+        if lags:
+            raise ValueError("lags needs rows in time order")
+
 
 @dataclass(frozen=True)
 class RowModel:

@@ -22,6 +22,4 @@ def related_rows(
     if (order := find_order(time, lags, arguments, dates, groups)) is None:
         return RowModel(groups)
     groups = order.sort(groups)
-    series = Series(order, groups)
-    series.check_lags(lags)
-    return RowModel(groups, series, lags)
+    return RowModel(groups, Series(order, groups), lags)

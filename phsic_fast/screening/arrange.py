@@ -123,6 +123,8 @@ def fitted_table(
 ) -> tuple[Table, Indices]:
     """Join tables that are in the model's rows, and go on as `Table.fitted` does."""
     table = Table(functools.reduce(RawTable.beside, raws), options.table_kernel, model)
+    if model.structure:
+        model.structure.check_lags(model.lags)
     if (model.structure or model.covariates) and options.client is None:
         job = f"Allowing for time order or covariates in {table.size:,} columns"
         template = "Use fewer columns or rows, or a cluster. For independent rows, pass {}."

@@ -257,3 +257,12 @@ def test_noise_does_not_depend_on_the_time(rng, step):
     noise[np.arange(200) % step > 0] = np.nan
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # a constant column
         assert (pf.screen(noise, target=pd.Series(DAYS)).pvalue < 0.05).mean() < 0.07
+
+
+def test_lost_groups_of_a_lagged_screen_are_no_error_in_orient_or_a_plot(rng):
+    table = pd.DataFrame(rng.normal(size=(120, 3)), columns=list("abc"))
+    table = table.assign(b=table.b + table.a.shift(1).fillna(0), t=np.tile(np.arange(60), 2))
+    pairs = pf.screen(table, time="t", groups=np.arange(120) // 60, lags=1, top=1)
+    with pytest.warns(UserWarning, match="groups= cannot be read from the table"):
+        assert (pf.causal.orient(table, pairs).direction == "undecided").all()
+    assert pf.plots.pairs(table, pairs).axes

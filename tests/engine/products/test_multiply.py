@@ -111,7 +111,9 @@ def test_every_form_gives_the_same_list_and_matrix(form):
         import numpy as np, phsic_fast as pf
         table = np.random.default_rng(0).normal(size=(500, 700))
         pairs = pf.screen(table, top=60)
-        print(*pairs[["x", "y", "log_pvalue"]].values.ravel(), *pf.pairwise(table).values[0])
+        print(pairs[["x", "y"]].values.tolist(), pairs.log_pvalue.round(6).tolist())
+        print(*pf.pairwise(table).values[0])
     """
-    found, expected = run_python(code, env=on_processor(form)), run_python(code)
-    np.testing.assert_allclose(*np.array([found.split(), expected.split()], float), 0, 2e-6)
+    found, expected = (run_python(code, env=env).splitlines() for env in (on_processor(form), None))
+    assert found[0] == expected[0]
+    np.testing.assert_allclose(*np.array([found[1].split(), expected[1].split()], float), 0, 2e-6)
