@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .independence import IndependenceResult, independence_test
     from .kernels import Delta, Gaussian, Laplace, Linear, Precomputed
     from .measures import Dependence, dependence, hsic, phsic, pure, shsic
+    from .reading import read
     from .reporting import report
     from .screening.matrix import pairwise
     from .screening.screen import screen
@@ -41,6 +42,7 @@ __all__ = [
     "phsic",
     "plots",
     "pure",
+    "read",
     "report",
     "screen",
     "select",
@@ -57,6 +59,7 @@ _MODULES = {
     "screening.matrix": ("pairwise",),
     "screening.screen": ("screen",),
     "graphs": ("network",),
+    "reading": ("read",),
     "reporting": ("report",),
     "selection.select": ("select",),
     "selection.selector": ("Selector",),  # not in __all__, since it needs scikit-learn

@@ -21,6 +21,14 @@ class Option(NamedTuple):
         return f"--{'no-' * (self.value is False)}{self.name}"
 
 
+class Names(tuple[Any, ...]):
+    """A field that holds every name, and shows the first few."""
+
+    def __str__(self) -> str:
+        more = f" and {len(self) - 10:,} more" if len(self) > 10 else ""
+        return ", ".join(map(repr, self[:10])) + more
+
+
 Spelling = Callable[[Option], str]
 
 
@@ -38,6 +46,9 @@ class Note(str):
 
     def __getnewargs__(self) -> Any:
         return self.code, self.template, *self.fields
+
+    def __deepcopy__(self, _: Any) -> "Note":
+        return self  # pandas copies `attrs` with every column that it hands out
 
 
 def note_in(message: object) -> Note | None:

@@ -13,8 +13,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from phsic_fast.cli.reading.settings import Settings
-from phsic_fast.cli.reading.source import load
+from phsic_fast.reading.settings import Settings
+from phsic_fast.reading.source import load
 
 from .. import samples
 from ..support.timing import Call

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from .reading.settings import Settings
+from ..reading.settings import Settings
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "\\s+": " "}

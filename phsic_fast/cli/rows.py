@@ -7,11 +7,11 @@ import pandas as pd
 
 from ..inputs.groups import all_rows
 from ..inputs.tables import read_table
+from ..reading.settings import Settings
+from ..reading.source import Source, load
 from ..rows.assumed.amounts import depth_of
 from ..rows.depth import DEPTH
 from ..rows.options import RowOptions
-from .reading.settings import Settings
-from .reading.source import Source, load
 
 _LISTS = ("given", "subject", "space")
 

@@ -12,6 +12,8 @@ import pandas as pd
 from ..extras import require_extra
 from ..files import PAGE_FORMATS
 from ..notes import Option
+from ..reading.settings import Settings
+from ..reading.source import Source
 from ..rows.options import RELATED
 from ..screening.matrix import strengths_around
 from ..screening.options import Options
@@ -19,8 +21,6 @@ from ..screening.ranking import SIGNIFICANT
 from ..screening.screen import missed_by_correlation, screen
 from .compiling import compile_core
 from .output import GRAPH_FORMAT, check_outputs, note, show, write_graph, write_picture, write_table
-from .reading.settings import Settings
-from .reading.source import Source
 from .rows import load_table
 from .wording import assumptions, command_line, with_flags
 

@@ -18,6 +18,7 @@ from ..inputs.options import MIN_ROWS, check_choice
 from ..kernels import Kernel
 from ..notes import warn
 from ..pairs.choice import choose_test
+from ..reading import as_table, read_notes
 from ..rows.options import is_unset
 from ..runtime.blas import one_blas_thread
 from ..runtime.limits import require_memory
@@ -80,7 +81,8 @@ def pairwise(
     -------
     DataFrame
         A row for each column of `table`, and a column for each column of `other`, or of `table`.
-        `attrs` holds "measure", and "given", "time", "subject" and "space" as those of `screen` do.
+        `attrs` holds "measure", and "read", "given", "time", "subject" and "space" as those of
+        `screen` do.
     """
     check_choice("measure", measure, (*MEASURES, "association", "pvalue"))
     related = {"time": time, "subject": subject, "space": space}
@@ -91,6 +93,7 @@ def pairwise(
     runner = Local(options.workers, options.device)
     allows_fit = measure in (*_WITH_COVARIATES, "pvalue")
     is_tested = measure in ("pvalue", "association") or (allows_fit and not is_unset(given))
+    table, other = as_table(table), as_table(other)
     inputs = read_inputs(table, other, options, is_tested, is_exact=not allows_fit)
     down, across = pd.Index(inputs.names[0]), pd.Index(inputs.names[-1])
     job = f"A matrix of {len(down):,} × {len(across):,} pairs"
@@ -103,7 +106,7 @@ def pairwise(
     else:
         _fill_measures(inputs, measure, options, runner, out)
     result = pd.DataFrame(out, down, across, copy=False)
-    result.attrs.update(measure=measure, **inputs.model.attrs)
+    result.attrs.update(measure=measure, read=read_notes(table, other), **inputs.model.attrs)
     return result
 
 

@@ -10,6 +10,7 @@ from ..engine.jit.ahead import HeadStart
 from ..inputs.options import MIN_ROWS
 from ..kernels import Kernel
 from ..notes import Note, warn
+from ..reading import as_table, read_notes
 from ..runtime.blas import one_blas_thread
 from ..runtime.workers import Workers
 from ..tables.spearman import spearman
@@ -60,9 +61,9 @@ def screen(
 
     Parameters
     ----------
-    table : array, DataFrame, Polars or Arrow table, sparse matrix or AnnData
-        One row for each sample.
-    other : table, optional
+    table : array, DataFrame, Polars or Arrow table, sparse matrix, AnnData or path
+        One row for each sample. A path is read by `read`.
+    other : table or path, optional
         Pair each column of `table` with each column of `other` instead.
     target : column name, list of names, vector or table, optional
         Pair each column with this instead. Several columns are one variable, such as coordinates.
@@ -126,12 +127,13 @@ def screen(
         (pairs that share under six rows), "n_dropped_rows" (for their group or covariates),
         "left_out" (column names, with the reasons), "time", "subject" and "space" (where each came
         from, or None), "given" (the covariates' names), "assumed" (a note for each assumption,
-        with its `code`), "across" (whether y is from `other` or
+        with its `code`), "read" (the notes of `read`), "across" (whether y is from `other` or
         `target`) and "options" (from which `orient` and `plots.pairs` take the model of the rows);
         with `distinct` or `per_column`, which skip some better pairs, also "thinned".
     """
     arguments = {name: value for name, value in locals().items() if name not in ("table", "other")}
-    return run_screen(table, other, Options.checked(**arguments)).pairs
+    options = Options.checked(**arguments)
+    return run_screen(as_table(table), as_table(other), options).pairs
 
 
 class Result(NamedTuple):
@@ -162,6 +164,7 @@ def run_screen(table: Any, other: Any, options: Options) -> Result:
         n_dropped_rows=model.groups.dropped if model.groups else 0,
         left_out=arranged.left_out,
         **model.attrs,
+        read=read_notes(table, other),
         options=inputs.record,
         across=arranged.split is not None,
     )

@@ -14,6 +14,7 @@ from ..inputs.columns import NUMERIC
 from ..inputs.options import as_workers, check_count
 from ..inputs.tables import RawTable
 from ..notes import warn
+from ..reading import as_table, read_notes
 from ..rows.options import RowOptions
 from ..runtime.blas import one_blas_thread
 from ..runtime.workers import Workers, spans
@@ -56,7 +57,7 @@ def select(
 
     Parameters
     ----------
-    table : array, DataFrame, Polars or Arrow table, sparse matrix or AnnData
+    table : array, DataFrame, Polars or Arrow table, sparse matrix, AnnData or path
         It may have text columns and missing values.
     target : column name, list of names, vector or table
         Classes, numbers, or several outputs. Rows that miss it are dropped.
@@ -77,12 +78,13 @@ def select(
         In the order of their choice, with the columns feature, weight, association and qvalue.
         `weight` is about the share of the target that a feature added. The other two describe
         the feature alone, as `screen` does. `attrs` holds "left_out", "given", "assumed",
-        "time", "subject" and "space", as those of `screen` do.
+        "read", "time", "subject" and "space", as those of `screen` do.
     """
     workers, k = as_workers(n_jobs).counted(), check_count("k", k)
     rows = RowOptions(
         groups, given, time, subject, space, layer=layer, missing=missing, depth=depth
     )
+    table = as_table(table)
     problem = Problem.read(
         table, rows.read(table), target, classes, rows, ("table", "target"), workers
     )
@@ -99,7 +101,7 @@ def select(
             "qvalue": problem.qvalues(workers)[1][choice.columns],
         }
     )
-    result.attrs.update(left_out=choice.left_out, **problem.model.attrs)
+    result.attrs.update(left_out=choice.left_out, read=read_notes(table), **problem.model.attrs)
     return result
 
 

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...inputs.options import suggestion
-from ...rows.assumed.names import may_name_layout
+from ..inputs.options import suggestion
+from ..notes import Names, Note
+from ..rows.assumed.names import may_name_layout
 from .contents import Annotated, Diagnostics, Grid, overview, quoted
 from .formats.files import read_file
 from .settings import Settings, mentioned
@@ -83,7 +84,7 @@ def load(
     wanted += [name for names in named.values() for name in names]
     settings = _with_known_names(settings, [*known, *frame.columns], wanted)
     _require(wanted, [*frame.columns, *([] if grid.about_rows is None else grid.about_rows)])
-    kept = _chosen(frame.columns, settings, wanted, only)
+    kept, every = _chosen(frame.columns, settings, wanted, only), frame.columns
     may_relate = (frame.dtypes != np.float64) | frame.columns.map(may_name_layout).to_numpy(bool)
     left = [frame.iloc[:, int(at)] for at in np.flatnonzero(~kept & may_relate)]
     if grid.about_rows is not None:
@@ -100,7 +101,12 @@ def load(
     frame = _with_types(frame, grid, settings, diagnostics).reset_index(drop=True)
     categorical = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "fiumM"]
     summary = overview(frame.shape, categorical, int(frame.isna().to_numpy().sum()), len(kept))
-    return Source(frame, [summary, *grid.notes, *diagnostics.lines()], spare, named=named)
+    notes = [Note("overview", "{}", summary), *(Note("layout", "{}", line) for line in grid.notes)]
+    notes += [Note("cells", "{}", line) for line in diagnostics.lines()]
+    if not (only or kept.all()):
+        notes.append(Note("excluded", "Left out on request: {}.", Names(every[~kept])))
+    frame.attrs = {"read": notes}
+    return Source(frame, list(notes), spare, named=named)
 
 
 def _spare(columns: list[Any], grid: Grid, settings: Settings) -> tuple[Any, ...]:
@@ -208,7 +214,8 @@ def _load_annotated(cells: Annotated, settings: Settings, wanted: list[str], onl
     if not kept.all():
         cells = cells._replace(X=cells.X[:, np.flatnonzero(kept)], var=cells.var[kept])
     missing = np.isnan(cells.X.data if hasattr(cells.X, "tocsr") else cells.X).sum()
-    return Source(cells, [overview(cells.X.shape, [], int(missing), len(kept))], (), whole)
+    summary = Note("overview", "{}", overview(cells.X.shape, [], int(missing), len(kept)))
+    return Source(cells._replace(uns={"read": [summary]}), [summary], (), whole)
 
 
 def _transpose(grid: Grid, settings: Settings) -> None:

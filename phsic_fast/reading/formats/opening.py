@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ....runtime.limits import require_file_size
+from ...runtime.limits import require_file_size
 
 _SAVE_AS = "which cannot be read; save the table as CSV or Parquet"
 _UNPACK = "which cannot be read; unpack it first"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ....runtime.limits import require_file_size
+from ...runtime.limits import require_file_size
 from ..contents import Grid
 from ..settings import Settings
 from .opening import damage

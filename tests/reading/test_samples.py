@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from phsic_fast.cli.reading.settings import Settings
-from phsic_fast.cli.reading.source import load
+from phsic_fast.reading.settings import Settings
+from phsic_fast.reading.source import load
 
 ANSWERS = {
     "country_na": "--not-na NA",

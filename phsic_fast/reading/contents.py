@@ -29,6 +29,7 @@ class Annotated(NamedTuple):
     obs: pd.DataFrame
     var: pd.DataFrame
     obsm: Mapping[str, Any] = {}
+    uns: Mapping[str, Any] = {}
 
     @property
     def obs_names(self) -> Any:

@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from ....extras import require_extra
-from ....inputs.options import suggestion
-from ....runtime.limits import require_file_size
+from ...extras import require_extra
+from ...inputs.options import suggestion
+from ...runtime.limits import require_file_size
 from ..contents import Grid
 from ..settings import Settings
 from ..text.layout import find_table

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ....inputs.columns import NoVariableError, NumbersAsTextError, read_column
+from ...inputs.columns import NoVariableError, NumbersAsTextError, read_column
 from ..contents import Diagnostics, Grid
 from ..settings import Settings
 from . import numbers, times

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import io, sparse
 
-from ....extras import require_extra
-from ....inputs.containers import from_arrow
-from ....inputs.options import suggestion
-from ....runtime.limits import require_file_size
+from ...extras import require_extra
+from ...inputs.containers import from_arrow
+from ...inputs.options import suggestion
+from ...runtime.limits import require_file_size
 from ..contents import Annotated, Grid
 from .opening import damage, read_lines
 

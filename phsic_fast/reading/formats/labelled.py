@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from ....extras import require_extra
-from ....runtime.limits import require_file_size
+from ...extras import require_extra
+from ...runtime.limits import require_file_size
 from ..contents import Diagnostics, Grid
 from .opening import damage
 

@@ -5,8 +5,8 @@ import datetime
 import pandas as pd
 import pytest
 
-from phsic_fast.cli.reading.settings import Settings
-from phsic_fast.cli.reading.source import load
+from phsic_fast.reading.settings import Settings
+from phsic_fast.reading.source import load
 
 
 def arff(attributes, *rows):

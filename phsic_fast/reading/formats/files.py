@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from ....runtime.limits import require_file_size
+from ...runtime.limits import require_file_size
 from ..contents import Annotated, Grid
 from ..settings import Settings
 from ..text.layout import find_table

@@ -1,7 +1,7 @@
 import pytest
 
-from phsic_fast.cli.reading.settings import Settings
-from phsic_fast.cli.reading.source import load
+from phsic_fast.reading.settings import Settings
+from phsic_fast.reading.source import load
 
 
 @pytest.fixture
