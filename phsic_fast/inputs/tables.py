@@ -15,18 +15,11 @@ from ..notes import warn
 from . import rounding
 from .columns import NoVariableError, read_column
 from .containers import as_array_or_pandas, pandas_index
+from .files.frames import Converted, LazyFrame
+from .files.mapped import map_of
+from .files.matrices import Dataset, MemoryMap
 from .options import suggestion
-from .sources import (
-    ByRow,
-    ColumnSource,
-    Dense,
-    Floats,
-    Mapped,
-    Positions,
-    Sparse,
-    is_mapped,
-    transposed,
-)
+from .sources import ByRow, ColumnSource, Dense, Floats, Positions, Sparse, transposed
 
 _MOST_COPIED = 1 << 23  # cells
 
@@ -35,12 +28,16 @@ _MOST_COPIED = 1 << 23  # cells
 class RawTable:
     names: list[Hashable]
     kinds: list[str]  # see `TypedValues.kind`
-    cells: Any  # a `ColumnSource`, or an array [column, row]; NaN is missing
+    cells: Any  # a `ColumnSource`, which an array [column, row] becomes; NaN is missing
     index: Any = None  # the row labels, if there are any
     annotations: Any = None  # further columns that `target` and `groups` may name
     unusable: dict[Hashable, str] = field(default_factory=dict)  # blanked or flattened, and why
     embeddings: Any = field(default_factory=dict)  # matrices by name, that `space` may name
     codes: dict[Hashable, list[float]] = field(default_factory=dict)  # that were taken as missing
+
+    def __post_init__(self) -> None:
+        if isinstance(self.cells, np.ndarray):
+            object.__setattr__(self, "cells", Dense(self.cells))
 
     @property
     def rows(self) -> int:
@@ -48,7 +45,8 @@ class RawTable:
 
     @property
     def source(self) -> ColumnSource:
-        return Dense(self.cells) if isinstance(self.cells, np.ndarray) else self.cells
+        source: ColumnSource = self.cells
+        return source
 
     @property
     def dated(self) -> list[int]:
@@ -94,9 +92,12 @@ class RawTable:
 
     def dense(self, columns: Any) -> Floats:
         """Do not write to the result, which may be the user's own memory."""
-        if isinstance(self.cells, np.ndarray):
-            return np.asarray(self.cells[columns])
-        return self.source.read(np.arange(len(self.names))[columns])
+        source = self.source
+        if isinstance(source, Dense):
+            return np.asarray(source.values[columns])
+        if isinstance(columns, slice):
+            return source.read(source.positions(columns))
+        return source.read(np.asarray(columns, np.int64) % len(self.names))
 
     def by_column(self) -> Floats:
         return self.dense(slice(None))
@@ -105,31 +106,26 @@ class RawTable:
         return argument if len(self.names) == 1 else f"column {self.names[column]!r} of {argument}"
 
     def select(self, columns: list[int]) -> "RawTable":
-        if columns == list(range(len(self.names))):
+        if len(columns) == len(self.names) and all(c == at for at, c in enumerate(columns)):
             return self
         names, kinds = [self.names[c] for c in columns], [self.kinds[c] for c in columns]
-        cells = _held(self.source.select(np.array(columns, np.int64)))
+        cells = self.source.select(np.array(columns, np.int64))
         return replace(self, names=names, kinds=kinds, cells=cells)
 
     def take_rows(self, rows: Positions) -> "RawTable":
         if len(rows) == self.rows and (np.diff(rows) == 1).all():
             return self
-        return replace(self, cells=_held(self.source.take_rows(rows)))
+        return replace(self, cells=self.source.take_rows(rows))
 
     def beside(self, other: "RawTable") -> "RawTable":
         names, kinds = self.names + other.names, self.kinds + other.kinds
-        return replace(
-            self, names=names, kinds=kinds, cells=_held(self.source.beside(other.source))
-        )
+        return replace(self, names=names, kinds=kinds, cells=self.source.beside(other.source))
+
+    def loaded(self) -> "RawTable":
+        return replace(self, cells=self.source.loaded())
 
     def batches(self) -> list[slice]:
-        """Cut the columns into pieces small enough to hold dense."""
-        step = max(1, min(2**20 // max(self.rows, 1), math.ceil(len(self.names) / 4)))
-        return [slice(start, start + step) for start in range(0, len(self.names), step)]
-
-
-def _held(source: ColumnSource) -> Any:
-    return source.values if isinstance(source, Dense) else source
+        return self.source.batches()
 
 
 def read_table(
@@ -171,7 +167,6 @@ def _read_annotated(data: Any, name: str, labels: bool, layer: str | None) -> Ra
     matrix = data.X if layer is None else data.layers[layer]
     if matrix is None:
         raise ValueError(f"{name} has no matrix X")
-    matrix = matrix.to_memory() if hasattr(matrix, "to_memory") else matrix
     table = _read(matrix, name, labels, False)
     names, obs, obsm = list(data.var_names), getattr(data, "obs", None), getattr(data, "obsm", {})
     return replace(table, names=names, index=data.obs_names, annotations=obs, embeddings=obsm)
@@ -180,6 +175,13 @@ def _read_annotated(data: Any, name: str, labels: bool, layer: str | None) -> Ra
 def _read(data: Any, name: str, labels: bool | Collection[Hashable], lenient: bool) -> RawTable:
     if hasattr(data, "tocsr"):
         return _read_sparse(data, name)
+    if isinstance(data, LazyFrame):
+        return _read_lazily(data, name, labels, lenient)
+    if source := stored_matrix(data):
+        kinds = ["boolean" if data.dtype.kind == "b" else "number"] * source.shape[0]
+        return RawTable(list(range(len(kinds))), kinds, source)
+    if hasattr(data, "to_memory"):
+        return _read(data.to_memory(), name, labels, lenient)
     index, label = pandas_index(data), getattr(data, "name", None)
     if isinstance(data, Mapping):
         return _read_mapping(data, name, labels, lenient)
@@ -199,11 +201,12 @@ def _read(data: Any, name: str, labels: bool | Collection[Hashable], lenient: bo
     dtypes = set(data.dtypes) if is_frame else {data.dtype}
     if all(isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in dtypes):
         return RawTable(names, ["number"] * len(names), _cells_of(np.asarray(data)), index)
-    table = RawTable(names, [], np.empty(data.shape[::-1]), index)
+    cells = np.empty(data.shape[::-1])
+    table = RawTable(names, [], cells, index)
     for position, (label, part) in enumerate(data.items() if is_frame else enumerate(data.T)):
         plain = is_frame and isinstance(part.dtype, np.dtype) and part.dtype.kind in "fiub"
         try:
-            table.cells[position], kind = read_column(
+            cells[position], kind = read_column(
                 part.to_numpy() if plain else part,
                 f"column {label!r} of {name}",
                 as_labels=labels if isinstance(labels, bool) else label in labels,
@@ -211,15 +214,51 @@ def _read(data: Any, name: str, labels: bool | Collection[Hashable], lenient: bo
         except NoVariableError as error:
             if not lenient:
                 raise
-            table.cells[position], kind, table.unusable[label] = np.nan, "nominal", error.reason
+            cells[position], kind, table.unusable[label] = np.nan, "nominal", error.reason
         table.kinds.append(kind)
     return table
 
 
+def stored_matrix(data: Any) -> ColumnSource | None:
+    """Know a large matrix of numbers in a file: a memory map, or the X of a backed AnnData."""
+    if not (hasattr(data, "dtype") and len(data.shape) == 2):
+        return None
+    if math.prod(data.shape) <= _MOST_COPIED or data.dtype.kind not in "fiub":
+        return None
+    if getattr(data, "backend", None) == "hdf5" and data.group["data"].size > _MOST_COPIED:
+        from .files.compressed import Compressed  # SciPy is slow to import
+
+        return Compressed(data.group)
+    if type(data).__module__.startswith("h5py."):
+        return Dataset(data).with_long_integers()
+    is_mapped = map_of(data) is not None and not np.ma.isMaskedArray(data)
+    return MemoryMap(data).with_long_integers() if is_mapped else None
+
+
+def _read_lazily(
+    frame: LazyFrame, name: str, labels: bool | Collection[Hashable], lenient: bool
+) -> RawTable:
+    source = Converted(frame, functools.partial(_converted, name, labels, lenient))
+    table = RawTable(list(frame.columns), [], source, frame.index)
+
+    def convert(piece: Any) -> Floats:
+        part = _read(piece, name, labels, lenient)
+        table.kinds.extend(part.kinds)
+        table.unusable.update(part.unusable)
+        return part.by_column()
+
+    source.fill(map(convert, frame.pieces()))
+    return table
+
+
+def _converted(name: str, labels: bool | Collection[Hashable], lenient: bool, piece: Any) -> Floats:
+    return _read(piece, name, labels, lenient).by_column()
+
+
 def _cells_of(data: NDArray[Any]) -> Any:
     """Take floats [row, column]. A copy is quicker to read, unless the table is wide and large."""
-    if data.size > _MOST_COPIED and is_mapped(data):
-        return Mapped(data)
+    if stored := stored_matrix(data):  # beneath a DataFrame
+        return stored
     if data.flags.f_contiguous:
         return np.ascontiguousarray(data.T, np.float64)
     is_wide = data.flags.c_contiguous and data.shape[1] > len(data)
@@ -253,22 +292,25 @@ def _without_rounding(
     """Make constant the columns that are so but for rounding."""
     if table.source.is_sparse or not (table.rows and "number" in table.kinds):
         return table
-    cells = table.cells
-    if not isinstance(cells, np.ndarray):
-        cells = table.take_rows(np.array([0, table.rows - 1])).by_column()
+    extents = table.source.extents
     with np.errstate(all="ignore"):
-        doubtful = np.flatnonzero(rounding.may_be_rounding(cells[:, 0], cells[:, -1]))
+        are_close = rounding.may_be_rounding(extents.high, extents.low)
+    doubtful = np.flatnonzero(are_close & (extents.low < extents.high))
     numbers = (at for at in doubtful.tolist() if table.names[at] not in labels)
     constant = [at for at in numbers if rounding.is_rounding(table.dense([at])[0])]
     if not constant:
         return table
-    cells = table.by_column().copy()  # it may be the user's own memory
-    for at in constant:
-        cells[at, ~np.isnan(cells[at])] = np.nanmax(cells[at])
-        if not quiet:
-            warn(f"{table.describe(at, name)} is {rounding.REASON}, so it counts as constant.")
+    levels = np.full((len(table.names), 1), np.nan)
+    levels[constant, 0] = extents.high[constant]
+    for at in () if quiet else constant:
+        warn(f"{table.describe(at, name)} is {rounding.REASON}, so it counts as constant.")
     reasons = {table.names[at]: rounding.REASON for at in constant}
+    cells = table.source.edited(_flatten, levels)
     return replace(table, cells=cells, unusable=table.unusable | reasons)
+
+
+def _flatten(values: Floats, levels: Floats, _: None) -> None:
+    np.copyto(values, levels, where=(levels == levels) & (values == values))
 
 
 def _read_sparse(data: Any, name: str) -> RawTable:
@@ -299,7 +341,8 @@ def take_out(
     """Split a table into all other columns and the one that `argument` names."""
     if label in table.names:
         at = table.names.index(label)
-        return table.select([c for c in range(len(table.names)) if c != at]), table.select([at])
+        others = [*range(at), *range(at + 1, len(table.names))]
+        return table.select(others), table.select([at]).loaded()
     if label in table.other_names:
         return table, read_table(table.beyond(label), argument, labels=labels)
     raise ValueError(
@@ -336,10 +379,12 @@ def given_column(data: Any, table: RawTable, name: Any) -> Any:
     """Return a column of the `data` that `table` was read from, unless that is one matrix."""
     if name not in table.names and name in table.other_names:
         return table.beyond(name)
-    if is_annotated(data) or hasattr(data, "tocsr") or name not in table.names:
+    if is_annotated(data) or table.source.is_sparse or name not in table.names:
         return None
     has_fields = isinstance(data, np.ndarray) and data.dtype.names
     if hasattr(data, "columns") or isinstance(data, Mapping) or has_fields:
         return as_array_or_pandas(data[name], "table")
+    if table.source.is_streamed:
+        return None
     data = as_array_or_pandas(data, "table")
     return data if data.ndim == 1 else data[:, name]

@@ -10,7 +10,6 @@ from ..engine.jit.compiler import Flags, Matrix, Vector
 from ..engine.ranks import unit_rows
 from ..inputs.columns import MAX_LEVELS
 from ..inputs.groups import Groups, split_rows
-from ..inputs.sources import Sparse
 from ..inputs.tables import RawTable
 
 DEPTH = "sequencing depth"  # its name as a covariate
@@ -39,13 +38,10 @@ class Depth(NamedTuple):
     def divided(self, raw: RawTable) -> RawTable:
         if self.size_factors is None:
             return raw
-        if raw.source.is_sparse:
-            return replace(raw, cells=Sparse((raw.source.as_sparse() / self.size_factors).tocsr()))
-        cells, are_numbers = np.array(raw.by_column()), np.array(raw.kinds) == "number"
-        for batch in raw.batches():
-            are_amounts = are_numbers[batch] & self._are_followed(cells[batch])
-            np.divide(cells[batch], self.size_factors, out=cells[batch], where=are_amounts[:, None])
-        return replace(raw, cells=cells)
+        are_amounts = np.array(raw.kinds) == "number"
+        for batch in () if raw.source.is_sparse else raw.batches():
+            are_amounts[batch] &= self._are_followed(raw.dense(batch))
+        return replace(raw, cells=raw.source.edited(_divide, are_amounts, self.size_factors))
 
     def _are_followed(self, values: Matrix) -> Flags:
         """Spare an age or a label beside the amounts: it is not in proportion to the factors."""
@@ -78,3 +74,7 @@ class Depth(NamedTuple):
                 stop = stop if len(rows) - stop >= _LEAST_ROWS else len(rows)
                 labels[rows[start:stop]], start, count = count, stop, count + 1
         return split_rows(labels)
+
+
+def _divide(values: Matrix, are_amounts: Flags, factors: Vector) -> None:
+    np.divide(values, factors, out=values, where=are_amounts[:, None])

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
 import psutil
@@ -13,7 +15,11 @@ MAX_QUADRATIC_ROWS = 500_000
 MAX_SECONDS = 3600.0
 MAX_FILE_BYTES = 20e9
 _ALWAYS_FITS = 1e7  # bytes; a small call has no time to ask
+_MOST_LOADED = 1e9  # bytes of a file's values as float64; a larger table is streamed
+_SUMMARY_BYTES = 2000  # of a column, which a screen holds throughout
+_AMPLE_WORKING = 6e8
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+OTHER_FOLDER = "The environment variable TMPDIR can name another folder."
 _OVERRIDE = "To run it anyway, set the environment variable PHSIC_NO_LIMITS=1."
 
 
@@ -49,12 +55,34 @@ def require_memory(size: float, job: str, remedy: str) -> None:
         )
 
 
+def require_disk(size: float, job: str = "Streaming the table", remedy: str = "") -> None:
+    """Check the room for temporary files."""
+    if size > (free := shutil.disk_usage(folder := tempfile.gettempdir()).free):
+        _refuse(
+            f"{job} would need {size / 1e9:,.1f} GB of disk, and {folder} has "
+            f"{free / 1e9:,.1f} GB free. {OTHER_FOLDER}",
+            remedy,
+        )
+
+
 def require_file_size(size: int) -> None:
     """Check the size of a file, of what it unpacks to, or of the text read from it so far."""
     remedy = "Keep only the rows or columns that you need."
     if size > MAX_FILE_BYTES:
         _refuse(f"The file is past the limit of {MAX_FILE_BYTES / 1e9:g} GB.", remedy)
     require_memory(4.0 * size, "Reading the file", remedy)
+
+
+def is_too_large_to_load(size: float) -> bool:
+    """Take the bytes of a file's values in memory, where a screen makes a few copies of them."""
+    return size > min(_MOST_LOADED, _memory() / 10)
+
+
+def working_memory(size: int, columns: int, rows: int) -> float:
+    """Return what one stage of a screen may spend, on a table of `size` bytes in a file."""
+    dense = max(size, 4 * columns * rows)  # a screen works on floats, however they are stored
+    share = max(0.55 * dense - _SUMMARY_BYTES * columns, dense / 5)
+    return min(share, max(_AMPLE_WORKING, size / 10), 0.3 * _memory())
 
 
 def _memory() -> float:

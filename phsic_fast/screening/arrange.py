@@ -16,7 +16,7 @@ from ..notes import Note, Option
 from ..rows.feature_sets import bytes_a_column
 from ..rows.model import RowModel
 from ..rows.options import UNRELATED
-from ..runtime.limits import require_memory
+from ..runtime.limits import require_disk, require_memory
 from ..tables.table import DETERMINED, FITTED_KERNELS, Table, left_out_note, uninformative
 from .options import Options
 from .targets.wide import WideTarget, read_wide_target
@@ -108,7 +108,7 @@ def arrange(inputs: Inputs, options: Options) -> Arranged:
             needs = "two usable columns" if len(tables) == 1 else "one usable column"
             detail = f". {left_out_note(named)}" if named else f", got {len(raw.names)}"
             raise TooFewColumnsError(f"{name} needs at least {needs}{detail}")
-        return raw.select([at for at in range(len(raw.names)) if at not in reasons])
+        return raw.select(np.delete(np.arange(len(raw.names)), list(reasons)).tolist())
 
     for name, raw in tables.items():
         if name == "target" and len(raw.names) > 1:
@@ -148,5 +148,6 @@ def fitted_table(
         template = "Use fewer columns or rows, or a cluster. For independent rows, pass {}."
         name = next((name for name, source in model.sources.items() if source), "time")
         remedy = Note("remedy", template, Option(name, False))
-        require_memory(table.size * bytes_a_column(model), job, remedy)
+        require = require_disk if table.raw.source.is_streamed else require_memory
+        require(table.size * bytes_a_column(model), job, remedy)
     return table.fitted(options.workers, last)

@@ -1,7 +1,8 @@
 """Run a screen on dask.distributed.
 
-Each block is the result of a task that carries only its own columns, and a tile's task depends on
-two blocks. So Dask places and spills them, and makes them again when a worker is lost.
+Each block is the result of a task that carries only its own columns, or their place in a file, and
+a tile's task depends on two blocks. So Dask places and spills them, and makes them again when a
+worker is lost.
 """
 
 import time
@@ -11,14 +12,13 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from ..engine.devices.device import PROCESSOR, Device
 from ..engine.jit.compiler import Indices
-from ..inputs.tables import RawTable
-from ..kernels import Kernel
+from ..inputs.files.stored import Stored, files_of
 from ..notes import warn
-from ..rows.model import RowModel
 from ..runtime.blas import one_blas_thread
 from ..runtime.workers import Workers
 from ..tables.table import Table
@@ -56,11 +56,22 @@ class Cluster:
         return Workers(max(self._threads, 1))
 
     def summarise(self, table: Table, cuts: list[Indices], needs: Needs) -> Outlines:
+        files, held = list(files_of(table.raw.source)), []
+        if files and all(map(self._can_open, files)):
+            # While a worker holds them, its tasks share the open files and any copy of them.
+            held = [self._submit("files", partial(cloudpickle.loads, cloudpickle.dumps(files)))]
+        elif files:
+            warn("The workers cannot read the table's file, so the scheduler holds its values.")
+
         def submit(number: int) -> Any:
-            parcel = [(table.raw.select(cuts[number].tolist()), table.kernel, table.model)]
+            raw = table.raw.select(cuts[number].tolist())
+            raw = raw.loaded() if files and not held else raw
+            # As bytes, lest the scheduler open the file too.
+            parcel = [cloudpickle.dumps((raw, table.kernel, table.model))]
+            make = partial(_make_block, parcel, cuts[number], needs)
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
-                block = self._submit("block", partial(_make_block, parcel, cuts[number], needs))
+                block = self._submit("block", make, *held)
             self._blocks[number] = block
             return self._submit("outline", partial(outline, number, needs=needs), block)
 
@@ -80,6 +91,13 @@ class Cluster:
     def close(self) -> None:
         if self._client.status == "running":
             self._client.cancel(list(self._blocks.values()))  # and all that depends on them
+
+    def _can_open(self, file: Stored) -> bool:
+        """Another machine may have no file at that path, or another."""
+        if file.opener is None:
+            return False
+        check = partial(_shows, cloudpickle.dumps(file.opener), file.glance())
+        return all(self._client.run(check).values() or [self._submit("check", check).result()])
 
     def _submit(self, kind: str, task: Callable[..., Any], *blocks: Any) -> Any:
         self._submitted += 1
@@ -129,17 +147,22 @@ def _open(device: Device) -> Device:
     return device.opened(get_worker().state.nthreads)
 
 
+def _shows(opener: bytes, glance: Any) -> bool:
+    try:
+        return np.array_equal(cloudpickle.loads(opener)().glance(), glance, equal_nan=True)
+    except (OSError, ImportError, LookupError, TypeError, ValueError):
+        return False
+
+
 @one_blas_thread()
-def _make_block(
-    parcel: list[tuple[RawTable, Kernel, RowModel]],
-    positions: Indices,
-    needs: Needs,
-) -> Block:
+def _make_block(parcel: list[bytes], positions: Indices, needs: Needs, *_: object) -> Block:
     from distributed import get_worker
 
     # A worker keeps a finished task and can spill only its result, so the task gives up its cells.
     # The scheduler has a copy to run again, unless both share this very object in one process.
-    table = Table(*(parcel[0] if get_worker().address.startswith("inproc") else parcel.pop()))
+    is_shared = get_worker().address.startswith("inproc")
+    raw, kernel, model = cloudpickle.loads(parcel[0] if is_shared else parcel.pop())
+    table = Table(raw.loaded(), kernel, model)
     workers = Workers(1, _Cancellation())
     return summarise_block(table, np.arange(table.size), positions, needs, workers)
 

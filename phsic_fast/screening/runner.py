@@ -18,10 +18,12 @@ from ..runtime.workers import Workers
 from ..tables.table import Table
 from .arrange import Arranged
 from .blocks import Block, Needs, cut_columns, require_affordable_summaries, summarise_block
+from .spill import SpilledBlocks
 from .tiling import BlockPair, Part, TilePlan, divided, outline, plan_tiles
 
 _LARGE_BLOCK = 31 << 20
 _PANEL_BLOCKS = 3
+_BLOCK_SHARE = 1 / 12  # of what a stage may spend, for a block's cells
 Work = Callable[[BlockPair, Workers], Any]
 Keep = Callable[[TilePlan, Any], None]
 Outlines = Generator[list[Part], None, None]
@@ -54,7 +56,7 @@ class Local:
 
     def __init__(self, workers: Workers, device: Device = PROCESSOR) -> None:
         self.workers, self.device = workers, device.opened()
-        self._blocks: dict[int, Block] = {}
+        self._blocks: dict[int, Block] | SpilledBlocks = {}
 
     def summarise(self, table: Table, cuts: list[Indices], needs: Needs) -> Outlines:
         def make(number: int, workers: Workers) -> list[Part]:
@@ -64,6 +66,8 @@ class Local:
 
         if needs.ranks:
             _ = table.ranked  # once, rather than on each thread
+        if table.raw.source.is_streamed:
+            self._blocks = SpilledBlocks(table, needs)
         # A few blocks would not keep the threads busy, so then each is shared out in turn.
         seconds = math.inf if len(cuts) > 16 * self.workers.threads else 0.0
         return self.workers.map(make, range(len(cuts)), seconds)
@@ -82,7 +86,7 @@ class Local:
         return self.workers.map(run_one, tiles, at_once=min(fitting, device.most_tiles, len(tiles)))
 
     def close(self) -> None:
-        self._blocks.clear()
+        self._blocks = {}
 
 
 def work_on(tile: TilePlan, work: Work, x: Block, y: Block, workers: Workers) -> Any:
@@ -96,7 +100,8 @@ def prepare_tiles(
     """Summarise the columns and plan the tiles, or refuse a `job` that would take too long."""
     table, split, needs = arranged.table, arranged.split, needs.on(runner.device, arranged.table)
     require_affordable_summaries(table, needs, runner.workers)
-    cuts = cut_columns(table, split, needs, runner.workers.threads, runner.block_bytes)
+    most_bytes = min(runner.block_bytes, _BLOCK_SHARE * table.raw.source.spare)
+    cuts = cut_columns(table, split, needs, runner.workers.threads, most_bytes)
     parts: list[Part] = []
     each = needs.is_exact(table) * summary_seconds(table.kernel.form, table.rows)
     each = max(each + seconds_a_column(table.model), costs.FITTING_MAP)
@@ -115,7 +120,7 @@ def prepare_tiles(
     if table.has_missing.any() and any(tile.is_divisible for tile in tiles):
         remedy = f"Its pairs with missing values are computed one by one. {remedy}"
     require_affordable(seconds, runner.workers, job, remedy)
-    if table.raw.source.spare < math.inf:  # the few blocks whose features fit meet all others
+    if table.raw.source.is_streamed:  # the few blocks whose features fit meet all others
         tiles.sort(key=lambda tile: (tile.x_block // _PANEL_BLOCKS, tile.y_block))
     return [piece for tile in tiles for piece in divided(tile)]
 

@@ -9,18 +9,19 @@ from typing import Any
 import numpy as np
 
 from ..engine.columns import ScaledColumns, Scalings
-from ..engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix
+from ..engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix, Vector
 from ..engine.ranks import midranks
 from ..engine.routes.route import in_halves
 from ..engine.variable import Variable
 from ..inputs import rounding
 from ..inputs.aligned import infinity_error
 from ..inputs.columns import NUMERIC
+from ..inputs.files.mapped import spooled
 from ..inputs.groups import Groups
 from ..inputs.options import MIN_ROWS
 from ..inputs.sources import Sparse
 from ..inputs.tables import RawTable
-from ..kernels import Delta, Gaussian, Kernel, Linear, Scaling
+from ..kernels import _PEAK_EXPONENT, Delta, Gaussian, Kernel, Linear, Scaling
 from ..notes import Note, Option
 from ..rows.model import INDEPENDENT, RowModel
 from ..runtime.workers import Workers, spans
@@ -36,19 +37,15 @@ _FEW_COLUMNS = 24  # are held whatever their rows, as to prepare them again woul
 
 def uninformative(raw: RawTable) -> dict[int, str]:
     """Find the columns that no pair could learn from, with the reason."""
-    reasons = {}
-    for batch in raw.batches():
-        values = raw.source.view(batch)
-        low, high = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
-        for offset, kind in enumerate(raw.kinds[batch]):
-            if not low[offset] < high[offset]:
-                if not np.isinf(low[offset]):  # that is an error, raised later
-                    reasons[batch.start + offset] = "empty" if np.isnan(low[offset]) else CONSTANT
-            elif kind == "nominal":
-                present = values[offset][~np.isnan(values[offset])]
-                if len(np.unique(present)) == len(present):
-                    reasons[batch.start + offset] = "all-distinct text"
-    return {at: raw.unusable.get(raw.names[at], reason) for at, reason in reasons.items()}
+    low, high, missing = raw.source.extents
+    flat = np.flatnonzero(~(low < high) & ~np.isinf(low))  # an infinity is an error, raised later
+    reasons = {at: "empty" if np.isnan(low[at]) else CONSTANT for at in flat.tolist()}
+    for at in (at for at, kind in enumerate(raw.kinds) if kind == "nominal"):
+        if low[at] < high[at]:
+            values = raw.dense([at])
+            if len(np.unique(values[values == values])) == raw.rows - missing[at]:
+                reasons[at] = "all-distinct text"
+    return {at: raw.unusable.get(raw.names[at], reasons[at]) for at in sorted(reasons)}
 
 
 def left_out_note(left_out: dict[Hashable, str]) -> Note:
@@ -74,23 +71,25 @@ class Table:
         self.group_sizes = tuple(span.stop - span.start for span in self.spans)
         self.kernels = [kernel if kind in NUMERIC else _DELTA for kind in raw.kinds]
         self.is_nominal = np.array([kind == "nominal" for kind in raw.kinds])
-        self.has_missing = np.empty(self.size, bool)
-        scalings: list[Scaling] = []
-        for batch in raw.batches():
-            values = raw.source.view(batch)
-            peaks = np.maximum(values.max(axis=1), -values.min(axis=1))
-            incomplete = self.has_missing[batch] = np.isnan(peaks)
-            peaks[incomplete] = np.fmax.reduce(abs(values[incomplete]), axis=1, initial=0.0)
-            if np.isinf(peaks).any():
-                column, row = np.argwhere(np.isinf(values))[0]
-                name = f"column {raw.names[batch][column]!r}"
-                raise infinity_error(name, model.groups.rows[row] if model.groups else row)
-            columns = zip(self.kernels[batch], values, peaks.tolist(), strict=True)
-            scalings += [kernel.scaling(column, peak) for kernel, column, peak in columns]
-        fields = (
-            np.array([scaling[k] for scaling in scalings]) for k in range(len(Scaling._fields))
-        )
-        self.columns = ScaledColumns(raw.source, Scalings(*fields))
+        self.has_missing, peaks = raw.source.extents.missing > 0, raw.source.extents.peaks
+        for at in np.flatnonzero(np.isinf(peaks))[:1]:
+            row = int(np.isinf(raw.dense([at])).argmax())
+            name = f"column {raw.names[at]!r}"
+            raise infinity_error(name, model.groups.rows[row] if model.groups else row)
+        self.columns = ScaledColumns(raw.source, self._scalings(peaks))
+
+    def _scalings(self, peaks: Vector) -> Scalings:
+        """A kernel goes by the peak's power of two, and looks at the values only if it is huge."""
+        exponents, is_delta = np.frexp(peaks)[1], np.array([k is _DELTA for k in self.kernels])
+        is_huge = exponents > _PEAK_EXPONENT
+        classes = np.where(is_huge, 4096 + np.arange(self.size), 2 * exponents + is_delta)
+        _, firsts, places = np.unique(classes, return_index=True, return_inverse=True)
+        scalings = [
+            self.kernels[at].scaling(self.raw.dense([at])[0] if is_huge[at] else peaks[:0], peak)
+            for at, peak in zip(firsts.tolist(), peaks[firsts].tolist(), strict=True)
+        ]
+        fields = ([scaling[k] for scaling in scalings] for k in range(len(Scaling._fields)))
+        return Scalings(*(np.array(field)[places] for field in fields))
 
     def variables(self, columns: Indices) -> list[Variable]:
         scalings = (field[columns].tolist() for field in self.columns.scalings[1:])
@@ -154,17 +153,21 @@ class Table:
     @functools.cached_property
     def ranked(self) -> "Table":
         """The table of mid-ranks, under the default kernels and with exchangeable rows."""
-        pieces = map(self.raw.dense, self.raw.batches())
-        if self.raw.source.is_sparse:
+        source, pieces = self.raw.source, map(self.raw.dense, self.raw.batches())
+        cells: Any
+        if source.is_sparse:
             from scipy import sparse
 
-            cells: Any = Sparse(
-                sparse.vstack(
-                    [sparse.csr_array(_ranks_from_zero(piece)) for piece in pieces], "csr"
-                )
-            )
+            from ..inputs.files.compressed import spooled_sparse
+
+            bands = (sparse.csr_array(_ranks_from_zero(piece)) for piece in pieces)
+            if source.is_streamed:
+                cells = spooled_sparse(bands, source, np.float64)
+            else:
+                cells = Sparse(sparse.vstack(list(bands), "csr"))
         else:
-            cells = np.concatenate(list(map(midranks, pieces)))
+            ranks = map(midranks, pieces)
+            cells = spooled(ranks, source) if source.is_streamed else np.concatenate(list(ranks))
         return Table(replace(self.raw, cells=cells), model=RowModel(self.model.groups))
 
 

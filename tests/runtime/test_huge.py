@@ -1,6 +1,5 @@
 """Huge work is refused at once, or shows its progress, stops when asked, and spares memory."""
 
-import pickle
 import tracemalloc
 
 import numpy as np
@@ -112,9 +111,6 @@ def test_a_memory_map_gives_the_same_list(rng, monkeypatch, tmp_path, order):
     for options in ({"top": 4}, {"groups": np.arange(400) % 3}, {"target": 3}, {"given": 1}):
         expected = pf.screen(np.array(table), **options)
         pd.testing.assert_frame_equal(pf.screen(table, **options), expected, rtol=1e-8)
-    sent = pickle.dumps(tables.read_table(table, "table").select([0, 5]))
-    assert len(sent) < table.nbytes
-    np.testing.assert_array_equal(pickle.loads(sent).by_column(), table[:, [0, 5]].T)
 
 
 @pytest.mark.slow

@@ -23,6 +23,7 @@ from phsic_fast.runtime.progress import Progress
 from phsic_fast.screening.cluster import Cluster
 
 from ..helpers import assert_cut_equals_exhaustive, mixed_table
+from ..streaming import FORMS, in_file, small_budgets, untidy  # noqa: F401
 
 OPTIONS = {"host": "127.0.0.1", "n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
 
@@ -155,6 +156,40 @@ def test_no_task_carries_more_than_a_block(client, table, monkeypatch):
     found = pf.screen(table, client=client)
     assert sum(sizes) > table.nbytes > 8 * max(sizes)
     pd.testing.assert_frame_equal(found, pf.screen(table), rtol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore:Left out", "error:The workers")
+@pytest.mark.usefixtures("small_budgets")
+@pytest.mark.parametrize(
+    "form", [form if form == "C" else pytest.param(form, marks=pytest.mark.slow) for form in FORMS]
+)
+def test_workers_read_their_blocks_from_the_file(client, rng, monkeypatch, tmp_path, form):
+    sizes, original = [], client.submit
+
+    def submit(task, *blocks, **options):
+        sizes.append(len(cloudpickle.dumps(task)) * ("block" in options["key"]))
+        return original(task, *blocks, **options)
+
+    monkeypatch.setattr(client, "submit", submit)
+    streamed, loaded = in_file(values := untidy(rng, 2000, 24), form, tmp_path)
+    found = pf.screen(streamed, client=client, top=9)
+    assert sum(sizes) < values.nbytes / 10
+    pd.testing.assert_frame_equal(found, pf.screen(loaded, top=9), rtol=1e-6)
+    assert is_soon_empty(client)
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.usefixtures("small_budgets")
+@pytest.mark.parametrize("fate", ["removed", "replaced"])
+@pytest.mark.slow
+def test_workers_that_lack_the_file_are_sent_its_values(client, rng, tmp_path, fate):
+    streamed, loaded = in_file(untidy(rng, 200, 24), "C", tmp_path)
+    os.remove(streamed.filename)
+    if fate == "replaced":
+        np.save(streamed.filename, loaded[::-1])
+    with pytest.warns(UserWarning, match="cannot read the table's file"):
+        found = pf.screen(streamed, client=client, groups=np.arange(200) % 2)
+    pd.testing.assert_frame_equal(found, pf.screen(loaded, groups=np.arange(200) % 2), rtol=1e-6)
 
 
 @pytest.mark.usefixtures("interruptible")

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from ...engine.jit.compiler import Flags, Matrix, Vector
 from ...engine.ranks import unit_rows
 from ...inputs.sources import ALL, ColumnSource, Positions
 from ...inputs.tables import RawTable
+from ...runtime.workers import spans
 from ..depth import Depth
 
 _LEAST_COLUMNS, _GLANCED_COLUMNS, _SAMPLED_ROWS, _SAMPLED_CELLS = 30, 16, 400, 1 << 21
@@ -30,8 +31,8 @@ def depth_of(tables: Sequence[RawTable]) -> Depth | None:
     if sum(len(part.names) for part in parts) < _LEAST_COLUMNS:
         return None
     widest = max(parts, key=lambda part: len(part.names))
-    glanced = widest.dense(slice(None, None, len(widest.names) // _GLANCED_COLUMNS + 1))
-    glanced = glanced[:, :_SAMPLED_ROWS]
+    some = np.arange(0, len(widest.names), len(widest.names) // _GLANCED_COLUMNS + 1)
+    glanced = widest.source.read(some, slice(_SAMPLED_ROWS))
     if not _may_be_amounts(glanced):
         return None
     raw = functools.reduce(RawTable.beside, [part for part in parts if part.names])
@@ -177,8 +178,11 @@ def _of_amounts(raw: RawTable, sample: Matrix, one: float, source: str) -> Depth
 def _weighted_sums(raw: RawTable, weights: Matrix, means: Vector) -> tuple[Matrix, Matrix]:
     """Return each row's sums, and those of the means of the columns that it has."""
     sums, expected = np.zeros((2, len(weights), raw.rows))
-    if raw.source.is_sparse and np.isfinite((cells := raw.source.as_sparse()).data).all():
-        return weights @ cells, expected + (weights @ means)[:, None]
+    source = raw.source
+    if source.is_sparse and source.extents.are_finite:
+        for columns in source.sparse_batches():
+            sums += weights[:, columns] @ source.read_sparse(columns)
+        return sums, expected + (weights @ means)[:, None]
     for batch in raw.batches():
         values = raw.dense(batch)
         sums += weights[:, batch] @ np.where(np.isfinite(values), values, 0.0).clip(0)
@@ -207,18 +211,30 @@ def _log_totals(raw: RawTable, sample: Matrix) -> Vector | None:
     if len(chosen) < max(_LEAST_COLUMNS, 0.1 * len(sample)):
         return None
     chosen = np.sort(chosen[np.argsort(abs(zeros[chosen] - 0.6), kind="stable")[:_SCALED_COLUMNS]])
-    values = raw.dense(chosen) - least[chosen, None]
-    is_count = (values > 0) & np.isfinite(values)
-    logs, scales = np.log(np.where(is_count, values, np.nan)), np.zeros((len(chosen), 1))
-    shallow = logs[:, np.argsort(is_count.sum(axis=0), kind="stable")[: min(raw.rows // 2, 2000)]]
-    for _ in range(_SWEEPS if least[chosen].any() else 0):
-        scales = _low_quantiles(shallow - _low_quantiles((shallow - scales).T).T)
-    singles = np.fmin.reduce(logs - scales, axis=0)
-    are_shown = (abs(logs - scales - singles) < 1e-3).sum(axis=0) > 1
+    part, least = raw.select(chosen.tolist()), least[chosen, None]
+    batches = spans(len(chosen), max(_SAMPLED_CELLS // raw.rows, 1))
+    scales, detected = np.zeros((len(chosen), 1)), np.zeros(raw.rows, np.int64)
+
+    def scaled_logs() -> Iterator[Matrix]:
+        return (_logs(part.dense(at) - least[at]) - scales[at] for at in batches)
+
+    for logs in scaled_logs():
+        detected += np.isfinite(logs).sum(axis=0)
+    if least.any():
+        rows = np.argsort(detected, kind="stable")[: min(raw.rows // 2, 2000)]
+        shallow = _logs(part.take_rows(rows).by_column() - least)
+        for _ in range(_SWEEPS):
+            scales = _low_quantiles(shallow - _low_quantiles((shallow - scales).T).T)
+    singles = functools.reduce(np.fmin, (np.fmin.reduce(logs, axis=0) for logs in scaled_logs()))
+    are_shown = np.asarray(sum((abs(x - singles) < 1e-3).sum(axis=0) for x in scaled_logs())) > 1
     if are_shown.mean() > 0.5 and len(np.unique(singles[are_shown].round(4))) > 5:
         return np.asarray(-np.nan_to_num(singles, nan=np.nanmax(singles)))
     is_cells = raw.annotations is not None and zeros.mean() > 0.5
-    return np.asarray(np.log1p(is_count.sum(axis=0))) if is_cells else None
+    return np.log1p(detected) if is_cells else None
+
+
+def _logs(values: Matrix) -> Matrix:
+    return np.log(np.where((values > 0) & np.isfinite(values), values, np.nan))
 
 
 def _low_quantiles(values: Matrix) -> Matrix:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...engine.jit.compiler import Vector
+from ...engine.jit.compiler import Matrix, Vector
 from ...inputs.tables import RawTable
 
 _PATTERN = re.compile(r"-?(9\.?9[9.]*[5-9]?|9[78]|88+|777+|32767|32768|65535)")
@@ -20,10 +20,7 @@ def without_codes(raw: RawTable, known: Collection[float] = ()) -> RawTable:
     """Blank the codes that lie far from the values of two columns, and any that are `known`."""
     if raw.source.is_sparse:
         return raw
-    ends = np.empty((2, len(raw.names)))
-    for batch in raw.batches():
-        values = raw.source.view(batch)
-        ends[:, batch] = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+    ends = np.array(raw.source.extents[:2])
     levels, uses = np.unique(np.append(ends, list(known)), return_counts=True)
     likely = list(filter(_may_be_code, levels[uses > 1].tolist()))
     chosen = np.flatnonzero(np.isin(ends, likely).any(axis=0)).tolist()
@@ -36,11 +33,16 @@ def without_codes(raw: RawTable, known: Collection[float] = ()) -> RawTable:
     found = {at: codes.intersection(_outlying(raw.dense([at])[0], 0.2)) for at in chosen if codes}
     if not any(found.values()):
         return raw
-    blanked = np.array(raw.by_column())
+    blanks = np.full((len(raw.names), max(map(len, found.values()))), np.nan)
     for at in found:
-        blanked[at, np.isin(blanked[at], list(found[at]))] = np.nan
+        blanks[at, : len(found[at])] = list(found[at])
     named = {raw.names[at]: sorted(own) for at, own in found.items() if own}
-    return replace(raw, cells=blanked, codes=raw.codes | named)
+    return replace(raw, cells=raw.source.edited(_blank, blanks), codes=raw.codes | named)
+
+
+def _blank(values: Matrix, codes: Matrix, _: None) -> None:
+    for code in codes.T:
+        values[values == code[:, None]] = np.nan
 
 
 def _is_patterned(value: float) -> bool:

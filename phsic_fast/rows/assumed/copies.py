@@ -48,19 +48,22 @@ def copied_rows(tables: Sequence[RawTable]) -> Declared | None:
         return None
     steps = (-(-len(table.names) // _JUDGED_COLUMNS) for table in tables)
     judged = [
-        table.dense(slice(None, None, step)) for table, step in zip(tables, steps, strict=True)
+        table.select(list(range(0, len(table.names), step)))
+        for table, step in zip(tables, steps, strict=True)
     ]
     if (rows := tables[0].rows) > _SAMPLED_ROWS:  # a sample soon shows that values are coarse
-        sample = np.vstack([part[:, :: 2 * rows // _SAMPLED_ROWS] for part in judged])
-        if not _are_fine(sample[:, np.unique(_hashes([sample]), True)[1]], rows).any():
+        some = np.arange(0, rows, 2 * rows // _SAMPLED_ROWS)
+        sample = np.vstack([part.take_rows(some).by_column() for part in judged])
+        firsts = np.unique(_hashes(sample), True)[1]
+        if not _are_fine(sample[:, firsts], len(firsts), rows).any():
             return None
-    if not repeats_matter(hashes := _hashes(judged)):
+    if not repeats_matter(hashes := _hashes(_columns(judged))):
         return None
     _, firsts, codes, sizes = np.unique(hashes, True, True, True)
-    are_fine = _are_fine(np.vstack([part[:, firsts] for part in judged]), rows)
+    are_fine = _are_fine((column[firsts] for column in _columns(judged)), len(firsts), rows)
     if np.count_nonzero(are_fine & (sizes > 1)) < _FEWEST_COPIED:
         return None
-    hashes = _hashes(table.dense(batch) for table in tables for batch in table.batches())
+    hashes = _hashes(_columns(tables))
     labels = np.unique(hashes, return_inverse=True)[1].astype(np.float64)
     labels[~are_fine[codes]] = -1 - np.arange(np.count_nonzero(~are_fine[codes]))
     return Declared(labels[None], "their exact copies") if repeats_matter(labels) else None
@@ -70,18 +73,21 @@ def first_of_each(groups: Groups, labels: Vector) -> Groups:
     return groups.take(np.sort(np.unique(labels[groups.rows], return_index=True)[1]))
 
 
-def _hashes(parts: Iterable[Matrix]) -> Indices:
+def _columns(tables: Iterable[RawTable]) -> Iterable[Vector]:
+    return (line for raw in tables for batch in raw.batches() for line in raw.dense(batch))
+
+
+def _hashes(columns: Iterable[Vector]) -> Indices:
     hashes = np.uint64(0)
-    for column in (column for part in parts for column in part):
+    for column in columns:
         bits = np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64) + hashes
         hashes = (bits ^ bits >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15)
         hashes ^= hashes >> np.uint64(29)
     return np.asarray(hashes).view(np.int64)
 
 
-def _are_fine(distinct: Matrix, rows: int) -> Flags:
-    """Take the distinct rows, as [column, row]."""
-    count = distinct.shape[1]
+def _are_fine(distinct: Iterable[Vector], count: int, rows: int) -> Flags:
+    """Take the columns of the `count` distinct rows."""
     chances, are_inside = np.full(count, float(rows)), np.zeros(count, bool)
     fine_columns = 0
     for column in distinct:
@@ -89,7 +95,7 @@ def _are_fine(distinct: Matrix, rows: int) -> Flags:
         levels, codes, sizes = np.unique(column[at], return_inverse=True, return_counts=True)
         if len(levels) >= _FEWEST_LEVELS and (step := _resolution(levels)) < 1 / _FEWEST_STEPS:
             shares, fine_columns = (sizes - 1) / count, fine_columns + 1
-            chances[at] *= shares[codes].clip(max(step, shares @ sizes / count))
+            chances[at] *= shares[codes].clip(max(step, float(shares @ sizes) / count))
             # Zeros and an instrument's limits often come together.
             are_inside[at] |= (codes > 0) & (codes < len(levels) - 1) & (column[at] != 0)
     is_enough = fine_columns > 1 or count >= _FEWEST_ALONE

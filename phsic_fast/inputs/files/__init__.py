@@ -1,0 +1,1 @@
+"""Sources of columns for tables that stay in their files."""
