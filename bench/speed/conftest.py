@@ -1,6 +1,11 @@
-"""`compare` times one of our calls and its baselines in the same run, and checks the ratio."""
+"""`compare` times one of our calls and its baselines in the same run, and checks the ratio.
+
+pytest-benchmark gets our call's warm rounds, which are what it saves and compares. Under
+`--benchmark-disable` each call runs once, and no target is checked.
+"""
 
 import math
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,10 +16,39 @@ from phsic_fast.screening import listing, runner
 
 from ..support.timing import Call, seconds
 
-_LONG_SECONDS = 8
+_SHORT_SECONDS, _LONG_SECONDS = 1, 8
 
 Compare = Callable[..., None]
 Record = Callable[..., None]
+Times = tuple[float, dict[str, float]]
+
+
+def _once(call: Call) -> float:
+    start = time.perf_counter()
+    call.run()
+    return (time.perf_counter() - start) / call.share
+
+
+def _run_once(_: Any, ours: Call, baselines: Mapping[str, Call]) -> Times:
+    return _once(ours), {name: _once(call) for name, call in baselines.items()}
+
+
+def _race(benchmark: Any, ours: Call, baselines: Mapping[str, Call]) -> Times:
+    (ours.warm_up or ours.run)()  # a first call may compile, which must not be saved as its time
+    each = _once(ours) * ours.share
+    if each < _SHORT_SECONDS:
+        benchmark(ours.run)
+    else:  # the plugin would run it at least seven times
+        benchmark.pedantic(ours.run, rounds=math.ceil(_LONG_SECONDS / 2 / each))
+    own = min(benchmark.stats["min"], each) / ours.share
+    theirs = dict.fromkeys(baselines, math.inf)
+    for _ in range(2):  # in turns, in case the machine's speed drifts; long jobs run once
+        for name, call in baselines.items():
+            if not _LONG_SECONDS < theirs[name] * call.share < math.inf:
+                theirs[name] = min(theirs[name], seconds(call, 0.3))
+        if each < _SHORT_SECONDS:
+            own = min(own, seconds(ours._replace(warm_up=None), 0.4))
+    return own, theirs
 
 
 @pytest.fixture
@@ -29,23 +63,15 @@ def compare(benchmark: Any) -> Compare:
         **info: Any,
     ) -> None:
         """The fastest baseline counts. We must be `faster` times as fast, or `within` times."""
-        if ours.warm_up:
-            ours.warm_up()
-        benchmark.pedantic(ours.run)
-        own = benchmark.stats.stats.min / ours.share
-        theirs = dict.fromkeys(baselines, math.inf)
-        for _ in range(2):  # in turns, in case the machine's speed drifts; long jobs run once
-            for name, call in baselines.items():
-                if not _LONG_SECONDS < theirs[name] * call.share < math.inf:
-                    theirs[name] = min(theirs[name], seconds(call, 0.3))
-            if own * ours.share < _LONG_SECONDS:
-                own = min(own, seconds(ours._replace(warm_up=None), 0.4))
+        benchmark.group = label
+        own, theirs = (_run_once if benchmark.disabled else _race)(benchmark, ours, baselines)
         benchmark.extra_info.update(
             label=label, seconds=own, baselines=theirs, faster=faster, within=within, **info
         )
-        speedup = min(theirs.values(), default=math.inf) / own
-        assert speedup >= (faster or 0)
-        assert 1 / speedup <= (within or math.inf)
+        if benchmark.enabled:
+            speedup = min(theirs.values(), default=math.inf) / own
+            assert speedup >= (faster or 0)
+            assert 1 / speedup <= (within or math.inf)
 
     return run
 
@@ -71,7 +97,7 @@ def estimated(compare: Compare, benchmark: Any, monkeypatch: pytest.MonkeyPatch)
         finally:
             ratio = estimates[0] / benchmark.extra_info["seconds"]
             benchmark.extra_info["estimate_error"] = max(ratio, 1 / ratio)
-        assert 1 / 3 <= ratio <= 3
+        assert benchmark.disabled or 1 / 3 <= ratio <= 3
 
     return run
 
@@ -80,8 +106,9 @@ def estimated(compare: Compare, benchmark: Any, monkeypatch: pytest.MonkeyPatch)
 def record(benchmark: Any) -> Record:
     def run(label: str, measure: Callable[[], float], unit: str, most: float | None = None) -> None:
         """Record a figure that is no ratio, such as peak memory, and check its limit."""
+        benchmark.group = label
         value = benchmark.pedantic(measure)
         benchmark.extra_info.update(label=label, value=value, unit=unit, most=most)
-        assert value <= (most or math.inf)
+        assert benchmark.disabled or value <= (most or math.inf)
 
     return run
