@@ -4,7 +4,9 @@
     python -m bench.gate --against REF    against a commit, on this machine
     python -m bench.gate --record         write a new baseline
 
-Times are one thread's processor time, so other load matters little. Each is divided by a frozen
+Any of them takes words, and then runs only the jobs that have one of those in their names.
+
+Times are processor time on one thread, so other load matters little. Each is divided by a frozen
 yardstick timed beside it. Kernels are timed inside the calls as well, since one that triples its
 work may add only half to the call.
 """
@@ -19,72 +21,27 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numba
 import numpy as np
 
-import phsic_fast as pf
-
-from . import samples
+from .support.jobs import all_jobs
 
 BASELINE = Path(__file__).with_name("baseline.json")
 ANY_MACHINE, SAME_MACHINE = 2.0, 1.2
 _KERNEL_SHARE = 0.1  # of a call; a smaller kernel is too noisy to judge
+_CROWDING = 3  # how many times longer a job may take by the clock, on a busy machine
 _WHOLE = "the whole call"
 
 Timings = dict[str, dict[str, float]]
-
-
-def _cases() -> dict[str, Callable[[], object]]:
-    def test(*shape: Any, **options: Any) -> Callable[[], object]:
-        return partial(pf.independence_test, *samples.pair(*shape), n_jobs=1, **options)
-
-    def screen(table: Any, **options: Any) -> Callable[[], object]:
-        """The fine scales would hide a slower route, so they have cases of their own."""
-        return partial(pf.screen, table, n_jobs=1, **({"multiscale": False} | options))
-
-    gappy = samples.latent_table(150, 30)
-    gappy[::7, ::2] = np.nan
-    plain, places = samples.latent_table(1000, 300), np.random.default_rng(0).random((6000, 2))
-    series = samples.with_memory(plain[:, :200])
-    return {
-        "test, m = 50": test(50),
-        "test, m = 380": test(380),
-        "test, m = 100,000": test(100_000),
-        "test, m = 100,000, Cauchy": test(100_000, 1, "Cauchy"),
-        "test, 200 × 5": test(200, 5),
-        "test, 1,500 × 5": test(1500, 5),
-        "phsic, 2,500 × 5": partial(pf.phsic, *samples.pair(2500, 5), n_jobs=1),
-        "permutations, m = 200": test(200, method="permutation", n_resamples=3000, rng=0),
-        "screen, 23 × 2,000": screen(samples.latent_table(23, 2000)),
-        "screen, 1,000 × 800": screen(samples.latent_table(1000, 800), top=100),
-        "screen, 1,000 × 500, independent": screen(samples.noise_table(1000, 500), top=100),
-        "screen, 50,000 × 20": screen(samples.latent_table(50_000, 20)),
-        "screen, sparse 2,000 × 400": screen(samples.count_table(2000, 400), top=100),
-        "screen, 100 × 300, all listed": screen(samples.latent_table(100, 300), top=None),
-        "screen, 150 × 30, gaps": screen(gappy),
-        "screen, 1,000 × 300, 1% missing": screen(samples.with_gaps(plain, 0.01), top=30),
-        "screen, 1,000 × 300, 30% missing": screen(samples.with_gaps(plain, 0.3), top=30),
-        "screen, 1,000 × 300, a blank row": screen(np.insert(plain, 0, np.nan, axis=0), top=30),
-        "screen, 1,000 × 300, heavy tails": screen(samples.with_heavy_tails(plain), top=30),
-        "screen, 1,000 × 300, a long list": screen(plain, top=2000),
-        "screen, 1,000 × 300, multiscale": screen(plain, top=30, multiscale=True),
-        "screen, 1,000 × 300, one target": screen(plain, target=0),
-        "screen, sparse 6,000 × 100, two targets": screen(
-            samples.count_table(6000, 100), target=places, multiscale=True
-        ),
-        "screen, 1,000 × 200, series": screen(series, top=30, time=True),
-        "screen, 1,000 × 100, lags": screen(series[:, :100], top=30, lags=3),
-        "screen, 1,000 × 200, given": screen(plain[:, :200], top=30, given=places[:1000]),
-        "pairwise, 1,000 × 150": partial(pf.pairwise, plain[:, :150], n_jobs=1),
-        "test, 10,000 × 2": test(10_000, 2),
-    }
 
 
 @numba.njit(fastmath=True)
@@ -119,9 +76,10 @@ def _yardstick() -> float:
 
 
 def _timed(work: Callable[[], object]) -> float:
-    start = time.thread_time()
+    """A call that sleeps or waits for a lock uses no processor, so the clock counts too."""
+    start, clock = time.process_time(), time.perf_counter()
     work()
-    return time.thread_time() - start
+    return max(time.process_time() - start, (time.perf_counter() - clock) / _CROWDING)
 
 
 @contextmanager
@@ -151,27 +109,38 @@ def _timing_kernels() -> Iterator[Counter[str]]:
             setattr(module, name, kernel)
 
 
-def measure(names: list[str] | None = None, budget: float = 0.6) -> Timings:
-    """Return each case's least time, and its kernels', in yardsticks."""
-    found = {}
-    for name, work in _cases().items():
-        if names is not None and name not in names:
-            continue
-        work()
-        before, best, stop, runs = _yardstick(), {}, time.perf_counter() + budget, 0
-        with _timing_kernels() as spent:
-            while runs < 3 or time.perf_counter() < stop:
-                spent.clear()
-                for part, seconds in {_WHOLE: _timed(work), **spent}.items():
-                    best[part] = min(seconds, best.get(part, seconds))
-                runs += 1
-        unit = min(before, _yardstick())
-        found[name] = {part: seconds / unit for part, seconds in best.items()}
-    return found
+def measure(words: Sequence[str] = (), budget: float = 0.4) -> Timings:
+    """Return each job's least time, and its kernels', in yardsticks."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch("phsic_fast.runtime.workers.available_cores", lambda: 1),  # noqa: PT008
+        warnings.catch_warnings(action="ignore"),
+        open(os.devnull, "w", encoding="utf-8") as nowhere,
+        redirect_stdout(nowhere),
+        redirect_stderr(nowhere),
+    ):
+        return {
+            name: _in_yardsticks(work, budget)
+            for name, work in all_jobs(Path(folder)).items()
+            if not words or any(word in name for word in words)
+        }
+
+
+def _in_yardsticks(work: Callable[[], object], budget: float) -> dict[str, float]:
+    work()
+    before, best, stop, runs = _yardstick(), {}, time.perf_counter() + budget, 0
+    with _timing_kernels() as spent:
+        while runs < 3 or time.perf_counter() < stop:
+            spent.clear()
+            for part, seconds in {_WHOLE: _timed(work), **spent}.items():
+                best[part] = min(seconds, best.get(part, seconds))
+            runs += 1
+    unit = min(before, _yardstick())
+    return {part: seconds / unit for part, seconds in best.items()}
 
 
 def slowdowns(found: Timings, baseline: Timings, kernels: bool) -> dict[str, tuple[float, str]]:
-    """Return each case's worst ratio to the baseline, with the part that has it.
+    """Return each job's worst ratio to the baseline, with the part that has it.
 
     A kernel that no longer runs counts as infinitely slow, until the baseline is recorded again.
     """
@@ -194,22 +163,22 @@ def _least(runs: list[Timings]) -> Timings:
     return best
 
 
-def _against_baseline() -> dict[str, tuple[float, str]]:
+def against_baseline(words: Sequence[str]) -> dict[str, tuple[float, str]]:
     stored = json.loads(BASELINE.read_text(encoding="utf-8"))
     # A single kernel's speed depends on the instruction set far more than a call's does.
     compare = partial(
         slowdowns, baseline=stored["cases"], kernels=stored["machine"] == platform.machine()
     )
-    runs = [measure()]
-    for _ in range(3):  # noise only ever adds time, so a doubtful case may try again
+    runs = [measure(words)]
+    for _ in range(3):  # noise only ever adds time, so a doubtful job may try again
         slow = [name for name, (ratio, _) in compare(_least(runs)).items() if ratio > ANY_MACHINE]
         runs += [measure(slow)] if slow else []
     return compare(_least(runs))
 
 
-def _against_commit(commit: str) -> dict[str, tuple[float, str]]:
+def _against_commit(commit: str, words: Sequence[str]) -> dict[str, tuple[float, str]]:
     root = Path(__file__).parent.parent
-    script = "import json, bench.gate; print(json.dumps(bench.gate.measure()))"
+    script = "import json, sys, bench.gate; print(json.dumps(bench.gate.measure(sys.argv[1:])))"
     runs: list[list[Timings]] = [[], []]
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.check_output(["git", "archive", commit, "phsic_fast"], cwd=root)
@@ -218,14 +187,14 @@ def _against_commit(commit: str) -> dict[str, tuple[float, str]]:
             for place, own in zip((root, folder), runs, strict=True):
                 environment = os.environ | {"PYTHONPATH": str(root)}  # after the working folder
                 out = subprocess.check_output(
-                    [sys.executable, "-c", script], cwd=place, env=environment
+                    [sys.executable, "-c", script, *words], cwd=place, env=environment
                 )
                 own.append(json.loads(out))
     return slowdowns(_least(runs[0]), _least(runs[1]), kernels=False)
 
 
-def _record() -> None:
-    runs = [measure() for _ in range(5)]
+def _record(words: Sequence[str]) -> None:
+    runs = [measure(words) for _ in range(5)]
     cases = {
         name: {
             part: float(f"{statistics.median(run[name][part] for run in runs):.3g}")
@@ -234,6 +203,8 @@ def _record() -> None:
         }
         for name, parts in runs[0].items()
     }
+    if words:
+        cases = json.loads(BASELINE.read_text(encoding="utf-8"))["cases"] | cases
     stored = json.dumps(
         {"machine": platform.machine(), "cases": cases}, indent=1, ensure_ascii=False
     )
@@ -244,14 +215,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
+    parser.add_argument("words", nargs="*", metavar="WORD")
     parser.add_argument("--against", metavar="REF")
     parser.add_argument("--record", action="store_true")
     options = parser.parse_args()
     if options.record:
-        _record()
+        _record(options.words)
         return
-    found = _against_commit(options.against) if options.against else _against_baseline()
-    tolerance = SAME_MACHINE if options.against else ANY_MACHINE
+    if options.against:
+        found, tolerance = _against_commit(options.against, options.words), SAME_MACHINE
+    else:
+        found, tolerance = against_baseline(options.words), ANY_MACHINE
+    if not found:
+        parser.error(f"no job has any of {options.words} in its name")
     for name, (ratio, part) in found.items():
         print(f"{'SLOWER' if ratio > tolerance else 'ok':7}{ratio:5.2f} × {name}: {part}")
     if max(found.values())[0] > tolerance:

@@ -28,6 +28,12 @@ def pair(rows: int, columns: int = 1, margin: str = "normal") -> tuple[Array, Ar
     return MARGINS[margin](x, rng), MARGINS[margin](0.6 * x + 0.8 * noise, rng)
 
 
+def curved(rows: int) -> tuple[Array, Array]:
+    """A cause and its effect."""
+    x, noise = np.random.default_rng(0).normal(size=(2, rows))
+    return x, np.tanh(2 * x) + 0.3 * noise
+
+
 def latent_table(rows: int, columns: int, factors: int = 20) -> Array:
     """Each column is a random function of one of a few hidden factors, plus noise."""
     rng = np.random.default_rng(0)

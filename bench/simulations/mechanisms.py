@@ -267,3 +267,7 @@ def conditional_triple(rng: Rng, m: int, shape: str, given: int = 1) -> tuple[Ar
         if shape == "direct link":
             y += 5 / np.sqrt(m) * link(x)
     return x, y, np.column_stack(z)
+
+
+def fork(rows: int, given: int, seed: int = 0) -> tuple[Array, ...]:
+    return conditional_triple(np.random.default_rng(seed), rows, "fork", given)

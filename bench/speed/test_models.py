@@ -10,18 +10,14 @@ import phsic_fast as pf
 from phsic_fast import backends, causal
 
 from .. import samples
-from ..simulations import mechanisms
+from ..samples import curved
+from ..simulations.mechanisms import fork
 from ..support import peers
 from ..support.timing import Call
 from .conftest import Compare, Record
 from .test_resources import peak_megabytes
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-
-
-def curved(rows: int) -> tuple[samples.Array, samples.Array]:
-    x, noise = np.random.default_rng(0).normal(size=(2, rows))
-    return x, np.tanh(2 * x) + 0.3 * noise
 
 
 def test_anm(compare: Compare) -> None:
@@ -87,10 +83,6 @@ def test_score_func(compare: Compare) -> None:
         theirs,
         faster=10,
     )
-
-
-def fork(rows: int, given: int, seed: int = 0) -> tuple[samples.Array, ...]:
-    return mechanisms.conditional_triple(np.random.default_rng(seed), rows, "fork", given)
 
 
 @pytest.mark.parametrize("given", [1, 2, 5])
