@@ -78,17 +78,17 @@ class DesignEffects:
                 sides.append((_profile(ranked, clusters.bounds, labels, requests, workers), places))
             self._sources.append(sides)
 
-    def of(self, span: slice, side: int) -> Stack:
+    def of(self, pairs: Indices, side: int) -> Stack:
         """Return the effects [pair, response and fit, 2] of a side's fits, or none if all are 1.
 
         The first is on the other side, and the second on a function of the side itself.
         """
-        out = np.ones((span.stop - span.start if self._sources else 0, 2, FITS, 2))
+        out = np.ones((len(pairs) if self._sources else 0, 2, FITS, 2))
         for sides in self._sources:
             (x, x_places), (y, y_places) = sides[side], sides[1 - side]
             # What the time itself explains is a trend or a season, and no chance.
-            at = np.flatnonzero((x_places[span] >= 0) & ~self._are_timed[side][span])
-            i, j = x_places[span][at], y_places[span][at]
+            at = np.flatnonzero((x_places[pairs] >= 0) & ~self._are_timed[side][pairs])
+            i, j = x_places[pairs][at], y_places[pairs][at]
             both = np.broadcast_arrays(y.effects(j, x, i), x.effects(i, x, i)[:, :1])
             out[at] = np.maximum(out[at], np.stack(both, axis=-1))
         return out.reshape(-1, 2 * FITS, 2)

@@ -6,7 +6,7 @@ times its design effect where rows come in `clusters`.
 """
 
 import math
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numba
 import numpy as np
@@ -21,9 +21,13 @@ from ..engine.jit.compiler import (
     SingleVector,
     Stack,
     Vector,
+    elementwise,
     helper,
     kernel,
 )
+from ..engine.jit.scalars import select
+from ..engine.jit.vectors import zero_strips
+from ..engine.jit.wide import WIDTH, Lanes, accumulate, filled, lane_numbers, load, store
 from ..inputs.options import MIN_ROWS
 
 Orders = Annotated[NDArray[np.uint32], numba.types.Array(numba.types.uint32, 2, "C")]
@@ -32,9 +36,9 @@ Cuts = Annotated[NDArray[np.uint8], numba.types.Array(numba.types.uint8, 2, "C")
 # The fits: partitions from the finest on, then a category's levels, then a line.
 LEVELS, LINE, FITS = 6, 7, 8
 SHARE, DEVIATION, SAFE_SHARE, CHANCE_SHARE, EFFECT, DETAILS = range(6)  # of a fit, in `details`
-_BETWEEN, _CHANCE, _TAKEN, _TOTAL, _DOF, _TERMS, _UNEVEN = range(7)  # its sums over groups
+_BETWEEN, _CHANCE, _TAKEN, _TOTAL, _DOF, _TERMS, _UNEVEN, _SUMS = range(8)  # over groups
 NO_STACK = np.empty((0, 0, 0))  # for no design effects, or no details
-_CHUNK = 256
+PARTNERS = WIDTH // 2  # of an x, whose two responses are swept together
 _MOST_TAKEN = 0.75  # parts, for each cluster to spare
 _FOR_CLUSTERS = 0.75  # more margin, since their effect is estimated and a few of them may rule it
 _MARGINS = (2.5, 2.0, 2.0, 2.0, 2.0, 2.0, 1.5, 1.0)  # deviations, for taking the best of many
@@ -65,153 +69,176 @@ def fill_explained(
     details: Stack,
     out: Vector,
 ) -> None:
-    """Write the largest safe share of y that x explains. `details` may ask for each fit."""
-    sums, parts = np.empty((2, FITS, 7), np.float64), np.empty((FITS, 7), np.float64)
-    counts = np.empty((3, xs.orders.shape[1]), np.float64)
-    moved, detail = np.empty(2 * _CHUNK, np.float32), np.empty(DETAILS, np.float64)
-    for k in range(len(pairs)):
-        x, y = pairs[k, 0], pairs[k, 1]
-        _clear(sums[0])
-        _clear(sums[1])
+    """Write the largest safe share of y that x explains. `details` may ask for each fit.
+
+    It is quickest if the pairs of one x and one lag come together, and the next x has the same y's.
+    """
+    rows, first, held = xs.orders.shape[1], 0, pairs[:0]
+    room = zero_strips(1, (2 * FITS + 2) * _SUMS * WIDTH).reshape(-1, _SUMS, WIDTH)
+    sums, parts, given, detail = room[:FITS], room[FITS : 2 * FITS], room[-2], room[-1]
+    counts = np.empty((3, rows), np.float64)
+    panel = np.empty(2 * min(PARTNERS, len(pairs)) * rows + WIDTH, np.float32)
+    while first < len(pairs):
+        x, y, lag = pairs[first, 0], pairs[first, 1], lags[first]
+        count = _count_partners(ys, pairs[first:], lags[first:])
+        _fill_panel(ys, pairs[first : first + count], held, panel)
+        _clear(sums)
         for group in range(bounds.size - 1):
-            _clear(parts)
             if ys.are_codes[y]:
-                _add_codes(xs, x, ys.responses[y], bounds[group:], lags[k], counts, sums[0])
+                _add_codes(xs, x, ys.responses[y], bounds[group:], lag, counts, sums)
             else:
-                _add_scores(xs, x, ys.responses[y], bounds[group:], lags[k], moved, parts, sums)
-        out[k] = 0.0
-        for fit in range(2 * FITS):
-            totals = sums[fit // FITS, fit % FITS]
-            gain, free = totals[_BETWEEN] - totals[_CHANCE], totals[_TOTAL] - totals[_CHANCE]
-            if 0 < totals[_TAKEN] < totals[_DOF] and (len(details) or gain > out[k] * free):
-                of_y = effects[k, fit, 0] if len(effects) else 1.0
-                of_x = effects[k, fit, 1] if len(effects) else 1.0
-                _describe(totals, fit % FITS, ys.kurtoses[y], of_y, of_x, detail)
-                out[k] = max(out[k], detail[SAFE_SHARE])
-                for field in range(DETAILS * (len(details) > 0)):
-                    details[fit // FITS, fit % FITS, field] = detail[field]
+                _add_scores(xs, x, panel, 2 * count, bounds[group:], lag, parts, sums)
+        best, of_y, of_x = filled(0.0), filled(1.0), filled(1.0)
+        for lane in range(2 * count):
+            given[0, lane] = ys.kurtoses[pairs[first + lane // 2, 1]]
+        for fit in range(FITS):
+            if len(effects):
+                for lane in range(2 * count):
+                    both = effects[first + lane // 2, lane % 2 * FITS + fit]
+                    given[1, lane], given[2, lane] = both[0], both[1]
+                of_y, of_x = load(given, WIDTH), load(given, 2 * WIDTH)
+            _describe(sums[fit], fit, load(given, 0), of_y, of_x, detail)
+            best = np.maximum(load(detail, SAFE_SHARE * WIDTH), best)
+            for side in range(len(details)):
+                for field in range(DETAILS):
+                    details[side, fit, field] = detail[field, side]
+        store(given, 0, best)
+        for k in range(count):
+            out[first + k] = max(given[0, 2 * k], given[0, 2 * k + 1])
+        first, held = first + count, pairs[first : first + count]
+
+
+@helper
+def _count_partners(ys: Ranked, pairs: IndexMatrix, lags: Indices) -> int:
+    """Count the first pairs that one sweep can serve."""
+    for k in range(min(len(pairs), PARTNERS)):
+        if pairs[k, 0] != pairs[0, 0] or lags[k] != lags[0] or ys.are_codes[pairs[k, 1]]:
+            return max(k, 1)
+    return min(len(pairs), PARTNERS)
+
+
+@helper
+def _fill_panel(ys: Ranked, pairs: IndexMatrix, held: IndexMatrix, panel: SingleVector) -> None:
+    """Write the partners' responses as [row, response], unless those of the last are `held`."""
+    count = np.uint64(len(pairs))
+    for k in range(len(pairs)):
+        if len(held) != len(pairs) or held[k, 1] != pairs[k, 1]:
+            source, target = ys.responses[pairs[k, 1]], panel[2 * k :]
+            for row in range(np.uint64(source.size // 2)):
+                at, to = row + row, (row + row) * count
+                target[to], target[to + np.uint64(1)] = source[at], source[at + np.uint64(1)]
 
 
 @helper
 def _describe(
-    totals: Vector, fit: int, kurtosis: float, of_y: float, of_x: float, detail: Vector
+    sums: Matrix, fit: int, kurtosis: Lanes, of_y: Lanes, of_x: Lanes, detail: Matrix
 ) -> None:
     """`of_y` and `of_x` are the fit's design effects, on y and on a function of x itself."""
-    taken, dof = totals[_TAKEN], totals[_DOF]
-    raw, chance = totals[_BETWEEN] / totals[_TOTAL], totals[_CHANCE] / totals[_TOTAL]
-    plain = min((raw - chance) / (1 - chance), 1.0)
-    if fit == LEVELS and of_x * taken > 0.99 * dof:  # the levels are the clusters themselves
-        of_y = 1.0
+    taken, dof, total = (
+        load(sums, _TAKEN * WIDTH),
+        load(sums, _DOF * WIDTH),
+        load(sums, _TOTAL * WIDTH),
+    )
+    raw, chance = load(sums, _BETWEEN * WIDTH) / total, load(sums, _CHANCE * WIDTH) / total
+    plain = np.minimum((raw - chance) / (1 - chance), 1.0)
+    if fit == LEVELS:  # they may be the clusters themselves
+        of_y = select(of_x * taken > 0.99 * dof, 1.0, of_y)
     # The signal can be no more clustered than y is.
-    of_signal = min(of_x, 1 + (of_y - 1) / max(plain, 1e-9))
-    for field in range(DETAILS):
-        detail[field] = 0.0
+    of_signal = np.minimum(of_x, 1 + (of_y - 1) / np.maximum(plain, 1e-9))
     left = dof / of_signal - taken
-    if left <= 0 or (of_signal > 1 and fit < LEVELS and _MOST_TAKEN * left < taken):
-        return
-    share = min((raw - chance * of_y) / max(1 - chance * of_signal, 1e-9), plain)
+    most = select(of_signal > 1, _MOST_TAKEN * left, dof) if fit < LEVELS else dof
+    is_tried = (taken > 0) & (taken < dof) & (left > 0) & (most >= taken)
+    share = np.minimum((raw - chance * of_y) / np.maximum(1 - chance * of_signal, 1e-9), plain)
     # Rare values may fill a small part.
-    rare = kurtosis * max(totals[_UNEVEN], 0.0) * of_signal / left
-    deviation = math.sqrt((2 * taken * of_signal / totals[_TERMS] + rare) / left)
-    noise = max(of_y / of_signal - share, (1 - share) / of_signal)
+    rare = kurtosis * np.maximum(load(sums, _UNEVEN * WIDTH), 0.0) * of_signal / left
+    deviation = np.sqrt((2 * taken * of_signal / load(sums, _TERMS * WIDTH) + rare) / left)
+    noise = np.maximum(of_y / of_signal - share, (1 - share) / of_signal)
     # With few rows to spare, even a perfect fit may be luck.
     luck = 3 * (fit != LINE) * (taken - 1) * of_signal / ((left + 2) * dof)
-    detail[SHARE], detail[CHANCE_SHARE], detail[EFFECT] = share, chance * of_y, of_y
-    detail[DEVIATION] = deviation * max(of_y / of_signal, 1 / of_signal)
     margin = _MARGINS[fit] * (1 + _FOR_CLUSTERS * (1 - 1 / of_y))
-    detail[SAFE_SHARE] = share - luck * abs(share) - margin * deviation * noise
+    safe = share - luck * np.maximum(share, -share) - margin * deviation * noise
+    fields = share, deviation * np.maximum(of_y, 1.0) / of_signal, safe, chance * of_y, of_y
+    for field in range(DETAILS):
+        store(detail, field * WIDTH, select(is_tried, fields[field], 0.0))
 
 
 @helper
-def _clear(sums: Matrix) -> None:
-    for i in range(len(sums)):
-        for j in range(7):
-            sums[i, j] = 0.0
+def _clear(sums: Stack) -> None:
+    for at in range(0, sums.size, WIDTH):
+        store(sums, at, 0.0)
 
 
 @helper
-def _add(
-    sums: Vector,
-    between: float,
-    total: float,
-    taken: float,
-    rows: float,
-    width: float,
-    inverses: float,
-) -> None:
-    """`inverses` is the sum of 1/size over the parts."""
-    sums[_UNEVEN] += inverses - (taken + 1) * (taken + 1) * (1 / rows)
-    sums[_BETWEEN] += between
-    sums[_CHANCE] += total * taken * (1 / (rows - 1))
-    sums[_TAKEN] += taken
-    sums[_TOTAL] += total
-    sums[_DOF] += rows - 1
-    sums[_TERMS] += (rows - 1) * width
+def _add(sums: Matrix, counts: Any, fit: tuple[Lanes, ...], rows: Lanes, width: float) -> None:
+    """Add one group, in the lanes where it `counts`.
+
+    `fit` has its sum of squares, the total, its parameters, and Σ 1/size over its parts.
+    """
+    between, total, taken, inverses = fit
+    uneven = inverses - (taken + 1) * (taken + 1) * (1 / rows)
+    chance = total * taken * (1 / (rows - 1))
+    terms = between, chance, taken, total, rows - 1, (rows - 1) * width, uneven
+    for field in range(_SUMS):
+        accumulate(sums, field, select(counts, terms[field], 0.0))
 
 
 @helper
 def _add_scores(
     xs: Ranked,
     x: int,
-    y: Vector,
+    panel: SingleVector,
+    width: int,
     bounds: Indices,
     lag: int,
-    moved: SingleVector,
-    parts: Matrix,
+    parts: Stack,
     sums: Stack,
 ) -> None:
-    """A row of `parts` has three sums at its last cut, then four sums over its parts."""
+    """`panel` is [row, `width` responses].
+
+    For each fit, `parts` has two sums at its last cut, then three sums over its parts.
+    """
     order, cuts, lines, start, stop = xs.orders[x], xs.cuts[x], xs.lines[x], bounds[0], bounds[1]
-    rows = a = b = aa = bb = line = line_line = line_a = line_b = 0.0
+    rows = total = squares = line = line_line = along = filled(0.0)
+    _clear(parts)
     for place in range(np.uint64(start), np.uint64(stop)):
-        at = (place - np.uint64(start)) % np.uint64(_CHUNK)
-        if not at:
-            _gather(order[place:stop], y[2 * start : 2 * stop], lag - start, moved)
-        score = np.float64(lines[place])
-        u, v = np.float64(moved[at + at]), np.float64(moved[at + at + np.uint64(1)])
-        if not math.isnan(score + u):
-            rows, a, b, aa, bb = rows + 1, a + u, b + v, aa + u * u, bb + v * v
-            line, line_line = line + score, line_line + score * score
-            line_a, line_b = line_a + score * u, line_b + score * v
+        row, score = int(np.int64(order[place])) + lag, np.float64(lines[place])
+        if start <= row < stop and not math.isnan(score):
+            y = load(panel, row * width)
+            present, y = select(y == y, 1.0, 0.0), select(y == y, y, 0.0)
+            rows, total, squares = rows + present, total + y, squares + y * y
+            line, line_line = line + present * score, line_line + present * (score * score)
+            along += y * score
         ends, fit = np.uint64(cuts[place]), np.uint64(0)
         while ends:
-            if ends & np.uint64(1) and rows > parts[fit, 0]:
-                weight, u, v = 1 / (rows - parts[fit, 0]), a - parts[fit, 1], b - parts[fit, 2]
-                parts[fit, 0], parts[fit, 1], parts[fit, 2] = rows, a, b
-                parts[fit, 3] += u * u * weight
-                parts[fit, 4] += v * v * weight
-                parts[fit, 5] += 1
-                parts[fit, 6] += weight
+            if ends & np.uint64(1):
+                _end_part(parts[fit], rows, total)
             ends, fit = ends >> np.uint64(1), fit + np.uint64(1)
-    spread = line_line - line * line / rows
-    for side in range(2 * (rows >= MIN_ROWS)):
-        total, squares, along = (b, bb, line_b) if side else (a, aa, line_a)
-        level = total * total / rows
-        if squares - level > 1e-9 * squares:
-            for part in range(LINE):
-                if not cuts[stop - 1] >> part & 1:
-                    continue
-                between = parts[part, 3 + side] - level
-                taken, inverses = parts[part, 5] - 1, parts[part, 6]
-                _add(sums[side, part], between, squares - level, taken, rows, 1.0, inverses)
-            taken = 1.0 * (spread > 1e-9 * line_line)
-            between = (along - line * total / rows) ** 2 / spread if taken else 0.0
-            _add(sums[side, LINE], between, squares - level, taken, rows, 1.0, 0.0)
+    level, spread = total * total / rows, line_line - line * line / rows
+    counts = (rows >= MIN_ROWS) & (squares - level > 1e-9 * squares)
+    for part in range(LINE):
+        if cuts[stop - 1] >> part & 1:
+            between, taken = load(parts[part], 2 * WIDTH) - level, load(parts[part], 3 * WIDTH) - 1
+            inverses = load(parts[part], 4 * WIDTH)
+            _add(sums[part], counts, (between, squares - level, taken, inverses), rows, 1.0)
+    varies, along = spread > 1e-9 * line_line, along - line * total / rows
+    between, taken = select(varies, along * along / spread, 0.0), select(varies, 1.0, 0.0)
+    _add(sums[LINE], counts, (between, squares - level, taken, filled(0.0)), rows, 1.0)
 
 
-@helper
-def _gather(order: Indices, y: Vector, shift: int, moved: SingleVector) -> None:
-    """In a loop of their own, the reads that miss the cache overlap."""
-    for k in range(min(order.size, _CHUNK)):
-        at = np.uint64(2 * (order[k] + shift))
-        is_inside = at < np.uint64(y.size)
-        moved[2 * k] = y[at] if is_inside else np.nan
-        moved[2 * k + 1] = y[at + np.uint64(1)] if is_inside else np.nan
+@elementwise
+def _end_part(parts: Matrix, rows: Lanes, total: Lanes) -> None:
+    size, part = rows - load(parts, 0), total - load(parts, WIDTH)
+    weight = select(size > 0, 1 / size, 0.0)
+    store(parts, 0, rows)
+    store(parts, WIDTH, total)
+    accumulate(parts, 2, part * part * weight)
+    accumulate(parts, 3, np.minimum(size, 1.0))
+    accumulate(parts, 4, weight)
 
 
 @helper
 def _add_codes(
-    xs: Ranked, x: int, y: Vector, bounds: Indices, lag: int, counts: Matrix, sums: Matrix
+    xs: Ranked, x: int, y: Vector, bounds: Indices, lag: int, counts: Matrix, sums: Stack
 ) -> None:
     """Each level's indicator is scaled by its size, so a rare one counts as a common one does."""
     order, cuts, lines, start, stop = xs.orders[x], xs.cuts[x], xs.lines[x], bounds[0], bounds[1]
@@ -241,4 +268,5 @@ def _add_codes(
         if fit >= 0 and rows >= MIN_ROWS and levels > 1:
             # As for scores, a group's sum of squares is about its number of rows.
             between = (between - 1) * rows / (levels - 1)
-            _add(sums[fit], between, rows, taken - 1, rows, levels - 1, inverses)
+            of_fit = filled(between), filled(rows), filled(taken - 1), filled(inverses)
+            _add(sums[fit], lane_numbers() == 0, of_fit, filled(rows), levels - 1)

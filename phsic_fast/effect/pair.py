@@ -116,7 +116,7 @@ def with_interval(
     count = ranked.orders.shape[1]
     clusters = Clusters.of(model, count)
     effects = DesignEffects(ranked, ranked, clusters, np.array([[0, 1]]), Workers(1))
-    by_side = enumerate(effects.of(slice(0, 1), side) for side in (0, 1))
+    by_side = enumerate(effects.of(np.arange(1), side) for side in (0, 1))
     fits = np.array([fits_of(ranked, clusters.bounds, side, lag, own) for side, own in by_side])
     is_tried = fits[..., DEVIATION] > 0
     if not is_tried.any():

@@ -13,7 +13,7 @@ from ..engine.ranks import sorting
 from ..runtime.workers import Workers
 from .clusters import Clusters, DesignEffects
 from .copies import copied_values
-from .explained import LEVELS, NO_STACK, Ranked, fill_explained
+from .explained import LEVELS, NO_STACK, PARTNERS, Ranked, fill_explained
 
 _PARTS = (64, 32, 16, 8, 4)  # of the partitions after the finest
 _FEWEST_ROWS = 3  # in a part
@@ -154,12 +154,28 @@ def associations(
     """
     out, bounds = np.empty((2 - one_way, len(pairs))), clusters.bounds
     effects = DesignEffects(xs, ys, clusters, pairs, workers)
-    ways = (xs, ys, pairs, lags), (ys, xs, pairs[:, ::-1], -lags)
+    ways = (xs, ys, pairs, lags), (ys, xs, pairs[:, ::-1].copy(), -lags)
 
-    def fill(span: slice) -> None:
-        for side, (first, second, ends, shifts) in enumerate(ways[: len(out)]):
-            chosen = ends[span].copy(), shifts[span].copy(), effects.of(span, side)
-            fill_explained(first, second, bounds, *chosen, NO_STACK, out[side, span])
+    def explain(side: int) -> None:
+        first, second, ends, shifts = ways[side]
+        order = _in_sweeps(ends, shifts, second.are_codes)
 
-    workers.split(fill, len(pairs), len(out) * costs.explaining(int(bounds[-1])))
+        def fill(sweeps: slice) -> None:
+            at = order[sweeps.start * PARTNERS : sweeps.stop * PARTNERS]
+            chosen, shares = (ends[at], shifts[at], effects.of(at, side)), np.empty(len(at))
+            fill_explained(first, second, bounds, *chosen, NO_STACK, shares)
+            out[side, at] = shares
+
+        each = PARTNERS * costs.explaining(int(bounds[-1]))
+        workers.split(fill, -(-len(pairs) // PARTNERS), each)
+
+    for side in range(len(out)):
+        explain(side)
     return np.asarray(np.sqrt(out.max(axis=0)))
+
+
+def _in_sweeps(pairs: IndexMatrix, lags: Indices, are_codes: Flags) -> Indices:
+    """Return the order in which `fill_explained` is quickest."""
+    (x, y), counts = pairs.T, [np.count_nonzero(np.bincount(side)) for side in pairs.T]
+    is_dense = len(pairs) > 0.4 * counts[0] * counts[1]
+    return np.lexsort((are_codes[y], lags, x, y // PARTNERS * is_dense))

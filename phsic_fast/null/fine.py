@@ -8,7 +8,7 @@ rows, however fine the scale.
 
 import functools
 import math
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numba
 import numpy as np
@@ -18,17 +18,20 @@ from ..engine.jit.compiler import (
     IndexMatrix,
     Indices,
     Matrix,
-    SingleMatrix,
     SingleVector,
     Stack,
     Vector,
+    WordMatrix,
     helper,
     kernel,
 )
+from ..engine.jit.scalars import select
 from ..engine.jit.simd import LANES, set_product
 from ..engine.jit.vectors import zero_strips
+from ..engine.jit.wide import WIDTH, Lanes, accumulate, as_bits, filled, load, store
 
 BINS = 63  # an odd number, so that a reversed column has the same bins
+_SLOTS = BINS + 1
 FEWEST_BINS, FEWEST_ROWS = 6, 12  # with fewer, the median bandwidth sees all that there is
 _BANDS, _FREQUENCIES = 4, 48  # in half periods: 2 to 5, 4 to 11, 8 to 23, and 16 to 47
 _WINDOWS = 4  # of 1, 2, 4 and 8 bins
@@ -59,8 +62,8 @@ def cosines() -> Stack:
 
 
 @kernel
-def fill_ranks(values: Matrix, orders: IndexMatrix, shares: Matrix, out: Binned) -> None:
-    """Write mid-ranks as shares of 1, and bins that hold equally many distinct values."""
+def fill_ranks(values: Matrix, orders: IndexMatrix, ranks: WordMatrix, out: Binned) -> None:
+    """Write 2·midrank − 1, or 0 if missing; and bins that hold equally many distinct values."""
     for k in range(len(values)):
         column, order, rows, distinct = values[k], orders[k], 0, 0
         while rows < order.size and not math.isnan(column[order[rows]]):
@@ -75,150 +78,196 @@ def fill_ranks(values: Matrix, orders: IndexMatrix, shares: Matrix, out: Binned)
             if distinct > BINS:
                 code = BINS // 2 + int(np.rint((2 * level + 1 - distinct) * BINS / (2 * distinct)))
             for at in range(start, stop):
-                shares[k, order[at]], out.bins[k, order[at]] = (start + stop) / (2 * rows), code
+                ranks[k, order[at]], out.bins[k, order[at]] = start + stop, code
             start, level = stop, level + 1
         for at in range(rows, order.size):
-            shares[k, order[at]], out.bins[k, order[at]] = math.nan, -1
+            ranks[k, order[at]], out.bins[k, order[at]] = 0, -1
 
 
 @kernel
 def fill_fine_log_pvalues(
-    xs: Binned, ys: SingleMatrix, bounds: Indices, bases: Stack, out: Matrix
+    xs: Binned, ys: SingleVector, bounds: Indices, bases: Stack, out: Matrix
 ) -> None:
-    """Test each x against each column of `ys`, within groups and on the rows that both have."""
-    groups, width = bounds.size - 1, ys.shape[1]
-    totals = zero_strips(np.int64(5 * groups), width)
-    for group in range(groups):
-        for row in range(bounds[group], bounds[group + 1]):
-            _add_powers(totals[5 * group :], ys[row], 1.0)
-    is_plain = groups == 1  # every row then has the same mean and variance
-    for j in range(width):
-        is_plain &= totals[0, j] == len(ys)
-    room, sizes = zero_strips(np.int64(2 * BINS + 12), width), np.empty(BINS, np.float64)
-    sums, variances, pooled = room[:BINS], room[BINS : 2 * BINS], room[2 * BINS : 2 * BINS + 5]
-    powers, means, spreads = room[2 * BINS + 5 :], room[2 * BINS + 10], room[2 * BINS + 11]
+    """Test each x against each y, within groups and on the rows that both have.
+
+    `ys` holds panels [row, column] of WIDTH columns, then one of the rest, then WIDTH more cells.
+    """
+    groups, rows, sizes = bounds.size - 1, xs.bins.shape[1], zero_strips(len(out), _SLOTS)
     for i in range(len(out)):
-        bins, count = xs.bins[i], xs.counts[i]
-        for cells in (sums[:count].reshape(-1), pooled.reshape(-1), sizes):
-            for at in range(cells.size):
-                cells[at] = 0.0
-        for b in range(0 if is_plain else count):
-            for j in range(width):
-                variances[b, j] = 0.0
+        for row in range(rows):
+            sizes[i, _slot(xs.bins[i], row)] += 1
+    room = zero_strips(1, WIDTH * (3 * _SLOTS + 5 * (groups + 2))).reshape(-1, WIDTH)
+    sums, variances, rest = room[:_SLOTS], room[_SLOTS : 2 * _SLOTS], room[2 * _SLOTS :]
+    pooled, powers, totals, folded = rest[:5], rest[5:10], rest[10:-_SLOTS], rest[-_SLOTS:]
+    for left in range(0, out.shape[1], WIDTH):
+        panel, width = ys[left * rows :], min(WIDTH, out.shape[1] - left)
+        _clear(totals)
         for group in range(groups):
-            for k in range(5):
-                for j in range(width):
-                    powers[k, j] = totals[5 * group + k, j]
             for row in range(bounds[group], bounds[group + 1]):
-                if bins[row] < 0:
-                    _add_powers(powers, ys[row], -1.0)
-            _pool(powers, means, spreads, pooled)
-            for row in range(bounds[group], bounds[group + 1]):
-                if bins[row] >= 0:
-                    y, total, variance = ys[row], sums[bins[row]], variances[bins[row]]
-                    sizes[bins[row]] += 1
-                    if is_plain:
-                        for j in range(width):
-                            total[j] += y[j]
-                    else:
-                        for j in range(width):
-                            total[j] += y[j] - means[j] if y[j] == y[j] else 0.0
-                        for j in range(width):
-                            variance[j] += spreads[j] if y[j] == y[j] else 0.0
-        for b in range(count * is_plain):
-            for j in range(width):
-                sums[b, j] -= sizes[b] * means[j]
-            for j in range(width):
-                variances[b, j] = sizes[b] * spreads[j]
-        _standardise(sums[:count], variances, pooled, means, spreads)
-        height = min((count + LANES - 1) // LANES * LANES, _FREQUENCIES)
-        set_product(variances[:height], bases[count], sums, count)
-        _fill_least(sums[:count], variances, pooled[0], means, out[i])
+                _add_powers(totals[5 * group :], load(panel, row * width), 1.0)
+        # Every row then has the same mean and variance.
+        is_plain = groups == 1 and not as_bits(load(totals, 0) < rows) % (1 << width)
+        for i in range(len(out)):
+            bins, count = xs.bins[i], xs.counts[i]
+            _clear(room[: 2 * _SLOTS + 5])
+            for group in range(groups):
+                start, stop = bounds[group], bounds[group + 1]
+                for k in range(5):
+                    store(powers, k * WIDTH, load(totals, (5 * group + k) * WIDTH))
+                for row in range(start, stop if sizes[i, BINS] else start):
+                    if bins[row] < 0:
+                        _add_powers(powers, load(panel, row * width), -1.0)
+                mean, variance = _pool(powers, pooled)
+                if is_plain:
+                    _add_complete(bins, sizes[i], panel, width, mean, variance, sums, variances)
+                else:
+                    part = panel[start * width :]
+                    _add_present(bins[start:stop], part, width, mean, variance, sums, variances)
+            _standardise(sums[:count], variances, pooled)
+            _transform(sums[:count], bases[count], folded, variances)
+            _fill_least(sums[:count], variances, pooled, out[i][left : left + width])
 
 
 @helper
-def _add_powers(powers: Matrix, y: SingleVector, sign: float) -> None:
+def _slot(bins: Any, row: int) -> int:
+    """Missing values go to a bin of their own, which is never read."""
+    return int(bins[np.uint64(row)] & BINS)
+
+
+@helper
+def _clear(lines: Matrix) -> None:
+    for at in range(0, lines.size, WIDTH):
+        store(lines, at, 0.0)
+
+
+@helper
+def _add_powers(powers: Matrix, y: Lanes, sign: float) -> None:
+    power, known = select(y == y, sign, 0.0), select(y == y, y, 0.0)
     for k in range(5):
-        line = powers[k]
-        for j in range(y.size):
-            value = np.float64(y[j])
-            square = value * value
-            power = (value if k & 1 else 1.0) * (square if k & 6 else 1.0)
-            line[j] += sign * power * (square if k == 4 else 1.0) if value == value else 0.0
+        accumulate(powers, k, power)
+        power *= known
 
 
 @helper
-def _pool(powers: Matrix, means: Vector, variances: Vector, pooled: Matrix) -> None:
-    """Describe one group, and add its freedom, its rows and its central sums to `pooled`."""
-    for j in range(means.size):
-        rows, first, second, third = powers[0, j], powers[1, j], powers[2, j], powers[3, j]
-        mean = means[j] = first / max(rows, 1.0)
-        squares = second - mean * first
-        varies = squares > 1e-9 * (1 + second)
-        variances[j] = varies * squares / max(rows - 1, 1.0)
-        pooled[0, j] += varies * (rows - 1)
-        pooled[1, j] += varies * rows
-        pooled[2, j] += varies * squares
-        pooled[3, j] += varies * (third - mean * (3 * second - 2 * mean * first))
-        fourth = powers[4, j] - mean * (4 * third - mean * (6 * second - 3 * mean * first))
-        pooled[4, j] += varies * fourth
-
-
-@helper
-def _standardise(
-    sums: Matrix, variances: Matrix, pooled: Matrix, above: Vector, below: Vector
+def _add_complete(
+    bins: Any,
+    sizes: Vector,
+    panel: SingleVector,
+    width: int,
+    mean: Lanes,
+    variance: Lanes,
+    sums: Matrix,
+    variances: Matrix,
 ) -> None:
+    for row in range(bins.size):
+        accumulate(sums, _slot(bins, row), load(panel, row * width))
+    for b in range(BINS):
+        accumulate(sums, b, -sizes[b] * mean)
+        accumulate(variances, b, sizes[b] * variance)
+
+
+@helper
+def _add_present(
+    bins: Any,
+    panel: SingleVector,
+    width: int,
+    mean: Lanes,
+    variance: Lanes,
+    sums: Matrix,
+    variances: Matrix,
+) -> None:
+    for row in range(bins.size):
+        y, b = load(panel, row * width), _slot(bins, row)
+        accumulate(sums, b, select(y == y, y - mean, 0.0))
+        accumulate(variances, b, select(y == y, variance, 0.0))
+
+
+@helper
+def _pool(powers: Matrix, pooled: Matrix) -> tuple[Lanes, Lanes]:
+    """Return a group's mean and variance, and add its freedom, rows and central sums."""
+    rows, first, second = load(powers, 0), load(powers, WIDTH), load(powers, 2 * WIDTH)
+    third, fourth = load(powers, 3 * WIDTH), load(powers, 4 * WIDTH)
+    mean = first / np.maximum(rows, 1.0)
+    squares = second - mean * first
+    varies = select(squares > 1e-9 * (1 + second), 1.0, 0.0)
+    accumulate(pooled, 0, varies * (rows - 1))
+    accumulate(pooled, 1, varies * rows)
+    accumulate(pooled, 2, varies * squares)
+    accumulate(pooled, 3, varies * (third - mean * (3 * second - 2 * mean * first)))
+    accumulate(
+        pooled, 4, varies * (fourth - mean * (4 * third - mean * (6 * second - 3 * mean * first)))
+    )
+    return mean, varies * squares / np.maximum(rows - 1, 1.0)
+
+
+@helper
+def _standardise(sums: Matrix, variances: Matrix, pooled: Matrix) -> None:
     """Shrink each sum as in Bernstein's inequality, so that rare values that meet count little."""
-    for j in range(above.size):
-        second = max(pooled[2, j], 1e-9)
-        variance, skew = second / max(pooled[1, j], 1.0), pooled[3, j] / second
-        tails = math.sqrt(max(pooled[4, j] / second - 3 * variance - skew * skew, 0.0))
-        above[j], below[j] = max(tails + skew, 0.0) / 3, max(tails - skew, 0.0) / 3
-    for b in range(len(sums)):
-        line, variance_of = sums[b], variances[b]
-        for j in range(line.size):
-            excess = max(above[j] * line[j], -below[j] * line[j])
-            line[j] /= math.sqrt(variance_of[j] + excess + 1e-12)
+    second = np.maximum(load(pooled, 2 * WIDTH), 1e-9)
+    variance, skew = second / np.maximum(load(pooled, WIDTH), 1.0), load(pooled, 3 * WIDTH) / second
+    tails = np.sqrt(np.maximum(load(pooled, 4 * WIDTH) / second - 3 * variance - skew * skew, 0.0))
+    above, below = np.maximum(tails + skew, 0.0) / 3, np.maximum(tails - skew, 0.0) / 3
+    for at in range(0, sums.size, WIDTH):
+        total = load(sums, at)
+        excess = np.maximum(above * total, -below * total)
+        store(sums, at, total / np.sqrt(load(variances, at) + excess + 1e-12))
 
 
 @helper
-def _fill_least(
-    deviates: Matrix, amplitudes: Matrix, freedoms: Vector, squares: Vector, out: Vector
-) -> None:
-    """Write the log p of the best band or window, with its Bonferroni factor."""
-    count = len(deviates)
-    for j in range(out.size):
-        squares[j] = 0.0
-    tries = amplitudes[0]  # the constant term is of no use
+def _transform(deviates: Matrix, basis: Matrix, folded: Matrix, out: Matrix) -> None:
+    """Even cosines are symmetric and odd ones are not, so half of the bins serve either kind."""
+    count, half = len(deviates), (len(deviates) + 1) // 2
+    height = min((count + 2 * LANES - 1) // (2 * LANES) * 2 * LANES, _FREQUENCIES)
+    for parity in range(2):
+        for b in range(half):
+            sign = (1.0 - 2 * parity) * (2 * b + 1 < count)
+            mirrored = load(deviates, (count - 1 - b) * WIDTH)
+            store(folded, b * WIDTH, load(deviates, b * WIDTH) + sign * mirrored)
+        set_product(out[parity:height:2], basis[parity::2], folded, half)
+
+
+@helper
+def _widest_window(deviates: Matrix) -> Lanes:
+    """Return the largest square of a window's standardised sum. This overwrites `deviates`."""
+    largest = filled(0.0)
     for level in range(_WINDOWS):  # each leaves the sums for the next
-        step, share = 1 << level, 1 / (1 << level)
-        for b in range(count - step + 1):
-            line, later = deviates[b], deviates[b + step] if b + step < count else tries
-            for j in range(out.size):
-                squares[j] = max(squares[j], line[j] * line[j] * share)
-                line[j] += later[j]
+        step, squares = WIDTH << level, filled(0.0)
+        for at in range(0, deviates.size - step + 1, WIDTH):
+            total = load(deviates, at)
+            squares = np.maximum(total * total, squares)
+            if at + step < deviates.size:
+                store(deviates, at, total + load(deviates, at + step))
+        largest = np.maximum(squares * (1 / (1 << level)), largest)
+    return largest
+
+
+@helper
+def _fill_least(deviates: Matrix, amplitudes: Matrix, pooled: Matrix, out: Vector) -> None:
+    """Write the log p of the best band or window, with its Bonferroni factor."""
+    count, freedoms, squares, tries = len(deviates), pooled[0], pooled[1], pooled[2]
+    store(squares, 0, _widest_window(deviates))
+    store(tries, 0, 1.0)
     for j in range(out.size):
-        out[j], tries[j] = 0.0, 1.0
+        out[j] = 0.0
         if squares[j] > (1 + _CLEAR) ** 2:  # by Mills' ratio
-            out[j] = (
-                math.log(_WINDOWS * count / math.sqrt(squares[j] * math.pi / 2)) - squares[j] / 2
-            )
+            height = _WINDOWS * count / math.sqrt(squares[j] * math.pi / 2)
+            out[j] = math.log(height) - squares[j] / 2
     for band in range(_BANDS):
         low, high = 2 << band, min(6 << band, count)
         if 2 * low >= count:
             break
-        for j in range(out.size):
-            squares[j] = 0.0
-        for k in range(low, high):
-            for j in range(out.size):
-                squares[j] += amplitudes[k, j] * amplitudes[k, j]
-        for j in range(out.size):
-            size, freedom, excess = high - low, freedoms[j], squares[j] - (high - low)
-            if 3 * size <= 2 * freedom:
-                tries[j] += 1
-                if excess * abs(excess) * (freedom + 2) > 2 * _CLEAR**2 * size * (freedom - size):
-                    tail = _log_beta_tail(squares[j] / freedom, size / 2, (freedom - size) / 2)
-                    out[j] = min(out[j], tail)
+        size, freedom, total = high - low, load(freedoms, 0), filled(0.0)
+        for at in range(low * WIDTH, high * WIDTH, WIDTH):
+            total += load(amplitudes, at) * load(amplitudes, at)
+        store(squares, 0, total)
+        is_tried, excess = 2 * freedom >= 3 * size, np.maximum(total - size, 0.0)
+        accumulate(tries, 0, select(is_tried, 1.0, 0.0))
+        is_clear = excess * excess * (freedom + 2) > 2 * _CLEAR**2 * size * (freedom - size)
+        clear = as_bits(is_tried & is_clear)
+        for j in range(out.size if clear else 0):
+            if clear >> j & 1:
+                tail = _log_beta_tail(squares[j] / freedoms[j], size / 2, (freedoms[j] - size) / 2)
+                out[j] = min(out[j], tail)
     for j in range(out.size):
         is_found = out[j] < 0 and freedoms[j] >= FEWEST_ROWS - 1
         out[j] = min(out[j] + math.log(tries[j]), 0.0) if is_found else 0.0

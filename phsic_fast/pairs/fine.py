@@ -1,12 +1,16 @@
 """The test for waves and small patches, on the variables of a pairing; see `null/fine.py`."""
 
+import functools
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..engine import costs
-from ..engine.jit.compiler import IndexMatrix, Indices, Matrix, SingleMatrix, Vector
+from ..engine.jit.compiler import IndexMatrix, Indices, Matrix, SingleVector, WordMatrix
+from ..engine.jit.simd import aligned_zeros
+from ..engine.jit.wide import WIDTH
 from ..engine.ranks import sorting
 from ..engine.ties import tie_labels
 from ..engine.variable import Variable
@@ -16,7 +20,7 @@ from ..null.fine import FEWEST_BINS, FEWEST_ROWS, Binned, cosines, fill_fine_log
 from ..rows.features import present_rows
 from ..runtime.workers import TASK_SECONDS, Workers, spans
 
-_LANES, _CELLS = 64, 1 << 21  # the most variables, and cells, that are prepared together
+_COLUMNS, _CELLS = 64, 1 << 21  # the most variables, and cells, that are prepared together
 _MOST_LEVELS = 16  # of a category
 
 
@@ -64,7 +68,7 @@ class Ranked(NamedTuple):
 
     axes: Binned
     axis_owners: Indices
-    scores: list[SingleMatrix]  # each is [row, column]
+    scores: SingleVector  # in panels; see `fill_fine_log_pvalues`
     score_owners: Indices
     size: int
 
@@ -77,26 +81,35 @@ class Ranked(NamedTuple):
         workers: Workers,
     ) -> "Ranked":
         """`read` gives the numbers and the levels of some of `size` variables."""
-        from scipy.special import ndtri
 
         def prepare(span: slice, _: Workers) -> tuple[Any, ...]:
             numbers, levels = read(np.arange(span.start, span.stop))
-            shares, axes = _ranks(numbers.values)
-            is_fine = (axes.counts >= FEWEST_BINS) & ((axes.bins >= 0).sum(axis=1) >= FEWEST_ROWS)
-            if not np.array_equal(numbers.values, levels.values, equal_nan=True):
-                shares = _ranks(levels.values)[0]
-            scores = [
-                ndtri(shares[at]).T.astype(np.float32, order="C") for at in spans(len(shares), step)
-            ]
+            ranks, axes = _ranks(numbers.values)
+            is_fine = (axes.counts >= FEWEST_BINS) & (np.count_nonzero(ranks, 1) >= FEWEST_ROWS)
+            if not np.array_equal(numbers.values.view(np.int64), levels.values.view(np.int64)):
+                ranks = _ranks(levels.values)[0]
             owners = span.start + numbers.owners[is_fine], span.start + levels.owners
-            return *axes.take(is_fine), *owners, scores
+            scores, counts = np.empty(ranks.shape, np.float32), np.count_nonzero(ranks, 1).tolist()
+            for column, count, out in zip(ranks, counts, scores, strict=True):
+                scores_of(count).take(column, out=out, mode="clip")
+            return *axes.take(is_fine), *owners, scores.ravel()
 
-        step = min(max(_CELLS // rows, 1), _LANES)
+        def transpose(panels: slice) -> None:
+            for left in range(panels.start * WIDTH, panels.stop * WIDTH, WIDTH):
+                panel = scores[left * rows : min(left + WIDTH, len(score_owners)) * rows]
+                panel[:] = panel.reshape(-1, rows).T.ravel()
+
+        step, scores_of = (
+            min(max(_CELLS // rows, 1), _COLUMNS),
+            functools.lru_cache(1)(_normal_scores),
+        )
         parts = workers.map(prepare, spans(size, step), size * rows * costs.FINE_RANKING_ROW)
-        *fields, scores = zip(*parts, strict=True)
+        *fields, flat = zip(*parts, strict=True)
         bins, counts, axis_owners, score_owners = map(np.concatenate, fields)
-        flat = [chunk for part in scores for chunk in part]
-        return cls(Binned(bins, counts), axis_owners, flat, score_owners, size)
+        scores = aligned_zeros((len(score_owners) * rows + WIDTH,), np.float32)
+        np.concatenate(flat, out=scores[:-WIDTH])
+        workers.split(transpose, -(-len(score_owners) // WIDTH), WIDTH * rows * costs.LINEAR_ROW)
+        return cls(Binned(bins, counts), axis_owners, scores, score_owners, size)
 
     def tries(self, other: "Ranked") -> IndexMatrix:
         """Count the tests of each of these along which each `other` is looked at."""
@@ -104,11 +117,19 @@ class Ranked(NamedTuple):
         return np.outer(axes, np.bincount(other.score_owners, minlength=other.size))
 
 
-def _ranks(values: Matrix) -> tuple[Matrix, Binned]:
-    values, shares = np.ascontiguousarray(values), np.empty(values.shape)
+def _ranks(values: Matrix) -> tuple[WordMatrix, Binned]:
+    values, ranks = np.ascontiguousarray(values), np.empty(values.shape, np.int32)
     binned = Binned(np.empty(values.shape, np.int8), np.empty(len(values), np.int64))
-    fill_ranks(values, sorting(values), shares, binned)
-    return shares, binned
+    fill_ranks(values, sorting(values), ranks, binned)
+    return ranks, binned
+
+
+def _normal_scores(count: int) -> SingleVector:
+    """Return the score of each rank that `fill_ranks` can give to so many values."""
+    from scipy.special import ndtri
+
+    lower = ndtri(np.arange(1, count + 1) / (2 * count))
+    return np.concatenate([[np.nan], lower, -lower[-2::-1]], dtype=np.float32)
 
 
 class Looks(NamedTuple):
@@ -123,7 +144,9 @@ class Looks(NamedTuple):
         shape = x.size, y.size
         best = cls(np.zeros(shape), np.zeros(shape, np.int32), np.zeros(shape, np.int32))
         turns = np.arange(len(x.axis_owners)) - np.searchsorted(x.axis_owners, x.axis_owners)
-        for lag in sorted(range(-lags, lags + 1), key=abs) if len(turns) and y.scores else ():
+        for lag in (
+            sorted(range(-lags, lags + 1), key=abs) if len(turns) and len(y.score_owners) else ()
+        ):
             axes = x.axes
             if lag:
                 (earlier,) = later_rows(bounds, [-lag])
@@ -140,18 +163,18 @@ class Looks(NamedTuple):
 def _log_pvalues(axes: Binned, y: Ranked, bounds: Indices, workers: Workers) -> Matrix:
     """Return [axis, variable] the least over the variable's levels."""
     (count, rows), bases = axes.bins.shape, cosines()
-    starts = np.cumsum([0, *(chunk.shape[1] for chunk in y.scores)])
-    out, each = np.empty((count, starts[-1])), _LANES * costs.fine_look(rows)
+    out, each = np.empty((count, len(y.score_owners))), costs.fine_look(rows)
 
-    def fill(task: tuple[slice, int], _: Workers) -> None:
-        span, chunk = task
-        part: Vector = np.empty((span.stop - span.start, y.scores[chunk].shape[1]))
-        fill_fine_log_pvalues(axes.take(span), y.scores[chunk], bounds, bases, part)
-        out[span, starts[chunk] : starts[chunk + 1]] = part
+    def fill(task: tuple[slice, slice], _: Workers) -> None:
+        down, across = task
+        part, scores = np.empty(out[task].shape), y.scores[across.start * rows :]
+        fill_fine_log_pvalues(axes.take(down), scores, bounds, bases, part)
+        out[task] = part
 
-    cuts = spans(count, max(int(TASK_SECONDS / each), _LANES))
-    tasks = [(span, chunk) for chunk in range(len(y.scores)) for span in cuts]
-    list(workers.map(fill, tasks, count * len(y.scores) * each))
+    downs = spans(count, max(int(TASK_SECONDS / (_COLUMNS * each)), _COLUMNS))
+    list(
+        workers.map(fill, itertools.product(downs, spans(out.shape[1], _COLUMNS)), out.size * each)
+    )
     if np.array_equal(y.score_owners, np.arange(y.size)):
         return out
     owners, firsts = np.unique(y.score_owners, return_index=True)

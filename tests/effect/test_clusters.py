@@ -60,7 +60,7 @@ def test_design_effects_are_the_mean_gain_when_subjects_change_places(rng):
         stops = 1 + np.flatnonzero(ranked.cuts[0] >> fit & 1)
         squares = np.square(np.add.reduceat(moved, np.r_[0, stops[:-1]], axis=1)).mean(axis=0)
         expected[fit] = (squares / np.diff(stops, prepend=0)).sum() / (len(stops) - 1)
-    found = effects.of(slice(0, 1), 0)[0, list(expected), 0]
+    found = effects.of(np.arange(1), 0)[0, list(expected), 0]
     assert found == pytest.approx(list(expected.values()), rel=0.08)
 
 
