@@ -2,23 +2,32 @@
 
 import contextlib
 import inspect
+import shlex
 import warnings
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, NamedTuple
+
+_OPPOSITES = {"dayfirst": "monthfirst", "merge_case": "keep-case"}
 
 
 class Option(NamedTuple):
     """An argument that a note advises, which each interface spells in its own way."""
 
     name: str
-    value: bool | None = None
+    value: Any = None
 
     def in_python(self) -> str:
-        return f"{self.name}={'' if self.value is None else self.value}"
+        return f"{self.name}={'' if self.value is None else repr(self.value)}"
 
     def as_flag(self) -> str:
-        return f"--{'no-' * (self.value is False)}{self.name}"
+        flag = self.name.replace("_", "-")
+        if self.value is False:
+            return f"--{_OPPOSITES.get(self.name, f'no-{flag}')}"
+        if self.value is None or self.value is True:
+            return f"--{flag}"
+        values = self.value if isinstance(self.value, list) else [self.value]
+        return " ".join(f"--{flag} {shlex.quote(str(value))}" for value in values)
 
 
 class Names(tuple[Any, ...]):
@@ -49,6 +58,14 @@ class Note(str):
 
     def __deepcopy__(self, _: Any) -> "Note":
         return self  # pandas copies `attrs` with every column that it hands out
+
+
+def doubt(cause: str, **remedies: Any) -> ValueError:
+    """Return an error that offers options, of which any one may do. A tuple is several offers."""
+    offers = {name: own if isinstance(own, tuple) else (own,) for name, own in remedies.items()}
+    options = [Option(name, value) for name, values in offers.items() for value in values]
+    template = "{}; pass " + " or ".join(["{}"] * len(options))
+    return ValueError(Note("doubt", template, cause, *options))
 
 
 def note_in(message: object) -> Note | None:

@@ -13,8 +13,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from phsic_fast.reading.settings import Settings
-from phsic_fast.reading.source import load
+import phsic_fast as pf
 
 from .. import samples
 from ..support.timing import Call
@@ -113,5 +112,5 @@ def test_interruption(record: Record, name: str, work: str) -> None:
 def test_reading_a_wide_file(compare: Compare, tmp_path: Path) -> None:
     path = str(tmp_path / "wide.csv")
     pd.DataFrame(samples.noise_table(1000, 20_000)).add_prefix("g").to_csv(path, index=False)
-    ours, theirs = Call(partial(load, path, Settings(), [])), Call(partial(pd.read_csv, path))
+    ours, theirs = Call(partial(pf.read, path)), Call(partial(pd.read_csv, path))
     compare("Reading a 1,000 × 20,000 CSV", ours, {"`pandas.read_csv`": theirs}, within=1.5)

@@ -9,12 +9,11 @@ import pandas as pd
 from ..independence import independence_test, row_model
 from ..inputs.variables import read_variable
 from ..reading.settings import Settings
-from ..reading.source import Source
 from ..rows.options import RowOptions
 from ..text import printable
 from .compiling import compile_core
 from .output import check_outputs, note, show, write_picture, write_table
-from .rows import load_pair, load_table
+from .rows import Source, load_pair, load_table
 from .wording import assumptions, with_flags
 
 if TYPE_CHECKING:

@@ -84,9 +84,9 @@ def demo() -> None:
 def screen(**given: Any) -> None:
     """Rank the pairs of columns in FILE by their dependence.
 
-    FILE is delimited text (also compressed, or - for standard input), Parquet, Feather, Excel,
-    SPSS, Stata, SAS, ARFF, .npy, .h5ad, Matrix Market, a 10x folder, GCT, a GEO series matrix or
-    the output of featureCounts.
+    FILE is delimited text (also compressed, or - for standard input), JSON, Parquet, Arrow,
+    Feather, Excel, SPSS, Stata, SAS, ARFF, .npy, .h5ad, Matrix Market, a 10x folder, GCT, a GEO
+    series matrix or the output of featureCounts.
     """
     from .screen import run
 

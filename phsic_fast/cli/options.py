@@ -11,13 +11,6 @@ import click
 from ..reading.settings import Settings
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
-_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "\\s+": " "}
-
-
-def _separator(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
-    if text is not None and len(text := _SEPARATORS.get(text, text)) != 1:
-        raise click.BadParameter("it must be one character, 'tab' or 'space'")
-    return text
 
 
 def _encoding(_: click.Context, __: click.Parameter, name: str) -> str:
@@ -43,12 +36,12 @@ _READING = [
     names("--exclude", "Leave these columns out."),
     names("--categorical", "Treat these columns as categories."),
     names("--numeric", "Read these columns as numbers or dates, though they look like labels."),
-    click.option("--sep", callback=_separator, help="One character, 'tab' or 'space'."),
+    click.option("--sep", help="One character, 'tab' or 'space'."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--encoding", default="utf-8", callback=_encoding, help="By default, UTF-8."),
-    click.option("--skip", type=click.IntRange(0), default=0, help="Lines above the table."),
+    click.option("--skip", type=int, default=0, help="Lines above the table."),
     click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
-    click.option("--header-rows", type=click.IntRange(1), help="How many rows the header has."),
+    click.option("--header-rows", type=int, help="How many rows the header has."),
     click.option("--na", multiple=True, help="One more mark for a missing value; repeatable."),
     click.option("--not-na", multiple=True, help="A usual mark, such as NA, that is a label here."),
     click.option("--merge-case/--keep-case", default=None, help="Whether Aa and aa are one label."),
@@ -56,7 +49,7 @@ _READING = [
     click.option("--yearfirst", is_flag=True, help="Read 23-12-30 as a day of 2023."),
     click.option(
         "--latest-year",
-        type=click.IntRange(1800, 2200),
+        type=int,
         metavar="YEAR",
         help="The last that two digits can mean; by default this year.",
     ),
@@ -135,7 +128,7 @@ def reading(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**options: Any) -> None:
         given = {field.name: options.pop(field.name) for field in dataclasses.fields(Settings)}
-        command(settings=Settings(**given), **options)
+        command(settings=Settings.checked(**given), **options)
 
     decorated: Callable[..., None] = run
     for option in reversed(_READING):

@@ -1,8 +1,10 @@
 """Lay results out for a person, or write them whole or not at all, with names that stay text."""
 
+import csv
 import json
 import math
 import os
+import re
 import shutil
 import sys
 import unicodedata
@@ -96,7 +98,7 @@ def _check_writable(option: str, path: str, formats: Collection[str], source: st
 def write_table(table: pd.DataFrame, path: str | None) -> None:
     """Write to `path` in the format of its extension, or else CSV to standard output."""
     if path is None:
-        _inert(table).to_csv(sys.stdout.buffer, index=False)
+        _write_inert(table, sys.stdout.buffer, ",")
         sys.stdout.buffer.flush()
         return
     suffix = Path(path).suffix.lower()
@@ -108,7 +110,7 @@ def write_table(table: pd.DataFrame, path: str | None) -> None:
             records = finite.astype(object).where(finite.notna(), None).to_dict("records")
             temporary.write_text(json.dumps(records) + "\n", encoding="utf-8")
         else:
-            _inert(table).to_csv(temporary, sep="\t" if suffix == ".tsv" else ",", index=False)
+            _write_inert(table, temporary, "\t" if suffix == ".tsv" else ",")
 
 
 def write_graph(pairs: pd.DataFrame, path: str) -> None:
@@ -138,16 +140,18 @@ def write_picture(figure: Any, path: str) -> None:
         figure.savefig(temporary, format=Path(path).suffix[1:].lower(), dpi=120)
 
 
-def _inert(table: pd.DataFrame) -> pd.DataFrame:
+def _write_inert(table: pd.DataFrame, target: Any, sep: str) -> None:
     """Defuse names that a spreadsheet would run as formulas, or a terminal as commands."""
-
-    def defuse(name: object) -> str:
-        text = printable(name)
-        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-    texts = {
-        label: column.map({name: defuse(name) for name in column.dropna().unique()})
-        for label, column in table.items()
-        if column.dtype.kind not in "fiub"
-    }
-    return table.assign(**texts)  # type: ignore[arg-type]
+    # A spreadsheet may split at another separator than ours, and so start a cell within a name.
+    others = ";" if sep == "," else ";,"
+    formula = re.compile(rf'(^|[{others}])(?=[\s"]*[-=+@＝＋－＠])')
+    texts, is_split = {}, False
+    for label, column in table.items():
+        if column.dtype.kind not in "fiub":
+            names = {
+                name: formula.sub(r"\1'", printable(name)) for name in column.dropna().unique()
+            }
+            texts[str(label)] = column.map(names)
+            is_split |= any(";" in text for text in names.values())
+    quoting: Any = csv.QUOTE_NONNUMERIC if is_split else csv.QUOTE_MINIMAL
+    table.assign(**texts).to_csv(target, sep=sep, index=False, quoting=quoting)

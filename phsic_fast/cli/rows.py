@@ -1,19 +1,38 @@
 """Read a file, and turn the options that say how its rows are related into the library's."""
 
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from ..inputs.groups import all_rows
 from ..inputs.tables import read_table
+from ..reading import read_notes
 from ..reading.settings import Settings
-from ..reading.source import Source, load
+from ..reading.source import load, named
 from ..rows.assumed.amounts import depth_of
 from ..rows.depth import DEPTH
 from ..rows.options import RowOptions
+from .wording import with_flags
 
 _LISTS = ("given", "subject", "space")
+
+
+class Source(NamedTuple):
+    table: Any  # a DataFrame, or cells
+    whole: Any  # the cells with every gene
+    notes: list[str]
+
+    def column(self, name: str) -> Any:
+        if isinstance(self.table, pd.DataFrame):
+            return self.table[name]
+        if name in self.table.var_names:
+            values = self.table.X[:, [self.table.var_names.get_loc(name)]]
+            values = values.toarray() if hasattr(values, "toarray") else np.asarray(values)
+            return pd.Series(values[:, 0], self.table.obs_names, name=name)
+        return self.table.obs[name]
 
 
 def load_table(
@@ -26,7 +45,8 @@ def load_table(
     source = _load(file, settings, needed, options, only=False)
     is_adjusted = options["depth"] and not no_given
     # A few genes say little about depth, so it comes from the whole file.
-    depth = depth_of([read_table(source.whole, "table")]) if source.whole and is_adjusted else None
+    is_part = source.whole is not None and len(source.whole.var) > len(source.table.var)
+    depth = depth_of([read_table(source.whole, "table")]) if is_part and is_adjusted else None
     if depth:
         columns = {name: source.column(name) for name in options["given"] or ()}
         if depth.is_covariate or depth.size_factors is not None:
@@ -43,7 +63,7 @@ def load_pair(file: str, settings: Settings, x: str, y: str, options: dict[str, 
     """Read only the columns that are needed. The `options` come to hold their values."""
     source = _load(file, settings, [x, y], options, only=True)
     if options.get("groups"):
-        options["groups"] = source.columns(options["groups"])
+        options["groups"] = pd.DataFrame({name: source.column(name) for name in options["groups"]})
     if isinstance(options["time"], str):
         options["time"] = source.column(options["time"])
     rows = RowOptions(subject=options["subject"], space=options["space"])
@@ -63,11 +83,16 @@ def _load(
     groups, time = list(dict.fromkeys(options.get("groups", ()))), options["time"]
     lists = {name: options[name] for name in _LISTS if options.get(name)}
     needed = [*needed, *groups, *[time] * isinstance(time, str)]
-    source = load(file, settings, needed, only, lists).indexed()
+    wanted = (*needed, *(text for texts in lists.values() for text in texts))
+    table, whole = load(file, replace(settings, columns=wanted) if only else settings, wanted)
+    is_frame = whole is None
+    known = {*table} if is_frame else {*table.var_names, *table.obs, *getattr(table, "obsm", ())}
+    for name in (name for name in needed if name not in known):
+        raise ValueError(f"{name!r} must name one column")
     options |= {name: None for name in ("groups", "given") if name in options}
-    options |= {
-        name: list(names) for name, names in {**source.named, "groups": groups}.items() if names
-    }
+    options |= {option: list(named(texts, known)) for option, texts in lists.items()}
+    options |= {"groups": groups} if groups else {}
     if len(options["space"] or ()) == 1:
         (options["space"],) = options["space"]
-    return source
+    notes = [note for note in read_notes(table) if not (only and note.code == "excluded")]
+    return Source(table, whole, list(map(with_flags, notes)))

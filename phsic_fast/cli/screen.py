@@ -13,7 +13,6 @@ from ..extras import require_extra
 from ..files import PAGE_FORMATS
 from ..notes import Option
 from ..reading.settings import Settings
-from ..reading.source import Source
 from ..rows.options import RELATED
 from ..screening.matrix import strengths_around
 from ..screening.options import Options
@@ -21,7 +20,7 @@ from ..screening.ranking import SIGNIFICANT
 from ..screening.screen import missed_by_correlation, screen
 from .compiling import compile_core
 from .output import GRAPH_FORMAT, check_outputs, note, show, write_graph, write_picture, write_table
-from .rows import load_table
+from .rows import Source, load_table
 from .wording import assumptions, command_line, with_flags
 
 _SELECTED, _SHOWN = 1000, 15

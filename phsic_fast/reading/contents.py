@@ -1,25 +1,39 @@
-"""What a format's reader returns, and the diagnostics that tell the user what was read."""
+"""What a format's reader returns."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import functools
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from .cells import readings_shown
+
 
 @dataclass
 class Grid:
-    """A table whose columns may still need their types."""
+    """A table whose columns may still need their types. Annotations are levels of its index."""
 
     frame: pd.DataFrame
-    names_rows: bool = False  # whether the frame's index does
     lines: list[int] | None = None  # of the rows, in a text file or a sheet
-    declares_text: bool = False  # whether a cell of text is known to be no number or date
-    declares_missing: bool = False  # whether a missing value needs no mark, such as NA
+    is_typed: bool = False  # whether text is known to be no number, date or mark such as NA
     dates_as_text: Collection[str] = ()  # columns that are declared to hold dates
-    about_rows: pd.DataFrame | None = None  # annotations, which are columns only on request
+    samples: Sequence[Collection[str]] = ()  # of each column's text, as it was before parsing
     about_columns: pd.DataFrame | None = None
     notes: list[str] = field(default_factory=list)
+    changes: dict[str, dict[Any, Iterable[str]]] = field(default_factory=dict)  # with examples
+    doubts: list[ValueError] = field(default_factory=list)
+
+    @property
+    def names_rows(self) -> bool:
+        return not isinstance(self.frame.index, pd.RangeIndex) or bool(self.frame.index.name)
+
+    @functools.cached_property
+    def shown(self) -> set[str]:
+        """The decimal marks and the orders of dates that some column leaves in no doubt."""
+        rows = self.frame.iloc[:: len(self.frame) // 1000 + 1].select_dtypes(exclude="number")
+        texts = ({cell for cell in column if isinstance(cell, str)} for _, column in rows.items())
+        return set().union(*map(readings_shown, (*self.samples, *texts)))
 
 
 class Annotated(NamedTuple):
@@ -28,8 +42,7 @@ class Annotated(NamedTuple):
     X: Any
     obs: pd.DataFrame
     var: pd.DataFrame
-    obsm: Mapping[str, Any] = {}
-    uns: Mapping[str, Any] = {}
+    uns: dict[str, Any]
 
     @property
     def obs_names(self) -> Any:
@@ -38,35 +51,3 @@ class Annotated(NamedTuple):
     @property
     def var_names(self) -> Any:
         return self.var.index
-
-
-class Diagnostics:
-    """Gathers what was done to columns, in one line for each kind of thing."""
-
-    def __init__(self) -> None:
-        self._made: dict[str, tuple[list[object], dict[str, None]]] = {}
-
-    def add(self, what: str, column: object, examples: Iterable[str] = ()) -> None:
-        columns, seen = self._made.setdefault(what, ([], {}))
-        columns.append(column)
-        seen.update(dict.fromkeys(examples))
-
-    def lines(self) -> list[str]:
-        return [
-            f"In {quoted(columns)}, {what}{f': {quoted(list(seen))}' if seen else ''}."
-            for what, (columns, seen) in self._made.items()
-        ]
-
-
-def overview(shape: tuple[int, int], categorical: Sequence[Any], missing: int, of: int) -> str:
-    rows, columns = shape
-    return (
-        f"Read {rows:,} rows and {columns:,}{f' of {of:,}' if of > columns else ''} columns: "
-        f"{columns - len(categorical):,} numeric, {len(categorical):,} categorical"
-        f"{f' ({quoted(categorical)})' if categorical else ''}; {missing:,} missing cells."
-    )
-
-
-def quoted(names: Any) -> str:
-    more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
-    return ", ".join(map(repr, names[:10])) + more

@@ -1,5 +1,6 @@
 """The commands, their output files and their pictures."""
 
+import csv
 import io
 import json
 import subprocess
@@ -175,6 +176,18 @@ def test_names_are_no_formulas(command, hostile, tmp_path):
     assert {*pairs.x} == {"'=1+1", "'+a", "'-b", "'@c", "\\x1b[31mred", "$\\frac{$", "[bold]x"}
     command("screen", hostile, "-o", tmp_path / "out.json")
     assert {row["x"] for row in json.loads((tmp_path / "out.json").read_text())} == set(HOSTILE)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv"])
+def test_no_separator_makes_a_formula_of_a_name(command, table, tmp_path, suffix):
+    names = ["＝1", "＋1", "－1", "＠a", "a;=1+4;", 'b,"=1', "c, -1"]
+    table.iloc[:, :7].set_axis(names, axis=1).to_parquet(tmp_path / "t.parquet")
+    command("screen", tmp_path / "t.parquet", "-o", out := tmp_path / f"out{suffix}")
+    lines = out.read_text("utf-8").splitlines()
+    assert len(parsed("\n".join(lines), sep="," if suffix == ".csv" else "\t")) == 21
+    for sep in ",;\t":
+        starts = {cell.lstrip(' "')[:1] for row in csv.reader(lines, delimiter=sep) for cell in row}
+        assert starts.isdisjoint("=+@＝＋－＠")
 
 
 def test_names_do_nothing_in_a_terminal(command, hostile, terminal):

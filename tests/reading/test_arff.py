@@ -5,8 +5,7 @@ import datetime
 import pandas as pd
 import pytest
 
-from phsic_fast.reading.settings import Settings
-from phsic_fast.reading.source import load
+import phsic_fast as pf
 
 
 def arff(attributes, *rows):
@@ -17,7 +16,7 @@ def arff(attributes, *rows):
 @pytest.mark.parametrize("name", ["comment_hang", "dates", "tabs"])
 def test_files_equal_their_twins(data, name):
     paths = (data / "declared" / f"arff_{name}.{suffix}" for suffix in ("arff", "clean.csv"))
-    table, twin = (load(str(path), Settings(), []).table.astype(str) for path in paths)
+    table, twin = (pf.read(path).astype(str) for path in paths)
     pd.testing.assert_frame_equal(table, twin)
 
 

@@ -15,6 +15,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pyreadstat
 import pytest
 from scipy import io, sparse
@@ -76,11 +77,21 @@ ARFF = """% a comment
 """
 
 
+def write_stream(table, path, rows=7):
+    table = pa.Table.from_pandas(table)
+    options = pa.ipc.IpcWriteOptions(compression="zstd")
+    with pa.ipc.new_stream(path, table.schema, options=options) as writer:
+        writer.write_table(table, rows)
+
+
 def write_each_format(folder):
     table = mixed().rename(columns={"height (m)": "height"})
     table.to_parquet(folder / "t.parquet")
     table.to_feather(folder / "t.feather")
     table.to_excel(folder / "t.xlsx", index=False)
+    table.to_json(folder / "t.json", orient="records", indent=1)
+    table.to_json(folder / "t.jsonl.gz", orient="records", lines=True)
+    write_stream(table, folder / "t.arrows")
     table.to_stata(folder / "t.dta", write_index=False, version=118)
     pyreadstat.write_sav(table, folder / "t.sav")
     pyreadstat.write_sav(table, folder / "t.zsav", compress=True)
@@ -129,6 +140,8 @@ def test_oversized_files_are_refused_unopened(read, tmp_path, monkeypatch):
     zeros = pd.DataFrame(np.zeros((40_000, 2)), columns=["a", "b"])
     zeros.to_parquet(tmp_path / "t.parquet")
     zeros.to_feather(tmp_path / "t.feather")
+    write_stream(zeros, tmp_path / "t.arrows", 5000)
+    (tmp_path / "t.jsonl").write_text("".join(f'{{"k{k}": 1}}\n' for k in range(300)))
     zeros.to_csv(tmp_path / "t.csv.gz", index=False)
     pyreadstat.write_sav(zeros, tmp_path / "t.zsav", compress=True)
     (tmp_path / "line.csv.gz").write_bytes(gzip.compress(b"1," * 200_000))
@@ -156,7 +169,7 @@ def test_known_formats_are_named(read, tmp_path):
         "SQLite": (tmp_path / "t.db").read_bytes(),
         "pickle": pickle.dumps(mixed()),
         "PDF": b"%PDF-1.7\n\xe2\xe3",
-        "JSON": mixed().to_json(),
+        "HTML": mixed().to_html().replace("<table", "<html><table"),
         "ZIP archive": (tmp_path / "t.xlsx").read_bytes(),
         "Parquet, so its name must end in .parquet": (tmp_path / "t.parquet").read_bytes(),
         "gzip, so its name must end in .gz": gzip.compress(b"a,b"),
@@ -198,11 +211,8 @@ def test_columnar_files_keep_their_types(read, tmp_path, suffix):
     assert "28 missing" in read.diagnostics
 
 
-@pytest.mark.parametrize("name", ["t.parquet", "t.xlsx"])
-def test_numbers_stored_as_text_are_asked_about(read, tmp_path, name):
-    table = mixed().astype({"price": str})
-    save = table.to_parquet if name.endswith("parquet") else table.to_excel
-    save(tmp_path / name, index=False)
+def test_numbers_stored_as_text_are_asked_about(read, tmp_path):
+    mixed().astype({"price": str}).to_parquet(tmp_path / (name := "t.parquet"))
     with pytest.raises(ValueError, match=r"'price' stores numbers as text.*--numeric"):
         read(None, name)
     assert_same_table(read(None, name, numeric=("price",)), mixed())
@@ -305,6 +315,12 @@ def test_a_10x_folder(read, tmp_path, prefix, suffix):
     loaded = read(None, "", exclude=("LYZ",))
     assert list(loaded.var_names) == ["CD4", "CD8A", "CD4 E2", "NA", "MS4A1"]
     assert list(loaded.obs_names) == SAMPLES
+    cells = pf.read(tmp_path)
+    assert isinstance(cells, anndata.AnnData)
+    assert cells.var.loc["CD4 E2"].to_dict() == {
+        "gene_ids": "E2",
+        "feature_types": "Gene Expression",
+    }
     np.testing.assert_array_equal(loaded.X.toarray(), COUNTS[:, :5])
 
 
@@ -325,7 +341,7 @@ def test_other_formats(read, tmp_path):
         book.sheets["survey"]["A1"] = "A title"
         numbers_only().to_excel(book, sheet_name="trial", index=False)
     assert_same_table(read(None, "t.xlsx", sheet="survey"), table)
-    with pytest.raises(ValueError, match=r"\['survey', 'trial'\]; choose one with --sheet"):
+    with pytest.raises(ValueError, match=r"\['survey', 'trial'\]; pass --sheet"):
         read(None, "t.xlsx")
     with pytest.raises(ValueError, match="Did you mean 'survey'"):
         read(None, "t.xlsx", sheet="survy")

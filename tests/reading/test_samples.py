@@ -7,23 +7,54 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from phsic_fast.reading.settings import Settings
-from phsic_fast.reading.source import load
+import phsic_fast as pf
 
 ANSWERS = {
     "country_na": "--not-na NA",
     "german_thousands": "--decimal ,",
     "second_header": "--header-rows 2",
-    "thousands_and_choices": "--decimal .",
     "year_first": "--yearfirst",
+}
+# The options for a file and its twin, and then those for the file alone.
+DECLARED = {
+    "labelled_refusals": ("--na 9", ""),
+    "labelled_negative_code": ("--na=-8", ""),
+    "geo_status": ("--target status", "--transpose"),
+    "missing_666": ("--target dose", "--transpose"),
+    "unsorted_date_index": ("--lags 3", ""),
+    "panel_index": ("--groups site --exclude day", ""),
+    "compact_dates": ("--lags 3", ""),
+    "four_doubts": ("", "--dayfirst --na pending --not-na NA --merge-case"),
 }
 
 
-def test_awkward_files_equal_their_twins(data, command):
+@pytest.fixture
+def screen(command):
     def screen(path, *options):
-        pairs = pd.read_csv(io.StringIO(command("screen", path, "--top", "all", *options)[1]))
-        return pairs[["n", "strength", "spearman"]].sort_values(["n", "strength"])
+        status, out, err = command("screen", path, "--top", "all", *options)
+        assert status == 0, (path.name, err)
+        pairs = pd.read_csv(io.StringIO(out)).sort_values(["n", "strength"])
+        return pairs.filter(["n", "strength", "spearman", "log_pvalue", "lag"])
 
+    return screen
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_declared_files_equal_their_twins(data, screen):
+    twins = sorted((data / "declared").glob("*.clean.csv"))
+    assert len(twins) == 27
+    for twin in twins:
+        name = twin.name.removesuffix(".clean.csv")
+        (path,) = set(twin.parent.glob(f"{name}.*")) - {twin}
+        both, alone = map(str.split, DECLARED.get(name, ("", "")))
+        if name == "int96_dates":  # the twin has days for dates, so no series
+            both = ["--no-time"]
+        actual, expected = screen(path, *both, *alone), screen(twin, *both)
+        np.testing.assert_allclose(actual, expected, rtol=1e-6, atol=1e-9, err_msg=name)
+
+
+def test_awkward_files_equal_their_twins(data, command, screen):
     twins = sorted((data / "awkward").glob("*.clean.csv"))
     assert len(twins) == 27
     for twin in twins:
@@ -33,7 +64,8 @@ def test_awkward_files_equal_their_twins(data, command):
         if name in ANSWERS:
             assert re.search(f"pass .*{ANSWERS[name]}", command("screen", path)[2]), name
             options = ANSWERS[name].split()
-        np.testing.assert_allclose(screen(path, *options), screen(twin), atol=1e-9, err_msg=name)
+        actual, expected = screen(path, *options).iloc[:, :3], screen(twin).iloc[:, :3]
+        np.testing.assert_allclose(actual, expected, atol=1e-9, err_msg=name)
 
 
 @pytest.mark.parametrize(
@@ -51,6 +83,6 @@ def test_awkward_files_equal_their_twins(data, command):
     ],
 )
 def test_real_files(data, name, settings, shape, numeric):
-    table = load(str(data / name), Settings(**settings), []).table
+    table = pf.read(data / name, **settings)
     assert table.shape == shape
     assert sum(dtype.kind in "fimM" for dtype in table.dtypes) == numeric

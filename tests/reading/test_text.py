@@ -60,6 +60,13 @@ VARIANTS = {
     "single quotes": lambda t: text(t, quoting=csv.QUOTE_ALL, quotechar="'"),
     "title as wide as the table": lambda t: ", ".join("WXYZ"[: t.shape[1]]) + "\n" + text(t),
     "long preamble": lambda t: "".join(f"key {k};{k}\n" for k in range(4)) + text(t, sep="\t"),
+    "RDB": lambda t: (
+        "# a gauge\n#\n"
+        + text(t[:0], sep="\t")
+        + "\t".join(["15s", "20d", "14n", "N"][: t.shape[1]])
+        + "\n"
+        + text(t, sep="\t", header=False)
+    ),
     "minus signs": lambda t: text(t).replace("-", "−"),
 } | {
     mark: lambda t, mark=mark: text(t, na_rep=mark)

@@ -9,6 +9,8 @@ import pytest
 from .tables import assert_same_table, text
 
 NAN = np.nan
+COMPACT = ["20240128", "19991231", "20240229", "99991231"]
+MONTHS = list(pd.period_range("2023-01", periods=14, freq="M").strftime("%Y%m"))
 
 
 @pytest.fixture
@@ -93,6 +95,22 @@ def seconds(*counts):
         (["1 days 02:00:00", "-1 days +23:00:00"], seconds(93600, -3600), {}),
         (["1 day, 2:00:00", "0:00:07"], seconds(93600, 7), {}),
         (["09.00.00", "18.00.00"], seconds(32400, 64800), {}),
+        (["9.5 (8.7-10.3)", "-1.25 (-2 to 0.5)", "7"], [9.5, -1.25, 7], {}),
+        (["9,5 [8,7; 10,3]", "1,25 [95% CI 1–2]"], [9.5, 1.25], {}),
+        (["45 (12%)", "1,200.5 (3.5%)"], [45, 1200.5], {}),
+        (["12.3 ± 0.4", "9.7±0.45", "1e3 +/- 2e1"], [12.3, 9.7, 1000], {}),
+        (["12.3% ± 0.4%", "9.7 ± 1%"], [12.3, 9.7], {}),
+        (["12.5 kg ± 1 kg", "9 ± 0.5 kg", "7 kg (6-8)"], [12.5, 9, 7], {}),
+        (["1.5", "inf", "-Infinity"], [1.5, np.inf, -np.inf], {}),
+        (["2024-01-30", "9999-12-31"], dates("2024-01-30", "9999-12-31"), {}),
+        (["30/01/1524 10:30", "31/12/9999 0:00"], dates("1524-01-30 10:30", "9999-12-31"), {}),
+        (COMPACT, dates(*COMPACT), {}),
+        ([*COMPACT, "0", ""], [*dates(*COMPACT), NAN, NAN], {"na": 0}),
+        ([f"{day}0930" for day in COMPACT], dates(*(f"{day} 9:30" for day in COMPACT)), {}),
+        (MONTHS, dates(*(f"{month}01" for month in MONTHS)), {}),
+        (MONTHS[:12], list(map(int, MONTHS[:12])), {}),
+        ([*COMPACT, "20230229"], [*map(int, COMPACT), 20230229], {}),
+        (COMPACT, list(map(int, COMPACT)), {"numeric": "v"}),
         (["TRUE", "false", ""], [True, False, NAN], {}),
         (["Orléans", "Orle\u0301ans"], ["Orléans"] * 2, {}),
         (["Lyon"] * 9 + ["lyon", "Nice"], ["Lyon"] * 10 + ["Nice"], {}),
@@ -127,6 +145,10 @@ def test_cells(column, cells, values, settings):
         (["2010-11", "2011-12"], {}),
         (["MARCH1", "SEPT2", "DEC1"], {}),
         (["None", "Mild", "-"], {}),
+        (["infected", "control"], {}),
+        (["infant", "Inferior", "info"], {}),
+        (["1 (low)", "2 (high)"], {}),
+        (["4012-05", "5501-03"], {}),
         (["AA", "Aa", "aa"], {"merge_case": False}),
         (["FR", "NA"], {"not_na": ("NA",)}),
     ],
@@ -147,9 +169,10 @@ def test_labels_stay_as_they_are(column, cells, settings):
         (["1,200", "950"], "'1,200' in column 'v'.*--decimal"),
         (["30,340", "1,200"], "'30,340' in column 'v'.*--decimal"),
         (["2.563", "954"], "'2.563' in column 'v'.*--decimal"),
-        (["1,2", "2,3", "1"], "list of choices.*--categorical 'v'.*--numeric 'v'"),
+        (["1,2", "2,3", "1"], "list of choices.*--categorical v or --numeric v"),
         (["1.5", "2,5"], "mixes decimal marks"),
         (["5 kg", "7 lb"], "mixes the units"),
+        (["5 ± 1 kg", "7 ± 1 lb"], "mixes the units"),
         (["500g", "2kg"], "mixes the units"),
         (["1.2k", "3.4M"], "mixes the units"),
         (["01/02/2024", "03/02/2024"], "--dayfirst or --monthfirst"),
@@ -183,6 +206,58 @@ def test_each_column_has_its_own_decimal_mark(read):
     assert read(text(table, sep=";")).to_numpy().tolist() == [[0.5, 0.5], [1.25, 1.25]] * 3
     with pytest.raises(ValueError, match=r"'30,340' in column 'c'.*--decimal"):
         read(text(table.assign(c=["30,340", "64"] * 3), sep=";"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "other", "expected"),
+    [
+        (["11,717", "553"], ["5.03", "7"], [11717, 553]),
+        (["11,717", "553"], ["1,234,567", "7"], [11717, 553]),
+        (["11,717", "553"], ["5,03", "7"], [11.717, 553]),
+        (["2.563", "954"], ["5.03", "7"], [2.563, 954]),
+        (["2.563", "954"], ["1.200,50 €", "7 €"], [2563, 954]),
+        (["2.563", "1.954"], ["5,03", "7"], [2563, 1954]),
+        (["1,2", "2,3"], ["5.03", "7"], ["1,2", "2,3"]),
+        (["01/02/2024", "03/02/2024"], ["13/02/2024"] * 2, dates("2024-02-01", "2024-02-03")),
+        (["01/02/2024", "03/02/2024"], ["2/13/2024 9:00"] * 2, dates("2024-01-02", "2024-03-02")),
+    ],
+)
+@pytest.mark.parametrize("name", ["t.csv", "t.xlsx", "t.json"])
+def test_other_columns_settle_a_doubt(read, tmp_path, name, cells, other, expected):
+    table = pd.DataFrame({"v": cells * 4, "other": other * 4, "k": range(8)})
+    if name == "t.xlsx":
+        table.to_excel(tmp_path / name, index=False)
+    content = {"t.csv": text(table, sep=";"), "t.json": table.to_json(orient="records")}.get(name)
+    assert read(content, name, exclude="other").v[:2].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "others"),
+    [
+        (["11,717", "553"], {"a": ["1,2", "2,3"]}),
+        (["2.563", "954"], {"a": ["10.0.0.1", "192.168.100.200", "x", "y"]}),
+        (["01/02/2024", "03/02/2024"], {"a": ["13/02/2024"], "b": ["02/13/2024"]}),
+        (["01/02/2024", "03/02/2024"], {"a": ["23-12-30"]}),
+    ],
+)
+def test_weak_or_mixed_evidence_settles_nothing(read, cells, others):
+    table = pd.DataFrame({name: np.resize(own, 8) for name, own in {"v": cells, **others}.items()})
+    with pytest.raises(ValueError, match="in column 'v'"):
+        read(text(table, sep=";"), columns="v")
+
+
+def test_all_doubts_come_in_one_error(read):
+    table = {
+        "day": ["01/02/2024", "03/02/2024", "04/05/2024", "soon"],
+        "x": ["1", "2", "3", "pending"],
+        "region": ["EU", "eu", "NA", "AS"],
+    }
+    content = text(pd.DataFrame({name: cells * 3 for name, cells in table.items()}))
+    flags = "--na soon.*--dayfirst.*--na pending.*--not-na NA.*--merge-case"
+    with pytest.raises(ValueError, match=flags):
+        read(content, header=True)
+    answers = {"dayfirst": True, "na": ["soon", "pending"], "not_na": "NA", "merge_case": True}
+    assert read(content, **answers).nunique().tolist() == [3, 3, 3]
 
 
 def test_the_diagnostics_say_what_was_done(read):

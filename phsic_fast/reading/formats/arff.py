@@ -1,8 +1,8 @@
 """ARFF, as Weka reads it. SciPy's reader knows neither strings nor sparse rows."""
 
-import datetime
 import re
 from collections.abc import Iterator
+from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 from ...runtime.limits import require_file_size
 from ..contents import Grid
 from ..settings import Settings
+from ..values.times import in_form
 from .opening import damage
 
 # Commas and white space only part the tokens, and a comment is the last of its line.
@@ -39,19 +40,15 @@ def read_arff(lines: list[str], settings: Settings) -> Grid:
     body = _tokenised(lines)
     with damage("ARFF"):
         attributes = _header(body)
-    require_file_size(8 * len(attributes) * (len(lines) - len(attributes)))  # sparse rows unpack
-    with damage("ARFF"):
+        require_file_size(8 * len(attributes) * (len(lines) - len(attributes)))  # if sparse too
         rows = {number: _row(tokens, len(attributes), number) for number, tokens in body}
-        by_column = zip(attributes, zip(*rows.values(), strict=True), strict=bool(rows))
+        if not rows:
+            raise ValueError("it has a header but no rows")
+        by_column = zip(attributes, zip(*rows.values(), strict=True), strict=True)
         columns = [_column(attribute, cells, settings) for attribute, cells in by_column]
-    if not rows:
-        raise ValueError("the file has a header but no rows")
     frame = pd.concat(columns, axis=1, keys=[attribute.name for attribute in attributes])
-    pairs = zip(attributes, columns, strict=True)
-    unread = [one.name for one, column in pairs if one.kind == "date" and column.dtype == object]
-    return Grid(
-        frame, lines=list(rows), declares_text=True, declares_missing=True, dates_as_text=unread
-    )
+    dated = [attribute.name for attribute in attributes if attribute.kind == "date"]
+    return Grid(frame, list(rows), is_typed=True, dates_as_text=dated)
 
 
 def _tokenised(lines: list[str]) -> Lines:
@@ -135,13 +132,7 @@ def _dates(texts: "pd.Series[Any]", pattern: str, settings: Settings) -> "pd.Ser
 
     try:
         form = re.sub(r"'([^']*)'|([A-Za-z])\2*", directive, pattern.replace("%", "%%"))
-        dates = pd.to_datetime(texts, format=form, utc=True).dt.tz_localize(None)
+        dates = in_form(texts, form, settings.latest_year or date.today().year + _YEARS_AHEAD)
     except (KeyError, ValueError, re.error):
         return texts
-    if "%y" not in form:
-        return dates
-    latest = settings.latest_year or datetime.date.today().year + _YEARS_AHEAD
-    for centuries in (-1, 1):
-        is_out = (latest - dates.dt.year) // 100 == centuries
-        dates = dates.mask(is_out, dates + pd.DateOffset(years=100 * centuries))
-    return dates
+    return dates if dates.count() == texts.count() else texts

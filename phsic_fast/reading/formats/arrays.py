@@ -1,6 +1,7 @@
-"""Typed arrays: NumPy, AnnData, Matrix Market, the folders of 10x Genomics, Parquet and Feather."""
+"""Typed arrays: NumPy, AnnData, Matrix Market, the folders of 10x Genomics, Parquet and Arrow."""
 
 import warnings
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +12,19 @@ from scipy import io, sparse
 from ...extras import require_extra
 from ...inputs.containers import from_arrow
 from ...inputs.options import suggestion
+from ...notes import doubt
 from ...runtime.limits import require_file_size
 from ..contents import Annotated, Grid
+from ..settings import Settings
 from .opening import damage, read_lines
 
 
-def read_npy(path: str) -> Grid:
+def read_npy(path: str, _: Settings) -> Grid:
     with damage("NumPy"):
         return Grid(pd.DataFrame(np.load(path, mmap_mode="r")).rename(columns=str))
 
 
-def read_h5ad(path: str, layer: str | None) -> Annotated:
+def read_h5ad(path: str, settings: Settings) -> Any:
     anndata = require_extra("anndata", "h5ad", "Reading .h5ad")
     sizes: list[int] = []
     with damage("AnnData"), require_extra("h5py", "h5ad", "Reading .h5ad").File(path) as stored:
@@ -30,17 +33,19 @@ def read_h5ad(path: str, layer: str | None) -> Annotated:
     with damage("AnnData"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* names are not unique")  # the caller says which
         cells = anndata.read_h5ad(path)
-    if layer is not None and layer not in cells.layers:
-        raise ValueError(f"the file has no layer {layer!r}.{suggestion(layer, cells.layers)}")
-    if (matrix := cells.X if layer is None else cells.layers[layer]) is None:
-        raise ValueError("the file has no matrix X")
-    return Annotated(matrix, cells.obs, cells.var, obsm=cells.obsm)
+    if (layer := settings.layer) is not None:
+        if layer not in cells.layers:
+            raise ValueError(f"the file has no layer {layer!r}.{suggestion(layer, cells.layers)}")
+        cells.X = cells.layers[layer]
+    if cells.X is None:
+        raise doubt("the file has no matrix X", layer=None)
+    return cells
 
 
 def read_matrix_market(path: str) -> Annotated:
     matrix = _matrix(path)
     rows, columns = (pd.DataFrame(index=np.arange(n).astype(str)) for n in matrix.shape)
-    return Annotated(matrix, rows, columns)
+    return Annotated(matrix, rows, columns, {})
 
 
 def read_10x(folder: Path) -> Annotated:
@@ -48,10 +53,8 @@ def read_10x(folder: Path) -> Annotated:
         paths = [p for name in names for end in ("", ".gz") for p in folder.glob(f"*{name}{end}")]
         paths = [path for path in paths if not path.name.startswith(".")]
         if len({path.name.removesuffix(".gz") for path in paths}) != 1:
-            raise ValueError(
-                "a folder is read as the output of 10x Genomics, but this one has "
-                f"{'several files' if paths else 'no file'} named {' or '.join(names)}"
-            )
+            held = f"{'several files' if paths else 'no file'} named {' or '.join(names)}"
+            raise ValueError(f"a folder is read as 10x Genomics' output, but this one has {held}")
         return str(paths[0])
 
     matrix = _matrix(find("matrix.mtx")).T
@@ -60,53 +63,60 @@ def read_10x(folder: Path) -> Annotated:
         for path in (find("barcodes.tsv"), find("features.tsv", "genes.tsv"))
     )
     if matrix.shape != (len(barcodes), len(features)):
-        raise ValueError(
-            f"the matrix has {matrix.shape[0]:,} cells and {matrix.shape[1]:,} genes, but the "
-            f"folder names {len(barcodes):,} and {len(features):,}; is a file truncated?"
-        )
-    symbols = pd.Series([fields[:2][-1] for fields in features])
-    ids = pd.Series([fields[0] for fields in features])
-    genes = symbols.mask(symbols.duplicated(), symbols + " " + ids)
-    cells = [fields[0] for fields in barcodes]
-    return Annotated(matrix, pd.DataFrame(index=cells), pd.DataFrame(index=genes))
+        cause = f"the folder names {len(barcodes):,} cells and {len(features):,} genes"
+        raise ValueError(f"{cause} for a matrix of {matrix.shape}; is a file truncated?")
+    about = pd.DataFrame(features).iloc[:, :3]
+    ids, symbols = about[0], about[min(about.shape[1] - 1, 1)]
+    about.index = pd.Index(symbols.mask(symbols.duplicated(), symbols + " " + ids)).rename(None)
+    about = about.rename(columns={0: "gene_ids", 2: "feature_types"}).drop(
+        columns=1, errors="ignore"
+    )
+    return Annotated(matrix, pd.DataFrame(index=[fields[0] for fields in barcodes]), about, {})
 
 
 def _matrix(path: str) -> Any:
     with damage("Matrix Market"):
         rows, columns, entries, *_ = io.mminfo(path)
-    require_file_size(8 * entries + 32 * (rows + columns))  # each has a name
-    with damage("Matrix Market"):
+        require_file_size(8 * entries + 32 * (rows + columns))  # each has a name
         matrix = io.mmread(path)
     return sparse.csr_array(matrix) if sparse.issparse(matrix) else matrix
 
 
-def read_parquet(path: str) -> Grid:
+def read_parquet(path: str, _: Settings) -> Grid:
     parquet = require_extra("pyarrow.parquet", "parquet", "Reading Parquet")
-    with damage("Parquet"):
-        stored = parquet.read_metadata(path)
-        groups = map(stored.row_group, range(stored.num_row_groups))
+    # Nanoseconds would wrap round after the year 2262.
+    with damage("Parquet"), parquet.ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
         chunks = (group.column(at) for group in groups for at in range(group.num_columns))
         # Runs and dictionaries hide in the file what it unpacks to.
-        size = sum(max(8 * chunk.num_values, chunk.total_uncompressed_size) for chunk in chunks)
-    require_file_size(size)
-    with damage("Parquet"):
-        return _grid(parquet.ParquetFile(path).read())
+        require_file_size(sum(max(8 * c.num_values, c.total_uncompressed_size) for c in chunks))
+        return _grid(file.read())
 
 
-def read_feather(path: str) -> Grid:
-    arrow = require_extra("pyarrow", "parquet", "Reading Feather")
-    with damage("Feather"):
-        stored = require_extra("pyarrow.dataset", "parquet", "").dataset(path, format="feather")
-        cells = stored.count_rows() * len(stored.schema)
-    require_file_size(8 * cells)
-    with damage("Feather"):
-        return _grid(arrow.ipc.open_file(path).read_all())
+def read_arrow(path: str, _: Settings) -> Grid:
+    arrow = require_extra("pyarrow", "parquet", "Reading Arrow or Feather")
+    with damage("Arrow"), open(path, "rb") as file:
+        if (start := file.peek(4)[:4]) == b"ARRO":
+            stored = import_module("pyarrow.dataset").dataset(path, format="feather")
+            require_file_size(8 * stored.count_rows() * len(stored.schema))
+        if start in (b"ARRO", b"FEA1"):
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                return _grid(import_module("pyarrow.feather").read_table(path))
+        stream, batches, size = arrow.ipc.open_stream(file), [], 0
+        for batch in stream:  # a stream does not say how long it is
+            require_file_size(size := size + 8 * batch.num_rows * batch.num_columns)
+            batches.append(batch)
+        return _grid(arrow.Table.from_batches(batches, stream.schema))
 
 
 def _grid(table: Any) -> Grid:
-    frame = from_arrow(table).rename(columns=str)
-    grid = Grid(frame, declares_text=True, declares_missing=True)
-    if not isinstance(frame.index, pd.RangeIndex):
-        grid.names_rows, grid.about_rows = True, frame.index.to_frame().rename(columns=str)
-        grid.notes.append("The stored index names the rows.")
+    """A dictionary of numbers or dates is only a way to store them, unless it is declared more."""
+    described = (table.schema.pandas_metadata or {}).get("columns", ())
+    categories = {one["field_name"] for one in described if one["pandas_type"] == "categorical"}
+    for at, field in enumerate(table.schema):
+        is_coded = not getattr(field.type, "ordered", True) and field.name not in categories
+        if is_coded and "string" not in str(field.type.value_type):
+            table = table.set_column(at, field.name, table[at].cast(field.type.value_type))
+    grid = Grid(from_arrow(table).rename(columns=str), is_typed=True)
+    grid.notes += ["The stored index names the rows."] * grid.names_rows
     return grid

@@ -4,6 +4,7 @@ import re
 
 import pandas as pd
 
+from ...notes import Note, Option
 from ..contents import Grid
 from ..settings import Settings
 from ..text.parse import parse
@@ -12,12 +13,13 @@ from ..text.rows import Row, require_width, split
 _COUNTS_HEADER = "Geneid\tChr\tStart\tEnd\tStrand\tLength\t"
 
 
-def read_expression(lines: list[str], suffix: str, settings: Settings) -> Grid | None:
+def read_expression(lines: list[str], start: str, suffix: str, settings: Settings) -> Grid | None:
     """Return None if the lines are in none of these formats."""
-    start = "".join(line[:100] for line in lines[:2]).lstrip('"')
-    if suffix == ".gct" or re.match(r'#1\.[23][\s"]+\d+\t\d', start):
+    if suffix == ".gct" or re.match(r'"?#1\.[23][\s"]+\d+\t\d', start):
+        if "#1.3" in start[:5]:  # cmapPy's marks for a missing value
+            lines = [re.sub(r"\t(-666(\.0*)?|na)(?![^\t\n])", "\tNA", line) for line in lines]
         grid = _read_gct(list(split(lines, "\t")), settings)
-    elif start.startswith("!Series_"):
+    elif start.lstrip('"').startswith("!Series_"):
         grid = _read_series(lines, settings)
     elif any(line.startswith(_COUNTS_HEADER) for line in lines[:2]):
         header, *rows = split(lines[lines[0].startswith("#") :], "\t", lines[0].startswith("#"))
@@ -25,7 +27,8 @@ def read_expression(lines: list[str], suffix: str, settings: Settings) -> Grid |
     else:
         return None
     if not settings.transpose:
-        grid.notes.append("Each row is a gene; --transpose makes the genes the variables.")
+        template = "Each row is a gene; {} makes the genes the variables."
+        grid.notes.append(Note("layout", template, Option("transpose", True)))
     return grid
 
 
@@ -38,10 +41,8 @@ def _read_gct(rows: list[Row], settings: Settings) -> Grid:
     header, notes, body = rows[2], rows[3 : 3 + about_samples], rows[3 + about_samples :]
     shape = len(body), header.reach - 1 - about_genes
     if shape != (genes, samples):
-        raise ValueError(
-            f"line 2 promises {genes:,} genes and {samples:,} samples, but the file has "
-            f"{shape[0]:,} and {shape[1]:,}; is it truncated?"
-        )
+        cause = f"line 2 promises {genes:,} genes and {samples:,} samples"
+        raise ValueError(f"{cause}, but there are {shape[0]:,} and {shape[1]:,}; is it truncated?")
     grid = _grid(header, body, about_genes, settings)
     cells = (row.cells(header.reach) for row in notes)
     about = {fields[0]: fields[1 + about_genes :] for fields in cells}
@@ -58,15 +59,20 @@ def _read_series(lines: list[str], settings: Settings) -> Grid:
         raise ValueError("the series matrix holds no values; see the series' supplementary files")
     grid = _grid(table[0], table[1:], 0, settings)
     samples = grid.frame.columns
-    about: dict[str, dict[str, str]] = {}
+    fields: dict[str, dict[str, str]] = {}
+    traits: dict[str, dict[str, str]] = {}  # the submitter's own, whose names win
     for row in split([line for line in lines[: marks[0]] if line.startswith("!Sample_")], "\t"):
         field, *cells = row.cells()
         for name, cell in zip(samples, cells, strict=False):
             key, colon, value = cell.partition(": ")
-            if not (colon and "characteristics" in field):
-                key, value = field.removeprefix("!Sample_"), cell
-            about.setdefault(key, {}).setdefault(name, value)
-    grid.about_columns = pd.DataFrame(about, samples, dtype=object)
+            if colon and "characteristics" in field:
+                traits.setdefault(key, {}).setdefault(name, value)
+            else:
+                fields.setdefault(field.removeprefix("!Sample_"), {}).setdefault(name, cell)
+    # As categories, the dates of submission put the samples in no time order.
+    batches = pd.DataFrame(fields, samples).astype("category")
+    batches = batches.loc[:, (batches.nunique() > 1) & ~batches.columns.isin(traits)]
+    grid.about_columns = pd.concat([pd.DataFrame(traits, samples, dtype=object), batches], axis=1)
     return grid
 
 
@@ -75,7 +81,8 @@ def _grid(header: Row, rows: list[Row], annotations: int, settings: Settings) ->
     if not rows:
         raise ValueError("the file has a header but no rows")
     require_width(rows, header.reach)
-    frame = parse(header.cells(), rows, settings)
-    frame.index = pd.Index([row.cells(1)[0] for row in rows], name=frame.columns[0])
-    about, values = frame.iloc[:, : 1 + annotations], frame.iloc[:, 1 + annotations :]
-    return Grid(values, names_rows=True, lines=[row.line for row in rows], about_rows=about)
+    grid = parse(header.cells(), rows, settings)
+    names = pd.Index([row.cells(1)[0] for row in rows], name=grid.frame.columns[0])
+    about = [column for _, column in grid.frame.iloc[:, 1 : 1 + annotations].items()]
+    grid.frame = grid.frame.iloc[:, 1 + annotations :].set_index([names, *about])
+    return grid

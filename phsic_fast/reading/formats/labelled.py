@@ -1,54 +1,100 @@
-"""Files that declare their categories: SPSS, Stata and SAS."""
+"""Files that declare their categories and their dates: SPSS, Stata and SAS."""
 
+import re
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ...extras import require_extra
+from ...notes import Note, Option
 from ...runtime.limits import require_file_size
-from ..contents import Diagnostics, Grid
+from ..cells import as_text
+from ..contents import Grid
+from ..settings import Settings, mentioned
 from .opening import damage
 
 PACKAGES = {
-    ".sav": ("SPSS", "read_sav"),
-    ".zsav": ("SPSS", "read_sav"),
+    **dict.fromkeys((".sav", ".zsav"), ("SPSS", "read_sav")),
     ".por": ("SPSS", "read_por"),
     ".dta": ("Stata", "read_dta"),
     ".sas7bdat": ("SAS", "read_sas7bdat"),
     ".xpt": ("SAS", "read_xport"),
 }
+_SECOND, _MONTH = np.timedelta64(10**6, "us"), np.timedelta64(1, "M")
+_DAY, _1960, _NO_DATE = 86400 * _SECOND, np.datetime64("1960-01"), 0 * _SECOND
+# Each display format of times, with what it counts from and in. pyreadstat knows only some.
+_TIMES: dict[str, dict[str, tuple[Any, Any]]] = {
+    "Stata": {
+        "t[cC][Hh][^DdNnYy]*": (_NO_DATE, _SECOND // 1000),
+        "t[cC].*": (_1960, _SECOND // 1000),
+        "t?d.*": (_1960, _DAY),
+        "tw.*": (_1960, None),
+        **{f"t{unit}.*": (_1960, k * _MONTH) for unit, k in {"m": 1, "q": 3, "h": 6}.items()},
+        "ty.*": (np.datetime64("0000-01"), 12 * _MONTH),
+    },
+    "SPSS": {
+        "[AEJS]?DATE|DATETIME|YMDHMS|(Q|MO|WK)YR": (np.datetime64("1582-10-14"), _SECOND),
+        "[DM]?TIME": (_NO_DATE, _SECOND),
+    },
+    "SAS": {
+        "TIME(AMPM)?|TOD|HHMM|HOUR|MMSS|(E|B|IS)8601(TM|TZ|LZ)|NLTIM(E|AP)": (_NO_DATE, _SECOND),
+        "DATETIME|(DATE|MDY)AMPM|DT(DATE|MONYY|WKDATX|YEAR|YYQC)|(E|B|IS)8601D[TNZX]"
+        "|NLDATM[A-Z]*|EURDFDT": (_1960, _SECOND),
+        "DATE|DAY|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|YYMON|MON(YY|TH|NAME)|QTRR?|YEAR"
+        "|(WEEK|WORD)DAT[EX]|WEEK(DAY|[UVW])|JUL(IAN|DAY)|DOWNAME|(E|B|IS)8601DA|NLDATE[A-Z]*"
+        "|EURDF[A-Z]+": (_1960, _DAY),
+    },
+}
+_PARTLY = "only some values have labels, so all count as they are stored (see {})"
 
 
-def read_package(path: str) -> Grid:
+def read_package(path: str, settings: Settings) -> Grid:
     file = Path(path)
     name, function = PACKAGES[file.suffix.lower()]
     library = require_extra("pyreadstat", "stats", f"Reading {name}")
     read = getattr(library, function)
     with damage(name):
         promised = read(path, metadataonly=True)[1]
-    require_file_size(8 * max(promised.number_rows or 0, 0) * promised.number_columns)
-    with damage(name):
-        frame, about = read(path)
+        rows = max(promised.number_rows or 0, 0)
+        require_file_size(8 * rows * promised.number_columns)
+        frame, about = read(path, disable_datetime_conversion=True)
+        # A transport file has no count of rows, but is made of whole records.
+        if len(frame) < rows or (function == "read_xport" and file.stat().st_size % 80):
+            raise ValueError("it ends too soon")
         labels = about.variable_value_labels
         catalogues = (file.with_suffix(".sas7bcat"), file.with_name("formats.sas7bcat"))
         if name == "SAS" and (catalogue := next(filter(Path.is_file, catalogues), None)):
             formats = library.read_sas7bcat(str(catalogue))[1].value_labels
             labels = {c: formats[f] for c, f in about.variable_to_label.items() if f in formats}
-    # A transport file has no count of rows, but is made of whole records.
-    is_cut = function == "read_xport" and file.stat().st_size % 80
-    if is_cut or len(frame) < (promised.number_rows or 0):
-        raise ValueError(f"the {name} file is truncated")
 
-    diagnostics = Diagnostics()
+    grid, numeric = Grid(frame, is_typed=True), mentioned(settings.numeric)
     for column, label_of in labels.items():
         codes = sorted(frame[column].replace("", None).dropna().unique())
+        codes = [
+            code for code in codes if {code, label_of.get(code)}.isdisjoint(settings.missing_codes)
+        ]
         labelled = {code: label_of[code] for code in codes if code in label_of}
-        if len(labelled) == len(codes):
+        frame[column] = frame[column].where(frame[column].isin(codes))
+        if labelled and len(labelled) == len(codes) and column not in numeric:
             texts, places = list(labelled.values()), pd.Index(codes).get_indexer(frame[column])
             levels = pd.Index(texts if len(set(texts)) == len(texts) else codes)
             is_ordered = about.variable_measure.get(column) == "ordinal"
             frame[column] = pd.Categorical.from_codes(places, levels, ordered=is_ordered)
-        elif labelled:
-            what = "only some values have labels, so all count as they are stored (see --na)"
-            diagnostics.add(what, column, (f"{code}: {text}" for code, text in labelled.items()))
-    return Grid(frame, declares_text=True, declares_missing=True, notes=diagnostics.lines())
+        elif labelled and column not in numeric:
+            examples = [f"{as_text(code)}: {text}" for code, text in labelled.items()]
+            grid.changes.setdefault(Note("cells", _PARTLY, Option("na")), {})[column] = examples
+    for column, shown in about.original_variable_types.items():
+        for form, (origin, step) in _TIMES[name].items():
+            is_time = re.fullmatch(rf"%?-?({form})[\d.]*", shown or "")
+            if is_time and pd.api.types.is_numeric_dtype(frame[column]):
+                frame[column] = _times(frame[column].to_numpy(float), origin, step)
+    return grid
+
+
+def _times(counts: Any, origin: Any, step: Any) -> Any:
+    """With no step, count Stata's weeks, of which each year has 52."""
+    if step is None:
+        return origin + counts // 52 * 12 * _MONTH + _NO_DATE + counts % 52 * 7 * _DAY
+    return origin + counts * step + _NO_DATE  # which makes the unit microseconds

@@ -4,69 +4,42 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from ...notes import doubt
 from ...runtime.limits import require_file_size
 
-_SAVE_AS = "which cannot be read; save the table as CSV or Parquet"
-_UNPACK = "which cannot be read; unpack it first"
-_RENAME = "so its name must end in {}".format
-# How each starts, what it is, and what to do.
-_KNOWN: list[tuple[bytes | tuple[bytes, ...], str, str]] = [
-    (b"PK\x03\x04", "a ZIP archive", "which cannot be read; unpack it, or name a workbook .xlsx"),
-    (b"7z\xbc\xaf", "a 7-Zip archive", _UNPACK),
-    (b"Rar!\x1a", "a RAR archive", _UNPACK),
-    (b"\x28\xb5\x2f\xfd", "compressed with Zstandard", _UNPACK),
-    (b"\x04\x22\x4d\x18", "compressed with LZ4", _UNPACK),
-    (b"\x89HDF", "HDF5", "which is read only as AnnData, named .h5ad"),
-    ((b"X\n\0\0\0", b"RDX2\n", b"RDX3\n"), "an R data file", _SAVE_AS),
-    (b"MATLAB ", "a MATLAB file", _SAVE_AS),
-    (b"SQLite format", "an SQLite database", _SAVE_AS),
-    (b"\0\x01\0\0Standard ", "an Access database", _SAVE_AS),
-    ((b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"), "a Python pickle", _SAVE_AS),
-    ((b"CDF\x01", b"CDF\x02"), "netCDF", _SAVE_AS),
-    (b"Obj\x01", "Avro", _SAVE_AS),
-    ((b"ORC\n", b"ORC\x11"), "ORC", _SAVE_AS),
-    ((b"BAM\x01", b"BCF\x02"), "BAM or BCF", _SAVE_AS),
-    ((b"FCS2.", b"FCS3."), "FCS", _SAVE_AS),
-    (b"SIMPLE  =", "FITS", _SAVE_AS),
-    (b"%PDF", "a PDF document", _SAVE_AS),
-    ((b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"II*\0", b"MM\0*"), "an image", _SAVE_AS),
-    ((b"<!DOCTYPE", b"<!doctype", b"<html", b"<?xml"), "HTML or XML", _SAVE_AS),
-    ((b'{"', b"[{", b"[\n", b"{\n"), "JSON", _SAVE_AS),
-    (b"\xd0\xcf\x11\xe0", "an old Office document", "which is read only as a workbook, named .xls"),
-    (b"\x1f\x8b", "compressed with gzip", _RENAME(".gz")),
-    (b"BZh91AY", "compressed with bzip2", _RENAME(".bz2")),
-    (b"\xfd7zXZ", "compressed with xz", _RENAME(".xz")),
-    (b"PAR1\x15", "Parquet", _RENAME(".parquet")),
-    (b"ARROW1", "Feather", _RENAME(".feather")),
-    (b"\x93NUMPY", "a NumPy array", _RENAME(".npy")),
-    ((b"$FL2", b"$FL3"), "an SPSS file", _RENAME(".sav")),
-    (b"<stata_dta>", "a Stata file", _RENAME(".dta")),
-    (bytes(12) + b"\xc2\xea\x81\x60", "a SAS file", _RENAME(".sas7bdat")),
-    (b"%%MatrixMarket", "Matrix Market", _RENAME(".mtx")),
-]
-_COMPRESSED_INSIDE = dict.fromkeys((".rds", ".rda", ".rdata"), b"RDX3\n") | {".bam": b"BAM\x01"}
-COMPRESSED: dict[str, tuple[str, Any]] = {
-    ".gz": ("gzip", gzip.open),
-    ".bz2": ("bzip2", bz2.open),
-    ".xz": ("xz", lzma.open),
+_SAVE_AS = ", which cannot be read; save the table as CSV or Parquet"
+_RENAME = ", so its name must end in "
+_NO_TEXT = {  # by how the file starts
+    rb"PK\x03\x04": "a ZIP archive; unpack it, or name a workbook .xlsx",
+    rb'7z\xbc\xaf|Rar!\x1a|\(\xb5/\xfd|\x04"M\x18|.{257}ustar': "an archive; unpack it first",
+    rb"\x89HDF": "HDF5, which is read only as AnnData, named .h5ad",
+    rb"\xd0\xcf\x11\xe0": "an old Office document, which is read only as a workbook, named .xls",
+    rb"X\n\0\0\0|RDX[23]\n": f"an R data file{_SAVE_AS}",
+    rb"MATLAB |CDF[\x01\x02]|SIMPLE  =": f"MATLAB, netCDF or FITS{_SAVE_AS}",
+    rb"SQLite format|\0\x01\0\0Standard ": f"an SQLite or Access database{_SAVE_AS}",
+    rb"\x80[\x02-\x05]": f"a Python pickle{_SAVE_AS}",
+    rb"Obj\x01|ORC[\n\x11]": f"Avro or ORC{_SAVE_AS}",
+    rb"BAM\x01|BCF\x02|FCS[23]\.": f"BAM, BCF or FCS{_SAVE_AS}",
+    rb"%PDF|\x89PNG|\xff\xd8\xff|GIF8|II\*\0|MM\0\*": f"a PDF or an image{_SAVE_AS}",
+    rb"(?i)<!doctype|<html|<\?xml": f"HTML or XML{_SAVE_AS}",
+    rb"\x1f\x8b": f"compressed with gzip{_RENAME}.gz",
+    rb"BZh91AY|\xfd7zXZ": f"compressed with bzip2 or xz{_RENAME}.bz2 or .xz",
+    rb"PAR1\x15": f"Parquet{_RENAME}.parquet",
+    rb"ARROW1|FEA1\0|\xff{4}": f"Arrow or Feather{_RENAME}.arrow",
+    rb"\x93NUMPY": f"a NumPy array{_RENAME}.npy",
+    rb"\$FL[23]|<stata_dta>|\0{12}\xc2\xea": f"SPSS, Stata or SAS{_RENAME}.sav, .dta or .sas7bdat",
+    rb"%%MatrixMarket": f"Matrix Market{_RENAME}.mtx",
 }
+_COMPRESSED_INSIDE = dict.fromkeys((".rds", ".rda", ".rdata"), b"RDX3\n") | {".bam": b"BAM\x01"}
+COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _CHUNK = 1 << 21  # characters
-
-
-def _require_text(start: bytes, suffix: str) -> None:
-    """Refuse a known format that is no table of text, given how the file starts."""
-    start = _COMPRESSED_INSIDE.get(suffix, start)
-    if start[257:262] == b"ustar":
-        raise ValueError(f"the file is a tar archive, {_UNPACK}")
-    for magic, kind, remedy in _KNOWN:
-        if start.startswith(magic):
-            raise ValueError(f"the file is {kind}, {remedy}")
 
 
 @contextmanager
@@ -76,41 +49,32 @@ def damage(format_name: str) -> Iterator[None]:
     except (MemoryError, PermissionError):
         raise
     except Exception as error:  # each reader has errors of its own
-        raise ValueError(
-            f"the file is truncated, damaged or not a table in the {format_name} format "
-            f"({str(error)[:200]})"
-        ) from None
+        if getattr(next(iter(error.args), None), "code", None) == "refusal":
+            raise
+        cause = f"the file is truncated, damaged or not a table in the {format_name} format"
+        raise ValueError(f"{cause} ({str(error)[:200]})") from None
 
 
 def read_lines(path: str, encoding: str) -> list[str]:
     """The path "-" is standard input."""
-    suffix = Path(path).suffix.lower()
-    name, opener = COMPRESSED.get(suffix, ("text", open))
-    lines: list[str] = []
-    size, rest = 0, ""
-    with opener(sys.stdin.fileno() if path == "-" else path, "rb") as stream:
-        with damage(name):
-            start = stream.peek(512)
-        _require_text(start, suffix)
+    suffix, lines, size, rest = Path(path).suffix.lower(), list[str](), 0, ""
+    with COMPRESSED.get(suffix, open)(sys.stdin.fileno() if path == "-" else path, "rb") as stream:
+        with damage(suffix):
+            start = _COMPRESSED_INSIDE.get(suffix, stream.peek(512))
+        for kind in (kind for magic, kind in _NO_TEXT.items() if re.match(magic, start, re.DOTALL)):
+            raise ValueError(f"the file is {kind}")
         text = io.TextIOWrapper(stream, encoding)
-        while chunk := _read(text, max(_CHUNK, len(rest)), name, encoding):
-            size += len(chunk)
-            require_file_size(size)
+        while chunk := _read(text, max(_CHUNK, len(rest)), suffix):
+            require_file_size(size := size + len(chunk))
             *whole, rest = (rest + chunk).split("\n")
             lines += [line + "\n" for line in whole]
     lines += [rest] * bool(rest)
     return [lines[0].removeprefix("\ufeff"), *lines[1:]] if lines else []
 
 
-def _read(text: io.TextIOWrapper, count: int, name: str, encoding: str) -> str:
-    with damage(name):
-        try:
-            chunk = text.read(count)
-        except UnicodeError:
-            chunk = "\0"
-    if "\0" in chunk:
-        raise ValueError(
-            f"the file is binary, or its text is not {encoding}. If it is text, pass --encoding, "
-            "such as --encoding utf-16 or --encoding cp1252."
-        )
-    return chunk
+def _read(text: io.TextIOWrapper, count: int, suffix: str) -> str:
+    with damage(suffix), suppress(UnicodeError):
+        if "\0" not in (chunk := text.read(count)):
+            return chunk
+    cause = f"the file is binary, or its text is not {text.encoding}"
+    raise doubt(cause, encoding=("cp1252", "utf-16"))

@@ -11,15 +11,15 @@ import pandas as pd
 
 from ...extras import require_extra
 from ...inputs.options import suggestion
+from ...notes import doubt
 from ...runtime.limits import require_file_size
+from ..cells import as_text, is_value
 from ..contents import Grid
 from ..settings import Settings
 from ..text.layout import find_table
 from ..text.rows import split
-from ..values.cells import as_text, is_value
 from .opening import damage
 
-SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
 _AS_TEXT = "\u200b"  # before a text cell that would pass for a number
 
@@ -39,7 +39,7 @@ def read_sheet(path: str, settings: Settings) -> Grid:
     values = [[None if c == "" else c for c in cells[row.line - 1][: len(names)]] for row in body]
     frame = pd.DataFrame(values, dtype=object).infer_objects()
     frame.columns = pd.Index([name.replace(_AS_TEXT, "") for name in names])
-    return Grid(frame, lines=[row.line for row in body], declares_text=is_typed, notes=notes)
+    return Grid(frame, [row.line for row in body], notes=notes)
 
 
 def _shown(cell: Any, is_typed: bool) -> str:
@@ -55,8 +55,7 @@ def _cells(path: str, sheet: str | None) -> list[list[Any]]:
     calamine = require_extra("python_calamine", "excel", "Reading Excel")
     if zipfile.is_zipfile(path):
         with damage("Excel"), zipfile.ZipFile(path) as archive:
-            size = sum(_unpacked_size(archive, member) for member in archive.infolist())
-        require_file_size(size)
+            require_file_size(sum(_unpacked_size(archive, one) for one in archive.infolist()))
     with damage("Excel"), calamine.CalamineWorkbook.from_path(path) as book:
         worksheet = calamine.SheetTypeEnum.WorkSheet
         names = [tab.name for tab in book.sheets_metadata if tab.typ == worksheet]
@@ -67,7 +66,7 @@ def _cells(path: str, sheet: str | None) -> list[list[Any]]:
         raise ValueError(f"the workbook has no sheet {sheet!r}.{suggestion(sheet, names)}")
     filled = [name for name, tab in sheets.items() if tab.height]
     if len(filled) > 1:
-        raise ValueError(f"the workbook has the sheets {filled}; choose one with --sheet")
+        raise doubt(f"the workbook has the sheets {filled}", sheet=None)
     if not filled:
         return []
     with damage("Excel"):

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..values.cells import UNIT, is_void, kind_of, parts_of_number
+from ..cells import UNIT, is_void, kind_of, parts_of_number
 
 Verdict = Literal["names", "data", "doubt", "no sign"]
 _BRACKETED = re.compile(r"[(\[].*[)\]]")

@@ -5,8 +5,9 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+from ...notes import doubt
+from ..cells import is_value, is_void
 from ..settings import MISSING_MARKS, Settings
-from ..values.cells import is_value, is_void
 from .header import Body, shape
 from .rows import COMMENT, SURE_COMMENT, Row, require_width, sample
 
@@ -14,6 +15,7 @@ _JUDGED_COLUMNS = 100
 _TOTAL = re.compile(
     r"(?i)((grand|overall) )?(tota+l[se]?|sum(me)?|gesamt|average|avg|mean|median)( \(.*\))?[.:]?"
 )
+_WIDTHS = re.compile(r"(?i)\d*[sdn](\t\d*[sdn])+\s*")  # the row under the names in USGS's RDB
 _STATISTIC = re.compile(r"(?i)(min|max)(imum)?|n|count|s\.?[de]m?\.?|st(d|andard)?\.? ?(dev\w*)?")
 
 
@@ -31,6 +33,8 @@ def find_table(rows: list[Row], settings: Settings) -> tuple[list[str], list[Row
     usual = Counter(row.width for row in plain[len(plain) // 3 :]).most_common(1)[0][0]
     width = max(row.reach for row in plain if row.width == usual)
     plain = [row for row in rows if not SURE_COMMENT.match(row.text)] or rows
+    if [bool(_WIDTHS.fullmatch(row.text)) for row in plain[:3]] == [False, True, False]:
+        plain = [row for row in plain if not _WIDTHS.fullmatch(row.text)]
 
     head = _find_head(rows, [row for row in plain if row.fits(width)], width, settings)
     # Files that were joined end to end repeat their header.
@@ -88,9 +92,7 @@ def _find_head(rows: list[Row], fitting: list[Row], width: int, settings: Settin
         require_width([row for row in lines if _may_be_table(row, width)], width)
     is_header = settings.header or (settings.header is None and settings.header_rows)
     if settings.header is None and not is_header and verdict == "doubt":
-        raise ValueError(
-            f"line {first.line} could be the header or a row of data; pass --header or --no-header"
-        )
+        raise doubt(f"line {first.line} could be the header or a row of data", header=(True, False))
     if settings.header is False or (not is_header and verdict == "data"):
         return _Head(list(map(str, range(width))), [], first.line)
 
@@ -105,11 +107,9 @@ def _find_head(rows: list[Row], fitting: list[Row], width: int, settings: Settin
     head = fitting[top : top + count]
     cells = [row.cells(width) for row in head]
     if count > (settings.header_rows or 1 + below(top + count - 1).holds_units(cells[-1])):
-        raise ValueError(
-            f"line {head[1].line} has {max(cells[1], key=len)[:40]!r} and could be more of the "
-            f"header; pass --header-rows {count} if it is, and otherwise --header-rows 1, or --na "
-            "with the word that marks a missing value"
-        )
+        word = max(cells[1], key=len)[:40]
+        cause = f"line {head[1].line} has {word!r} and could be more of the header, or data"
+        raise doubt(cause, header_rows=(count, 1), na=word)
     names = cells[0]
     if len(set(names)) < width:
         names = [" ".join(filter(None, parts)) for parts in zip(*cells, strict=True)]

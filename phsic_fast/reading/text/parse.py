@@ -1,40 +1,35 @@
 """Parse rows with pandas: plain numbers at its full speed, and all else as the text that it is."""
 
-import io
+import itertools
 import re
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
+from ..cells import CHOICES, GROUPED, LEADING_ZERO, PLAIN, readings_shown
+from ..contents import Grid
 from ..settings import Settings, mentioned
-from ..values.numbers import CHOICES, GROUPED, LEADING_ZERO, PLAIN
 from .rows import Row, sample
 
 _EXACT_CHARACTERS = 20_000_000  # past which the last bit of each number is not worth the time
 
 
-class _Stream(io.RawIOBase):
-    """Hands rows to the parser without joining them, which would copy the whole file."""
+class _Stream:
+    """Hands rows to the parser in batches. To join them all would copy the whole file."""
 
     def __init__(self, rows: list[Row]) -> None:
-        step = max(2**18 // len(rows[0].text), 1)
-        batches = (rows[start : start + step] for start in range(0, len(rows), step))
-        self._texts = ("".join([row.text for row in batch]).encode() for batch in batches)
-        self._current = io.BytesIO()
+        self._texts, self._step = (row.text for row in rows), max(2**18 // len(rows[0].text), 1)
 
-    def readable(self) -> bool:
-        return True
+    def __iter__(self) -> Iterator[str]:
+        return self._texts
 
-    def readinto(self, buffer: Any) -> int:
-        if count := self._current.readinto(buffer):
-            return count
-        self._current = io.BytesIO(next(self._texts, b""))
-        return self._current.readinto(buffer)
+    def read(self, _: int) -> str:
+        return "".join(itertools.islice(self._texts, self._step))
 
 
-def parse(names: list[str], rows: list[Row], settings: Settings) -> pd.DataFrame:
+def parse(names: list[str], rows: list[Row], settings: Settings) -> Grid:
     """A sample suggests each column's decimal mark; a column that belies it is parsed again."""
     width, marks, declared = len(names), settings.missing_marks, mentioned(settings.categorical)
     samples = [set(column) - marks for column in zip(*sample(rows, width), strict=True)]
@@ -42,14 +37,15 @@ def parse(names: list[str], rows: list[Row], settings: Settings) -> pd.DataFrame
     # Transposed, a variable's 2.563 and its 954 may lie in different columns.
     alike = [cells for cells in samples[1:] if settings.transpose and _all(GROUPED["."], cells)]
     has_bare = any(cell.isdigit() and cell != "0" for cells in alike for cell in cells)
+    has_commas = any("," in readings_shown(cells) for cells in samples if "," in "".join(cells))
     for at, cells in enumerate(samples):
-        is_open = has_bare and _all(GROUPED["."], cells) and "." in "".join(cells)
+        is_open = (has_bare or has_commas) and _all(GROUPED["."], cells) and "." in "".join(cells)
         groups[None if names[at] in declared or is_open else _mark(cells, settings)].append(at)
 
     def read(places: Collection[int], texts: Collection[int], mark: str = ".") -> pd.DataFrame:
         is_exact = sum(len(row.text) for row in rows) < _EXACT_CHARACTERS or len(places) < width / 8
         return pd.read_csv(
-            io.BufferedReader(_Stream(rows)),
+            cast(Any, _Stream(rows)),
             sep=rows[0].sep,
             header=None,
             usecols=list(places),
@@ -71,7 +67,7 @@ def parse(names: list[str], rows: list[Row], settings: Settings) -> pd.DataFrame
         parts = [frame.drop(columns=again), read(again, again)]
         frame = pd.concat(parts, axis=1).sort_index(axis=1)
     frame.columns = pd.Index(names)
-    return frame
+    return Grid(frame, [row.line for row in rows], samples=samples)
 
 
 def _all(pattern: re.Pattern[str], cells: set[str]) -> bool:

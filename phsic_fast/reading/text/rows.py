@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..values.cells import bare, is_value
+from ...notes import doubt
+from ..cells import bare, is_value
 
 COMMENT = re.compile(r"[#!^](?!N/A|[A-Z/0]+[!?])")
 SURE_COMMENT = re.compile(r"[#!]+\s")  # unlike a first cell such as #ff0000
@@ -51,9 +52,8 @@ def split(lines: list[str], sep: str, skipped: int = 0) -> Iterator[Row]:
             except csv.Error:
                 fields = []
             if not fields or at + reader.line_num > len(lines):
-                raise ValueError(
-                    f"a quote on line {skipped + at + 1} is never closed; is the file truncated?"
-                )
+                cause = f"a quote on line {skipped + at + 1} is never closed"
+                raise ValueError(f"{cause}; is the file truncated?")
             taken, width = reader.line_num, len(fields)
             while fields and not fields[-1].strip(_BLANK):
                 fields.pop()
@@ -88,10 +88,8 @@ def sample(rows: list[Row], count: int) -> list[list[str]]:
 def require_width(rows: list[Row], width: int) -> None:
     for row in rows:
         if not row.fits(width):
-            raise ValueError(
-                f"line {row.line} has {row.width} field(s) where the table has {width}; the file "
-                "may be truncated, or need --sep or --skip"
-            )
+            cause = f"line {row.line} has {row.width} field(s) where the table has {width}"
+            raise doubt(f"{cause}, so the file may be truncated", sep=None, skip=None)
 
 
 class _Evidence(NamedTuple):
@@ -116,7 +114,7 @@ def choose_separator(lines: list[str]) -> str:
         return " "
     tied = [other for fit, other in fits[1:] if fit == best]
     if tied := tied or [" "] * (spaces == best and sep in ";|"):
-        raise ValueError(f"both {sep!r} and {tied[0]!r} could be the separator; pass --sep")
+        raise doubt(f"both {sep!r} and {tied[0]!r} could be the separator", sep=None)
     return sep
 
 

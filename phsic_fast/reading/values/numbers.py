@@ -5,15 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from .cells import DIGITS, Tally, is_measure, parts_of_number
+from ...notes import Note, Option
+from ..cells import CHOICES, DIGITS, GROUPED, LEADING_ZERO, PLAIN, is_measure, parts_of_number
+from .tally import Tally
 
-LEADING_ZERO = re.compile(r"0\d+")
-PLAIN = {
-    mark: re.compile(rf"[-+]?(?:[0-9]+\{mark}?[0-9]*|\{mark}[0-9]+)(?:[eE][-+]?[0-9]+)?")
-    for mark in ".,"
-}
-GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})*|0") for mark in ".,"}
-CHOICES = re.compile(r"1?[1-9](,1?[1-9])?")
+_CODES = Note("cells", "codes with leading zeros are labels ({} reads numbers)", Option("numeric"))
 
 
 def fits(cells: Tally) -> list[bool]:
@@ -30,15 +26,13 @@ def read(cells: Tally) -> Any:
     """Return the numbers, or None if they are labels."""
     texts, is_forced = cells.texts, cells.name in cells.settings.numeric
     if not is_forced and any(map(LEADING_ZERO.fullmatch, texts)):
-        return cells.note("codes with leading zeros are labels (--numeric reads numbers)")
+        return cells.note(_CODES)
     if not is_forced and cells.settings.decimal != "," and _may_be_choices(texts):
-        if cells.settings.decimal:
+        if cells.settings.decimal or cells.settled(".", ",") == ".":
             return cells.note("lists of choices are labels")
-        raise cells.doubt(
-            next(text for text in texts if "," in text),
-            "could be a list of choices or have a decimal comma; pass "
-            f"--categorical {cells.name!r}, or --numeric {cells.name!r}",
-        )
+        first = next(text for text in texts if "," in text)
+        cause = "could be a list of choices or have a decimal comma"
+        raise cells.doubt(first, cause, categorical=cells.name, numeric=cells.name)
     if all(map(PLAIN["."].fullmatch, texts)) and not all(map(GROUPED["."].fullmatch, texts)):
         return _exact(cells.values)
 
@@ -46,12 +40,11 @@ def read(cells: Tally) -> Any:
     units = {_unit(number): text for text, number in numbers.items() if text != "0"}
     if len(units) > 1:
         a, b, *_ = units.values()
-        raise ValueError(
-            f"column {cells.name!r} mixes the units, as in {a!r} and {b!r} ({cells.place(b)}); "
-            f"correct it, or pass --categorical {cells.name!r}"
-        )
+        raise cells.doubt(b, f"mixes the units, beside {a!r}", categorical=cells.name)
     if any(units):
         cells.note("the numbers are read without their unit", *units)
+    if spread := [text for text, number in numbers.items() if number[0] != text]:
+        cells.note("the numbers are read without their error or interval", spread[0])
     mark = _decimal_mark(numbers, cells)
     return _exact([_plain(numbers[v], mark) if v in numbers else v for v in cells.values])
 
@@ -78,10 +71,8 @@ def _decimal_mark(numbers: dict[str, re.Match[str]], cells: Tally) -> str:
     }
     marks = [mark for mark, text in unfit.items() if text is None]
     if not marks:
-        raise ValueError(
-            f"column {cells.name!r} mixes decimal marks, as in {unfit[',']!r} and {unfit['.']!r}; "
-            f"correct it, or pass --categorical {cells.name!r}"
-        )
+        cause = f"mixes decimal marks, beside {unfit[',']!r}"
+        raise cells.doubt(unfit["."], cause, categorical=cells.name)
     marked = [text for text, figures in digits.items() if "." in figures or "," in figures]
     if len(marks) == 1 or not marked:
         return marks[0]
@@ -89,13 +80,15 @@ def _decimal_mark(numbers: dict[str, re.Match[str]], cells: Tally) -> str:
         return cells.settings.decimal
     if "," in marked[0] and numbers[marked[0]]["currency"] in ("$", "£", "¥", "₹"):
         return "."  # no price has three decimals
+    if mark := cells.settled(".", ","):
+        if mark not in marked[0]:
+            cells.note(f"the decimal mark is {mark!r}, as in other columns", marked[0])
+        return mark
     # Where every number has a point, it is the usual one, and the other reading only scales them.
     nonzero = sum(digits.get(value, value) not in ("0", 0) for value in cells.values)
     if "," in marked[0] or len(marked) < nonzero:
-        raise cells.doubt(
-            marked[0],
-            "could have a decimal mark or a thousands separator; pass --decimal . or --decimal ,",
-        )
+        cause = "could have a decimal mark or a thousands separator"
+        raise cells.doubt(marked[0], cause, decimal=(".", ","))
     return "."
 
 
@@ -105,10 +98,9 @@ def _plain(number: re.Match[str], mark: str) -> str:
 
 
 def _exact(values: list[Any]) -> Any:
-    """Integers stay whole where a float would merge them."""
-    floats = list(map(float, values))
-    size = max(map(abs, floats))
-    if size >= 2**53 and all(str(value).lstrip("+-").isdigit() for value in values):
-        integers = pd.Index(list(map(int, values)), dtype=object)
-        return integers.astype("Int64") if size < 2**63 else integers
-    return pd.Index(floats)
+    """Integers stay whole, and beside missing values too where a float would merge them."""
+    if not all(str(value).lstrip("+-").isdecimal() for value in values):
+        return pd.Index(list(map(float, values)))
+    integers = pd.Index(list(map(int, values)), dtype=object)
+    size = max(map(abs, integers))
+    return integers if size >= 2**63 else integers.astype("Int64" if size >= 2**53 else "int64")

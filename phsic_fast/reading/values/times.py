@@ -2,16 +2,21 @@
 
 import datetime
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .cells import DATE, DURATION, MONTH, TIME, Tally
+from ...notes import Note, Option
+from ..cells import COMPACT_DATE, DATE, DURATION, MONTH, TIME, as_text
+from .tally import Tally
 
 _ORDERS = ("dmY", "mdY", "Ymd", "dbY", "bdY", "Ybd", "bY", "mY", "Ym", "dmy", "mdy", "dby", "bdy")
 _TIME_AND_ZONE = rf"(?i)(?:T|at |:)?(?<!\d)({TIME.pattern}(?: ?(?:Z|UTC|GMT))?(?: ?[-+][\d:]+)?)"
 _DOTTED_TIME = re.compile(r"[0-2]\d\.[0-5]\d\.[0-5]\d")
+_FAR_YEAR = r"\b(?:1[4-6]\d\d|2[2-9]\d\d|\d000|\d999|0001)"  # historic, or standing for never
+_COMPACT = Note("cells", "the digits are dates ({} keeps them numbers)", Option("numeric"))
 
 
 def fit_dates(cells: Tally) -> list[bool]:
@@ -20,6 +25,29 @@ def fit_dates(cells: Tally) -> list[bool]:
 
 def fit_durations(cells: Tally) -> list[bool]:
     return [bool(DURATION.fullmatch(str(v)) or TIME.fullmatch(str(v))) for v in cells.values]
+
+
+def in_form(texts: "pd.Series[Any]", form: str, latest_year: int) -> Any:
+    """Parse dates as `strptime` does. One that does not fit is NaT."""
+    dates: Any = _parsed(texts, form).astype("datetime64[us]")
+    unread = texts[dates.isna()].dropna()
+    for at, text in unread[unread.str.contains(_FAR_YEAR)].items():  # beyond pandas' parser
+        with suppress(ValueError):
+            dates[at] = datetime.datetime.strptime(text, form).replace(tzinfo=None)
+    centuries = (latest_year - dates.dt.year) // 100
+    for count in centuries.dropna().unique() if "%y" in form else ():
+        dates[centuries == count] += pd.DateOffset(years=100 * int(count))
+    return dates
+
+
+def read_compact(cells: Tally) -> Any:
+    """Return dates written as 20240128 or 202401, if too many are valid for that to be chance."""
+    width = len(as_text(cells.values[0]))
+    is_compact = (COMPACT_DATE.fullmatch(t) and len(t) == width for t in map(as_text, cells.values))
+    if len(cells.values) <= (12 if width == 6 else 3) or not all(is_compact):
+        return None
+    dates = in_form(pd.Series(list(map(as_text, cells.values))), "%Y%m%d%H%M%S"[: width - 2], 0)
+    return None if dates.hasnans else cells.note(_COMPACT) or pd.Index(dates)
 
 
 def read_dates(cells: Tally) -> Any:
@@ -40,24 +68,25 @@ def read_dates(cells: Tally) -> Any:
         if pd.DataFrame(readings).notna().any(axis=1).mean() < 0.5:
             return None
         best = max(readings.values(), key=lambda dates: dates.count())
-        odd, remedy = texts[best.isna()].iloc[0], f"correct it, or pass --exclude {cells.name!r}"
-        raise cells.doubt(odd, f"is not a date in the form of the others; {remedy}")
+        cause = "is not a date in the form of the others"
+        raise cells.doubt(texts[best.isna()].iloc[0], cause, exclude=cells.name)
     # With slashes or dots, a short year comes first only where that keeps the dates closer.
     spans = {order: dates.max() - dates.min() for order, dates in whole.items()}
     if "-" not in texts[0][:3] and spans.get("ymd", pd.Timedelta(0)) > min(spans.values()):
         del whole["ymd"]
+    if {order[:2] for order in whole} == {"dm", "md"} and (shown := cells.settled("dm", "md")):
+        cells.note(f"the {'day' if shown == 'dm' else 'month'} is first, as in other columns")
+        whole = {order: dates for order, dates in whole.items() if order.startswith(shown)}
     (order, dates), *others = whole.items()
     for other in (other for _, other in others if not other.equals(dates)):
-        options = {"dm": "--dayfirst", "md": "--monthfirst", "ym": "--yearfirst"}
-        choices = " or ".join(options[reading[:2]] for reading in whole)
-        raise cells.doubt(texts[other != dates].iloc[0], f"can be read two ways; pass {choices}")
+        options: dict[str, Any] = {"dayfirst": tuple(o[0] == "d" for o in whole if o != "ymd")}
+        options["yearfirst"] = (True,) * ("ymd" in whole)
+        raise cells.doubt(texts[other != dates].iloc[0], "can be read two ways", **options)
     if "y" in order and not cells.settings.latest_year:
         years = np.unique(dates.dt.year)
         if np.diff(years).max(initial=0) > 2 * (100 - np.ptp(years)):
-            raise cells.doubt(
-                texts[int(dates.argmin())],
-                "could be in either century; pass the last year that can occur as --latest-year",
-            )
+            cause = "could be in either century"
+            raise cells.doubt(texts[int(dates.argmin())], cause, latest_year=None)
     return pd.Index(dates)
 
 
@@ -66,7 +95,7 @@ def _readings(texts: "pd.Series[Any]", cells: Tally) -> dict[str, "pd.Series[Any
     settings = cells.settings
     codes, distinct = pd.factorize(texts.str.extract(_TIME_AND_ZONE)[0].fillna("0:00"))
     clocks = [re.sub("UTC|GMT", "", clock).replace(",", ".") for clock in distinct]
-    times = _times_of_day(clocks).to_numpy()[codes]
+    times = _times_of_day(clocks).to_numpy("m8[us]")[codes]
     days = texts.str.replace(_TIME_AND_ZONE, " ", regex=True)
     zones = days.str.extract(r" ([A-Z]{1,3}T)\b(?<!OCT)(?<!SAT)(?<!SEPT)")[0].dropna().unique()
     if len(zones) == 1:  # several would need their offsets
@@ -80,16 +109,9 @@ def _readings(texts: "pd.Series[Any]", cells: Tally) -> dict[str, "pd.Series[Any
     if settings.dayfirst is not None:
         barred = ("md" if settings.dayfirst else "dm", *(() if settings.yearfirst else ("ym",)))
         orders = [order for order in orders if not order.startswith(barred)]
-    readings = {}
-    for order in orders:
-        dates = _parsed(spaced, " ".join(f"%{field}" for field in order))
-        if "y" in order:
-            latest = settings.latest_year or datetime.date.today().year
-            years = latest - (latest - dates.dt.year) % 100
-            parts = {"year": years, "month": dates.dt.month, "day": dates.dt.day}
-            dates = pd.to_datetime(pd.DataFrame(parts), errors="coerce")
-        readings[order] = pd.Series(dates.to_numpy()[codes] + times)
-    return readings
+    latest = settings.latest_year or datetime.date.today().year
+    readings = {order: in_form(spaced, "%" + " %".join(order), latest) for order in orders}
+    return {order: pd.Series(dates.to_numpy()[codes] + times) for order, dates in readings.items()}
 
 
 def _spaced(day: str) -> str:
@@ -118,7 +140,9 @@ def read_durations(cells: Tally) -> Any:
         ]
         spans = pd.Series(pd.to_timedelta(padded, errors="coerce"))
     if spans.hasnans:
-        raise cells.doubt(cells.values[int(spans.isna().argmax())], "is no valid time; correct it")
+        raise cells.doubt(
+            cells.values[int(spans.isna().argmax())], "is no time", exclude=cells.name
+        )
     return pd.Index(spans)
 
 
@@ -137,7 +161,5 @@ def _short_times_are_minutes(cells: Tally) -> bool:
         return not may_be_hours
     if may_be_hours != (max(short.values()) < 60 and 1 <= min(long.values()) <= 3):
         return not may_be_hours
-    raise cells.doubt(
-        next(iter(short)),
-        "could start with hours or with minutes; pass --short-times hours or --short-times minutes",
-    )
+    cause = "could start with hours or with minutes"
+    raise cells.doubt(next(iter(short)), cause, short_times=("hours", "minutes"))

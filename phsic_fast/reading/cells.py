@@ -1,19 +1,26 @@
-"""A column's distinct cells, and what one cell of text looks like."""
+"""What a cell of text looks like."""
 
 import re
-from collections.abc import Callable
-from itertools import compress
-from typing import Any, Literal, NamedTuple
-
-from ..contents import Diagnostics
-from ..settings import Settings
+from collections.abc import Collection
+from typing import Literal
 
 # A sign, a currency before the digits and a unit after them, as spreadsheets show numbers.
 NUMBER = re.compile(
     r"(?P<sign>[-+−–(]?)(?P<currency>[A-Z]{0,2}[$€£¥₹]|USD|EUR|GBP|CHF|) ?(?P<inner>[-−(]?)"
-    r"(?P<digits>[.,]?\d(?:[\d.,'’\s]*\d)?\.?|(?i:inf(?:inity)?))(?P<exponent>[eE][-+]?\d+|)"
+    r"(?P<digits>[.,]?\d(?:[\d.,'’\s]*\d)?\.?|(?i:inf(?:inity)?\b))(?P<exponent>[eE][-+]?\d+|)"
     r"(?P<space>\s?)(?P<unit>[%‰$€£¥₹°]|°?[^\W\d_]{1,12}[23]?(?:/[^\W\d_]{1,6}[23]?)?|)\)?"
 )
+# What follows a number as its error or its interval: ± 0.4, (8.7-10.3), [95% CI 1 to 2], (12%).
+_SPREAD = re.compile(
+    r"(\s?[^\s\d±+]{0,8})\s?(±|\+/?-)\s?[\d.,]+(e[-+]?\d+)?(?=\1)"
+    r"|(?<=\S)\s?[(\[](?=[^)\]]*\d)(CI|IQR|S[DE]|to|[-−–+±%:=;.,\s\d]){1,60}[)\]]$"
+)
+PLAIN = {
+    mark: re.compile(rf"[-+]?(?:[0-9]++\{mark}?[0-9]*|\{mark}[0-9]+)(?:[eE][-+]?[0-9]+)?")
+    for mark in ".,"
+}
+GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})*|0") for mark in ".,"}
+LEADING_ZERO, CHOICES = re.compile(r"0\d+"), re.compile(r"1?[1-9](,1?[1-9])?")
 DIGITS = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}(,\d\d)*([{other}'’\s]\d{{3}})+)(\{mark}\d*)?|[iI].*")
     for mark, other in (".,", ",.")
@@ -32,34 +39,11 @@ DATE = re.compile(
     r"([T ,:]+(at )?\d\d?:\d\d.{0,24})?",
     re.IGNORECASE,
 )
+COMPACT_DATE = re.compile(r"((19|20)\d\d|9999)(0[1-9]|1[0-2])(\d\d){0,4}")
+_DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|(?<!-)\d\d)\b")
 SHEET_ERROR = re.compile(r"#[A-ZÀ-Ý¡¿][A-ZÀ-Ý/0_ ]*[!?]|#N[/.]?[ABDV]|Err:\d+")
 PUNCTUATION = re.compile(r"(?!.*∞)[\W_]+")
 _WRAPPED = re.compile(r"'(.*)'|=\"(.*)\"")
-
-
-class Tally(NamedTuple):
-    """The distinct cells of a column, without its missing ones."""
-
-    name: object
-    values: list[Any]  # text, or numbers that the file declares
-    counts: list[int]
-    place: Callable[[Any], str]  # says where in the file a value first occurs
-    settings: Settings
-    diagnostics: Diagnostics
-
-    @property
-    def texts(self) -> list[str]:
-        return [value for value in self.values if isinstance(value, str)]
-
-    def only(self, kept: list[bool]) -> "Tally":
-        values, counts = compress(self.values, kept), compress(self.counts, kept)
-        return self._replace(values=list(values), counts=list(counts))
-
-    def note(self, what: str, *examples: str) -> None:
-        self.diagnostics.add(what, self.name, examples)
-
-    def doubt(self, value: str, cause: str) -> ValueError:
-        return ValueError(f"{value!r} in column {self.name!r} ({self.place(value)}) {cause}")
 
 
 def bare(cell: str) -> str:
@@ -70,9 +54,20 @@ def bare(cell: str) -> str:
 
 
 def parts_of_number(cell: str) -> re.Match[str] | None:
-    number = NUMBER.fullmatch(cell)
-    is_valid = number and any(form.fullmatch(number["digits"]) for form in DIGITS.values())
-    return number if is_valid and ("(" in cell) == (")" in cell) else None
+    number = NUMBER.fullmatch(cell) or NUMBER.fullmatch(_SPREAD.sub("", cell[:200]))
+    if not number or ("(" in number[0]) != (")" in number[0]):
+        return None
+    return number if any(form.fullmatch(number["digits"]) for form in DIGITS.values()) else None
+
+
+def readings_shown(cells: Collection[str]) -> set[str]:
+    """Return the decimal mark and the order of dates, "dm" or "md", that a column must have."""
+    digits = [number["digits"] for number in map(parts_of_number, cells) if number]
+    marks = {mark for mark, form in DIGITS.items() if all(map(form.fullmatch, digits))}
+    are_numbers = 2 * len(digits) > len(cells) and not all(map(CHOICES.fullmatch, digits))
+    days = [(int(day[1]), int(day[3])) for day in map(_DAY_AND_MONTH.match, cells) if day]
+    orders = {"dm" if a > b else "md" for a, b in days if min(a, b) <= 12 < max(a, b) <= 31}
+    return orders | (marks if are_numbers and len(marks) == 1 else set())
 
 
 def is_measure(number: re.Match[str]) -> bool:
