@@ -304,7 +304,7 @@ class _Selection(_Derived):
     def _take_rows(self, rows: Positions) -> ColumnSource:
         rows = rows if self._rows is None else self._rows[rows]
         if isinstance(self._source, Dense | ByRow):
-            return Dense(self._source.pick(self._columns, rows))
+            return self._source.take_rows(rows).select(self._columns)
         return _Selection(self._source, self._columns, rows)
 
 

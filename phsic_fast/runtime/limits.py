@@ -17,7 +17,7 @@ MAX_FILE_BYTES = 20e9
 _ALWAYS_FITS = 1e7  # bytes; a small call has no time to ask
 _MOST_LOADED = 1e9  # bytes of a file's values as float64; a larger table is streamed
 _SUMMARY_BYTES = 2000  # of a column, which a screen holds throughout
-_AMPLE_WORKING = 6e8
+_AMPLE_WORKING, _WORKING_SHARE = 6e8, 0.3  # bytes, and a share of the machine's
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 OTHER_FOLDER = "The environment variable TMPDIR can name another folder."
 _OVERRIDE = "To run it anyway, set the environment variable PHSIC_NO_LIMITS=1."
@@ -81,8 +81,14 @@ def is_too_large_to_load(size: float) -> bool:
 def working_memory(size: int, columns: int, rows: int) -> float:
     """Return what one stage of a screen may spend, on a table of `size` bytes in a file."""
     dense = max(size, 4 * columns * rows)  # a screen works on floats, however they are stored
-    share = max(0.55 * dense - _SUMMARY_BYTES * columns, dense / 5)
-    return min(share, max(_AMPLE_WORKING, size / 10), 0.3 * _memory())
+    share = max(0.7 * dense - _SUMMARY_BYTES * columns, dense / 5)
+    return min(share, max(_AMPLE_WORKING, size / 10), _WORKING_SHARE * _memory())
+
+
+def within_memory(workers: Workers, size: float) -> Workers:
+    """Use no more threads than there is room for, if each needs `size` bytes."""
+    fitting = max(int(_WORKING_SHARE * _memory() / size), 1)
+    return workers._replace(n_jobs=min(workers.threads, fitting))
 
 
 def _memory() -> float:

@@ -12,7 +12,7 @@ from ..engine.devices.device import PROCESSOR, Device
 from ..engine.jit.compiler import Indices
 from ..engine.summarise import summary_seconds
 from ..rows.feature_sets import seconds_a_column
-from ..runtime.limits import require_affordable
+from ..runtime.limits import require_affordable, within_memory
 from ..runtime.progress import CostProgress
 from ..runtime.workers import Workers
 from ..tables.table import Table
@@ -23,6 +23,7 @@ from .tiling import BlockPair, Part, TilePlan, divided, outline, plan_tiles
 
 _LARGE_BLOCK = 31 << 20
 _PANEL_BLOCKS = 3
+_ROW_BYTES = 200  # of the features that a thread makes of one column
 _BLOCK_SHARE = 1 / 12  # of what a stage may spend, for a block's cells
 Work = Callable[[BlockPair, Workers], Any]
 Keep = Callable[[TilePlan, Any], None]
@@ -68,6 +69,7 @@ class Local:
             _ = table.ranked  # once, rather than on each thread
         if table.raw.source.is_streamed:
             self._blocks = SpilledBlocks(table, needs)
+            self.workers = within_memory(self.workers, _ROW_BYTES * table.rows)
         # A few blocks would not keep the threads busy, so then each is shared out in turn.
         seconds = math.inf if len(cuts) > 16 * self.workers.threads else 0.0
         return self.workers.map(make, range(len(cuts)), seconds)

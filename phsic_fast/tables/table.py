@@ -32,7 +32,8 @@ FITTED_KERNELS = (Gaussian, Linear, Delta)  # whose features covariates can be f
 _DELTA, _GAUSSIAN = Delta(), Gaussian()
 _FITTED_CELLS, _FEWEST_FITTED = 1 << 20, 4  # columns that covariates are fitted to together
 _PREPARED_BYTES = 32  # of a cell, at most
-_FEW_COLUMNS = 24  # are held whatever their rows, as to prepare them again would cost more
+_FEW_COLUMNS = 24  # are held if they fit, as to prepare them again would cost more
+_FEWEST_HELD = 4
 
 
 def uninformative(raw: RawTable) -> dict[int, str]:
@@ -209,8 +210,8 @@ def measure_pairs(
     if x is y:
         is_used[:] = is_used.any(axis=0)
     count = is_used.sum() / (1 + (x is y))
-    room = int(min(room, x.raw.source.spare / _PREPARED_BYTES))
-    if count > _FEW_COLUMNS and count * x.rows > room:
+    fitting = max(x.raw.source.spare / (_PREPARED_BYTES * x.rows), _FEWEST_HELD)
+    if count > min(max(room / x.rows, _FEW_COLUMNS), fitting):
         return in_halves(pairs, lambda half: measure_pairs(x, y, half, room, prepare, measure))
     xs = prepare(x, np.flatnonzero(is_used[0]))
     ys = xs if x is y else prepare(y, np.flatnonzero(is_used[1]))

@@ -20,7 +20,9 @@ from phsic_fast.inputs.files import stored
 from phsic_fast.inputs.files.frames import ParquetColumns
 from phsic_fast.inputs.sources import Dense
 from phsic_fast.inputs.tables import read_table
+from phsic_fast.rows.assumed import amounts
 from phsic_fast.runtime import limits
+from phsic_fast.runtime.workers import Workers
 from phsic_fast.screening import spill
 
 from ..streaming import FORMS, awkward_frame, counts, in_file, small_budgets, untidy  # noqa: F401
@@ -130,6 +132,24 @@ def test_depth_is_found_alike(rng, tmp_path, form, mean, scale, found):
     tables = in_file(scale(counts(rng, 150, 60, mean)), form, tmp_path)
     pairs = assert_alike(pf.screen, *tables, target=rng.normal(size=150))
     assert pairs.attrs["assumed"][0].fields[0] == found
+
+
+@pytest.mark.parametrize("found", ["counts", "proportions"])
+def test_some_columns_of_a_very_wide_table_give_its_depth(rng, monkeypatch, found):
+    values = counts(rng, 100, 300, 50.0)
+    values[:, 1] *= rng.lognormal(4, 1, 100).round()  # a bloom, which is not among them
+    raw = read_table(values if found == "counts" else values / values.sum(axis=1)[:, None], "table")
+    whole = amounts.depth_of([raw])
+    monkeypatch.setattr(amounts, "_MOST_COLUMNS", 100)
+    depth = amounts.depth_of([raw])
+    assert (depth.source, whole.source) == (found, found)
+    assert np.corrcoef(depth.logs, whole.logs)[0, 1] > 0.99
+
+
+def test_long_columns_get_fewer_threads(monkeypatch):
+    monkeypatch.setattr(limits, "_memory", lambda: 2e9)
+    threads = [limits.within_memory(Workers(8), size).threads for size in (1e6, 1.9e8, 5e9)]
+    assert threads == [8, 3, 1]
 
 
 @pytest.mark.parametrize(

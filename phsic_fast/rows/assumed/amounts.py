@@ -15,6 +15,7 @@ from ...runtime.workers import spans
 from ..depth import Depth
 
 _LEAST_COLUMNS, _GLANCED_COLUMNS, _SAMPLED_ROWS, _SAMPLED_CELLS = 30, 16, 400, 1 << 21
+_MOST_COLUMNS = 1 << 18  # that measure a depth; the sample of more would take too much memory
 _HALF, _MOST, _NEARLY_ALL = 0.5, 0.75, 0.8  # of the columns
 _CLEAR = 3.5  # standard deviations
 _DISPERSION = 0.1  # the squared coefficient of variation of a column, beyond Poisson's
@@ -31,13 +32,14 @@ def depth_of(tables: Sequence[RawTable]) -> Depth | None:
     if sum(len(part.names) for part in parts) < _LEAST_COLUMNS:
         return None
     widest = max(parts, key=lambda part: len(part.names))
-    some = np.arange(0, len(widest.names), len(widest.names) // _GLANCED_COLUMNS + 1)
-    glanced = widest.source.read(some, slice(_SAMPLED_ROWS))
-    if not _may_be_amounts(glanced):
+    glanced = np.arange(0, len(widest.names), len(widest.names) // _GLANCED_COLUMNS + 1)
+    if not _may_be_amounts(widest.source.read(glanced, slice(_SAMPLED_ROWS))):
         return None
     raw = functools.reduce(RawTable.beside, [part for part in parts if part.names])
     most = np.clip(_SAMPLED_CELLS // len(raw.names), _SAMPLED_ROWS // 10, _SAMPLED_ROWS)
-    sample = raw.take_rows(np.arange(0, raw.rows, -(-raw.rows // most))).by_column()
+    sampled = raw.take_rows(np.arange(0, raw.rows, -(-raw.rows // most)))
+    some = np.arange(0, len(raw.names), -(-len(raw.names) // _MOST_COLUMNS))
+    raw, sample = raw.select(some.tolist()), sampled.dense(some)
     sample = np.where(np.isfinite(sample), sample, np.nan)
     are_whole = _whole_columns(sample)
     if are_whole.mean() > (_HALF if len(sample) > _GENOME else _NEARLY_ALL):
@@ -49,7 +51,7 @@ def depth_of(tables: Sequence[RawTable]) -> Depth | None:
             is_dense = depth.size_factors is not None
             return depth._replace(source="scaled counts", size_factors=None, is_covariate=is_dense)
     totals = _log_totals(raw, sample)
-    if (are_parts := _closed_columns(sample)) is not None:
+    if (are_parts := _closed_columns(sampled)[some]).any():
         shares = raw.select(np.flatnonzero(are_parts).tolist())
         one = np.nanmin(sample[are_parts], where=sample[are_parts] > 0, initial=np.inf)
         if depth := _of_amounts(shares, sample[are_parts], one, "proportions"):
@@ -135,16 +137,21 @@ def _is_mostly_zeros(sample: Matrix) -> bool:
     return bool(2 * np.count_nonzero(sample) < sample.size)
 
 
-def _closed_columns(sample: Matrix) -> Flags | None:
-    """Return the columns whose sum is the same in every row, but for a few of another kind."""
-    are_parts = ~(sample < 0).any(axis=1)
-    totals = np.nansum(sample[are_parts], axis=0)
-    for whole in (np.median(totals), 1.0, 100.0):
-        chosen = are_parts & ~(sample > 1.001 * whole).any(axis=1)
-        misses = abs(np.nansum(sample[chosen], axis=0) - whole)
-        if chosen.sum() >= _LEAST_COLUMNS and np.quantile(misses, 0.9) < 0.005 * whole:
+def _closed_columns(sampled: RawTable) -> Flags:
+    """Say which columns have the same sum in every row, if all but a few of another kind do."""
+
+    def totals(chosen: Flags) -> Vector:
+        weights = chosen.astype(np.float64)
+        return np.asarray(_weighted_sums(sampled, weights[None], weights)[0][0])
+
+    low, high, _ = sampled.source.extents
+    are_parts = ~(low < 0)
+    for whole in (np.median(totals(are_parts)), 1.0, 100.0):
+        chosen = are_parts & ~(high > 1.001 * whole)
+        is_enough = chosen.sum() >= _LEAST_COLUMNS
+        if is_enough and np.quantile(abs(totals(chosen) - whole), 0.9) < 0.005 * whole:
             return np.asarray(chosen)
-    return None
+    return np.zeros(len(low), bool)
 
 
 def _of_amounts(raw: RawTable, sample: Matrix, one: float, source: str) -> Depth | None:

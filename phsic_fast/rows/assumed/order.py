@@ -106,7 +106,7 @@ def _evidence(tables: Sequence[RawTable], groups: Groups) -> _Evidence:
     first = Groups(groups.rows[:most], bounds.tolist(), 0)
     for raw in (raw.take_rows(first.rows) for raw in tables):
         for batch in raw.batches():
-            values = np.array(raw.dense(batch), order="C")
+            values = raw.source.read(raw.source.positions(batch))
             correlations = _correlations(values, bounds, count)
             if len(at := np.flatnonzero(correlations)):
                 at = at[[not _is_time(raw, batch.start + k) for k in at]]
