@@ -20,33 +20,28 @@ def read(path: str | os.PathLike[str], **options: Any) -> Any:
     `exclude="id"`, `sheet="2024"` or `transpose=True`; the manual's page on files lists all.
     Where a file could mean two things, a ValueError names the option that settles it.
 
-    Returns
-    -------
-    DataFrame, or AnnData for .h5ad, Matrix Market and a 10x folder
-        `attrs["read"]`, or `uns["read"]`, lists what was read, skipped and changed. The index
-        holds any row names and annotations, which options such as `groups` can name.
+    The result is a DataFrame, whose index holds any row names and annotations, or an AnnData for
+    .h5ad, Matrix Market and a 10x folder. Its notes are in `attrs["read"]`, or in `uns["read"]`.
     """
-    table = _load(path, options)
-    if hasattr(type(table), "_asdict"):  # what stands in for AnnData, which a screen does not need
-        return require_extra("anndata", "h5ad", "Returning cells").AnnData(**table._asdict())
+    from .contents import Annotated  # `--help` needs the settings, and must not wait for pandas
+    from .source import load
+
+    table, _ = load(os.path.expanduser(path), Settings.checked(**options))
+    if isinstance(table, Annotated):
+        anndata = require_extra("anndata", "h5ad", "Returning cells")
+        return anndata.AnnData(table.X, table.obs, table.var, table.uns)
     return table
 
 
 def as_table(table: Any) -> Any:
     """Take a table or a path."""
     try:
-        return _load(table, {}) if isinstance(table, str | os.PathLike) else table
+        return read(table) if isinstance(table, str | os.PathLike) else table
     except ValueError as error:
         if (note := note_in(error)) and note.code == "doubt":
             template = "{}. Pass that to pf.read, and its table in place of the path."
             raise ValueError(Note("doubt", template, note)) from None
         raise
-
-
-def _load(path: str | os.PathLike[str], options: dict[str, Any]) -> Any:
-    from .source import load  # `--help` needs the settings, and must not wait for pandas
-
-    return load(os.path.expanduser(path), Settings.checked(**options))[0]
 
 
 def read_notes(*tables: Any) -> list[Note]:

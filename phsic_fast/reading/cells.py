@@ -15,10 +15,7 @@ _SPREAD = re.compile(
     r"(\s?[^\s\d±+]{0,8})\s?(±|\+/?-)\s?[\d.,]+(e[-+]?\d+)?(?=\1)"
     r"|(?<=\S)\s?[(\[](?=[^)\]]*\d)(CI|IQR|S[DE]|to|[-−–+±%:=;.,\s\d]){1,60}[)\]]$"
 )
-PLAIN = {
-    mark: re.compile(rf"[-+]?(?:[0-9]++\{mark}?[0-9]*|\{mark}[0-9]+)(?:[eE][-+]?[0-9]+)?")
-    for mark in ".,"
-}
+PLAIN = {m: re.compile(rf"(?ai)[-+]?(\d++\{m}?\d*|\{m}\d+)(e[-+]?\d+)?") for m in ".,"}
 GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})*|0") for mark in ".,"}
 LEADING_ZERO, CHOICES = re.compile(r"0\d+"), re.compile(r"1?[1-9](,1?[1-9])?")
 DIGITS = {
@@ -31,7 +28,9 @@ UNIT = re.compile(
     r"|rpm|mph|pp[mb]|mmHg|psi|bar|days?|yrs?|years?|[a-zµμ]+/\w+|"
 )
 TIME = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]\.?m\.?)?", re.IGNORECASE)
-DURATION = re.compile(r"(-?\d+ days?,? ?\+?)?-?\d+:[0-5]\d(:[0-5]\d)?([.,]\d+)?|-?\d+ days")
+DURATION = re.compile(
+    rf"(-?\d+ days?,? ?\+?)?-?\d+:[0-5]\d(:[0-5]\d)?([.,]\d+)?|-?\d+ days|(?i:{TIME.pattern})"
+)
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]*(?:ry|ber)|ch|il|[eyt]|ust)?"
 DATE = re.compile(
     r"([a-z]{3,9},? )?(\d{1,4}([-/.]) ?\d\d?\3 ?\d{1,4}|\d{4}[-/]\d\d|\d\d?/\d{4}"
@@ -42,7 +41,6 @@ DATE = re.compile(
 COMPACT_DATE = re.compile(r"((19|20)\d\d|9999)(0[1-9]|1[0-2])(\d\d){0,4}")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|(?<!-)\d\d)\b")
 SHEET_ERROR = re.compile(r"#[A-ZÀ-Ý¡¿][A-ZÀ-Ý/0_ ]*[!?]|#N[/.]?[ABDV]|Err:\d+")
-PUNCTUATION = re.compile(r"(?!.*∞)[\W_]+")
 _WRAPPED = re.compile(r"'(.*)'|=\"(.*)\"")
 
 
@@ -54,7 +52,8 @@ def bare(cell: str) -> str:
 
 
 def parts_of_number(cell: str) -> re.Match[str] | None:
-    number = NUMBER.fullmatch(cell) or NUMBER.fullmatch(_SPREAD.sub("", cell[:200]))
+    if not (number := NUMBER.fullmatch(cell)) and len(cell) < 100 and NUMBER.match(cell):
+        number = NUMBER.fullmatch(_SPREAD.sub("", cell))
     if not number or ("(" in number[0]) != (")" in number[0]):
         return None
     return number if any(form.fullmatch(number["digits"]) for form in DIGITS.values()) else None
@@ -78,7 +77,7 @@ def is_measure(number: re.Match[str]) -> bool:
 def kind_of(cell: str) -> Literal["number", "time", "word"]:
     if (number := parts_of_number(cell)) and is_measure(number):
         return "number"
-    return "time" if any(form.fullmatch(cell) for form in (DATE, TIME, DURATION)) else "word"
+    return "time" if DATE.fullmatch(cell) or DURATION.fullmatch(cell) else "word"
 
 
 def is_value(cell: str) -> bool:
@@ -87,7 +86,7 @@ def is_value(cell: str) -> bool:
 
 def is_void(cell: str) -> bool:
     """Say whether a cell would mark a missing value among numbers."""
-    return bool(PUNCTUATION.fullmatch(cell) or SHEET_ERROR.fullmatch(cell))
+    return bool(re.fullmatch(r"(?!.*∞)[\W_]+", cell) or SHEET_ERROR.fullmatch(cell))
 
 
 def as_text(value: object) -> str:

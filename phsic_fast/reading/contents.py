@@ -1,13 +1,16 @@
-"""What a format's reader returns."""
+"""What a format's reader returns, and the part of it on which a column's type is judged."""
 
 import functools
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ..notes import Note, Option, doubt
 from .cells import readings_shown
+from .settings import Settings
 
 
 @dataclass
@@ -35,19 +38,38 @@ class Grid:
         texts = ({cell for cell in column if isinstance(cell, str)} for _, column in rows.items())
         return set().union(*map(readings_shown, (*self.samples, *texts)))
 
+    def note(self, column: object, what: str, *examples: str, see: Option | None = None) -> None:
+        what = Note("cells", "{} (see {})", what, see) if see else what
+        self.changes.setdefault(what, {})[column] = examples
 
-class Annotated(NamedTuple):
-    """A matrix that may be sparse, with the attributes by which the library knows AnnData."""
 
-    X: Any
-    obs: pd.DataFrame
-    var: pd.DataFrame
-    uns: dict[str, Any]
+class Annotated:
+    """Cells with the attributes by which the library knows AnnData, which needs an extra."""
+
+    def __init__(self, matrix: Any, obs: pd.DataFrame, var: pd.DataFrame) -> None:
+        self.X, self.obs, self.var, self.uns = matrix, obs, var, dict[str, Any]()
+        self.obs_names, self.var_names = obs.index, var.index
+
+
+class Tally(NamedTuple):
+    """The distinct cells of a column."""
+
+    name: object
+    values: list[Any]  # text, or numbers that the file declares
+    counts: list[int]
+    place: Callable[[Any], str]  # says where in the file a value first occurs
+    note: Callable[..., None]  # as that of the grid does
+    settings: Settings
+    grid: Grid
 
     @property
-    def obs_names(self) -> Any:
-        return self.obs.index
+    def texts(self) -> list[str]:
+        return [value for value in self.values if isinstance(value, str)]
 
-    @property
-    def var_names(self) -> Any:
-        return self.var.index
+    def only(self, is_kept: Callable[[Any], Any]) -> "Tally":
+        kept = list(map(is_kept, self.values))
+        values, counts = compress(self.values, kept), compress(self.counts, kept)
+        return self._replace(values=list(values), counts=list(counts))
+
+    def doubt(self, value: Any, cause: str, **options: Any) -> ValueError:
+        return doubt(f"{value!r} in column {self.name!r} ({self.place(value)}) {cause}", **options)

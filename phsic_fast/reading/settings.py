@@ -54,23 +54,21 @@ class Settings:
         for name, value in options.items():
             if name not in kinds:
                 raise TypeError(f"read has no option {name!r}; it has {', '.join(kinds)}")
-            if value is None:
-                continue
             if kinds[name] == Texts:
                 is_several = isinstance(value, Iterable) and not isinstance(value, str)
-                value = tuple(str(one).strip() for one in (value if is_several else [value]))
+                values = value if is_several else [value] * (value is not None)
+                value = tuple(str(one).strip() for one in values)
             elif not isinstance(value, kinds[name]):
                 raise TypeError(f"{name} must be of the type {kinds[name]}, got {value!r}")
-            fields[name] = _SEPARATORS.get(value, value) if name == "sep" else value
-            if name in _RULES and not _RULES[name][1](fields[name]):
+            fields[name] = value = _SEPARATORS.get(value, value) if name == "sep" else value
+            if name in _RULES and value is not None and not _RULES[name][1](value):
                 raise ValueError(Note("option", "{} must be {}", Option(name), _RULES[name][0]))
         return cls(**fields)
 
-    @property
-    def missing_codes(self) -> list[str | float]:
-        """The user's own marks, as text and as numbers."""
+    def unmarked(self, values: Any) -> Any:
+        """Blank the user's own marks in a column or a table, as text and as numbers."""
         codes = filter(PLAIN["."].fullmatch, (mark.replace(",", ".") for mark in self.na))
-        return [*self.na, *map(float, codes)]
+        return values.mask(values.isin([*self.na, *map(float, codes)])) if self.na else values
 
     @property
     def missing_marks(self) -> set[str]:

@@ -10,50 +10,60 @@ import pandas as pd
 from ..inputs.options import suggestion
 from ..notes import Names, Note, Option
 from ..rows.assumed.names import may_name_layout
-from .axes import name_axes, transpose
-from .cells import is_value
+from .cells import as_text, bare, is_value, is_void
 from .contents import Annotated, Grid
 from .formats.files import read_file
-from .settings import Settings, mentioned
+from .settings import Settings, Texts, mentioned
 from .values.columns import look_dated, with_types
 
 _MOST_DOUBTS = 20
+_LABEL_COLUMNS = 32  # annotations come first in a file of one variable a row
+_OVERVIEW = "Read {:,} rows and {} columns: {:,} numeric, {:,} categorical{}; {:,} missing cells."
 
 
-def load(path: str, settings: Settings, needed: Collection[str] = ()) -> tuple[Any, Any]:
+def load(path: str, settings: Settings, needed: Texts = ()) -> tuple[Any, Any]:
     """Return a table with the `needed` columns, and for cells also the matrix of every gene."""
-    content = read_file(path, settings)
-    if isinstance(content, Grid):
-        return _frame(content, settings, needed), None
-    if settings.transpose and isinstance(content, Annotated):
-        content = Annotated(content.X.T, content.var, content.obs, {})
-    elif settings.transpose:
-        content = content.T
-    return _cells(content, settings, needed), content
+    if isinstance(whole := read_file(path, settings), Grid):
+        return _frame(whole, settings, needed), None
+    is_ours = isinstance(whole, Annotated)  # or else it is an AnnData
+    if settings.transpose:
+        whole = Annotated(whole.X.T, whole.var, whole.obs) if is_ours else whole.T
+    cells, names, others = whole, whole.var_names, [*whole.obs, *getattr(whole, "obsm", ())]
+    kept, settings = _chosen(names, others, settings, needed)
+    if settings.na or set(settings.categorical) - set(cells.obs):
+        template = "{} and {} cannot change a matrix of numbers"
+        raise ValueError(Note("option", template, Option("na"), Option("categorical")))
+    for name in settings.categorical:
+        cells.obs[name] = cells.obs[name].astype("category")
+    if is_ours and not kept.all():
+        cells = Annotated(cells.X[:, np.flatnonzero(kept)], cells.obs, cells.var[kept])
+    elif not kept.all():
+        cells = cells[:, kept].copy()
+    missing = np.isnan(cells.X.data if hasattr(cells.X, "tocsr") else cells.X).sum()
+    cells.uns["read"] = _overview(len(cells.obs), names, kept, Names(), missing)
+    return cells, whole
 
 
-def named(given: Iterable[str], known: Collection[str]) -> tuple[str, ...]:
+def named(given: Iterable[str], known: Collection[str]) -> Texts:
     """Check the names in an option. One that is no column may be a list, with commas."""
     lists = ([text] if text in known else map(str.strip, text.split(",")) for text in given)
     names = tuple(dict.fromkeys(name for names in lists for name in names))
-    for name in (name for name in names if name not in known):
-        hint = suggestion(name, known) or f" It has {Names(known)}."
-        raise ValueError(f"the file has no column {name!r}.{hint}")
+    if unknown := [name for name in names if name not in known]:
+        hint = suggestion(unknown[0], known) or f" It has {Names(known)}."
+        raise ValueError(f"the file has no column {unknown[0]!r}.{hint}")
     return names
 
 
-def _chosen(
-    names: Any, others: Iterable[Any], settings: Settings, needed: Collection[str]
-) -> tuple[Any, Settings]:
+def _chosen(names: Any, others: Any, settings: Settings, needed: Texts) -> tuple[Any, Settings]:
     """Return which of the columns to keep, and the settings with one name in each place."""
     known = dict.fromkeys([*names, *filter(None, others)])
     options = ("columns", "exclude", "categorical", "numeric")
     lists: dict[str, Any] = {option: named(getattr(settings, option), known) for option in options}
     settings, needed = replace(settings, **lists), named(needed, known)
-    for name in set(needed) & set(settings.exclude):
-        raise ValueError(Note("option", "{} names {!r}, which is needed", Option("exclude"), name))
-    for name in set(settings.numeric) & set(settings.categorical):
-        raise ValueError(f"{name!r} cannot be both numeric and categorical")
+    if both := set(needed) & set(settings.exclude):
+        raise ValueError(f"{both.pop()!r} is excluded, but the command needs it")
+    if both := set(settings.numeric) & set(settings.categorical):
+        raise ValueError(f"{both.pop()!r} cannot be both numeric and categorical")
     kept = ~names.isin(settings.exclude)
     if settings.columns:
         kept &= names.isin([*settings.columns, *needed])
@@ -63,53 +73,29 @@ def _chosen(
 
 
 def _overview(rows: int, names: Any, kept: Any, labels: Names, missing: int) -> list[Note]:
-    columns = f"{kept.sum():,}" + f" of {len(kept):,}" * (not kept.all())
-    template = (
-        "Read {:,} rows and {} columns: {:,} numeric, {:,} categorical{}; {:,} missing cells."
-    )
+    left = Names(names[~kept])
+    columns = f"{kept.sum():,} of {len(kept):,}" if left else f"{len(kept):,}"
     kinds = kept.sum() - len(labels), len(labels), f" ({labels})" if labels else ""
-    excluded = (
-        [] if kept.all() else [Note("excluded", "Left out on request: {}.", Names(names[~kept]))]
-    )
-    return [Note("overview", template, rows, columns, *kinds, missing), *excluded]
+    overview = Note("overview", _OVERVIEW, rows, columns, *kinds, missing)
+    return [overview, Note("excluded", "Left out on request: {}.", left)] if left else [overview]
 
 
-def _cells(cells: Any, settings: Settings, needed: Collection[str]) -> Any:
-    every, others = cells.var_names, [*cells.obs, *getattr(cells, "obsm", ())]
-    kept, settings = _chosen(every, others, settings, needed)
-    if settings.na or set(settings.categorical) - set(cells.obs):
-        template = "{} and {} cannot change a matrix of numbers"
-        raise ValueError(Note("option", template, Option("na"), Option("categorical")))
-    for name in settings.categorical:
-        cells.obs[name] = cells.obs[name].astype("category")
-    if not kept.all() and isinstance(cells, Annotated):
-        cells = cells._replace(X=cells.X[:, np.flatnonzero(kept)], var=cells.var[kept])
-    elif not kept.all():
-        cells = cells[:, kept].copy()
-    missing = np.isnan(cells.X.data if hasattr(cells.X, "tocsr") else cells.X).sum()
-    cells.uns["read"] = _overview(len(cells.obs), every, kept, Names(), missing)
-    return cells
-
-
-def _frame(grid: Grid, settings: Settings, needed: Collection[str]) -> Any:
-    name_axes(grid)
+def _frame(grid: Grid, settings: Settings, needed: Texts) -> Any:
+    _name_axes(grid)
     as_stored = list(grid.frame.columns)
     if settings.transpose:
-        transpose(grid, settings)
-    index, frame = grid.frame.index, grid.frame.copy(deep=False)
-    frame.index = pd.RangeIndex(len(frame))
+        _transpose(grid, settings)
+    index, frame = grid.frame.index, grid.frame.reset_index(drop=True)
     levels = index.set_names(range(index.nlevels)).to_frame(index=False)
     levels.columns = pd.Index(index.names, dtype=object)
-    asked = mentioned([*needed, *settings.columns]).difference(frame.columns)
-    if asked.intersection(index.names):
+    if asked := mentioned([*needed, *settings.columns]) & set(index.names) - set(frame):
         frame = pd.concat([frame, levels.loc[:, levels.columns.isin(asked)]], axis=1)
     kept, settings = _chosen(frame.columns, [*as_stored, *index.names], settings, needed)
 
     table = with_types(frame if kept.all() else frame.loc[:, kept], grid, settings)
     if doubts := [error.args[0] for error in grid.doubts[:_MOST_DOUBTS]]:
-        more = len(grid.doubts) - len(doubts)
-        template = ". Also, ".join(["{}"] * len(doubts)) + f"; and {more:,} more" * bool(more)
-        raise ValueError(Note("doubt", template, *doubts))
+        more = [f"{len(grid.doubts) - len(doubts):,} more"] * (len(grid.doubts) > len(doubts))
+        raise ValueError(Note("doubt", ". Also, ".join(["{}"] * len(doubts) + more), *doubts))
     labels = Names(name for name, dtype in table.dtypes.items() if dtype.kind not in "fiumM")
     notes = _overview(len(table), frame.columns, kept, labels, table.isna().to_numpy().sum())
     notes += [Note("layout", "{}", text) for text in grid.notes]
@@ -123,17 +109,60 @@ def _frame(grid: Grid, settings: Settings, needed: Collection[str]) -> Any:
 
 
 def _index(levels: pd.DataFrame, left: pd.DataFrame, grid: Grid, settings: Settings) -> Any:
-    """Add the columns left out that hold dates or a layout: they still relate the rows.
-
-    Nobody asked for these, so one that is in doubt stays as it is.
-    """
+    """Columns left out still relate the rows, if they hold dates or a layout. None may raise."""
     kinds = left.dtypes.items()
     is_plain = [may_name_layout(name) or isinstance(kind, pd.PeriodDtype) for name, kind in kinds]
-    left = left.loc[:, look_dated(left) | np.array(is_plain, bool)]
-    typed = with_types(left, grid, settings).items()
-    spare = [one for name, one in typed if one.dtype.kind not in "fiu" or may_name_layout(name)]
     names = grid.frame.index.get_level_values(0)
-    are_values = names.dtype.kind == "O" and all(is_value(str(name)) for name in names[:3])
-    typed = with_types(levels.iloc[:, 0 if are_values else 1 :], grid, settings).items()
-    arrays: Any = [*[names] * (not are_values), *(level for _, level in typed), *spare]
+    as_given = [] if names.dtype.kind == "O" and is_value(str(names[0])) else [names]
+    spare = left.loc[:, look_dated(left) | np.array(is_plain, bool)]
+    parts = [with_types(part, grid, settings) for part in (levels.iloc[:, len(as_given) :], spare)]
+    arrays = [*as_given, *(column for part in parts for _, column in part.items())]
     return pd.MultiIndex.from_arrays(arrays) if arrays[1:] else pd.Index(arrays[0])
+
+
+def _name_axes(grid: Grid) -> None:
+    """Move an unnamed first column of distinct labels to the index, and name other blanks."""
+    frame = grid.frame
+    if frame.shape[1] > 1 and frame.columns[0] in ("", "Unnamed: 0") and not grid.names_rows:
+        first = frame.iloc[:, 0]
+        if first.is_unique and (first.dtype.kind != "f" or (first % 1 == 0).all()):
+            frame = grid.frame = frame.iloc[:, 1:].set_axis(first.rename(None))
+            grid.notes.append("The first column, which has no name, names the rows.")
+    if blanks := [at for at, name in enumerate(frame) if name == ""]:
+        names = [name or f"column {at + 1 + grid.names_rows}" for at, name in enumerate(frame)]
+        texts = {names[at]: frame.iloc[:, at].dropna().astype(str) for at in blanks}
+        empty = [name for name, cells in texts.items() if cells.str.strip(" ,;").eq("").all()]
+        grid.frame = frame.set_axis(names, axis=1).drop(columns=empty)
+
+
+def _transpose(grid: Grid, settings: Settings) -> None:
+    """The first column that holds labels gives the names, unless the rows have them already."""
+    frame = grid.frame.loc[:, ~grid.frame.columns.isin(mentioned(settings.exclude))]
+    are_labels = frame.columns.isin(mentioned(settings.categorical))
+    for at in range(min(frame.shape[1], _LABEL_COLUMNS)):
+        are_labels[at] |= _holds_labels(frame, at, at == 0 and not grid.names_rows, settings)
+    labels, names = np.flatnonzero(are_labels).tolist(), frame.index.get_level_values(0)
+    if labels and not grid.names_rows:
+        names = pd.Index(frame.iloc[:, labels.pop(0)])
+        grid.notes.append(f"Transposed, with the names in {names.name!r}.")
+    if labels:
+        grid.notes.append(f"Left out before transposing, as text: {Names(frame.columns[labels])}.")
+    frame = frame.loc[:, ~are_labels].T
+    frame.columns = pd.Index([bare(as_text(name)) for name in names])
+    frame.index = frame.index.rename(names.name)  # the corner names the old header, as in "time"
+    if (about := grid.about_columns) is not None:
+        about = about[~about.index.duplicated()].reindex(frame.index)
+        frame.index = about.set_index(list(about), append=True).index
+    grid.frame, grid.lines = frame, None
+
+
+def _holds_labels(frame: pd.DataFrame, at: int, may_be_ids: bool, settings: Settings) -> bool:
+    column = frame.iloc[:, at].dropna()
+    if column.dtype.kind in "OU":
+        cells = [bare(str(cell)) for cell in column.iloc[:1000]]
+        cells = [cell for cell in cells if cell not in settings.missing_marks and not is_void(cell)]
+        is_ids = may_be_ids and all(map(str.isdigit, cells)) and column.is_unique
+        return is_ids or 2 * sum(map(is_value, cells)) < len(cells)
+    # Whole numbers that never repeat are identifiers, unless the other columns are like that too.
+    columns = [column, *(other for _, other in frame.iloc[:, 1:9].items())] if may_be_ids else []
+    return [k for k, one in enumerate(columns) if one.dtype.kind in "iu" and one.is_unique] == [0]

@@ -27,25 +27,27 @@ def read_npy(path: str, _: Settings) -> Grid:
 def read_h5ad(path: str, settings: Settings) -> Any:
     anndata = require_extra("anndata", "h5ad", "Reading .h5ad")
     sizes: list[int] = []
-    with damage("AnnData"), require_extra("h5py", "h5ad", "Reading .h5ad").File(path) as stored:
+    with damage("AnnData"), import_module("h5py").File(path) as stored, warnings.catch_warnings():
         stored.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
-    require_file_size(sum(sizes))
-    with damage("AnnData"), warnings.catch_warnings():
+        require_file_size(sum(sizes))
         warnings.filterwarnings("ignore", ".* names are not unique")  # the caller says which
         cells = anndata.read_h5ad(path)
     if (layer := settings.layer) is not None:
         if layer not in cells.layers:
             raise ValueError(f"the file has no layer {layer!r}.{suggestion(layer, cells.layers)}")
         cells.X = cells.layers[layer]
-    if cells.X is None:
+    elif cells.X is None:
         raise doubt("the file has no matrix X", layer=None)
     return cells
 
 
 def read_matrix_market(path: str) -> Annotated:
-    matrix = _matrix(path)
-    rows, columns = (pd.DataFrame(index=np.arange(n).astype(str)) for n in matrix.shape)
-    return Annotated(matrix, rows, columns, {})
+    with damage("Matrix Market"):
+        rows, columns, entries, *_ = io.mminfo(path)
+        require_file_size(8 * entries + 32 * (rows + columns))  # each has a name
+        matrix = io.mmread(path)
+    obs, var = (pd.DataFrame(index=np.arange(count).astype(str)) for count in (rows, columns))
+    return Annotated(sparse.csr_array(matrix) if sparse.issparse(matrix) else matrix, obs, var)
 
 
 def read_10x(folder: Path) -> Annotated:
@@ -57,7 +59,7 @@ def read_10x(folder: Path) -> Annotated:
             raise ValueError(f"a folder is read as 10x Genomics' output, but this one has {held}")
         return str(paths[0])
 
-    matrix = _matrix(find("matrix.mtx")).T
+    matrix = read_matrix_market(find("matrix.mtx")).X.T
     barcodes, features = (
         [line.rstrip("\n").split("\t") for line in read_lines(path, "utf-8") if line.strip()]
         for path in (find("barcodes.tsv"), find("features.tsv", "genes.tsv"))
@@ -65,21 +67,11 @@ def read_10x(folder: Path) -> Annotated:
     if matrix.shape != (len(barcodes), len(features)):
         cause = f"the folder names {len(barcodes):,} cells and {len(features):,} genes"
         raise ValueError(f"{cause} for a matrix of {matrix.shape}; is a file truncated?")
-    about = pd.DataFrame(features).iloc[:, :3]
-    ids, symbols = about[0], about[min(about.shape[1] - 1, 1)]
-    about.index = pd.Index(symbols.mask(symbols.duplicated(), symbols + " " + ids)).rename(None)
-    about = about.rename(columns={0: "gene_ids", 2: "feature_types"}).drop(
-        columns=1, errors="ignore"
-    )
-    return Annotated(matrix, pd.DataFrame(index=[fields[0] for fields in barcodes]), about, {})
-
-
-def _matrix(path: str) -> Any:
-    with damage("Matrix Market"):
-        rows, columns, entries, *_ = io.mminfo(path)
-        require_file_size(8 * entries + 32 * (rows + columns))  # each has a name
-        matrix = io.mmread(path)
-    return sparse.csr_array(matrix) if sparse.issparse(matrix) else matrix
+    about = pd.DataFrame(features).rename(columns={0: "gene_ids", 2: "feature_types"})
+    symbols = about.get(1, about.gene_ids)
+    genes = symbols.mask(symbols.duplicated(), symbols + " " + about.gene_ids).tolist()
+    about = about.filter(["gene_ids", "feature_types"]).set_axis(genes)
+    return Annotated(matrix, pd.DataFrame(index=[fields[0] for fields in barcodes]), about)
 
 
 def read_parquet(path: str, _: Settings) -> Grid:
@@ -118,5 +110,5 @@ def _grid(table: Any) -> Grid:
         if is_coded and "string" not in str(field.type.value_type):
             table = table.set_column(at, field.name, table[at].cast(field.type.value_type))
     grid = Grid(from_arrow(table).rename(columns=str), is_typed=True)
-    grid.notes += ["The stored index names the rows."] * grid.names_rows
+    grid.notes = ["The stored index names the rows."] if grid.names_rows else []
     return grid

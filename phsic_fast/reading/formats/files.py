@@ -1,6 +1,7 @@
 """Choose the reader for a file."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,13 @@ _BINARY = {
     ".npy": arrays.read_npy,
     ".h5ad": arrays.read_h5ad,
 }
+_TEXTS = [  # known by their names, or by how they start
+    ((".arff",), r"(?i)@relation\s", arff.read_arff),
+    ((".json", ".jsonl", ".ndjson"), r'[\s\[]*\{\s*"', records.read_json),
+    ((".gct",), r'"?#1\.[23][\s"]+\d+\t\d', genomics.read_gct),
+    ((), r'"?!Series_', genomics.read_series),
+    ((), rf"(#....+?\n?)?{genomics.COUNTS_HEADER}", genomics.read_counts),
+]
 
 
 def read_file(path: str, settings: Settings) -> Any:
@@ -39,14 +47,9 @@ def read_file(path: str, settings: Settings) -> Any:
         return arrays.read_matrix_market(path)
     lines = read_lines(path, settings.encoding)[settings.skip :]
     start = "".join(line[:100] for line in lines[:3])
-    if suffix == ".arff":
-        return arff.read_arff(lines, settings)
-    if suffix in (".json", ".jsonl", ".ndjson") or re.match(r'[\s\[]*\{\s*"', start):
-        return records.read_json(lines)
-    if not settings.skip and (grid := genomics.read_expression(lines, start, suffix, settings)):
-        return grid
+    for suffixes, pattern, read in _TEXTS:
+        if suffix in suffixes or (not settings.skip and re.match(pattern, start)):
+            return read(lines, settings)
     rows = split(lines, settings.sep or choose_separator(lines), settings.skip)
     names, body, notes = find_table(list(rows), settings)
-    grid = parse(names, body, settings)
-    grid.notes = notes
-    return grid
+    return replace(parse(names, body, settings), notes=notes)

@@ -8,31 +8,21 @@ from ...notes import Note, Option
 from ..contents import Grid
 from ..settings import Settings
 from ..text.parse import parse
-from ..text.rows import Row, require_width, split
+from ..text.rows import Row, require_table, split
 
-_COUNTS_HEADER = "Geneid\tChr\tStart\tEnd\tStrand\tLength\t"
-
-
-def read_expression(lines: list[str], start: str, suffix: str, settings: Settings) -> Grid | None:
-    """Return None if the lines are in none of these formats."""
-    if suffix == ".gct" or re.match(r'"?#1\.[23][\s"]+\d+\t\d', start):
-        if "#1.3" in start[:5]:  # cmapPy's marks for a missing value
-            lines = [re.sub(r"\t(-666(\.0*)?|na)(?![^\t\n])", "\tNA", line) for line in lines]
-        grid = _read_gct(list(split(lines, "\t")), settings)
-    elif start.lstrip('"').startswith("!Series_"):
-        grid = _read_series(lines, settings)
-    elif any(line.startswith(_COUNTS_HEADER) for line in lines[:2]):
-        header, *rows = split(lines[lines[0].startswith("#") :], "\t", lines[0].startswith("#"))
-        grid = _grid(header, rows, _COUNTS_HEADER.count("\t") - 1, settings)
-    else:
-        return None
-    if not settings.transpose:
-        template = "Each row is a gene; {} makes the genes the variables."
-        grid.notes.append(Note("layout", template, Option("transpose", True)))
-    return grid
+COUNTS_HEADER = "Geneid\tChr\tStart\tEnd\tStrand\tLength\t"
 
 
-def _read_gct(rows: list[Row], settings: Settings) -> Grid:
+def read_counts(lines: list[str], settings: Settings) -> Grid:
+    comments = int(lines[0].startswith("#"))
+    header, *rows = split(lines[comments:], "\t", comments)
+    return _grid(header, rows, COUNTS_HEADER.count("\t") - 1, settings)
+
+
+def read_gct(lines: list[str], settings: Settings) -> Grid:
+    if "#1.3" in "".join(lines[:1]):  # cmapPy's marks for a missing value
+        lines = [re.sub(r"\t(-666(\.0*)?|na)(?![^\t\n])", "\tNA", line) for line in lines]
+    rows = list(split(lines, "\t"))
     version, sizes = [*(row.cells() for row in rows[:2]), [], []][:2]
     count = {"#1.2": 2, "#1.3": 4}.get("".join(version))
     if len(rows) < 3 or len(sizes) != count or not all(map(str.isdecimal, sizes)):
@@ -50,7 +40,7 @@ def _read_gct(rows: list[Row], settings: Settings) -> Grid:
     return grid
 
 
-def _read_series(lines: list[str], settings: Settings) -> Grid:
+def read_series(lines: list[str], settings: Settings) -> Grid:
     marks = [at for at, line in enumerate(lines) if line.startswith("!series_matrix_table_")]
     if len(marks) != 2:
         raise ValueError("the series matrix has no end to its table; is the file truncated?")
@@ -78,11 +68,11 @@ def _read_series(lines: list[str], settings: Settings) -> Grid:
 
 def _grid(header: Row, rows: list[Row], annotations: int, settings: Settings) -> Grid:
     """The first column names the genes, and the next few describe them."""
-    if not rows:
-        raise ValueError("the file has a header but no rows")
-    require_width(rows, header.reach)
+    require_table(rows, header.reach)
     grid = parse(header.cells(), rows, settings)
     names = pd.Index([row.cells(1)[0] for row in rows], name=grid.frame.columns[0])
     about = [column for _, column in grid.frame.iloc[:, 1 : 1 + annotations].items()]
     grid.frame = grid.frame.iloc[:, 1 + annotations :].set_index([names, *about])
+    advice = Note("layout", "Each row is a gene; {} swaps the axes.", Option("transpose", True))
+    grid.notes = [] if settings.transpose else [advice]
     return grid

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...extras import require_extra
-from ...notes import Note, Option
+from ...notes import Option
 from ...runtime.limits import require_file_size
 from ..cells import as_text
 from ..contents import Grid
@@ -30,7 +30,7 @@ _TIMES: dict[str, dict[str, tuple[Any, Any]]] = {
         "t[cC][Hh][^DdNnYy]*": (_NO_DATE, _SECOND // 1000),
         "t[cC].*": (_1960, _SECOND // 1000),
         "t?d.*": (_1960, _DAY),
-        "tw.*": (_1960, None),
+        "tw.*": (_1960, None),  # 52 weeks a year, of which the last is longer
         **{f"t{unit}.*": (_1960, k * _MONTH) for unit, k in {"m": 1, "q": 3, "h": 6}.items()},
         "ty.*": (np.datetime64("0000-01"), 12 * _MONTH),
     },
@@ -47,7 +47,6 @@ _TIMES: dict[str, dict[str, tuple[Any, Any]]] = {
         "|EURDF[A-Z]+": (_1960, _DAY),
     },
 }
-_PARTLY = "only some values have labels, so all count as they are stored (see {})"
 
 
 def read_package(path: str, settings: Settings) -> Grid:
@@ -71,30 +70,24 @@ def read_package(path: str, settings: Settings) -> Grid:
 
     grid, numeric = Grid(frame, is_typed=True), mentioned(settings.numeric)
     for column, label_of in labels.items():
-        codes = sorted(frame[column].replace("", None).dropna().unique())
-        codes = [
-            code for code in codes if {code, label_of.get(code)}.isdisjoint(settings.missing_codes)
-        ]
+        refused = [code for code, text in label_of.items() if text in settings.na]
+        frame[column] = settings.unmarked(frame[column].mask(frame[column].isin([*refused, ""])))
+        codes = [] if column in numeric else sorted(frame[column].dropna().unique())
         labelled = {code: label_of[code] for code in codes if code in label_of}
-        frame[column] = frame[column].where(frame[column].isin(codes))
-        if labelled and len(labelled) == len(codes) and column not in numeric:
+        if labelled and len(labelled) == len(codes):
             texts, places = list(labelled.values()), pd.Index(codes).get_indexer(frame[column])
             levels = pd.Index(texts if len(set(texts)) == len(texts) else codes)
             is_ordered = about.variable_measure.get(column) == "ordinal"
             frame[column] = pd.Categorical.from_codes(places, levels, ordered=is_ordered)
-        elif labelled and column not in numeric:
-            examples = [f"{as_text(code)}: {text}" for code, text in labelled.items()]
-            grid.changes.setdefault(Note("cells", _PARTLY, Option("na")), {})[column] = examples
+        elif labelled:
+            what = "only some values have labels, so all count as they are stored"
+            examples = (f"{as_text(code)}: {text}" for code, text in labelled.items())
+            grid.note(column, what, *examples, see=Option("na"))
     for column, shown in about.original_variable_types.items():
         for form, (origin, step) in _TIMES[name].items():
             is_time = re.fullmatch(rf"%?-?({form})[\d.]*", shown or "")
             if is_time and pd.api.types.is_numeric_dtype(frame[column]):
-                frame[column] = _times(frame[column].to_numpy(float), origin, step)
+                counts = frame[column].to_numpy(float)
+                start = origin + (counts * step if step else counts // 52 * 12 * _MONTH)
+                frame[column] = start + (_NO_DATE if step else counts % 52 * 7 * _DAY)
     return grid
-
-
-def _times(counts: Any, origin: Any, step: Any) -> Any:
-    """With no step, count Stata's weeks, of which each year has 52."""
-    if step is None:
-        return origin + counts // 52 * 12 * _MONTH + _NO_DATE + counts % 52 * 7 * _DAY
-    return origin + counts * step + _NO_DATE  # which makes the unit microseconds

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ...notes import doubt
+from ...notes import doubt, note_in
 from ...runtime.limits import require_file_size
 
 _SAVE_AS = ", which cannot be read; save the table as CSV or Parquet"
@@ -25,8 +25,7 @@ _NO_TEXT = {  # by how the file starts
     rb"MATLAB |CDF[\x01\x02]|SIMPLE  =": f"MATLAB, netCDF or FITS{_SAVE_AS}",
     rb"SQLite format|\0\x01\0\0Standard ": f"an SQLite or Access database{_SAVE_AS}",
     rb"\x80[\x02-\x05]": f"a Python pickle{_SAVE_AS}",
-    rb"Obj\x01|ORC[\n\x11]": f"Avro or ORC{_SAVE_AS}",
-    rb"BAM\x01|BCF\x02|FCS[23]\.": f"BAM, BCF or FCS{_SAVE_AS}",
+    rb"Obj\x01|ORC[\n\x11]|BAM\x01|BCF\x02|FCS[23]\.": f"Avro, ORC, BAM, BCF or FCS{_SAVE_AS}",
     rb"%PDF|\x89PNG|\xff\xd8\xff|GIF8|II\*\0|MM\0\*": f"a PDF or an image{_SAVE_AS}",
     rb"(?i)<!doctype|<html|<\?xml": f"HTML or XML{_SAVE_AS}",
     rb"\x1f\x8b": f"compressed with gzip{_RENAME}.gz",
@@ -49,7 +48,7 @@ def damage(format_name: str) -> Iterator[None]:
     except (MemoryError, PermissionError):
         raise
     except Exception as error:  # each reader has errors of its own
-        if getattr(next(iter(error.args), None), "code", None) == "refusal":
+        if note_in(error):  # our own refusal
             raise
         cause = f"the file is truncated, damaged or not a table in the {format_name} format"
         raise ValueError(f"{cause} ({str(error)[:200]})") from None
@@ -61,20 +60,15 @@ def read_lines(path: str, encoding: str) -> list[str]:
     with COMPRESSED.get(suffix, open)(sys.stdin.fileno() if path == "-" else path, "rb") as stream:
         with damage(suffix):
             start = _COMPRESSED_INSIDE.get(suffix, stream.peek(512))
-        for kind in (kind for magic, kind in _NO_TEXT.items() if re.match(magic, start, re.DOTALL)):
-            raise ValueError(f"the file is {kind}")
-        text = io.TextIOWrapper(stream, encoding)
-        while chunk := _read(text, max(_CHUNK, len(rest)), suffix):
-            require_file_size(size := size + len(chunk))
-            *whole, rest = (rest + chunk).split("\n")
-            lines += [line + "\n" for line in whole]
+        if kinds := [kind for magic, kind in _NO_TEXT.items() if re.match(magic, start, re.DOTALL)]:
+            raise ValueError(f"the file is {kinds[0]}")
+        text, chunk = io.TextIOWrapper(stream, encoding), "\0"
+        with damage(suffix), suppress(UnicodeError):
+            while (chunk := text.read(max(_CHUNK, len(rest)))) and "\0" not in chunk:
+                require_file_size(size := size + len(chunk))
+                *whole, rest = (rest + chunk).split("\n")
+                lines += [line + "\n" for line in whole]
+    if chunk:  # the reading stopped short of the end
+        raise doubt(f"the file is binary, or is not {encoding}", encoding=("cp1252", "utf-16"))
     lines += [rest] * bool(rest)
     return [lines[0].removeprefix("\ufeff"), *lines[1:]] if lines else []
-
-
-def _read(text: io.TextIOWrapper, count: int, suffix: str) -> str:
-    with damage(suffix), suppress(UnicodeError):
-        if "\0" not in (chunk := text.read(count)):
-            return chunk
-    cause = f"the file is binary, or its text is not {text.encoding}"
-    raise doubt(cause, encoding=("cp1252", "utf-16"))

@@ -1,17 +1,17 @@
 """JSON and JSON Lines. JSON has no dates, so its text is read as that of a CSV is."""
 
 import json
-from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
 from ...runtime.limits import require_file_size
 from ..contents import Grid
+from ..settings import Settings
 from .opening import damage
 
 
-def read_json(lines: list[str]) -> Grid:
+def read_json(lines: list[str], _: Settings) -> Grid:
     filled = [line for line in lines if not line.isspace()]
     is_lines = filled[1:] and filled[0].rstrip().endswith("}")
     # A long integer stays text for now, since beside a null pandas would round it.
@@ -30,7 +30,7 @@ def _frame(content: Any) -> pd.DataFrame:
         (content,) = held
     if not _are_records(content):
         raise ValueError("it holds no list of records")
-    records = [dict(_fields(record)) for record in content]
+    records = list(map(_flat, content))
     require_file_size(8 * len(records) * len(set().union(*records)))  # each may have its own keys
     return pd.DataFrame(records, dtype=object)
 
@@ -39,9 +39,8 @@ def _are_records(value: Any) -> bool:
     return isinstance(value, list) and {type(item) for item in value} == {dict}
 
 
-def _fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    fields: dict[str, Any] = {}
     for key, value in record.items():
-        if isinstance(value, dict):
-            yield from _fields(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
+        fields |= _flat(value, f"{prefix}{key}.") if type(value) is dict else {prefix + key: value}
+    return fields

@@ -1,8 +1,5 @@
 """A sheet of a workbook, whose cells keep their types."""
 
-import csv
-import datetime
-import io
 import re
 import zipfile
 from typing import Any
@@ -28,14 +25,10 @@ def read_sheet(path: str, settings: Settings) -> Grid:
     cells = _cells(path, settings.sheet)
     # A sheet with no number or date in it was pasted from text, and declares nothing.
     is_typed = any(not isinstance(cell, str) for row in cells for cell in row)
-
     # A sheet has titles and notes just as text does, so its layout is found from how it looks.
-    shown = io.StringIO(newline="\n")
-    rows = ([_shown(cell, is_typed) for cell in row] for row in cells[settings.skip :])
-    csv.writer(shown, lineterminator="\n").writerows(rows)
-    shown.seek(0)
-    names, body, notes = find_table(list(split(list(shown), ",", settings.skip)), settings)
-
+    lines = [",".join(_shown(cell, is_typed) for cell in row) + "\n" for row in cells]
+    rows = list(split(lines[settings.skip :], ",", settings.skip))
+    names, body, notes = find_table(rows, settings)
     values = [[None if c == "" else c for c in cells[row.line - 1][: len(names)]] for row in body]
     frame = pd.DataFrame(values, dtype=object).infer_objects()
     frame.columns = pd.Index([name.replace(_AS_TEXT, "") for name in names])
@@ -43,12 +36,11 @@ def read_sheet(path: str, settings: Settings) -> Grid:
 
 
 def _shown(cell: Any, is_typed: bool) -> str:
-    if isinstance(cell, str):
-        text = " ".join(cell.splitlines())
-        return _AS_TEXT * (is_typed and is_value(text)) + text
-    if isinstance(cell, datetime.datetime):
-        return str(cell).removesuffix(" 00:00:00")
-    return as_text(cell)
+    if not isinstance(cell, str):
+        text = as_text(cell).removesuffix(" 00:00:00")
+    elif is_value(text := " ".join(cell.splitlines()).replace('"', '""')) and is_typed:
+        text = _AS_TEXT + text
+    return f'"{text}"' if "," in text or '"' in text else text
 
 
 def _cells(path: str, sheet: str | None) -> list[list[Any]]:
@@ -62,9 +54,9 @@ def _cells(path: str, sheet: str | None) -> list[list[Any]]:
         merges = not path.lower().endswith(".ods")  # the library cannot find those
         asked = [name for name in names if sheet in (None, name)]
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in asked}
+    filled = [name for name, tab in sheets.items() if tab.height]
     if sheet is not None and not sheets:
         raise ValueError(f"the workbook has no sheet {sheet!r}.{suggestion(sheet, names)}")
-    filled = [name for name, tab in sheets.items() if tab.height]
     if len(filled) > 1:
         raise doubt(f"the workbook has the sheets {filled}", sheet=None)
     if not filled:
@@ -82,8 +74,6 @@ def _cells(path: str, sheet: str | None) -> list[list[Any]]:
 def _unpacked_size(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> int:
     """One far cell makes a sheet as large as the rectangle up to it."""
     with archive.open(member) as stream:
-        last = _LAST_CELL.search(stream.read(4096))
-    if last is None:
-        return member.file_size
-    columns = sum((letter - 64) * 26**at for at, letter in enumerate(reversed(last[1])))
-    return int(max(member.file_size, 8 * columns * int(last[2])))
+        letters, rows = [*_LAST_CELL.findall(stream.read(4096)), (b"", 0)][0]
+    columns = sum((letter - 64) * 26**at for at, letter in enumerate(reversed(letters)))
+    return int(max(member.file_size, 8 * columns * int(rows)))

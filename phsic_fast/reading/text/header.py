@@ -10,7 +10,6 @@ import numpy as np
 
 from ..cells import UNIT, is_void, kind_of, parts_of_number
 
-Verdict = Literal["names", "data", "doubt", "no sign"]
 _BRACKETED = re.compile(r"[(\[].*[)\]]")
 
 
@@ -54,7 +53,7 @@ class Body:
             signs[sign].append(at)
         return signs
 
-    def weigh(self, row: list[str]) -> Verdict:
+    def weigh(self, row: list[str]) -> Literal["names", "data", "doubt", "no sign"]:
         signs = self._signs(row)
         names, strangers, repeats = (len(signs[sign]) for sign in ("name", "stranger", "repeat"))
         numbers, values = signs["number"], len(signs["number"]) + len(signs["time"])

@@ -3,13 +3,12 @@
 import itertools
 import re
 from collections import Counter
-from typing import NamedTuple
 
 from ...notes import doubt
 from ..cells import is_value, is_void
 from ..settings import MISSING_MARKS, Settings
 from .header import Body, shape
-from .rows import COMMENT, SURE_COMMENT, Row, require_width, sample
+from .rows import COMMENT, SURE_COMMENT, Row, require_table, sample
 
 _JUDGED_COLUMNS = 100
 _TOTAL = re.compile(
@@ -17,12 +16,9 @@ _TOTAL = re.compile(
 )
 _WIDTHS = re.compile(r"(?i)\d*[sdn](\t\d*[sdn])+\s*")  # the row under the names in USGS's RDB
 _STATISTIC = re.compile(r"(?i)(min|max)(imum)?|n|count|s\.?[de]m?\.?|st(d|andard)?\.? ?(dev\w*)?")
-
-
-class _Head(NamedTuple):
-    names: list[str]
-    rows: list[Row]  # that hold the names
-    first_line: int  # of the data
+_Head = tuple[
+    list[str], list[Row], int
+]  # the names, the rows that hold them, the data's first line
 
 
 def find_table(rows: list[Row], settings: Settings) -> tuple[list[str], list[Row], list[str]]:
@@ -36,25 +32,24 @@ def find_table(rows: list[Row], settings: Settings) -> tuple[list[str], list[Row
     if [bool(_WIDTHS.fullmatch(row.text)) for row in plain[:3]] == [False, True, False]:
         plain = [row for row in plain if not _WIDTHS.fullmatch(row.text)]
 
-    head = _find_head(rows, [row for row in plain if row.fits(width)], width, settings)
+    fitting = [row for row in plain if row.fits(width)]
+    names, head, first_line = _find_head(rows, fitting, width, settings)
     # Files that were joined end to end repeat their header.
-    repeated = head.rows[0].text if head.rows and not any(map(is_value, head.names)) else None
-    body = [row for row in plain if row.line >= head.first_line and row.text != repeated]
+    repeated = head[0].text if head and not any(map(is_value, names)) else None
+    body = [row for row in plain if row.line >= first_line and row.text != repeated]
     body = body[: len(body) - _count_foot(body, width)]
-    require_width(body, width)
-    if not body:
-        raise ValueError("the file has a header but no rows")
+    require_table(body, width)
 
-    notes, used = [], {row.line for row in (*head.rows, *body)}
+    notes, used = [], {row.line for row in (*head, *body)}
     if skipped := [row.line for row in rows if row.line not in used]:
         notes.append(f"Skipped as titles, notes or totals: line(s) {_runs(skipped)}.")
-    if not head.rows:
+    if not head:
         notes.append(f"There is no header, so the columns are named 0 to {width - 1}.")
-    elif len(head.rows) > 1:
-        notes.append(f"The header is lines {_runs([row.line for row in head.rows])}.")
-    elif settings.header is None and any(map(is_value, head.names[:_JUDGED_COLUMNS])):
-        notes.append(f"Line {head.rows[0].line} is the header, though it holds numbers.")
-    return head.names, body, notes
+    elif len(head) > 1:
+        notes.append(f"The header is lines {_runs([row.line for row in head])}.")
+    elif settings.header is None and any(map(is_value, names[:_JUDGED_COLUMNS])):
+        notes.append(f"Line {head[0].line} is the header, though it holds numbers.")
+    return names, body, notes
 
 
 def _find_head(rows: list[Row], fitting: list[Row], width: int, settings: Settings) -> _Head:
@@ -69,15 +64,14 @@ def _find_head(rows: list[Row], fitting: list[Row], width: int, settings: Settin
     def is_full(row: Row) -> bool:
         return 2 * sum(map(bool, row.cells())) > width or (width == 2 == row.reach)
 
-    def stands_apart(upper: Row, lower: Row, lowest: Row) -> bool:
+    def stands_apart(at: int) -> bool:
+        upper, lower, lowest = fitting[at : at + 3]
         is_prose = ", " in upper.text and ", " not in lower.text
         return is_prose or lower.line - upper.line > lowest.line - lower.line
 
     # Rows that are mostly empty are titles above a header, and data above data.
     top = next((at for at, row in enumerate(fitting[:50]) if is_full(row)), 0)
-    while (
-        fitting[top + 2 :] and stands_apart(*fitting[top : top + 3]) and weigh(top + 1) == "names"
-    ):
+    while fitting[top + 2 :] and stands_apart(top) and weigh(top + 1) == "names":
         top += 1
     verdict, count = weigh(top), settings.header_rows or 1
     if top and (verdict == "data" or (settings.header is False and verdict != "names")):
@@ -88,13 +82,14 @@ def _find_head(rows: list[Row], fitting: list[Row], width: int, settings: Settin
         if head_above := _head_above(above, first, width, below(top), verdict):
             return head_above
         # With no header between them and the data, only a few words are surely a title.
-        lines = [row for row in above[-1:] if not COMMENT.match(row.text)]
-        require_width([row for row in lines if _may_be_table(row, width)], width)
+        last = above[-1] if above and not COMMENT.match(above[-1].text) else None
+        if last and (last.reach > max(2, width / 2) or is_value(last.cells(1)[0])):
+            require_table([last], width)
     is_header = settings.header or (settings.header is None and settings.header_rows)
     if settings.header is None and not is_header and verdict == "doubt":
         raise doubt(f"line {first.line} could be the header or a row of data", header=(True, False))
     if settings.header is False or (not is_header and verdict == "data"):
-        return _Head(list(map(str, range(width))), [], first.line)
+        return list(map(str, range(width))), [], first.line
 
     while top and count > 1 and top + count < len(fitting) and weigh(top + count - 1) == "data":
         top -= 1  # the upper row of the header was mostly empty
@@ -113,13 +108,12 @@ def _find_head(rows: list[Row], fitting: list[Row], width: int, settings: Settin
     names = cells[0]
     if len(set(names)) < width:
         names = [" ".join(filter(None, parts)) for parts in zip(*cells, strict=True)]
-    return _Head(names, head, head[-1].line + 1)
+    return names, head, head[-1].line + 1
 
 
 def _head_above(rows: list[Row], first: Row, width: int, body: Body, verdict: str) -> _Head | None:
     """Look for names in the last comment, or in a row without a corner, as R writes it."""
-    row = next((row for row in reversed(rows) if re.search(r"\w", row.text)), None)
-    if row is None:
+    if not (row := next((row for row in reversed(rows) if re.search(r"\w", row.text)), None)):
         return None
     names = row.cells(row.width)
     if COMMENT.match(row.text) and verdict != "doubt":
@@ -127,14 +121,10 @@ def _head_above(rows: list[Row], first: Row, width: int, body: Body, verdict: st
         names[0] = re.sub(r"^[#!]+\s*(?!\s|of |$)", "", names[0])
         names = names[len(names) > width and not names[0].strip("#!") :]
         if len(set(names)) == len(names) == width:
-            return _Head(names, [row], first.line)
+            return names, [row], first.line
     elif row.width == width - 1 and body.has_row_names():
-        return _Head(["", *names], [row], first.line)
+        return ["", *names], [row], first.line
     return None
-
-
-def _may_be_table(row: Row, width: int) -> bool:
-    return row.reach > max(2, width / 2) or is_value(row.cells(1)[0])
 
 
 def _count_foot(rows: list[Row], width: int) -> int:
@@ -149,9 +139,8 @@ def _count_foot(rows: list[Row], width: int) -> int:
         cells = row.cells()
         at, label = next(((at, cell) for at, cell in enumerate(cells) if cell), (0, ""))
         # Average is also a grade, and Max a name, so those must stand beside numbers alone.
-        if (_TOTAL.fullmatch(label) or _STATISTIC.fullmatch(label)) and (
-            "total" in label.lower() or not any(map(is_label, cells[at + 1 :]))
-        ):
+        is_beside_numbers = "total" in label.lower() or not any(map(is_label, cells[at + 1 :]))
+        if is_beside_numbers and (_TOTAL.fullmatch(label) or _STATISTIC.fullmatch(label)):
             alike = (other for other in rows if label in other.text and other is not row)
             if not any(other.cells(at + 1)[at] == label for other in alike):
                 return "total" if _TOTAL.fullmatch(label) else "statistic"

@@ -1,9 +1,10 @@
 """Parse rows with pandas: plain numbers at its full speed, and all else as the text that it is."""
 
-import itertools
 import re
-from collections.abc import Collection, Iterator
-from typing import Any, cast
+from collections.abc import Collection
+from itertools import islice
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,19 +15,6 @@ from ..settings import Settings, mentioned
 from .rows import Row, sample
 
 _EXACT_CHARACTERS = 20_000_000  # past which the last bit of each number is not worth the time
-
-
-class _Stream:
-    """Hands rows to the parser in batches. To join them all would copy the whole file."""
-
-    def __init__(self, rows: list[Row]) -> None:
-        self._texts, self._step = (row.text for row in rows), max(2**18 // len(rows[0].text), 1)
-
-    def __iter__(self) -> Iterator[str]:
-        return self._texts
-
-    def read(self, _: int) -> str:
-        return "".join(itertools.islice(self._texts, self._step))
 
 
 def parse(names: list[str], rows: list[Row], settings: Settings) -> Grid:
@@ -44,8 +32,11 @@ def parse(names: list[str], rows: list[Row], settings: Settings) -> Grid:
 
     def read(places: Collection[int], texts: Collection[int], mark: str = ".") -> pd.DataFrame:
         is_exact = sum(len(row.text) for row in rows) < _EXACT_CHARACTERS or len(places) < width / 8
+        # The parser gets batches of rows, since to join them all would copy the whole file.
+        lines, step = (row.text for row in rows), max(2**18 // len(rows[0].text), 1)
+        file: Any = SimpleNamespace(read=lambda _: "".join(islice(lines, step)), __iter__=lines)
         return pd.read_csv(
-            cast(Any, _Stream(rows)),
+            file,
             sep=rows[0].sep,
             header=None,
             usecols=list(places),

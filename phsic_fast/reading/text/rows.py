@@ -85,19 +85,13 @@ def sample(rows: list[Row], count: int) -> list[list[str]]:
     return [row.cells(count) for row in rows[::step]]
 
 
-def require_width(rows: list[Row], width: int) -> None:
+def require_table(rows: list[Row], width: int) -> None:
+    if not rows:
+        raise ValueError("the file has a header but no rows")
     for row in rows:
         if not row.fits(width):
             cause = f"line {row.line} has {row.width} field(s) where the table has {width}"
             raise doubt(f"{cause}, so the file may be truncated", sep=None, skip=None)
-
-
-class _Evidence(NamedTuple):
-    """The evidence for a separator, the weightiest first."""
-
-    rows: float  # from the first that agrees with those below it
-    is_steady: bool
-    share: float  # of the text, which lies in cells that are numbers, dates or times
 
 
 def choose_separator(lines: list[str]) -> str:
@@ -109,8 +103,9 @@ def choose_separator(lines: list[str]) -> str:
     if not fits:
         return " "
     (best, sep), spaces = fits[0], _fit(_with_tabs(head), "\t")
+    rows, is_steady, share = best
     # Text is full of spaces, so they must do better than tie.
-    if spaces and spaces.share >= best.share and spaces > best._replace(share=best.share + 0.15):
+    if spaces and spaces[-1] >= share and spaces > (rows, is_steady, share + 0.15):
         return " "
     tied = [other for fit, other in fits[1:] if fit == best]
     if tied := tied or [" "] * (spaces == best and sep in ";|"):
@@ -118,7 +113,8 @@ def choose_separator(lines: list[str]) -> str:
     return sep
 
 
-def _fit(lines: list[str], sep: str) -> _Evidence | None:
+def _fit(lines: list[str], sep: str) -> tuple[float, bool, float] | None:
+    """Return the evidence for a separator, the weightiest first."""
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
     try:
         rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
@@ -132,8 +128,7 @@ def _fit(lines: list[str], sep: str) -> _Evidence | None:
     start = next(runs, widths.index(width))
     lacks_corner = start > 0 and widths[start - 1] == width - 1
     cells = [bare(cell) for row in rows[start:][-40:] for cell in row[:50]]
-    return _Evidence(
-        len(lines) - (ends[start - 1] if start else 0) + lacks_corner / 2,
-        widths[start:].count(width) >= 0.8 * len(widths[start:]),
-        sum(len(cell) for cell in cells if is_value(cell)) / max(sum(map(len, cells)), 1),
-    )
+    count = len(lines) - (ends[start - 1] if start else 0) + lacks_corner / 2
+    is_steady = widths[start:].count(width) >= 0.8 * len(widths[start:])
+    in_values = sum(map(len, filter(is_value, cells))) / max(sum(map(len, cells)), 1)
+    return count, is_steady, in_values

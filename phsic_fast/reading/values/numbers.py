@@ -5,30 +5,28 @@ from typing import Any
 
 import pandas as pd
 
-from ...notes import Note, Option
+from ...notes import Option
 from ..cells import CHOICES, DIGITS, GROUPED, LEADING_ZERO, PLAIN, is_measure, parts_of_number
-from .tally import Tally
-
-_CODES = Note("cells", "codes with leading zeros are labels ({} reads numbers)", Option("numeric"))
+from ..contents import Tally
 
 
-def fits(cells: Tally) -> list[bool]:
+def strays(cells: Tally) -> Tally:
     parsed = {text: parts_of_number(text) for text in cells.texts if not PLAIN["."].fullmatch(text)}
     numbers = [number for number in parsed.values() if number]
     units = {_unit(number) for number in numbers if is_measure(number)}
     if len(spaced := {number["space"] and _unit(number) for number in numbers}) == 1:
         units |= spaced
     unfit = {text for text, number in parsed.items() if not number or _unit(number) not in units}
-    return [value not in unfit for value in cells.values]
+    return cells.only(lambda value: value in unfit)
 
 
 def read(cells: Tally) -> Any:
     """Return the numbers, or None if they are labels."""
     texts, is_forced = cells.texts, cells.name in cells.settings.numeric
     if not is_forced and any(map(LEADING_ZERO.fullmatch, texts)):
-        return cells.note(_CODES)
+        return cells.note("codes with leading zeros are labels", see=Option("numeric"))
     if not is_forced and cells.settings.decimal != "," and _may_be_choices(texts):
-        if cells.settings.decimal or cells.settled(".", ",") == ".":
+        if cells.settings.decimal or cells.grid.shown & {".", ","} == {"."}:
             return cells.note("lists of choices are labels")
         first = next(text for text in texts if "," in text)
         cause = "could be a list of choices or have a decimal comma"
@@ -65,14 +63,10 @@ def _may_be_choices(texts: list[str]) -> bool:
 
 def _decimal_mark(numbers: dict[str, re.Match[str]], cells: Tally) -> str:
     digits = {text: number["digits"] for text, number in numbers.items()}
-    unfit = {
-        mark: next((text for text, figures in digits.items() if not form.fullmatch(figures)), None)
-        for mark, form in DIGITS.items()
-    }
-    marks = [mark for mark, text in unfit.items() if text is None]
-    if not marks:
-        cause = f"mixes decimal marks, beside {unfit[',']!r}"
-        raise cells.doubt(unfit["."], cause, categorical=cells.name)
+    unfit = {mark: [t for t in digits if not DIGITS[mark].fullmatch(digits[t])] for mark in ".,"}
+    if not (marks := [mark for mark in unfit if not unfit[mark]]):
+        cause = f"mixes decimal marks, beside {unfit[','][0]!r}"
+        raise cells.doubt(unfit["."][0], cause, categorical=cells.name)
     marked = [text for text, figures in digits.items() if "." in figures or "," in figures]
     if len(marks) == 1 or not marked:
         return marks[0]
@@ -80,10 +74,9 @@ def _decimal_mark(numbers: dict[str, re.Match[str]], cells: Tally) -> str:
         return cells.settings.decimal
     if "," in marked[0] and numbers[marked[0]]["currency"] in ("$", "£", "¥", "₹"):
         return "."  # no price has three decimals
-    if mark := cells.settled(".", ","):
-        if mark not in marked[0]:
-            cells.note(f"the decimal mark is {mark!r}, as in other columns", marked[0])
-        return mark
+    if len(shown := cells.grid.shown & {".", ","}) == 1:
+        cells.note(f"the decimal mark is {min(shown)!r}, as in other columns", marked[0])
+        return min(shown)
     # Where every number has a point, it is the usual one, and the other reading only scales them.
     nonzero = sum(digits.get(value, value) not in ("0", 0) for value in cells.values)
     if "," in marked[0] or len(marked) < nonzero:

@@ -5,33 +5,23 @@ import re
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ...notes import Note, Option
-from ..cells import COMPACT_DATE, DATE, DURATION, MONTH, TIME, as_text
-from .tally import Tally
+from ...notes import Option
+from ..cells import COMPACT_DATE, MONTH, TIME, as_text
+from ..contents import Tally
 
 _ORDERS = ("dmY", "mdY", "Ymd", "dbY", "bdY", "Ybd", "bY", "mY", "Ym", "dmy", "mdy", "dby", "bdy")
 _TIME_AND_ZONE = rf"(?i)(?:T|at |:)?(?<!\d)({TIME.pattern}(?: ?(?:Z|UTC|GMT))?(?: ?[-+][\d:]+)?)"
 _DOTTED_TIME = re.compile(r"[0-2]\d\.[0-5]\d\.[0-5]\d")
-_FAR_YEAR = r"\b(?:1[4-6]\d\d|2[2-9]\d\d|\d000|\d999|0001)"  # historic, or standing for never
-_COMPACT = Note("cells", "the digits are dates ({} keeps them numbers)", Option("numeric"))
-
-
-def fit_dates(cells: Tally) -> list[bool]:
-    return [bool(DATE.fullmatch(str(value))) for value in cells.values]
-
-
-def fit_durations(cells: Tally) -> list[bool]:
-    return [bool(DURATION.fullmatch(str(v)) or TIME.fullmatch(str(v))) for v in cells.values]
+_FAR_YEAR = r"\b(?!1[7-9]|2[01])\d{4}"  # beyond pandas' parser
 
 
 def in_form(texts: "pd.Series[Any]", form: str, latest_year: int) -> Any:
     """Parse dates as `strptime` does. One that does not fit is NaT."""
     dates: Any = _parsed(texts, form).astype("datetime64[us]")
     unread = texts[dates.isna()].dropna()
-    for at, text in unread[unread.str.contains(_FAR_YEAR)].items():  # beyond pandas' parser
+    for at, text in unread[unread.str.contains(_FAR_YEAR) & ("%d" in form)].items():
         with suppress(ValueError):
             dates[at] = datetime.datetime.strptime(text, form).replace(tzinfo=None)
     centuries = (latest_year - dates.dt.year) // 100
@@ -46,17 +36,19 @@ def read_compact(cells: Tally) -> Any:
     is_compact = (COMPACT_DATE.fullmatch(t) and len(t) == width for t in map(as_text, cells.values))
     if len(cells.values) <= (12 if width == 6 else 3) or not all(is_compact):
         return None
-    dates = in_form(pd.Series(list(map(as_text, cells.values))), "%Y%m%d%H%M%S"[: width - 2], 0)
-    return None if dates.hasnans else cells.note(_COMPACT) or pd.Index(dates)
+    texts = pd.Series(list(map(as_text, cells.values)))
+    if (dates := in_form(texts, "%Y%m%d%H%M%S"[: width - 2], 0)).hasnans:
+        return None
+    cells.note("the digits are dates", see=Option("numeric"))
+    return pd.Index(dates)
 
 
 def read_dates(cells: Tally) -> Any:
     """Return the dates, or None if they are codes that only look like dates."""
     texts = pd.Series(cells.values, dtype=object)
-    if all(re.match(r"\d{4}-\d\d-", text) for text in cells.values):
-        dates = _parsed(texts, "ISO8601")
-        if not dates.hasnans:
-            return pd.Index(dates)
+    are_iso = all(re.match(r"\d{4}-\d\d-", text) for text in texts)
+    if are_iso and not (dates := _parsed(texts, "ISO8601")).hasnans:
+        return pd.Index(dates)
     if all(re.fullmatch(r"\d{4}.\d\d", t) and (int(t[:4]) + 1) % 100 == int(t[5:]) for t in texts):
         return None  # seasons, such as 2011-12
 
@@ -74,19 +66,19 @@ def read_dates(cells: Tally) -> Any:
     spans = {order: dates.max() - dates.min() for order, dates in whole.items()}
     if "-" not in texts[0][:3] and spans.get("ymd", pd.Timedelta(0)) > min(spans.values()):
         del whole["ymd"]
-    if {order[:2] for order in whole} == {"dm", "md"} and (shown := cells.settled("dm", "md")):
-        cells.note(f"the {'day' if shown == 'dm' else 'month'} is first, as in other columns")
-        whole = {order: dates for order, dates in whole.items() if order.startswith(shown)}
+    starts = {order[:2] for order in whole}
+    if starts == {"dm", "md"} and len(shown := cells.grid.shown & starts) == 1:
+        cells.note(f"the {'day' if 'dm' in shown else 'month'} is first, as in other columns")
+        whole = {order: dates for order, dates in whole.items() if order[:2] in shown}
     (order, dates), *others = whole.items()
     for other in (other for _, other in others if not other.equals(dates)):
         options: dict[str, Any] = {"dayfirst": tuple(o[0] == "d" for o in whole if o != "ymd")}
         options["yearfirst"] = (True,) * ("ymd" in whole)
         raise cells.doubt(texts[other != dates].iloc[0], "can be read two ways", **options)
     if "y" in order and not cells.settings.latest_year:
-        years = np.unique(dates.dt.year)
-        if np.diff(years).max(initial=0) > 2 * (100 - np.ptp(years)):
-            cause = "could be in either century"
-            raise cells.doubt(texts[int(dates.argmin())], cause, latest_year=None)
+        years = dates.dt.year.sort_values()
+        if years.diff().max() > 2 * (100 - years.max() + years.min()):
+            raise cells.doubt(texts[dates.argmin()], "could be in either century", latest_year=None)
     return pd.Index(dates)
 
 
@@ -103,12 +95,10 @@ def _readings(texts: "pd.Series[Any]", cells: Tally) -> dict[str, "pd.Series[Any
     codes, distinct = pd.factorize(days)
     spaced = pd.Series(list(map(_spaced, distinct)))
 
-    orders = [*_ORDERS, "ymd", *(["by"] if "-" in texts[0] else [])]
-    if settings.yearfirst:
-        orders = [order for order in orders if order not in ("dmy", "mdy")]
-    if settings.dayfirst is not None:
-        barred = ("md" if settings.dayfirst else "dm", *(() if settings.yearfirst else ("ym",)))
-        orders = [order for order in orders if not order.startswith(barred)]
+    barred = ["dmy", "mdy"] if settings.yearfirst else ["ym"] * (settings.dayfirst is not None)
+    barred += {True: ["md"], False: ["dm"], None: []}[settings.dayfirst]
+    barred += [] if "-" in texts[0] else ["by"]
+    orders = [order for order in (*_ORDERS, "ymd", "by") if not order.startswith(tuple(barred))]
     latest = settings.latest_year or datetime.date.today().year
     readings = {order: in_form(spaced, "%" + " %".join(order), latest) for order in orders}
     return {order: pd.Series(dates.to_numpy()[codes] + times) for order, dates in readings.items()}
@@ -128,21 +118,16 @@ def _times_of_day(texts: list[str]) -> "pd.Series[Any]":
     return _parsed("1970-01-01 " + pd.Series(texts), "mixed") - pd.Timestamp(0)
 
 
-def read_durations(cells: Tally) -> Any:
+def read_spans(cells: Tally) -> Any:
     texts = [text.replace(", ", " ").replace(",", ".") for text in cells.values]
     if any(text.lower().rstrip(".").endswith("m") for text in texts):
         spans = _times_of_day(texts)
     else:
-        short = "0:{}" if _short_times_are_minutes(cells) else "{}:00"
-        padded = [
-            "-" * t.startswith("-") + short.format(t.lstrip("-")) if t.count(":") == 1 else t
-            for t in texts
-        ]
+        full = r"\g<1>0:\2" if _short_times_are_minutes(cells) else r"\1\2:00"
+        padded = [re.sub(r"^(-?)([^:]*:[^:]*)$", full, text) for text in texts]
         spans = pd.Series(pd.to_timedelta(padded, errors="coerce"))
     if spans.hasnans:
-        raise cells.doubt(
-            cells.values[int(spans.isna().argmax())], "is no time", exclude=cells.name
-        )
+        raise cells.doubt(cells.values[spans.isna().argmax()], "is no time", exclude=cells.name)
     return pd.Index(spans)
 
 
