@@ -163,11 +163,15 @@ def _least(runs: list[Timings]) -> Timings:
     return best
 
 
-def against_baseline(words: Sequence[str]) -> dict[str, tuple[float, str]]:
-    stored = json.loads(BASELINE.read_text(encoding="utf-8"))
+def stored() -> dict[str, Any]:
+    return json.loads(BASELINE.read_text(encoding="utf-8"))
+
+
+def _against_baseline(words: Sequence[str]) -> dict[str, tuple[float, str]]:
+    before = stored()
     # A single kernel's speed depends on the instruction set far more than a call's does.
     compare = partial(
-        slowdowns, baseline=stored["cases"], kernels=stored["machine"] == platform.machine()
+        slowdowns, baseline=before["cases"], kernels=before["machine"] == platform.machine()
     )
     runs = [measure(words)]
     for _ in range(3):  # noise only ever adds time, so a doubtful job may try again
@@ -204,11 +208,9 @@ def _record(words: Sequence[str]) -> None:
         for name, parts in runs[0].items()
     }
     if words:
-        cases = json.loads(BASELINE.read_text(encoding="utf-8"))["cases"] | cases
-    stored = json.dumps(
-        {"machine": platform.machine(), "cases": cases}, indent=1, ensure_ascii=False
-    )
-    BASELINE.write_text(stored + "\n", encoding="utf-8")
+        cases = stored()["cases"] | cases
+    text = json.dumps({"machine": platform.machine(), "cases": cases}, indent=1, ensure_ascii=False)
+    BASELINE.write_text(text + "\n", encoding="utf-8")
 
 
 def main() -> None:
@@ -225,7 +227,7 @@ def main() -> None:
     if options.against:
         found, tolerance = _against_commit(options.against, options.words), SAME_MACHINE
     else:
-        found, tolerance = against_baseline(options.words), ANY_MACHINE
+        found, tolerance = _against_baseline(options.words), ANY_MACHINE
     if not found:
         parser.error(f"no job has any of {options.words} in its name")
     for name, (ratio, part) in found.items():

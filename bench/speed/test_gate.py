@@ -28,7 +28,9 @@ def _delayed(call: Callable[..., object], *arguments: Any, **options: Any) -> ob
 
 
 def _worst_slowdown(name: str) -> float:
-    return max(gate.against_baseline([f"{name}, "]).values())[0]
+    """Run only the jobs of this call, and spare them the gate's further tries."""
+    timings = gate.measure([f"{name}, "], budget=0.1)
+    return max(gate.slowdowns(timings, gate.stored()["cases"], kernels=False).values())[0]
 
 
 @pytest.mark.parametrize(

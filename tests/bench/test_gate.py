@@ -1,7 +1,6 @@
 """The regression gate's bookkeeping. Nothing here depends on a time."""
 
 import inspect
-import json
 import pkgutil
 import re
 
@@ -61,7 +60,7 @@ def test_a_call_that_loses_its_jobs_is_noticed(jobs, word, call):
 
 
 def test_the_baseline_names_real_jobs_and_kernels(jobs, monkeypatch):
-    baseline = json.loads(gate.BASELINE.read_text("utf-8"))["cases"]
+    baseline = gate.stored()["cases"]
     assert set(baseline) == set(jobs)
     name = "test, m = 100,000"
     monkeypatch.setattr(gate, "all_jobs", lambda _: {name: jobs[name]})
