@@ -10,7 +10,7 @@ import numpy as np
 
 from ..samples import Array
 
-ROWS, LEVEL = 300, 0.05
+ROWS, SAMPLES, LEVEL = 300, 500, 0.05
 
 # Each has x uniform on [0, 1], and a standard normal z for shapes that are no functions.
 SHAPES: dict[str, Callable[[Array, Array], Array]] = {

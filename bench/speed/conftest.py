@@ -5,7 +5,6 @@ pytest-benchmark gets our call's warm rounds, which are what it saves and compar
 """
 
 import math
-import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -14,7 +13,7 @@ import pytest
 from phsic_fast.runtime.workers import Workers
 from phsic_fast.screening import listing, runner
 
-from ..support.timing import Call, seconds
+from ..support.timing import Call, once, seconds
 
 _SHORT_SECONDS, _LONG_SECONDS = 1, 8
 
@@ -23,19 +22,13 @@ Record = Callable[..., None]
 Times = tuple[float, dict[str, float]]
 
 
-def _once(call: Call) -> float:
-    start = time.perf_counter()
-    call.run()
-    return (time.perf_counter() - start) / call.share
-
-
 def _run_once(_: Any, ours: Call, baselines: Mapping[str, Call]) -> Times:
-    return _once(ours), {name: _once(call) for name, call in baselines.items()}
+    return once(ours), {name: once(call) for name, call in baselines.items()}
 
 
 def _race(benchmark: Any, ours: Call, baselines: Mapping[str, Call]) -> Times:
     (ours.warm_up or ours.run)()  # a first call may compile, which must not be saved as its time
-    each = _once(ours) * ours.share
+    each = once(ours) * ours.share
     if each < _SHORT_SECONDS:
         benchmark(ours.run)
     else:  # the plugin would run it at least seven times

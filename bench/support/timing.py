@@ -17,6 +17,13 @@ class Call(NamedTuple):
     warm_up: Callable[[], object] | None = None
 
 
+def once(call: Call) -> float:
+    """Return the time of the whole job, from one run."""
+    start = time.perf_counter()
+    call.run()
+    return (time.perf_counter() - start) / call.share
+
+
 def seconds(call: Call, budget: float = 0.5) -> float:
     """Return the least time of the whole job, over the runs that fit in `budget` seconds."""
     if call.warm_up:
@@ -25,7 +32,5 @@ def seconds(call: Call, budget: float = 0.5) -> float:
     best, stop, runs = math.inf, time.perf_counter() + budget, 0
     # First runs can be far slower, where a virtual machine must first fetch their memory.
     while not runs or time.perf_counter() < stop or (runs < 4 and best < _SHORT_SECONDS):
-        start = time.perf_counter()
-        call.run()
-        best, runs = min(best, time.perf_counter() - start), runs + 1
+        best, runs = min(best, once(call) * call.share), runs + 1
     return best / call.share
