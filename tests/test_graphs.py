@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import phsic_fast as pf
-from bench.samples import factor_table
+from bench.samples import factor_table, tcga
 
 
 @pytest.mark.parametrize(
@@ -17,6 +17,9 @@ from bench.samples import factor_table
         ([15] * 6, 80, {"fdr": 0.05}),
         ([10] * 8, 20, {"per_column": 10}),
         ([8] * 5, 0, {}),
+        pytest.param([300, 100, 30, 10, 10], 50, {"fdr": 0.05}, marks=pytest.mark.slow),
+        pytest.param([300], 0, {"fdr": 0.05}, marks=pytest.mark.slow),
+        pytest.param([150, 150, 10], 0, {"fdr": 0.01}, marks=pytest.mark.slow),
     ],
 )
 def test_modules_are_the_hidden_factors(rng, sizes, unrelated, cut):
@@ -25,6 +28,40 @@ def test_modules_are_the_hidden_factors(rng, sizes, unrelated, cut):
     assert set(modules) >= set(range(sum(sizes)))
     assert adjusted_rand_score(factors[list(modules)], list(modules.values())) > 0.9
     assert (np.diff(np.bincount(list(modules.values()))) <= 0).all()
+
+
+def modules_in(table):
+    return pd.Series(dict(pf.network(pf.screen(table, fdr=0.05)).nodes("module")))
+
+
+@pytest.mark.parametrize("sizes", [[25, 25], [40, 20, 10]])
+def test_a_shared_trend_does_not_join_modules(rng, sizes):
+    factors = np.repeat(range(len(sizes)), sizes)
+    hidden = rng.normal(size=(300, 1)) + rng.normal(size=(300, len(sizes)))
+    modules = modules_in(hidden[:, factors] + rng.normal(size=(300, len(factors))))
+    assert adjusted_rand_score(factors[modules.index], modules) == 1
+
+
+def test_a_hub_is_the_member_nearest_its_factor(rng):
+    noises = np.where(np.arange(12) == 7, 0.1, 1.0) * rng.normal(size=(200, 12))
+    graph = pf.network(pf.screen(rng.normal(size=(200, 1)) + noises, fdr=0.05))
+    connectivity = dict(graph.nodes("connectivity"))
+    assert max(connectivity, key=connectivity.get) == 7
+    assert connectivity[7] == pytest.approx(sum(edge["weight"] ** 2 for edge in graph[7].values()))
+
+
+@pytest.mark.slow
+def test_tumours_have_several_modules_on_which_halves_agree(rng, data):
+    table = tcga()
+    whole, *halves = (
+        modules_in(table.iloc[rows])
+        for rows in (slice(None), *np.array_split(rng.permutation(len(table)), 2))
+    )
+    for modules in (whole, *halves):
+        sizes = modules.value_counts()
+        assert (sizes >= 10).sum() >= 5
+        assert sizes.max() <= table.shape[1] / 2
+    assert adjusted_rand_score(*pd.concat(halves, axis=1).dropna().T.to_numpy()) > 0.45
 
 
 def test_edges_carry_their_rows_and_the_result_repeats(rng):
