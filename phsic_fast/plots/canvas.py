@@ -9,9 +9,7 @@ import numpy as np
 from ..extras import require_extra
 from ..text import printable
 from .columns import Column
-
-# The share of an axis under which most values call for another scale, alone or beside such an axis.
-_CRAMPED, _CRAMPED_BESIDE = 0.2, 0.5
+from .scales import CRAMPED, CRAMPED_BESIDE, log_scales
 
 
 def library(module: str) -> Any:
@@ -49,7 +47,7 @@ def fit_axis(
 
     A logarithmic scale on only one of two skewed columns would bend a straight line.
     """
-    is_led = beside and not beside.are_dates and _roomier_scale(beside.values, _CRAMPED)
+    is_led = beside and not beside.are_dates and _roomier_scale(beside.values, CRAMPED)
     axis, ticker, notes = getattr(axes, f"{side}axis"), library("ticker"), [column.note]
     axes.tick_params(side, labelsize=8)
     if column.levels is not None:
@@ -58,7 +56,7 @@ def fit_axis(
         dates = library("dates")
         axis.set_major_locator(locator := dates.AutoDateLocator(minticks=2, maxticks=6))
         axis.set_major_formatter(dates.ConciseDateFormatter(locator))
-    elif scale := _roomier_scale(column.values, _CRAMPED_BESIDE if is_led else _CRAMPED):
+    elif scale := _roomier_scale(column.values, CRAMPED_BESIDE if is_led else CRAMPED):
         getattr(axes, f"set_{side}scale")(scale.pop("name"), **scale)
         axis.get_major_locator().set_params(numticks=5)
         axis.set_minor_locator(ticker.NullLocator())
@@ -73,18 +71,10 @@ def fit_axis(
 
 
 def _roomier_scale(values: Any, cramped: float) -> dict[str, Any] | None:
-    """Choose a logarithmic scale where a few far values would squeeze the others into a corner."""
-    ends = np.quantile(np.unique(values), [0, 0.1, 0.9, 1])
-    sizes = abs(values[values != 0])
-    if ends[0] == ends[3] or ends[2] - ends[1] > cramped * (ends[3] - ends[0]):
+    (unit,), (bulk,) = log_scales(np.sort(values)[None])
+    if not unit or bulk > cramped:
         return None
-    unit = 10 ** np.floor(np.log10(np.quantile(sizes, 0.25)))
-    if not 10 * np.quantile(sizes, 0.25) < sizes.max() < 1e100 or unit < 1e-100:
-        return None
-    if ends[0] > unit / 1000:
-        return {"name": "log"}
-    is_vast = sizes.max() > 100 * np.median(sizes)  # or else the scale would tear a hole around 0
-    return {"name": "symlog", "linthresh": unit} if is_vast or ends[0] >= 0 else None
+    return {"name": "log"} if values.min() > unit / 1000 else {"name": "symlog", "linthresh": unit}
 
 
 def _short(value: float) -> str:

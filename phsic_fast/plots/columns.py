@@ -16,7 +16,7 @@ from ..rows.options import RowOptions
 from ..runtime.workers import Workers
 from ..tables.table import residuals_of
 
-_FEW_VALUES, _ROWS_A_VALUE = 7, 10  # such numbers are drawn as ordered categories
+FEW_VALUES, _ROWS_A_VALUE = 7, 10  # such numbers are drawn as ordered categories
 _DAY = 86_400.0
 
 
@@ -41,13 +41,17 @@ class UserTable(NamedTuple):
         table = raw.select([raw.names.index(name)]) if name in raw.names else None
         table = table or take_out(raw, name, "result", labels=as_labels)[1]
         (values,), (kind,) = table.by_column(), table.kinds
+        return self.described(name, values, kind, as_labels)
+
+    def described(self, name: Any, values: Any, kind: str, as_labels: bool = False) -> Column:
+        """Take a column as the screen read it."""
         if kind == "date" and not as_labels:
             return Column(name, _days(values, self.labels(name)), are_dates=True)
         sizes = np.unique(values[~np.isnan(values)], return_counts=True)[1]
-        is_few = 0 < len(sizes) <= _FEW_VALUES and np.median(sizes) >= _ROWS_A_VALUE
+        is_few = 0 < len(sizes) <= FEW_VALUES and np.median(sizes) >= _ROWS_A_VALUE
         if kind in MEASURED and not (as_labels or is_few):
             return Column(name, values)
-        labels = self.labels(name)
+        labels = None if kind == "number" and not as_labels else self.labels(name)
         return _coded(name, values, values if labels is None else labels, kind != "nominal")
 
     def labels(self, name: Any) -> Any:
@@ -90,7 +94,7 @@ class PairReader:
         self._rows = model.groups or all_rows(left.raw.rows)
         order = model.structure.order if model.structure else None
         self._series = (model.structure and model.structure.series) or self._rows
-        self._times = order and _times(order, time, left, self._series)
+        self._times = order and times_of(order, time, left, self._series)
         self._xs = {name: left.column(name) for name in result["x"].unique()}
         self._ys = {name: self._partners(name) for name in result["y"].unique()}
         every = [*self._xs.values(), *(column for ys in self._ys.values() for column in ys)]
@@ -155,7 +159,7 @@ def _groups(table: UserTable, groups: Any) -> Column | None:
     return Column("groups", np.where(np.isnan(codes), np.nan, places), labels, False)
 
 
-def _times(order: TimeOrder, time: Any, table: UserTable, rows: Groups) -> Column:
+def times_of(order: TimeOrder, time: Any, table: UserTable, rows: Groups) -> Column:
     if order.times is None:
         starts = np.repeat(rows.bounds[:-1], np.diff(rows.bounds))
         return Column("row", 1.0 + np.arange(len(starts)) - starts)
@@ -189,5 +193,10 @@ def _coded(name: Any, values: Any, labels: Any, is_ordered: bool) -> Column:
     coded = np.full(len(values), np.nan)
     coded[present] = codes
     levels = np.asarray(labels, object)[present[firsts]].tolist()
-    levels = [f"{level:.7g}" if isinstance(level, float) else level for level in levels]
-    return Column(name, coded, levels, is_ordered)
+    return Column(name, coded, list(map(_label, levels)), is_ordered)
+
+
+def _label(level: Any) -> Any:
+    if not isinstance(level, float):
+        return level
+    return f"{level:z.15g}" if level.is_integer() else f"{level:.7g}"

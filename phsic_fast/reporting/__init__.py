@@ -1,7 +1,8 @@
-"""One HTML file about a screen.
+"""One HTML file in which to explore a screen.
 
-`survey` looks beyond the list, `sections` and `pictures` turn both into plain values and
-pictures, and `templates/page.html` lays those out.
+`survey` finds the significant pairs, `columns` describes and samples the data, `shapes` puts each
+pair in words and `repeats` finds those that say nothing new. `contents` gathers all that, and the
+scripts in `templates/` show it.
 """
 
 from .page import report

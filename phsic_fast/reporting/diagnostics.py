@@ -18,26 +18,30 @@ _MOST_NAMES = 30
 _LEFT_OUT = ("left_out", "dropped_rows", "skipped_pairs")  # the codes of such notes
 
 
-def diagnostics_of(
-    run: Result, reading: Sequence[str], warnings: Sequence[str], spell: Spelling
-) -> dict[str, Any]:
-    table, attrs = run.arranged.table, run.pairs.attrs
+def diagnostics_of(run: Result, warnings: Sequence[str], spell: Spelling) -> dict[str, Any]:
+    attrs = run.pairs.attrs
+    reading = [worded(note, spell) for note in attrs["read"] if note.code != "excluded"]
     reasons = defaultdict(list)
     for name, reason in attrs["left_out"].items():
         reasons[reason].append(name)
+    if excluded := excluded_names(run):
+        reasons["excluded on request"] = excluded
     left_out = [
         f"{reason[0].upper()}{reason[1:]}: {quoted(names)}." for reason, names in reasons.items()
     ]
     left_out += [note for note in run.notes if note.code in _LEFT_OUT[1:]]
     others = [one for one in warnings if getattr(note_in(one), "code", None) not in _LEFT_OUT]
     return {
-        "rows": table.rows,
-        "columns": table.size,
-        "read": [*reading, _used(run, is_brief=bool(reading))],
+        "read": [*reading, _used(run)],
         "left_out": left_out,
         "assumed": _assumed(run, spell),
         "warnings": [worded(warning, spell) for warning in others],
     }
+
+
+def excluded_names(run: Result) -> list[Any]:
+    notes = run.pairs.attrs["read"]
+    return [name for note in notes if note.code == "excluded" for name in note.fields[0]]
 
 
 def quoted(names: Sequence[Any], most: int = _MOST_NAMES) -> str:
@@ -45,12 +49,10 @@ def quoted(names: Sequence[Any], most: int = _MOST_NAMES) -> str:
     return ", ".join(f"“{printable(name, 80)}”" for name in names[:most]) + more
 
 
-def _used(run: Result, is_brief: bool) -> str:
+def _used(run: Result) -> str:
     table, shared = run.arranged.table, "each pair uses the rows that have both values"
     raw = table.raw.select(list(range(table.size - bool(run.arranged.target))))
     numbers, size = sum(kind in MEASURED for kind in raw.kinds), len(raw.names)
-    if is_brief:
-        return f"Screened {table.rows:,} rows of {size:,} columns; {shared}."
     incomplete = [batch for batch in raw.batches() if table.has_missing[batch].any()]
     missing = sum(int(np.isnan(raw.dense(batch)).sum()) for batch in incomplete)
     kinds = f"{numbers:,} of numbers or dates, and {size - numbers:,} of categories"
@@ -90,6 +92,7 @@ def _assumed(run: Result, spell: Spelling) -> list[str]:
         lines.append(f"Columns were paired only with {quoted(partners, 5)}.")
     if run.arranged.multiscale:
         lines.append("Finer scales were tried too, to find waves and small patches.")
-    if options.kernel is not None:
-        lines.append(f"Numbers were compared with the kernel {options.kernel!r}.")
+    if options.kernel is not None and options.kernel in run.arranged.table.kernels:
+        what = "What the covariates leave of numbers was" if given else "Numbers were"
+        lines.append(f"{what} compared with the kernel {options.kernel!r}.")
     return lines

@@ -2,15 +2,19 @@
 
 import base64
 import datetime
+import gzip
 import hashlib
 import inspect
+import json
 import os
-from collections.abc import Sequence
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 import pandas as pd
+from markupsafe import Markup
 
 from .. import __version__
 from ..extras import require_extra
@@ -18,23 +22,25 @@ from ..files import PAGE_FORMATS, replacing, require_writable
 from ..inputs.options import suggestion
 from ..inputs.tables import may_be_name
 from ..notes import Option, Spelling, warn, withheld_warnings
+from ..reading import as_table
 from ..runtime.blas import one_blas_thread
 from ..screening.options import Options
 from ..screening.screen import run_screen
 from ..text import printable
+from .contents import FEWEST_ROWS, Contents, contents_of
 from .diagnostics import diagnostics_of
-from .sections import sections_of
 
 _MOST_NAMES = 20
+_PAGE_BYTES = 7.7e6  # of scripts and data; the sample takes what the rest leave
 
 
 def report(
     table: Any, path: str | os.PathLike[str], other: Any = None, **options: Any
 ) -> pd.DataFrame:
-    """Screen a table, and write one HTML file that anyone can open, with no network.
+    """Screen a table, and write one HTML file in which to explore it, with no network.
 
-    It needs the extra `plot`. The pictures show the values of the leading pairs, so share the page
-    as you would the data. An old file is replaced only once the new one is whole.
+    It needs the extra `plot`. The page holds a sample of the rows, so share it as you would the
+    data. An old file is replaced only once the new one is whole.
 
     Parameters
     ----------
@@ -48,15 +54,19 @@ def report(
     DataFrame
         The result of the screen.
     """
-    if not isinstance(path, str | os.PathLike) or Path(path).suffix.lower() not in PAGE_FORMATS:
-        shown = repr(path) if isinstance(path, str | os.PathLike) else type(path).__name__
+    if not _is_path(path) or Path(path).suffix.lower() not in PAGE_FORMATS:
+        shown = repr(path) if _is_path(path) else type(path).__name__
         raise ValueError(f"path must name a file that ends in .html, got {shown}")
-    require_extra("matplotlib", "plot", "A report")
     require_writable(os.fspath(path))
-    arguments = ["table", repr(Path(path).name), *["other"] * (other is not None)]
+    file, other_file = (
+        Path(one).absolute().name if _is_path(one) else "" for one in (table, other)
+    )
+    arguments = [repr(file) if file else "table", repr(Path(path).name)]
+    arguments += [repr(other_file) if other_file else "other"] * (other is not None)
+    table, other = as_table(table), as_table(other)
     arguments += [f"{name}={_described(value, table)}" for name, value in options.items()]
     call = f"pf.report({', '.join(arguments)})"
-    return write_report(table, other, options, os.fspath(path), call)
+    return write_report(table, other, options, os.fspath(path), call, file or "this table")
 
 
 @one_blas_thread()
@@ -66,11 +76,13 @@ def write_report(
     options: dict[str, Any],
     path: str,
     call: str,
-    subject: str = "this table",
-    notes: Sequence[str] = (),
+    subject: str,
+    notes: Any = (),
     spell: Spelling = Option.in_python,
 ) -> pd.DataFrame:
-    """`notes` say how a file was read, and `spell` puts advice in the terms of the caller."""
+    """`spell` puts advice in the terms of the caller."""
+    library = resources.files(require_extra("bokeh", "plot", "A report")) / "server/static/js"
+    scripts = [(library / name).read_text("utf-8") for name in ("bokeh.min.js", "bokeh-api.min.js")]
     known = inspect.signature(Options.checked).parameters
     for name in options.keys() - known.keys():
         raise TypeError(f"report has no option {name!r}.{suggestion(name, known)}")
@@ -79,14 +91,16 @@ def write_report(
     for message in said:
         warn(message)
     with withheld_warnings():  # the screen has said all that matters
-        values = sections_of(run, table, other) | diagnostics_of(run, notes, said, spell)
-    page = _render(subject=subject, call=call, **values)
+        contents = contents_of(run, table, other)
+    page = _render(
+        contents, scripts, subject=subject, call=call, **diagnostics_of(run, said, spell)
+    )
     with replacing(path) as temporary:
         temporary.write_bytes(page.encode())
     return run.pairs
 
 
-def _render(**values: Any) -> str:
+def _render(contents: Contents, library: list[str], **values: Any) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("phsic_fast.reporting"),
         autoescape=True,
@@ -96,11 +110,38 @@ def _render(**values: Any) -> str:
         lstrip_blocks=True,
     )
     templates.filters["grouped"] = "{:,}".format
-    script = templates.get_template("page.js").render()
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    today = datetime.date.today().isoformat()
-    page = templates.get_template("page.html")
-    return page.render(script_digest=digest, version=__version__, today=today, **values)
+    scripts = [*library, templates.get_template("page.js").render()]
+    digests = [_as_text(hashlib.sha256(script.encode()).digest()) for script in scripts]
+    text = json.dumps(contents.values, separators=(",", ":"))
+    data = _as_text(gzip.compress(text.encode(), 4, mtime=0))
+    sample = _fitted(contents.sample, 0.75 * (_PAGE_BYTES - len(data) - sum(map(len, scripts))))
+    return templates.get_template("page.html").render(
+        scripts=list(map(Markup, scripts)),
+        digests=digests,
+        data=data,
+        sample=_as_text(sample.tobytes()),
+        sample_rows=sample.shape[1],
+        sample_bytes=sample.itemsize,
+        version=__version__,
+        today=datetime.date.today().isoformat(),
+        **contents.summary,
+        **values,
+    )
+
+
+def _fitted(sample: Any, room: float) -> Any:
+    """Drop the second byte of each value, and then rows, until a sample fits."""
+    if sample.nbytes <= max(room, 0):
+        return sample
+    return (sample[:, : max(int(room / len(sample)), FEWEST_ROWS)] >> 8).astype(np.uint8)
+
+
+def _as_text(data: bytes) -> Markup:
+    return Markup(base64.b64encode(data).decode())
+
+
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
 
 
 def _described(value: Any, table: Any) -> str:

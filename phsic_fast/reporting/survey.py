@@ -1,4 +1,4 @@
-"""Find the significant pairs that a list leaves out, as far as a few seconds allow."""
+"""Find the significant pairs that a list leaves out: all of them, unless they are too many."""
 
 from typing import NamedTuple
 
@@ -6,44 +6,53 @@ import numpy as np
 import pandas as pd
 
 from ..engine.jit.compiler import Indices
-from ..runtime.workers import Workers
 from ..screening.arrange import Arranged
+from ..screening.cluster import Cluster
 from ..screening.listing import Listing, list_pairs, seconds_to_list_all
-from ..screening.options import Cut
+from ..screening.options import Cut, Options
 from ..screening.ranking import SIGNIFICANT, PairList, qvalues
+from ..screening.runner import Local
 from ..screening.screen import Result
 
-# Core-seconds with no pruning, by the table of costs, so that every machine makes the same page.
-_CORE_SECONDS, _WHOLE_WORTH = 9.0, 2  # an exact count may take so many times as long
-_TIMED_PAIRS, _TIMED_CELLS = 5000, 2e6
-_LEAST_SAMPLED = 100  # significant pairs, for an estimate of them all
+# Core-seconds of scoring, by the table of costs, so that every machine makes the same page.
+_CORE_SECONDS = 6.0
+_FEWEST_PAIRS, _PAIRS_A_COLUMN = 5000, 6  # that are scored however long they take
+_PILOT_PAIRS, _PILOT_CELLS = 10_000, 2e7  # pairs, and pairs times rows
 
 
 class Survey(NamedTuple):
     level: float  # of the q-value
     known: Listing  # pairs that are surely significant, by p-value
-    is_whole: bool  # whether there are no others
-    columns: Indices  # among which every pair was looked at
-    estimate: float | None = None  # of how many there are, from random columns
+    landmarks: Indices | None = None  # if there are more: the columns that met every other
+    estimate: float = 0.0  # of how many there are then, from random columns
 
 
 def survey(run: Result) -> Survey:
-    arranged, cut, selected = run.arranged, run.options.cut, run.listing
+    arranged, options, selected = run.arranged, run.options, run.listing
+    cut, size = options.cut, arranged.table.size
     level, tested = cut.fdr or SIGNIFICANT, arranged.pairs - selected.skipped
-    every = np.arange(arranged.table.size)
     if len(selected.qvalue) == tested or (cut.fdr and not (cut.per_column or cut.distinct)):
-        return Survey(level, _significant([selected.listed], selected, tested, level), True, every)
-    random, positions = _columns_to_survey(run)
-    more = list_pairs(arranged.take(positions), Cut(fdr=level), run.options.workers)
-    rows = more.listed._replace(pairs=positions[more.listed.pairs])
-    known = _significant([selected.listed, rows], selected, tested, level)
-    if len(positions) == len(every):
-        return Survey(level, known, True, every)
-    sampled = arranged.pairs_among(random) * tested / arranged.pairs
-    is_random = np.isin(rows.pairs, random).all(axis=1)
-    count = np.count_nonzero(qvalues(rows.scores.log_pvalue[is_random], round(sampled)) <= level)
-    estimate = count / sampled * tested if count >= _LEAST_SAMPLED else None
-    return Survey(level, known, False, positions, estimate)
+        return Survey(level, _significant([], selected, tested, level))
+    room, share = max(_FEWEST_PAIRS, _PAIRS_A_COLUMN * size), 1.0
+    if arranged.pairs > room:
+        few = arranged.take(arranged.sample(min(_PILOT_PAIRS, _PILOT_CELLS / arranged.table.rows)))
+        each_pair = seconds_to_list_all(few, arranged.pairs / size, options.workers)[0]
+        room = max(room, int(_CORE_SECONDS / each_pair))
+        if arranged.pairs > room:
+            share = len(list_pairs(few, Cut(fdr=level), options.workers).qvalue) / few.pairs
+    if share * arranged.pairs <= room:
+        whole = _listed(arranged, level, options)
+        return Survey(level, _significant([whole], selected, tested, level))
+    landmarks, others = _landmarks(run, room / share)
+    order, split = np.concatenate([landmarks, others]), len(landmarks)
+    parts = [(arranged._replace(table=arranged.table.select(order.tolist()), split=split), order)]
+    if arranged.split is None and len(landmarks) > 1:
+        parts.append((arranged.take(landmarks), landmarks))
+    lists = []
+    for part, positions in parts:
+        listed = _listed(part, level, options)
+        lists.append(listed._replace(pairs=positions[listed.pairs]).in_table_order())
+    return Survey(level, _significant(lists, selected, tested, level), landmarks, share * tested)
 
 
 def places_in(rows: PairList, sought: PairList) -> Indices:
@@ -55,8 +64,14 @@ def _codes(rows: PairList) -> Indices:
     return (rows.pairs[:, 0] << 32) + rows.pairs[:, 1]
 
 
-def _significant(parts: list[PairList], selected: Listing, tested: int, level: float) -> Listing:
-    rows = PairList.join(parts)
+def _listed(arranged: Arranged, level: float, options: Options) -> PairList:
+    client, device, workers = options.client, options.device, options.workers
+    runner = Local(workers, device) if client is None else Cluster(client, device)
+    return list_pairs(arranged, Cut(fdr=level), workers, runner, options.progress).listed
+
+
+def _significant(more: list[PairList], selected: Listing, tested: int, level: float) -> Listing:
+    rows = PairList.join([selected.listed, *more])
     rows = rows.take(np.unique(_codes(rows), return_index=True)[1])
     rows = rows._replace(key=rows.scores.log_pvalue).ranked()
     known = selected._replace(listed=rows, qvalue=qvalues(rows.scores.log_pvalue, tested))
@@ -67,29 +82,17 @@ def _significant(parts: list[PairList], selected: Listing, tested: int, level: f
     return known.take(np.flatnonzero(known.qvalue <= level))
 
 
-def _columns_to_survey(run: Result) -> tuple[Indices, Indices]:
-    """Return random columns, and the same with those that lead the list."""
-    arranged = run.arranged
-    pairs = _affordable_pairs(arranged, run.options.workers)
-    if pairs >= arranged.pairs:
-        return (every := np.arange(arranged.table.size)), every
-    random = arranged.sample(pairs * (0.45 if arranged.split is None else 0.6))
-    rows = run.listing.listed
-    leading = pd.unique(rows.pairs[np.argsort(rows.scores.log_pvalue, kind="stable")].ravel())
-    return random, np.union1d(random, leading[: len(random) // 2 + 2])
+def _landmarks(run: Result, pairs: float) -> tuple[Indices, Indices]:
+    """Choose columns that make about so many pairs with all their possible partners.
 
-
-def _affordable_pairs(arranged: Arranged, workers: Workers) -> float:
-    timed = min(_TIMED_PAIRS, (_TIMED_CELLS / arranged.table.rows) ** 2 / 2 + 1)
-    few, partners = arranged.take(arranged.sample(timed)), arranged.pairs / arranged.table.size
-    each_pair, each_column = seconds_to_list_all(few, partners, workers)
-
-    def seconds(pairs: float) -> float:
-        return pairs * each_pair + len(arranged.sample(pairs)) * each_column
-
-    if seconds(arranged.pairs) <= _WHOLE_WORTH * _CORE_SECONDS:
-        return arranged.pairs
-    pairs = min(_CORE_SECONDS / each_pair, arranged.pairs / 2)
-    while pairs > 10 and seconds(pairs) > _CORE_SECONDS:
-        pairs *= 0.8
-    return pairs
+    A few lead the list, as people will open those. The rest are random, to reach every module.
+    """
+    arranged, every = run.arranged, np.arange(run.arranged.table.size)
+    sides = [every] * 2 if arranged.split is None else np.split(every, [arranged.split])
+    candidates, partners = sorted(sides, key=len)
+    count = int(min(max(pairs / len(partners), 1), len(candidates) - 1))
+    leading = pd.unique(run.listing.listed.pairs.ravel())
+    leading = leading[np.isin(leading, candidates)][: count // 8]
+    random = np.random.default_rng(0).permutation(candidates)
+    landmarks = np.sort(pd.unique(np.concatenate([leading, random]))[:count])
+    return landmarks, np.setdiff1d(partners, landmarks)
