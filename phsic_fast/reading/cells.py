@@ -12,8 +12,8 @@ NUMBER = re.compile(
 )
 # What follows a number as its error or its interval: ± 0.4, (8.7-10.3), [95% CI 1 to 2], (12%).
 _SPREAD = re.compile(
-    r"(\s?[^\s\d±+]{0,8})\s?(±|\+/?-)\s?[\d.,]+(e[-+]?\d+)?(?=\1)"
-    r"|(?<=\S)\s?[(\[](?=[^)\]]*\d)(CI|IQR|S[DE]|to|[-−–+±%:=;.,\s\d]){1,60}[)\]]$"
+    r"(\s?[^\s\d±+]{0,8})\s?(±|\+/?-)\s?[$€£]?[\d.,]+([eE][-+]?\d+)?(?=\1)"
+    r"|(?<=\S)\s?[(\[](?=.*(\d|NA))(NA|CI|IQR|S[DE]|to|[-−–+±%$€£:=;.,\s\deE])+[)\]]$"
 )
 PLAIN = {m: re.compile(rf"(?ai)[-+]?(\d++\{m}?\d*|\{m}\d+)(e[-+]?\d+)?") for m in ".,"}
 GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})*|0") for mark in ".,"}

@@ -81,6 +81,8 @@ def _overview(rows: int, names: Any, kept: Any, labels: Names, missing: int) -> 
 
 
 def _frame(grid: Grid, settings: Settings, needed: Texts) -> Any:
+    if grid.frame.empty:
+        raise ValueError("the file has no rows, or no columns")
     _name_axes(grid)
     as_stored = list(grid.frame.columns)
     if settings.transpose:

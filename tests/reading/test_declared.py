@@ -123,6 +123,9 @@ def test_json_lines_may_nest_and_omit_fields(read):
         "id": [None, 2**60 + 1],
     }
     assert_same_table(read("\n".join(lines), "t.txt"), pd.DataFrame(expected, dtype=object))
+    assert read('[{"a": 1}\n,{"a": 2}]', "t.json").a.tolist() == [1, 2]
+    with pytest.raises(ValueError, match="no rows"):
+        read("{}", "t.json")
     for content in ("[[1, 2]]", "3", '{"a": 1}\n{"a": ', "[" * 100_000):
         with pytest.raises(ValueError, match="not a table in the JSON format"):
             read(content, "t.json")

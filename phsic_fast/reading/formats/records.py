@@ -13,7 +13,7 @@ from .opening import damage
 
 def read_json(lines: list[str], _: Settings) -> Grid:
     filled = [line for line in lines if not line.isspace()]
-    is_lines = filled[1:] and filled[0].rstrip().endswith("}")
+    is_lines = filled[1:] and (first := filled[0].strip())[0] + first[-1] == "{}"
     # A long integer stays text for now, since beside a null pandas would round it.
     decode = json.JSONDecoder(parse_int=lambda text: text if text[15:] else int(text)).decode
     with damage("JSON"):

@@ -162,9 +162,9 @@ def _labels(cells: Tally) -> Any:
     texts, merges = list(map(as_text, cells.values)), cells.settings.merge_case
     if {text.lower() for text in texts} <= {"true", "false"}:
         return pd.array([text.lower() == "true" for text in texts], "boolean")
-    labels = [unicodedata.normalize("NFC", text) for text in texts]
-    if len(set(labels)) < len(set(texts)):
-        changed = (label for label, text in zip(labels, texts, strict=True) if label != text)
+    labels = [unicodedata.normalize("NFKC", text) for text in texts]
+    labels = labels if len(set(labels)) < len(set(texts)) else texts
+    if changed := sorted(set(texts) - set(labels)):
         cells.note("labels that differ only in Unicode form are one", *changed)
     # Labels that seldom repeat are ids or free text, in which a clash of case is chance.
     if merges is False or (merges is None and 4 * len(labels) > 3 * sum(cells.counts)):

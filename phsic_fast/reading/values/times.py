@@ -32,12 +32,11 @@ def in_form(texts: "pd.Series[Any]", form: str, latest_year: int) -> Any:
 
 def read_compact(cells: Tally) -> Any:
     """Return dates written as 20240128 or 202401, if too many are valid for that to be chance."""
-    width = len(as_text(cells.values[0]))
-    is_compact = (COMPACT_DATE.fullmatch(t) and len(t) == width for t in map(as_text, cells.values))
-    if len(cells.values) <= (12 if width == 6 else 3) or not all(is_compact):
+    width = len((texts := list(map(as_text, cells.values)))[0])
+    are_compact = all(COMPACT_DATE.fullmatch(text) and len(text) == width for text in texts)
+    if len(texts) <= (12 if width == 6 else 3) or not are_compact:
         return None
-    texts = pd.Series(list(map(as_text, cells.values)))
-    if (dates := in_form(texts, "%Y%m%d%H%M%S"[: width - 2], 0)).hasnans:
+    if (dates := in_form(pd.Series(texts), "%Y%m%d%H%M%S"[: width - 2], 0)).hasnans:
         return None
     cells.note("the digits are dates", see=Option("numeric"))
     return pd.Index(dates)
