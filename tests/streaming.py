@@ -1,5 +1,7 @@
 """Small tables in files, with budgets so small that they are streamed."""
 
+import warnings
+
 import anndata
 import numpy as np
 import pandas as pd
@@ -21,6 +23,19 @@ def small_budgets(monkeypatch):
     monkeypatch.setattr(mapped, "_WINDOW", 5000)
     monkeypatch.setattr(stored, "PIECE_CELLS", 700)
     monkeypatch.setattr(stored, "working_memory", lambda _, __, rows: 1200.0 * rows)
+
+
+def assert_alike(call, streamed, loaded, **options):
+    """Compare the results, their notes and their warnings."""
+    results, said = [], []
+    for table in (streamed, loaded):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            results.append(call(table, **options))
+        said.append([str(warning.message) for warning in caught])
+    pd.testing.assert_frame_equal(*results, rtol=1e-6, atol=1e-12)
+    assert (results[0].attrs, said[0]) == (results[1].attrs, said[1])
+    return results[0]
 
 
 def in_file(values, form, folder):

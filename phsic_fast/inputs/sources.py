@@ -253,7 +253,7 @@ class _Derived(ColumnSource):
     def __init__(self, shape: tuple[int, int], *parts: ColumnSource) -> None:
         self.shape, self.parts = shape, parts
         self.is_sparse = any(part.is_sparse for part in parts)
-        self.spare = min(part.spare for part in parts)
+        self.spare = max((part.spare for part in parts if part.is_streamed), default=math.inf)
 
     @abstractmethod
     def _get(self, columns: Positions, rows: Rows) -> Floats: ...

@@ -19,7 +19,7 @@ from .files.frames import Converted, LazyFrame
 from .files.mapped import map_of
 from .files.matrices import Dataset, MemoryMap
 from .options import suggestion
-from .sources import ByRow, ColumnSource, Dense, Floats, Positions, Sparse, transposed
+from .sources import ByRow, ColumnSource, Dense, Floats, Positions, Sparse, interleaved, transposed
 
 _MOST_COPIED = 1 << 23  # cells
 
@@ -175,6 +175,8 @@ def _read_annotated(data: Any, name: str, labels: bool, layer: str | None) -> Ra
 def _read(data: Any, name: str, labels: bool | Collection[Hashable], lenient: bool) -> RawTable:
     if hasattr(data, "tocsr"):
         return _read_sparse(data, name)
+    if isinstance(data, RawTable):
+        return data
     if isinstance(data, LazyFrame):
         return _read_lazily(data, name, labels, lenient)
     if source := stored_matrix(data):
@@ -238,17 +240,24 @@ def stored_matrix(data: Any) -> ColumnSource | None:
 def _read_lazily(
     frame: LazyFrame, name: str, labels: bool | Collection[Hashable], lenient: bool
 ) -> RawTable:
-    source = Converted(frame, functools.partial(_converted, name, labels, lenient))
-    table = RawTable(list(frame.columns), [], source, frame.index)
+    ready = frame.numbers.without(labels or ()) if frame.numbers and labels is not True else None
+    is_ready = frame.columns.isin(ready.names if ready else ())
+    if ready and is_ready.all():
+        return replace(ready, index=frame.index)
+    others, kinds, unusable = frame.only(~is_ready), [], dict(ready.unusable if ready else {})
 
     def convert(piece: Any) -> Floats:
         part = _read(piece, name, labels, lenient)
-        table.kinds.extend(part.kinds)
-        table.unusable.update(part.unusable)
+        kinds.extend(part.kinds)
+        unusable.update(part.unusable)
         return part.by_column()
 
-    source.fill(map(convert, frame.pieces()))
-    return table
+    source = Converted(others, functools.partial(_converted, name, labels, lenient))
+    source.fill(map(convert, others.pieces()))
+    every = np.full(len(is_ready), "number", object)
+    every[~is_ready] = kinds
+    cells = interleaved(ready.source, source, is_ready) if ready and ready.names else source
+    return RawTable(list(frame.columns), list(every), cells, frame.index, unusable=unusable)
 
 
 def _converted(name: str, labels: bool | Collection[Hashable], lenient: bool, piece: Any) -> Floats:

@@ -96,7 +96,7 @@ class Cluster:
         """Another machine may have no file at that path, or another."""
         if file.opener is None:
             return False
-        check = partial(_shows, cloudpickle.dumps(file.opener), file.glance())
+        check = partial(_shows, file.pickled_opener, file.glance())
         return all(self._client.run(check).values() or [self._submit("check", check).result()])
 
     def _submit(self, kind: str, task: Callable[..., Any], *blocks: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import pickle
 import re
-import warnings
 from pathlib import Path
 
 import anndata
@@ -25,22 +24,9 @@ from phsic_fast.runtime import limits
 from phsic_fast.runtime.workers import Workers
 from phsic_fast.screening import spill
 
-from ..streaming import FORMS, awkward_frame, counts, in_file, small_budgets, untidy  # noqa: F401
+from ..streaming import FORMS, assert_alike, awkward_frame, counts, in_file, small_budgets, untidy  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("small_budgets")
-
-
-def assert_alike(call, streamed, loaded, **options):
-    """Compare the results, their notes and their warnings."""
-    results, said = [], []
-    for table in (streamed, loaded):
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", UserWarning)
-            results.append(call(table, **options))
-        said.append([str(warning.message) for warning in caught])
-    pd.testing.assert_frame_equal(*results, rtol=1e-6, atol=1e-12)
-    assert (results[0].attrs, said[0]) == (results[1].attrs, said[1])
-    return results[0]
 
 
 @pytest.mark.parametrize("form", FORMS)

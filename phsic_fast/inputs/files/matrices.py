@@ -106,6 +106,12 @@ class MemoryMap(_Matrix):
         values = self._lines.gather(every, within, self._values.dtype)
         return values.T if self._is_by_column else values
 
+    def native(self, columns: Positions) -> NDArray[Any]:
+        """Return them [column, row], in the type of the file."""
+        copy = self.by_column()
+        assert isinstance(copy, Mapped)
+        return copy.gather(columns, ALL, self._values.dtype.newbyteorder("="))
+
 
 def _map_opener(values: NDArray[Any]) -> Opener | None:
     whole: Any = map_of(values)

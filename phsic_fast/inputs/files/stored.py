@@ -1,5 +1,7 @@
 """What the sources in files share: a budget of memory, a copy by column, and a way to travel."""
 
+import functools
+import pickle
 import threading
 import uuid
 import weakref
@@ -33,7 +35,12 @@ class Stored(ColumnSource):
         _OPEN[self._name] = self
 
     def __reduce__(self) -> Any:
-        return _reopened, (self._name, self.opener)
+        return _reopened, (self._name, self.pickled_opener)
+
+    @functools.cached_property
+    def pickled_opener(self) -> bytes:
+        """To unpickle it may open the file, which a process should do only once."""
+        return pickle.dumps(self.opener)
 
     @abstractmethod
     def _copied(self) -> ColumnSource: ...
@@ -67,11 +74,11 @@ class Stored(ColumnSource):
         return self.by_column().extents
 
 
-def _reopened(name: str, opener: Opener) -> Stored:
+def _reopened(name: str, opener: bytes) -> Stored:
     """The tasks of one process share a source, and so any copy."""
     with _OPENING:
         if (source := _OPEN.get(name)) is None:
-            source = _OPEN[name] = opener()
+            source = _OPEN[name] = pickle.loads(opener)()
             source._name = name
     return source
 
