@@ -25,6 +25,10 @@ def small_budgets(monkeypatch):
     monkeypatch.setattr(stored, "working_memory", lambda _, __, rows: 1200.0 * rows)
 
 
+def slow_but(cases, quick):
+    return [case if case == quick else pytest.param(case, marks=pytest.mark.slow) for case in cases]
+
+
 def assert_alike(call, streamed, loaded, **options):
     """Compare the results, their notes and their warnings."""
     results, said = [], []

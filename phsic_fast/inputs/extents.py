@@ -53,7 +53,8 @@ class Extents(NamedTuple):
     @classmethod
     def join(cls, parts: Iterable["Extents"]) -> "Extents":
         """Take those of different columns."""
-        return cls(*map(np.concatenate, zip(cls.of(np.empty((0, 0))), *parts, strict=True)))
+        fields = zip(*(list(parts) or [cls.of(np.empty((0, 0)))]), strict=True)
+        return cls(*map(np.concatenate, fields))
 
     def merge(self, other: "Extents") -> "Extents":
         """Take those of other rows of the same columns."""

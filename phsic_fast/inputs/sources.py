@@ -118,12 +118,10 @@ class ColumnSource(ABC):
         return taken
 
     def beside(self, other: "ColumnSource") -> "ColumnSource":
-        joined: ColumnSource = _Joined(self, other)
+        joined = self._beside(other)
         if self._extents is not None or other._extents is not None:
-            joined._extents = joined.extents
-        is_small = math.prod(joined.shape) <= _MOST_COPIED
-        are_dense = isinstance(self, Dense) and isinstance(other, Dense)
-        return joined.loaded() if is_small and are_dense else joined
+            joined._extents = Extents.join([self.extents, other.extents])
+        return joined
 
     def edited(self, edit: Edit, by_column: Any, by_row: Any = None) -> "ColumnSource":
         """An `edit` treats each value alone, and must keep the zeros of a sparse source."""
@@ -135,6 +133,9 @@ class ColumnSource(ABC):
 
     def _take_rows(self, rows: Positions) -> "ColumnSource":
         return _Selection(self, np.arange(self.shape[0]), rows)
+
+    def _beside(self, other: "ColumnSource") -> "ColumnSource":
+        return _Joined(self, other)
 
 
 class Dense(ColumnSource):
@@ -164,6 +165,11 @@ class Dense(ColumnSource):
 
     def _take_rows(self, rows: Positions) -> ColumnSource:
         return Dense(self.values.take(rows, axis=1))  # plain indexing would leave columns strided
+
+    def _beside(self, other: ColumnSource) -> ColumnSource:
+        if isinstance(other, Dense) and self.values.size + other.values.size <= _MOST_COPIED:
+            return Dense(np.concatenate([self.values, other.values]))
+        return super()._beside(other)
 
 
 class ByRow(ColumnSource):
@@ -241,6 +247,9 @@ class Sparse(ColumnSource):
 
     def loaded(self) -> ColumnSource:
         return self
+
+    def _scan(self) -> Extents:
+        return Extents.of_sparse(self.values)
 
     def _select(self, columns: Positions) -> "Sparse":
         return Sparse(self.values[columns])

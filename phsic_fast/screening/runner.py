@@ -19,10 +19,9 @@ from ..tables.table import Table
 from .arrange import Arranged
 from .blocks import Block, Needs, cut_columns, require_affordable_summaries, summarise_block
 from .spill import SpilledBlocks
-from .tiling import BlockPair, Part, TilePlan, divided, outline, plan_tiles
+from .tiling import PANEL_BLOCKS, BlockPair, Part, TilePlan, divided, outline, plan_tiles
 
 _LARGE_BLOCK = 31 << 20
-_PANEL_BLOCKS = 3
 _ROW_BYTES = 200  # of the features that a thread makes of one column
 _BLOCK_SHARE = 1 / 12  # of what a stage may spend, for a block's cells
 Work = Callable[[BlockPair, Workers], Any]
@@ -122,8 +121,8 @@ def prepare_tiles(
     if table.has_missing.any() and any(tile.is_divisible for tile in tiles):
         remedy = f"Its pairs with missing values are computed one by one. {remedy}"
     require_affordable(seconds, runner.workers, job, remedy)
-    if table.raw.source.is_streamed:  # the few blocks whose features fit meet all others
-        tiles.sort(key=lambda tile: (tile.x_block // _PANEL_BLOCKS, tile.y_block))
+    if table.raw.source.is_streamed:
+        tiles.sort(key=lambda tile: (tile.x_block // PANEL_BLOCKS, tile.y_block))
     return [piece for tile in tiles for piece in divided(tile)]
 
 

@@ -27,6 +27,7 @@ from ..tables.table import Table
 from .blocks import Block, Needs
 from .targets.wide import WideTarget
 
+PANEL_BLOCKS = 3  # of a streamed table, whose features are kept while they meet all others
 _SLOW_SECONDS = 1.0
 _COUNTED_ROWS = 4096
 _HIGH_RANK = 32
@@ -202,6 +203,8 @@ def plan_tiles(
             seconds = each * len(x.chosen)
         else:
             seconds, is_divisible = _tile_seconds(table, x, y, needs, can_prune)
+        if table.raw.source.is_streamed and can_prune:  # y's features last for only one panel
+            seconds += len(y.chosen) * table.rows * costs.ROUNDING_ROW / PANEL_BLOCKS
         seconds = (seconds + needs.multiscale * _fine_seconds(table, x, y)) / (1 + (x is y))
         sides, (down, across) = (
             (x.block, x.chosen, y.block, y.chosen),

@@ -24,7 +24,16 @@ from phsic_fast.runtime import limits
 from phsic_fast.runtime.workers import Workers
 from phsic_fast.screening import spill
 
-from ..streaming import FORMS, assert_alike, awkward_frame, counts, in_file, small_budgets, untidy  # noqa: F401
+from ..streaming import (  # noqa: F401
+    FORMS,
+    assert_alike,
+    awkward_frame,
+    counts,
+    in_file,
+    slow_but,
+    small_budgets,
+    untidy,
+)
 
 pytestmark = pytest.mark.usefixtures("small_budgets")
 
@@ -70,7 +79,7 @@ def test_a_table_is_scanned_once(rng, monkeypatch, options):
     assert [count for count in scanned if count > 1] == [40]
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", slow_but(FORMS, "C"))
 def test_the_list_and_the_defaults_are_the_same(rng, tmp_path, form):
     pairs = assert_alike(pf.screen, *in_file(untidy(rng, 120, 24), form, tmp_path), top=12)
     assert pairs.attrs["left_out"]

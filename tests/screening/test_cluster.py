@@ -23,7 +23,7 @@ from phsic_fast.runtime.progress import Progress
 from phsic_fast.screening.cluster import Cluster
 
 from ..helpers import assert_cut_equals_exhaustive, mixed_table
-from ..streaming import FORMS, in_file, small_budgets, untidy  # noqa: F401
+from ..streaming import FORMS, in_file, slow_but, small_budgets, untidy  # noqa: F401
 
 OPTIONS = {"host": "127.0.0.1", "n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
 
@@ -160,9 +160,7 @@ def test_no_task_carries_more_than_a_block(client, table, monkeypatch):
 
 @pytest.mark.filterwarnings("ignore:Left out", "error:The workers")
 @pytest.mark.usefixtures("small_budgets")
-@pytest.mark.parametrize(
-    "form", [form if form == "C" else pytest.param(form, marks=pytest.mark.slow) for form in FORMS]
-)
+@pytest.mark.parametrize("form", slow_but(FORMS, "C"))
 def test_workers_read_their_blocks_from_the_file(client, rng, monkeypatch, tmp_path, form):
     sizes, original = [], client.submit
 

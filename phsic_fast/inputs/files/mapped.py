@@ -13,6 +13,7 @@ from ..extents import Extents
 from ..sources import ALL, ColumnSource, Floats, Positions, Rows, interleaved
 
 _WINDOW = 1 << 23  # bytes of a map that are resident at once, for each reader
+_GLANCED_ROWS = 32
 _LARGEST_PAGE = 1 << 21  # the system may map so much for one value
 
 
@@ -74,16 +75,20 @@ class Mapped(ColumnSource):
         whole.base.madvise(mmap.MADV_DONTNEED, start, high + _LARGEST_PAGE - start)
 
 
+def _are_single(values: Floats) -> NDArray[np.bool_]:
+    with np.errstate(over="ignore"):
+        return np.asarray(((values.astype(np.float32) == values) | np.isnan(values)).all(axis=1))
+
+
 def spooled(pieces: Iterable[Floats], like: ColumnSource) -> ColumnSource:
     """Write new values of a source to temporary files, in single precision where that is exact."""
     files = {dtype: Scratch() for dtype in (np.float32, np.float64)}
     are_single, parts = [], []
     for values in pieces:
-        with np.errstate(over="ignore"):
-            singles = values.astype(np.float32)
-        is_single = ((singles == values) | np.isnan(values)).all(axis=1)
-        files[np.float32].append(singles[is_single])
-        files[np.float64].append(values[~is_single])
+        is_single = _are_single(values[:, :_GLANCED_ROWS])
+        is_single[is_single] = _are_single(values[is_single])
+        for (dtype, file), is_held in zip(files.items(), (is_single, ~is_single), strict=True):
+            file.append((values if is_held.all() else values[is_held]).astype(dtype, copy=False))
         are_single.append(is_single)
         parts.append(Extents.of(values))
     is_single, extents = np.concatenate(are_single), Extents.join(parts)

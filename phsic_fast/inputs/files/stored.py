@@ -15,7 +15,7 @@ from ..sources import ALL, ColumnSource, Floats, Positions
 
 PIECE_CELLS = 1 << 21  # are read from a file at once
 _OPEN: "weakref.WeakValueDictionary[str, Stored]" = weakref.WeakValueDictionary()
-_OPENING = threading.Lock()
+_OPENING = threading.RLock()  # one source may open another
 
 Opener = Callable[[], "Stored"]
 
