@@ -81,12 +81,12 @@ def _overview(rows: int, names: Any, kept: Any, labels: Names, missing: int) -> 
 
 
 def _frame(grid: Grid, settings: Settings, needed: Texts) -> Any:
-    if grid.frame.empty:
-        raise ValueError("the file has no rows, or no columns")
     _name_axes(grid)
     as_stored = list(grid.frame.columns)
     if settings.transpose:
         _transpose(grid, settings)
+    if grid.frame.empty:
+        raise ValueError("the file has no rows, or no columns")
     index, frame = grid.frame.index, grid.frame.reset_index(drop=True)
     levels = index.set_names(range(index.nlevels)).to_frame(index=False)
     levels.columns = pd.Index(index.names, dtype=object)

@@ -35,6 +35,7 @@ SPSS_2008 = (datetime.date(2008, 4, 1) - datetime.date(1582, 10, 14)).days * DAY
         ("dta", "%dD_m_Y", 17623, "2008-04-01"),
         ("dta", "%tcCCYY.NN.DD_HH:MM", 17623 * DAY * 1000 + 1500, "2008-04-01 00:00:01.5"),
         ("dta", "%tcHH:MM:SS", 90_000, pd.Timedelta(seconds=90)),
+        ("dta", "%td", 1.5e12, 1.5e12),
         ("dta", "%9.2f", 579, 579),
         *(
             ("sav", form, SPSS_2008, "2008-04-01")
@@ -56,6 +57,12 @@ def test_display_formats_declare_times(tmp_path, suffix, form, stored, expected)
     value, missing = pf.read(path).t
     assert value == (pd.Timestamp(expected) if isinstance(expected, str) else expected)
     assert pd.isna(missing)
+
+
+def test_stata_dates_may_be_integers_with_missing_values(tmp_path):
+    table = pd.DataFrame({"t": pd.Series([17623, None], dtype=object), "x": [1.0, 2.0]})
+    pyreadstat.write_dta(table, tmp_path / "t.dta", variable_format={"t": "%td"})
+    assert pf.read(tmp_path / "t.dta").t.tolist() == [pd.Timestamp("2008-04-01"), pd.NaT]
 
 
 @pytest.mark.parametrize("write", [pyreadstat.write_sav, pyreadstat.write_dta])

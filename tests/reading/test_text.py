@@ -155,6 +155,11 @@ def test_broken_files(read, name, content, message):
         read(content, name)
 
 
+def test_a_table_with_nothing_to_transpose(read):
+    with pytest.raises(ValueError, match="no rows, or no columns"):
+        read("name,kind\nann,x\nbo,y\n", header=True, transpose=True)
+
+
 def test_choosing_columns(read):
     content = text(mixed())
     assert list(read(content, columns=("price,site",), needed=["count"])) == [

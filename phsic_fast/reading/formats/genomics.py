@@ -48,8 +48,7 @@ def read_series(lines: list[str], settings: Settings) -> Grid:
     if len(table) < 2:
         raise ValueError("the series matrix holds no values; see the series' supplementary files")
     grid = _grid(table[0], table[1:], 0, settings)
-    samples = grid.frame.columns
-    fields: dict[str, dict[str, str]] = {}
+    samples, fields = grid.frame.columns, dict[str, dict[str, str]]()
     traits: dict[str, dict[str, str]] = {}  # the submitter's own, whose names win
     for row in split([line for line in lines[: marks[0]] if line.startswith("!Sample_")], "\t"):
         field, *cells = row.cells()

@@ -24,6 +24,7 @@ PACKAGES = {
 }
 _SECOND, _MONTH = np.timedelta64(10**6, "us"), np.timedelta64(1, "M")
 _DAY, _1960, _NO_DATE = 86400 * _SECOND, np.datetime64("1960-01"), 0 * _SECOND
+_LONGEST = 4_000_000 * _DAY  # past which a format of times is surely a mistake
 # Each display format of times, with what it counts from and in. pyreadstat knows only some.
 _TIMES: dict[str, dict[str, tuple[Any, Any]]] = {
     "Stata": {
@@ -50,10 +51,9 @@ _TIMES: dict[str, dict[str, tuple[Any, Any]]] = {
 
 
 def read_package(path: str, settings: Settings) -> Grid:
-    file = Path(path)
-    name, function = PACKAGES[file.suffix.lower()]
+    name, function = PACKAGES[Path(path).suffix.lower()]
     library = require_extra("pyreadstat", "stats", f"Reading {name}")
-    read = getattr(library, function)
+    file, read = Path(path), getattr(library, function)
     with damage(name):
         promised = read(path, metadataonly=True)[1]
         rows = max(promised.number_rows or 0, 0)
@@ -84,10 +84,10 @@ def read_package(path: str, settings: Settings) -> Grid:
             examples = (f"{as_text(code)}: {text}" for code, text in labelled.items())
             grid.note(column, what, *examples, see=Option("na"))
     for column, shown in about.original_variable_types.items():
-        for form, (origin, step) in _TIMES[name].items():
-            is_time = re.fullmatch(rf"%?-?({form})[\d.]*", shown or "")
-            if is_time and pd.api.types.is_numeric_dtype(frame[column]):
-                counts = frame[column].to_numpy(float)
+        forms = [form for form in _TIMES[name] if re.fullmatch(rf"%?-?({form})[\d.]*", shown or "")]
+        if forms and about.readstat_variable_types[column] != "string":
+            (origin, step), counts = _TIMES[name][forms[0]], frame[column].to_numpy(float)
+            if not (abs(counts) > _LONGEST / (step or _DAY).astype("m8[us]")).any():
                 start = origin + (counts * step if step else counts // 52 * 12 * _MONTH)
                 frame[column] = start + (_NO_DATE if step else counts % 52 * 7 * _DAY)
     return grid

@@ -55,8 +55,7 @@ def parse(names: list[str], rows: list[Row], settings: Settings) -> Grid:
     parts += [read(groups[","], (), ",")] if groups[","] else []
     frame = pd.concat(parts, axis=1).sort_index(axis=1) if parts[1:] else parts[0]
     if again := sorted(_doubtful(frame, samples, rows) - set(texts)):
-        parts = [frame.drop(columns=again), read(again, again)]
-        frame = pd.concat(parts, axis=1).sort_index(axis=1)
+        frame = frame.drop(columns=again).join(read(again, again)).sort_index(axis=1)
     frame.columns = pd.Index(names)
     return Grid(frame, [row.line for row in rows], samples=samples)
 

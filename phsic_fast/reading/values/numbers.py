@@ -28,9 +28,8 @@ def read(cells: Tally) -> Any:
     if not is_forced and cells.settings.decimal != "," and _may_be_choices(texts):
         if cells.settings.decimal or cells.grid.shown & {".", ","} == {"."}:
             return cells.note("lists of choices are labels")
-        first = next(text for text in texts if "," in text)
         cause = "could be a list of choices or have a decimal comma"
-        raise cells.doubt(first, cause, categorical=cells.name, numeric=cells.name)
+        raise cells.doubt(max(texts, key=len), cause, categorical=cells.name, numeric=cells.name)
     if all(map(PLAIN["."].fullmatch, texts)) and not all(map(GROUPED["."].fullmatch, texts)):
         return _exact(cells.values)
 
