@@ -223,7 +223,7 @@ def _read(data: Any, name: str, labels: bool | Collection[Hashable], lenient: bo
 
 def stored_matrix(data: Any) -> ColumnSource | None:
     """Know a large matrix of numbers in a file: a memory map, or the X of a backed AnnData."""
-    if not (hasattr(data, "dtype") and len(data.shape) == 2):
+    if not (isinstance(getattr(data, "dtype", None), np.dtype) and len(data.shape) == 2):
         return None
     if math.prod(data.shape) <= _MOST_COPIED or data.dtype.kind not in "fiub":
         return None

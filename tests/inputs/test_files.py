@@ -231,6 +231,11 @@ def test_a_damaged_sparse_matrix(rng, tmp_path, form, field, value):
         pf.screen(anndata.read_h5ad(path, backed="r"))
 
 
+def test_a_frame_with_a_column_named_dtype_is_no_matrix(rng):
+    frame = pd.DataFrame(rng.random((9, 2)), columns=["dtype", "backend"])
+    np.testing.assert_array_equal(read_table(frame, "table").by_column(), frame.T)
+
+
 def test_an_infinity_is_named(rng, tmp_path):
     values = rng.normal(size=(60, 50))
     values[41, 33] = np.inf
