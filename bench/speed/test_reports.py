@@ -46,7 +46,7 @@ def test_report(compare: Compare, benchmark, tmp_path: Path, name: str) -> None:
     found, size = benchmark.extra_info, path.stat().st_size / 1e6
     found["label"] += f" ({size:.1f} MB)"
     assert size < 8
-    assert found["seconds"] - found["baselines"]["its screen"] < (15 if name == LARGE else 3)
+    assert found["seconds"] - found["baselines"]["its screen"] < (10 if name == LARGE else 3)
 
 
 @pytest.mark.parametrize("name", ["WHO", "California housing", LARGE])

@@ -1,7 +1,7 @@
 """The user's columns, read again: a profile of each, and the values from which pairs are drawn."""
 
 import functools
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from ..kernels import Delta
 from ..plots.columns import FEW_VALUES, Column, UserTable, times_of
 from ..plots.scales import CRAMPED, are_first, log_scales, quantiles
 from ..rows.depth import DEPTH
-from ..runtime.workers import spans
+from ..runtime.workers import Workers, spans
 from ..screening.screen import Result
 from ..tables.table import residuals_of
 from ..text import printable
@@ -67,20 +67,22 @@ class Columns:
         time = self._run.options.rows.time
         return times_of(order, time, self._tables[0], self.groups) if order else None
 
-    def batches(self) -> Iterator[Described]:
+    def batches(self) -> list[slice]:
+        return spans(self.size, max(_BATCH_CELLS // self.raw.rows, 1))
+
+    def described(self, span: slice) -> Described:
         starts = np.cumsum([0, *(len(part.raw.names) for part in self._tables)])
-        for span in spans(self.size, max(_BATCH_CELLS // self.raw.rows, 1)):
-            at, values = np.arange(span.start, span.stop), self.raw.dense(span)
-            as_read = np.where(np.isinf(values), np.nan, values)  # only if it was left out
-            values, special = as_read.copy(), {}
-            counts = are_first(np.sort(values, axis=1)).sum(axis=1)
-            for place, kind in enumerate(self.raw.kinds[span]):
-                if counts[place] and (kind != "number" or counts[place] <= FEW_VALUES):
-                    part = self._tables[np.searchsorted(starts, at[place], "right") - 1]
-                    column = part.described(self.raw.names[at[place]], values[place], kind)
-                    special[place] = column = _with_few_levels(column)
-                    values[place] = column.values
-            yield Described(at, values, as_read, special)
+        at, values = np.arange(span.start, span.stop), self.raw.dense(span)
+        as_read = np.where(np.isinf(values), np.nan, values)  # only if it was left out
+        values, special = as_read.copy(), {}
+        counts = are_first(np.sort(values, axis=1)).sum(axis=1)
+        for place, kind in enumerate(self.raw.kinds[span]):
+            if counts[place] and (kind != "number" or counts[place] <= FEW_VALUES):
+                part = self._tables[np.searchsorted(starts, at[place], "right") - 1]
+                column = part.described(self.raw.names[at[place]], values[place], kind)
+                special[place] = column = _with_few_levels(column)
+                values[place] = column.values
+        return Described(at, values, as_read, special)
 
     def as_tested(self, batch: Described, chosen: Indices) -> Matrix:
         """Return some of a batch in the model's rows, less what groups and covariates explain."""
@@ -92,7 +94,7 @@ class Columns:
         values = values[:, self.groups.rows]
         if self.are_adjusted and len(plain):
             fitted = replace(self.model, covariates=None)
-            values[plain] = residuals_of(values[plain], fitted, self._run.options.workers)
+            values[plain] = residuals_of(values[plain], fitted, Workers(1))
         return values
 
     def sample(self, count: int) -> Indices:

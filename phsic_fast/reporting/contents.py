@@ -9,15 +9,18 @@ import pandas as pd
 from ..engine.jit.compiler import Flags, Indices, Matrix
 from ..graphs import modules_of
 from ..inputs.columns import MEASURED
+from ..runtime.workers import Workers
 from ..screening.listing import Listing
 from ..screening.ranking import PairList
-from ..screening.screen import Result, frame_of, missed_by_correlation
+from ..screening.screen import Result, frame_of
 from ..screening.topk import places_by_column
 from ..tables.association import interval_of
+from ..tables.table import CONSTANT
 from ..text import printable
 from .columns import Columns, coded, profiles_of
 from .diagnostics import excluded_names
-from .repeats import REASONS, TIME, originals_of, repeats_among
+from .findings import findings_among
+from .repeats import REASONS, TIME, repeats_among
 from .shapes import BINS, CODES, SHAPES, Binned, Facts, shapes_of
 from .survey import Survey, places_in, survey
 
@@ -25,9 +28,6 @@ _MOST_PAIRS, _PAIR_CELLS, _FEWEST_PAIRS = 150_000, 1.2e8, 2000  # cells are pair
 _MOST_LISTED = 5000  # of the screen's own list
 _SAMPLE_ROWS, _SAMPLE_CELLS, FEWEST_ROWS = 3000, 5_000_000, 60
 _SHAPE_ROWS, _SHAPE_CELLS = 20_000, 50_000_000
-_LEADING, _MISSED = 9, 6
-_TWINS, _MOST_TWINS = 0.95, 3  # a correlation; more pairs that close show a redundant table
-_CLEAR, _CLEAR_ROWS = 0.001, 20  # the strongest of many pairs would otherwise be flukes
 
 
 class Contents(NamedTuple):
@@ -51,14 +51,15 @@ def contents_of(run: Result, table: Any, other: Any) -> Contents:
     surveyed, columns = survey(run), Columns(run, table, other)
     held = _held(run, surveyed)
     ends = columns.places[held.listed.pairs]
-    drawn = _read(columns, np.union1d(ends, np.array(columns.parts[:2], np.int64)))
+    drawn = _read(
+        columns, np.union1d(ends, np.array(columns.parts[:2], np.int64)), run.options.workers
+    )
     pairs = _described(run, held, columns, drawn, surveyed.level)
     significant = pairs[pairs["shape"] != CODES["none"]]
     modules = _modules(significant, run)
-    leading, missed = _findings(significant, modules, len(columns.names))
+    leading, missed = findings_among(significant, modules, len(columns.names))
     listed = run.listing.listed
     values = {
-        "level": surveyed.level,
         "isWhole": surveyed.landmarks is None,
         "significant": len(surveyed.known.qvalue),
         "rows": columns.raw.rows,
@@ -99,9 +100,9 @@ def _held(run: Result, surveyed: Survey) -> Listing:
     return Listing(PairList.join([part.listed for part in parts]), qvalues, known.skipped)
 
 
-def _read(columns: Columns, used: Indices) -> Drawn:
+def _read(columns: Columns, used: Indices, workers: Workers) -> Drawn:
     """The fewer columns the pairs use, the more rows describe and picture them."""
-    size, profiles, samples = len(columns.names), list[dict[str, Any]](), []
+    size = len(columns.names)
     count = min(_SAMPLE_ROWS + columns.model.lags, _SAMPLE_CELLS // (len(used) + 1))
     count = max(count, FEWEST_ROWS)
     rows = columns.sample(max(min(_SHAPE_ROWS, _SHAPE_CELLS // (len(used) + 1)), count))
@@ -109,23 +110,25 @@ def _read(columns: Columns, used: Indices) -> Drawn:
     # Zeros take no memory until they are written.
     binned = Binned(np.zeros((size, len(shape_rows)), np.uint8), np.zeros((size, BINS)))
     as_read = np.zeros((size, len(sample_rows)))
-    for batch in columns.batches():
-        profiles += profiles_of(batch)
-        chosen = np.flatnonzero(np.isin(batch.at, used))
-        if not len(chosen):
-            continue
+
+    def read(span: slice, _: Workers) -> tuple[list[dict[str, Any]], Any]:
+        batch = columns.described(span)
+        profiles, chosen = profiles_of(batch), np.flatnonzero(np.isin(batch.at, used))
         at, values = batch.at[chosen], columns.as_tested(batch, chosen)
-        are_categories = np.array([profiles[k]["kind"] == "category" for k in at])
+        are_categories = np.array([profiles[k]["kind"] == "category" for k in chosen], bool)
         binned.bins[at], binned.centres[at] = Binned.of(values[:, shape_rows], are_categories)
-        axes, codes = coded(batch, chosen, values[:, sample_rows])
-        samples.append(codes)
         as_read[at] = batch.as_read[np.ix_(chosen, columns.groups.rows[sample_rows])]
-        for k, axis in zip(at.tolist(), axes.as_lists(), strict=True):
-            profiles[k]["sampled"] = axis if axis != profiles[k]["axis"] else 1
+        axes, codes = coded(batch, chosen, values[:, sample_rows])
+        for k, axis in zip(chosen.tolist(), axes.as_lists(), strict=True):
+            profiles[k]["sampled"] = axis if axis != profiles[k]["axis"] else True
+        return profiles, codes
+
+    parts, samples = zip(*workers.map(read, columns.batches()), strict=True)
+    profiles = [profile for part in parts for profile in part]
     profiles += [{"kind": "several", "parts": columns.parts}] if columns.parts else []
     for profile, name in zip(profiles, columns.names, strict=True):
         profile["name"] = name
-    sample = np.concatenate(samples or [np.empty((0, 0), "<u2")])
+    sample = np.concatenate(samples)
     return Drawn(profiles, binned, columns.positions(shape_rows), sample, as_read, sample_rows)
 
 
@@ -157,30 +160,27 @@ def _with_roles(
     for at, name in enumerate(columns.raw.names):
         if "partners" not in profiles[at]:
             role = "part of the target" if at in columns.parts else "used to describe the rows"
+            if profiles[at]["kind"] == "category" and left_out.get(name, CONSTANT) != CONSTANT:
+                profiles[at] = {"name": profiles[at]["name"]}  # ids may be people's names
+            elif name in columns.raw.unusable:  # its cells were blanked
+                del profiles[at]["counts"]
             profiles[at]["leftOut"] = left_out.get(name, role)
-    unread = {"kind": "unread", "leftOut": "excluded on request"}
-    return profiles + [{"name": printable(name), **unread} for name in excluded_names(run)]
+    excluded = map(printable, excluded_names(run))
+    return profiles + [{"name": name, "leftOut": "excluded on request"} for name in excluded]
 
 
 def _described(
     run: Result, held: Listing, columns: Columns, drawn: Drawn, level: float
 ) -> pd.DataFrame:
     """Return the pairs with their figures and shapes, and any reason to fold them away."""
-    pairs, ends = (
-        frame_of(run.arranged, held, run.options.workers),
-        columns.places[held.listed.pairs],
-    )
-    pairs = pairs.assign(x=ends[:, 0], y=ends[:, 1], lag=held.listed.lags).fillna(
-        {"association": 0}
-    )
+    ends, is_significant = columns.places[held.listed.pairs], held.qvalue <= level
+    pairs = frame_of(run.arranged, held, run.options.workers).fillna({"association": 0})
+    pairs = pairs.assign(x=ends[:, 0], y=ends[:, 1], lag=held.listed.lags)
     are_times, are_numbers = np.zeros((2, len(columns.names)), bool)
     are_times[columns.places] = run.arranged.table.is_time
     are_numbers[np.unique(ends)] = True
     are_numbers[: columns.size] &= np.isin(columns.raw.kinds, MEASURED)
-    pairs, is_significant = (
-        _with_shapes(pairs, run, columns, drawn, are_times),
-        held.qvalue <= level,
-    )
+    pairs = _with_shapes(pairs, run, columns, drawn, are_times)
     reasons = np.zeros(len(pairs), np.int64)
     at = np.flatnonzero(is_significant & (ends < columns.size).all(axis=1))
     at = at[np.argsort(-pairs["association"].to_numpy()[at], kind="stable")]
@@ -194,25 +194,18 @@ def _with_shapes(
     pairs: pd.DataFrame, run: Result, columns: Columns, drawn: Drawn, are_times: Flags
 ) -> pd.DataFrame:
     """Also turn each pair so that its phrase speaks of y along x."""
-    profiles = drawn.profiles
-    are_groups = np.array(
-        [p["kind"] == "category" or len(p.get("levels", ())) == 2 for p in profiles]
-    )
-    are_wide = np.array([profile["kind"] == "several" for profile in profiles])
-    have_levels = np.array(["levels" in profile for profile in profiles])
-    have_blanks, table = np.zeros(len(profiles), bool), run.arranged.table
+    kinds = np.array([profile["kind"] for profile in drawn.profiles])
+    levels = np.array([len(profile.get("levels", ())) for profile in drawn.profiles])
+    are_groups, are_wide = (kinds == "category") | (levels == 2), kinds == "several"
+    have_blanks, table = np.zeros(len(kinds), bool), run.arranged.table
     have_blanks[columns.places] = [name in table.model.blanks for name in table.names]
-    priorities = 8 * are_wide + 4 * are_groups + 2 * have_levels + are_times
+    priorities = 8 * are_wide + 4 * are_groups + 2 * (levels > 0) + are_times
     excess = priorities[pairs["y"]] - priorities[pairs["x"]]
     pairs = _turned(pairs, (excess > 0) | ((excess == 0) & (pairs["lag"] < 0)))
-    ends = pairs[["x", "y"]].to_numpy()
-    lags, spearman, association = (
-        pairs[name].to_numpy() for name in ("lag", "spearman", "association")
-    )
-    may_swap = (priorities[ends[:, 0]] == 0) & (lags == 0)
-    facts = Facts(
-        ends, lags, spearman, association, are_groups[ends], have_levels[ends[:, 0]], may_swap
-    )
+    ends, lags = pairs[["x", "y"]].to_numpy(), pairs["lag"].to_numpy()
+    spearman, association = pairs[["spearman", "association"]].to_numpy().T
+    has_levels, may_swap = levels[ends[:, 0]] > 0, (priorities[ends[:, 0]] == 0) & (lags == 0)
+    facts = Facts(ends, lags, spearman, association, are_groups[ends], has_levels, may_swap)
     codes, swaps = shapes_of(facts, drawn.binned, drawn.positions, run.options.workers)
     codes[are_wide[ends[:, 0]]] = CODES["across"]
     codes[have_blanks[ends].any(axis=1)] = CODES["blanks"]
@@ -222,39 +215,6 @@ def _with_shapes(
 def _turned(pairs: pd.DataFrame, chosen: Any) -> pd.DataFrame:
     x, y, lag = pairs["x"], pairs["y"], pairs["lag"]
     return pairs.assign(x=x.mask(chosen, y), y=y.mask(chosen, x), lag=lag.mask(chosen, -lag))
-
-
-def _findings(
-    pairs: pd.DataFrame, modules: list[list[int]], size: int
-) -> tuple[list[int], list[int]]:
-    """Choose strong, clear pairs of many different columns, and then some that are curved."""
-    originals = originals_of(pairs[["x", "y"]].to_numpy(), pairs["repeat"].to_numpy(), size)
-    pairs = pairs[pairs["repeat"] == 0]
-    merits = pairs["association"] - 1 / np.sqrt(pairs["n"])
-    is_clear = (pairs["qvalue"] <= _CLEAR) & (pairs["n"] >= _CLEAR_ROWS)
-    pairs = pairs.assign(is_clear=is_clear).iloc[np.lexsort((-merits, ~is_clear))]
-    ends = np.sort(originals[pairs[["x", "y"]].to_numpy()], axis=1)
-    pairs = pairs.assign(x=ends[:, 0], y=ends[:, 1]).drop_duplicates(["x", "y"])
-    numbers = len(modules) + np.arange(size)
-    for number, members in enumerate(modules):
-        numbers[members] = number
-    pairs = pairs.assign(module=numbers[pairs["x"]])
-    is_twin = pairs["spearman"].abs() >= _TWINS
-    is_redundant = _MOST_TWINS < is_twin.sum() <= len(pairs) - _LEADING
-    leading = _varied(pairs[~(is_twin & is_redundant)], _LEADING)
-    missed = missed_by_correlation(pairs[pairs["is_clear"]].drop(leading, errors="ignore"))
-    return leading, _varied(missed, _MISSED)
-
-
-def _varied(pairs: pd.DataFrame, count: int) -> list[int]:
-    """Among the first few thousand, prefer new columns, and then a new module."""
-    columns, modules, repeats = set[int](), set[int](), list[int]()
-    for *ends, module in pairs[["x", "y", "module"]].to_numpy()[:5000].tolist():
-        repeats.append(2 * len(columns.intersection(ends)) + (module in modules))
-        if repeats[-1] < 2:
-            columns.update(ends)
-            modules.add(module)
-    return list(pairs.index[np.sort(np.argsort(repeats, kind="stable")[:count])].tolist())
 
 
 def _modules(pairs: pd.DataFrame, run: Result) -> list[list[int]]:

@@ -58,9 +58,7 @@ def report(
         shown = repr(path) if _is_path(path) else type(path).__name__
         raise ValueError(f"path must name a file that ends in .html, got {shown}")
     require_writable(os.fspath(path))
-    file, other_file = (
-        Path(one).absolute().name if _is_path(one) else "" for one in (table, other)
-    )
+    file, other_file = _file_name(table), _file_name(other)
     arguments = [repr(file) if file else "table", repr(Path(path).name)]
     arguments += [repr(other_file) if other_file else "other"] * (other is not None)
     table, other = as_table(table), as_table(other)
@@ -92,9 +90,8 @@ def write_report(
         warn(message)
     with withheld_warnings():  # the screen has said all that matters
         contents = contents_of(run, table, other)
-    page = _render(
-        contents, scripts, subject=subject, call=call, **diagnostics_of(run, said, spell)
-    )
+    diagnostics = diagnostics_of(run, said, spell)
+    page = _render(contents, scripts, subject=subject, call=call, **diagnostics)
     with replacing(path) as temporary:
         temporary.write_bytes(page.encode())
     return run.pairs
@@ -120,7 +117,7 @@ def _render(contents: Contents, library: list[str], **values: Any) -> str:
         digests=digests,
         data=data,
         sample=_as_text(sample.tobytes()),
-        sample_rows=sample.shape[1],
+        sample_rows=sample.shape[1] if len(sample) else 0,
         sample_bytes=sample.itemsize,
         version=__version__,
         today=datetime.date.today().isoformat(),
@@ -142,6 +139,10 @@ def _as_text(data: bytes) -> Markup:
 
 def _is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
+
+
+def _file_name(table: Any) -> str:
+    return Path(table).absolute().name if _is_path(table) else ""
 
 
 def _described(value: Any, table: Any) -> str:

@@ -85,34 +85,36 @@ class Course(NamedTuple):
     @classmethod
     def of(cls, counts: Any, places: Matrix, values: Any) -> "Course":
         """`counts` and `values` are [pair, bin along, bin of the quantity]."""
-        sizes, weighted = counts.sum(axis=2), counts * values
-        sums, squares = weighted.sum(axis=2), (weighted * values).sum(axis=2)
+        # On such short axes, einsum is several times as fast as sum.
+        sizes, sums = np.einsum("pab->pa", counts), np.einsum("pab,pab->pa", counts, values)
+        squares = np.einsum("pab,pab->pa", counts, values * values)
         left = (squares - sums**2 / sizes.clip(1)).clip(0)
         pooled = _ratio(left.sum(axis=1), (sizes - 1).clip(0).sum(axis=1))[:, None] + 1e-7
         variances = (left + 4 * pooled) / (sizes + 3).clip(4)
         return cls(places, sizes, sums / sizes.clip(1), variances)
 
     def centred(self, values: Matrix) -> Matrix:
-        return np.asarray(values - _ratio(self.dot(values, 1), self.sizes.sum(axis=1))[:, None])
+        return np.asarray(values - _ratio(self.dot(values), self.dot())[:, None])
 
-    def dot(self, a: Any, b: Any) -> Vector:
-        return np.asarray((self.sizes * a * b).sum(axis=1))
+    def dot(self, *factors: Matrix) -> Vector:
+        """Sum their product over the rows."""
+        return np.asarray(np.einsum("pa" + ",pa" * len(factors) + "->p", self.sizes, *factors))
 
     def explained(self) -> Vector:
         """Return the share of its variance that a line or the bins explain, well beyond chance."""
         means, line = self.centred(self.means), self.centred(self.places)
         between, dof = self.dot(means, means), np.count_nonzero(self.sizes, axis=1) - 1.0
-        noise = _ratio(self.dot(self.variances, 1), self.sizes.sum(axis=1))
+        noise = _ratio(self.dot(self.variances), self.dot())
         straight = _ratio(self.dot(means, line) ** 2, self.dot(line, line)) - 4 * noise
         binned = between - noise * (dof + 2 * np.sqrt(2 * dof.clip(0)))
-        return _ratio(np.maximum(straight, binned), between + self.dot(self.variances, 1))
+        return _ratio(np.maximum(straight, binned), between + self.dot(self.variances))
 
     def shapes(self) -> Indices:
         """Fit a line, and then the best line with one bend."""
         means, line = self.centred(self.means), self.centred(self.places)
         total, length, is_held = self.dot(means, means), self.dot(line, line), self.sizes > 0
         slope = _ratio(self.dot(means, line), length)
-        left, rows = means - slope[:, None] * line, self.sizes.sum(axis=1)
+        left, rows = means - slope[:, None] * line, self.dot()
         before, best = self.sizes.cumsum(axis=1), np.zeros((5, len(total)))
         for knot in range(1, BINS - 1):
             hinge = self.centred((line - line[:, knot, None]).clip(0))
@@ -121,7 +123,7 @@ class Course(NamedTuple):
             product, size = self.dot(hinge, left), self.dot(hinge, hinge)
             turn, clarity = (
                 _ratio(product, size),
-                _ratio(product**2, self.dot(hinge**2, self.variances)),
+                _ratio(product**2, self.dot(hinge, hinge, self.variances)),
             )
             is_inside = (before[:, knot] > 0.15 * rows) & (before[:, knot - 1] < 0.85 * rows)
             is_inside &= is_held[:, knot] & (size > 1e-6 * length)
@@ -135,7 +137,7 @@ class Course(NamedTuple):
         turns = is_bent & (there * back < 0)
         turns &= np.minimum(abs(there), abs(back)) > _TURN * np.maximum(abs(there), abs(back))
         rest = self.dot(left, left) - gain
-        is_clear = rest * rows > _CLEAR_WAVES * self.dot(self.variances, 1)
+        is_clear = rest * rows > _CLEAR_WAVES * self.dot(self.variances)
         is_rough = is_clear & (rest > 0.2 * total)
         is_bent &= ~(is_clear & (rest > 0.6 * gain))  # a step or an S has two bends
         rises, levels_off = slope > 0, late * np.sign(early) < _FLAT * abs(early)
@@ -220,7 +222,8 @@ def _described(facts: Facts, counts: Any, xs: Matrix, ys: Matrix) -> tuple[Indic
     is_steady = abs(facts.spearman) >= _STEADY * facts.association
     at = np.flatnonzero(~is_steady | facts.are_groups[:, 0])
     ranked, choice = _by_ranks(counts[at], facts.may_swap[at])
-    is_kept = _DIRECTIONS[ranked] != 0
+    is_clear = (choice == 0) & (explained[at] > 0.5)  # ranks would enlarge a ripple on a flat part
+    is_kept = (_DIRECTIONS[ranked] != 0) | is_clear
     codes[at], swaps[at] = np.where(is_kept, codes[at], ranked), ~is_kept & (choice % 2 == 1)
 
     is_spread = np.zeros(len(xs), bool)

@@ -16,7 +16,9 @@ from ..screening.screen import Result
 
 # Core-seconds of scoring, by the table of costs, so that every machine makes the same page.
 _CORE_SECONDS = 6.0
-_FEWEST_PAIRS, _PAIRS_A_COLUMN = 5000, 6  # that are scored however long they take
+_FEWEST_PAIRS, _FEWEST_CELLS, _PAIRS_A_COLUMN = 5000, 12_000_000, 6  # however long they take
+_LANDMARK_PAIRS = 100_000
+_LONG_SCREEN, _LONG_LIST = 20, 200  # times the pairs that can be scored; pairs
 _PILOT_PAIRS, _PILOT_CELLS = 10_000, 2e7  # pairs, and pairs times rows
 
 
@@ -33,17 +35,22 @@ def survey(run: Result) -> Survey:
     level, tested = cut.fdr or SIGNIFICANT, arranged.pairs - selected.skipped
     if len(selected.qvalue) == tested or (cut.fdr and not (cut.per_column or cut.distinct)):
         return Survey(level, _significant([], selected, tested, level))
-    room, share = max(_FEWEST_PAIRS, _PAIRS_A_COLUMN * size), 1.0
+    share, rows = 1.0, arranged.table.rows
+    room = max(_FEWEST_PAIRS, _FEWEST_CELLS // rows, _PAIRS_A_COLUMN * size)
     if arranged.pairs > room:
-        few = arranged.take(arranged.sample(min(_PILOT_PAIRS, _PILOT_CELLS / arranged.table.rows)))
+        few = arranged.take(arranged.sample(min(_PILOT_PAIRS, _PILOT_CELLS / rows)))
         each_pair = seconds_to_list_all(few, arranged.pairs / size, options.workers)[0]
         room = max(room, int(_CORE_SECONDS / each_pair))
         if arranged.pairs > room:
             share = len(list_pairs(few, Cut(fdr=level), options.workers).qvalue) / few.pairs
+    is_sparse = share < 3 / _PILOT_PAIRS and arranged.pairs > _LONG_SCREEN * room
+    if is_sparse and _runs_past(run, level * 2 / tested):
+        return Survey(level, _significant([], selected, tested, level))
     if share * arranged.pairs <= room:
         whole = _listed(arranged, level, options)
         return Survey(level, _significant([whole], selected, tested, level))
-    landmarks, others = _landmarks(run, room / share)
+    wanted = min(room, max(_LANDMARK_PAIRS, _PAIRS_A_COLUMN * size)) / 2  # a part is worth less
+    landmarks, others = _landmarks(run, wanted / share)
     order, split = np.concatenate([landmarks, others]), len(landmarks)
     parts = [(arranged._replace(table=arranged.table.select(order.tolist()), split=split), order)]
     if arranged.split is None and len(landmarks) > 1:
@@ -62,6 +69,16 @@ def places_in(rows: PairList, sought: PairList) -> Indices:
 
 def _codes(rows: PairList) -> Indices:
     return (rows.pairs[:, 0] << 32) + rows.pairs[:, 1]
+
+
+def _runs_past(run: Result, slope: float) -> bool:
+    """Say whether the list has the smallest p-values, and ends above a line through their ranks.
+
+    Sorted p-values bend upwards, so they do not come back under that of Benjamini and Hochberg.
+    """
+    cut, logs = run.options.cut, run.listing.listed.scores.log_pvalue
+    is_plain = cut.by == "pvalue" and not (cut.per_column or cut.distinct)
+    return is_plain and len(logs) >= _LONG_LIST and bool(np.exp(logs[-1]) > slope * len(logs))
 
 
 def _listed(arranged: Arranged, level: float, options: Options) -> PairList:

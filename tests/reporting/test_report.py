@@ -43,7 +43,8 @@ def test_all_significant_pairs_are_held_whatever_the_list(rng, reported, options
 @pytest.mark.parametrize("has_other", [False, True])
 def test_with_too_many_pairs_every_column_meets_some_others(rng, reported, monkeypatch, has_other):
     monkeypatch.setattr(survey, "_CORE_SECONDS", 0.0)
-    monkeypatch.setattr(survey, "_FEWEST_PAIRS", 1000)
+    monkeypatch.setattr(survey, "_FEWEST_PAIRS", 2000)
+    monkeypatch.setattr(survey, "_FEWEST_CELLS", 0)
     table = rng.permutation(factor_table(rng, 100, [60] * 4)[0], axis=1)
     table = pd.DataFrame(table)
     table, other = (table.iloc[:, :150], table.iloc[:, 150:]) if has_other else (table, None)
@@ -56,6 +57,18 @@ def test_with_too_many_pairs_every_column_meets_some_others(rng, reported, monke
     clear = true[(true.qvalue < 0.005) & (true.x.isin(landmarks) | true.y.isin(landmarks))]
     assert len(clear) > 300
     assert as_sets(clear) < as_sets(page.significant)
+
+
+@pytest.mark.slow
+def test_a_long_screen_with_few_findings_is_not_run_again(rng, reported, monkeypatch):
+    for name, value in {"_CORE_SECONDS": 0.0, "_FEWEST_CELLS": 0, "_listed": None}.items():
+        monkeypatch.setattr(survey, name, value)
+    table = rng.normal(size=(60, 1100))
+    table[:, :3] += 3 * table[:, 3:6]
+    with pytest.warns(UserWarning, match="one scale"):
+        page, true = reported(table), pf.screen(table, fdr=0.05)
+    assert (page.data["isWhole"], as_sets(page.significant)) == (True, as_sets(true))
+    assert len(true) >= 3
 
 
 def test_a_page_keeps_within_its_size_and_serves_every_column(rng, reported, monkeypatch):
@@ -85,6 +98,7 @@ def test_each_column_has_a_profile(rng, reported):
     table["also"] = np.where(x < -1, -999, rng.random(300))
     table["age"], table["kind"] = np.arange(300) % 30 + 20, ["b", "a", "a"] * 100
     table["many"], table["none"] = rng.integers(50, size=300).astype(str), np.nan
+    table["who"] = [f"person {row}" for row in range(300)]
     table["vast"], table["tiny"] = 1e308 * rng.uniform(-1, 1, 300), 1e-300 * x
     with pytest.warns(UserWarning, match="Left out"):
         columns = reported(table, time=False).columns
@@ -99,6 +113,7 @@ def test_each_column_has_a_profile(rng, reported):
     assert (columns["kind"]["levels"], columns["kind"]["counts"]) == (["a", "b"], [200, 100])
     assert (len(columns["many"]["levels"]), sum(columns["many"]["counts"])) == (20, 300)
     assert (columns["none"]["leftOut"], sum(columns["none"]["counts"])) == ("empty", 0)
+    assert columns["who"] == {"name": "who", "leftOut": "all-distinct text"}
     assert columns["tiny"]["counts"] == columns["x"]["counts"]
 
 
@@ -222,6 +237,15 @@ def test_a_path_is_read_and_exclusions_are_named(command, reported, tmp_path, pa
     for page in (Page(path), reported(pf.read(file, exclude=["line_y"]))):
         assert "Left out Excluded on request: “line_y”." in page.text
         assert page.columns["line_y"]["leftOut"] == "excluded on request"
+
+
+@pytest.mark.filterwarnings("ignore:(Left out|Skipped)")
+@pytest.mark.slow
+def test_every_partner_of_every_indicator_is_held(reported, data):
+    page = reported(data / "who/WHO.csv")
+    assert (page.data["isWhole"], len(page.columns)) == (True, 358)
+    assert len(page.significant) == page.data["significant"] > 30_000
+    assert page.pairs.spearman[page.data["leading"]].abs().max() <= 950
 
 
 @pytest.mark.slow

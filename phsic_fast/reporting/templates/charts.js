@@ -121,6 +121,7 @@ function boxes({ x, y, notes }, [levels, values], [, unit], width) {
   const groups = x.levels.map((name, level) => ({ name, places: ascending(values.filter((_, row) => levels[row] === level).map(axis.to)) }))
     .filter(group => group.places.length);
   if (x.kind === "category") groups.sort((a, b) => quantile(b.places, 0.5) - quantile(a.places, 0.5));
+  else groups.reverse();
   const at = range(groups.length), ends = share => groups.map(group => quantile(group.places, share));
   const shifted = step => at.map(place => place + step);
   const picture = chart(width, Math.max(19 * groups.length + 40, 170), axis, levelAxis(groups.map(group => group.name), width), plot => {
@@ -143,8 +144,10 @@ function crossTable({ x, y, notes }, samples) {
     return node;
   };
   const header = (name, scope) => element("th", { scope }, element("bdi", {}, name));
+  const lines = counts.map((line, at) => element("tr", {}, header(down[at], "row"),
+    line.map((count, k) => cell(count, sum(line) * totals[k] / rows))));
   const table = withClass("table", across.join().length > 30 ? "counts crowded" : "counts",
-    counts.map((line, at) => element("tr", {}, header(down[at], "row"), line.map((count, k) => cell(count, sum(line) * totals[k] / rows)))),
+    y.kind === "ordered" ? lines.reverse() : lines,
     element("tr", {}, element("td"), across.map(name => header(name, "col"))));
   return [titled(titleOf(y, notes[1]), table, titleOf(x, notes[0])), quiet("Blue cells have more rows than chance would give.")];
 }
@@ -177,7 +180,7 @@ function overTime(column, width) {
   const { name, kind, values: times } = data.time, values = sampleOf(column);
   const rows = range(sampleRows).filter(row => !isNaN(values[row]) && times[row] !== null);
   if (rows.length < 2) return null;
-  const axis = numberAxis(rows.map(row => times[row]), kind, 0, tickCount(width));
+  const axis = numberAxis(times.slice(0, sampleRows).filter(time => time !== null), kind, 0, tickCount(width));
   const count = rows.length > 4 * TIME_SLICES ? Math.min(TIME_SLICES, rows.length / 12) : 4 * TIME_SLICES;
   const stretches = Map.groupBy(rows.sort((a, b) => times[a] - times[b]), row => Math.floor(axis.to(times[row]) * count));
   const [xs, ys] = [times, values].map(all => [...stretches.values()].map(part => sum(part.map(row => all[row])) / part.length));
@@ -221,6 +224,6 @@ function pictureOf(pair, width, isLogarithmic) {
   else if (pair.x.levels) picture = boxes(sides, samples, units, width);
   else if (pair.y.levels) picture = boxes({ x: pair.y, y: pair.x, notes: sides.notes.reverse() }, samples.reverse(), units.reverse(), width);
   else picture = scatter(sides, samples, units, width);
-  const notes = [rows < pair.n && `Drawn from ${whole(rows)} of ${counted(pair.n, "row")}.`, data.hasDepth && "Each row’s total is left in."];
+  const notes = [rows < pair.n && `Drawn from ${whole(rows)} of ${counted(pair.n, "row")}.`, data.hasDepth && "Drawn before the adjustment for each row’s total."];
   return [picture, notes.some(Boolean) && quiet(notes.filter(Boolean).join(" "))];
 }

@@ -31,7 +31,7 @@ const scaleOf = unit => ({
   from: place => unit ? unit * Math.sinh(place) : place,
 });
 
-const sampledAxis = column => column.sampled === 1 ? column.axis : column.sampled;
+const sampledAxis = column => column.sampled === true ? column.axis : column.sampled;
 
 /** Undo `columns.coded`. A category has the numbers of its levels. */
 function sampleOf(column) {
