@@ -21,6 +21,7 @@ _FINE: Kernels = [fine.fill_ranks, fine.fill_fine_log_pvalues]
 _PRUNING: Kernels = [maps.pivot_all, maps.fill_features, rounding.fill_rounded, multiply.add_panels]
 
 OF_A_TEST = _SUMMARIES + _EXPANSION + _PVALUES + _AUTOCORRELATION
+OF_A_SMALL_TEST = [*_SUMMARIES, gaussian.cross_terms, *_AUTOCORRELATION, *_PVALUES]
 OF_A_SCREEN: Kernels = [
     *_SUMMARIES,
     *_FINE,
@@ -36,14 +37,14 @@ OF_A_SCREEN: Kernels = [
     *_AUTOCORRELATION,
 ]
 
-# Nearly every first command needs these. The two shares take about as long.
+# Nearly every first command needs these. The shares end together, as the second starts later.
 OF_A_COMMAND: tuple[Kernels, Kernels] = (
-    [gaussian.find_nodes, *_PVALUES, explained.fill_explained, fine.fill_ranks],
     [
-        gaussian.describe_nodes,
+        gaussian.find_nodes,
+        moments.fill_log_tails,
+        explained.fill_explained,
         triangles.add_rows,
         triangles.add_transposed_product,
-        fine.fill_fine_log_pvalues,
-        *_AUTOCORRELATION,
     ],
+    [gaussian.describe_nodes, *_FINE, score.pool_groups, *_AUTOCORRELATION],
 )

@@ -43,7 +43,10 @@ class Terms(NamedTuple):
     @property
     def strength(self) -> Any:
         norms = self.norm_x * self.norm_y
-        return np.minimum(np.maximum(self.cross / (norms + (norms == 0)), -1.0), 1.0)
+        ratio = self.cross / (norms + (norms == 0))
+        if type(ratio) is float:  # NumPy would take a tenth of a small call
+            return max(min(ratio, 1.0), -1.0)
+        return np.minimum(np.maximum(ratio, -1.0), 1.0)
 
     @property
     def hsic(self) -> Any:

@@ -17,11 +17,12 @@ from .notes import Note, Option, warn
 from .null.exchangeable import Exchangeable
 from .null.gamma import Gamma
 from .null.permutation import RESAMPLES, Permutation
-from .null.score import Null
+from .null.score import Null, score_matrix
 from .pairs.alone import ONLY, Alone, in_groups, on_own_rows
 from .pairs.choice import choose_test
 from .pairs.multiscale import check_multiscale
 from .pairs.pairing import Pairing, Single
+from .pairs.small import cross_if_small
 from .rows.assumed.copies import may_have_copies
 from .rows.assumed.order import may_be_series
 from .rows.feature_sets import seconds_a_column
@@ -30,7 +31,8 @@ from .rows.options import RELATED, RowOptions, is_unset
 from .runtime.blas import blas_limit_for, one_blas_thread
 from .runtime.workers import Workers
 
-_PLAIN = Single(), Single()
+_PLAIN, _UNSET = (Single(), Single()), RowOptions()
+_DEFAULT_NULL = Exchangeable()
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,12 @@ def independence_test(
     workers, lags, spans = as_workers(n_jobs), check_lags(lags, time), None
     x, y = read_variable(x, "x", kernel_x), read_variable(y, "y", kernel_y)
     check_choice("nan_policy", nan_policy, NAN_POLICIES)
+    is_plain = groups is None and time is None and subject is None and space is None
+    if is_plain and method == "auto" and not (lags or multiscale):
+        with HeadStart(first_result.OF_A_SMALL_TEST, workers):
+            small = cross_if_small(x, y, True, workers)
+            if small and not _may_need_model(x, y, _UNSET, small.are_both_tied):
+                return _result(score_matrix(small.sample(), null, workers).ravel().tolist(), null)
     model = row_model(x, y, RowOptions(groups, None, time, subject, space, lags), method)
     if model.groups and (groups is not None or model.groups.dropped or model.groups.are_several):
         groups = model.groups.labels
@@ -140,7 +148,11 @@ def independence_test(
         crossing = functools.partial(Alone, in_groups(a, b, spans, workers))
         test = choose_test(Pairing(*operands, crossing, tested, bool(multiscale)), null)
         scores = test.complete(ONLY, ONLY, test.score(ONLY, ONLY, workers), workers)
-    phsic, strength, log_pvalue, n, lag = [field.item() for field in scores]
+    return _result([field.item() for field in scores], null)
+
+
+def _result(scores: list[float], null: Null) -> IndependenceResult:
+    phsic, strength, log_pvalue, n, lag = scores
     return IndependenceResult(
         phsic, null.pvalue(log_pvalue), log_pvalue, strength, int(n), int(lag)
     )
@@ -172,7 +184,7 @@ def row_model(x: Side, y: Side, rows: RowOptions, method: str = "auto") -> RowMo
     return model
 
 
-def _may_need_model(x: Side, y: Side, rows: RowOptions) -> bool:
+def _may_need_model(x: Side, y: Side, rows: RowOptions, has_ties: bool = True) -> bool:
     """A small call has no time for a model that it does not need."""
     labels = None if rows.groups is None else read_groups(rows.groups, {"x": x, "y": y})
     if labels is not None and matched_sets(labels) is not None:
@@ -183,7 +195,7 @@ def _may_need_model(x: Side, y: Side, rows: RowOptions) -> bool:
         return True
     if rows.time is None and may_be_series(x.values, y.values):
         return True
-    return rows.subject is None and may_have_copies(x.values, y.values)
+    return has_ties and rows.subject is None and may_have_copies(x.values, y.values)
 
 
 def _operands(
@@ -207,5 +219,6 @@ def _operands(
 
 def _null(method: str, resamples: int, rng: Any) -> Null:
     if method == "auto":
-        return Exchangeable(Permutation(resamples, rng or 0))
+        is_default = rng is None and resamples == RESAMPLES
+        return _DEFAULT_NULL if is_default else Exchangeable(Permutation(resamples, rng or 0))
     return Gamma() if method == "gamma" else Permutation(resamples, rng)

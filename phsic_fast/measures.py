@@ -8,12 +8,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from .engine.planner import cross_alone
+from .engine.routes.route import Crossed
 from .formulas import Terms
-from .inputs.aligned import check_aligned
+from .inputs.aligned import NAN_POLICIES, check_aligned
 from .inputs.containers import pandas_index
-from .inputs.options import Seed, as_generator, as_workers, check_count, check_flag
-from .inputs.variables import prepare_pair
+from .inputs.options import Seed, as_generator, as_workers, check_choice, check_count, check_flag
+from .inputs.variables import prepare_pair, read_variable
 from .kernels import Kernel
+from .pairs.small import Small, cross_if_small
 from .runtime.blas import blas_limit_for
 
 NanPolicy = Literal["raise", "omit"]
@@ -212,7 +214,12 @@ def _terms(
     n_jobs: int | None,
 ) -> Terms:
     workers = as_workers(n_jobs)
-    a, b = prepare_pair(x, y, kernel_x, kernel_y, nan_policy, workers)
-    with blas_limit_for(a.data, b.data):
-        summaries, terms = cross_alone([a, b], False, workers)
+    check_choice("nan_policy", nan_policy, NAN_POLICIES)
+    x, y = read_variable(x, "x", kernel_x), read_variable(y, "y", kernel_y)
+    crossed: Small | Crossed | None = cross_if_small(x, y, False, workers)
+    if crossed is None:
+        a, b = prepare_pair(x, y, None, None, nan_policy, workers)
+        with blas_limit_for(a.data, b.data):
+            crossed = cross_alone([a, b], False, workers)
+    summaries, terms = crossed[:2]
     return Terms.of_pair(summaries, 0, 1, terms.item(0), terms.item(1))

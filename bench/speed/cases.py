@@ -21,7 +21,7 @@ class PairCase(NamedTuple):
 
 
 PAIRS = [
-    PairCase(50, over_numpy=3, over_peers=2),
+    PairCase(50, over_numpy=3, over_peers=3),
     PairCase(200),
     PairCase(1000, over_numpy=40, over_peers=20),
     PairCase(4000, over_numpy=300, over_peers=150),

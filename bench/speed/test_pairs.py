@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import pytest
 from scipy import stats
 
@@ -66,15 +67,44 @@ def test_awkward_or_longer(compare: Compare, case: PairCase, call: str) -> None:
     )
 
 
-@pytest.mark.parametrize(("rows", "within"), [(200, 0.5), (4000, 0.125)])
-def test_several_columns_against_kci(compare: Compare, rows: int, within: float) -> None:
-    x, y = samples.pair(rows, 5)
-    compare(
-        "",
-        Call(partial(pf.independence_test, x, y)),
-        peer_calls(x, y, KCI=peers.kci),
-        within=within,
-    )
+@pytest.mark.parametrize(
+    ("rows", "columns", "faster"),
+    [(10, 1, 4), (50, 1, 6), (200, 5, 3), (200, 50, 3), (4000, 5, 15)],
+)
+def test_against_kci(compare: Compare, rows: int, columns: int, faster: float) -> None:
+    x, y = samples.pair(rows, columns)
+    ours, theirs = Call(partial(pf.independence_test, x, y)), peer_calls(x, y, KCI=peers.kci)
+    compare("", ours, theirs, faster=faster)
+
+
+def measures_by_blas(x: samples.Array, y: samples.Array) -> list[float]:
+    """Return <A, B>, ‖A‖² and ‖B‖², with the default kernel and no array that can be spared."""
+
+    def centred_gram(rows: samples.Array) -> samples.Array:
+        rows = rows - rows.mean(axis=0)
+        rows /= np.sqrt(np.einsum("ij,ij->j", rows, rows))
+        gram = rows @ rows.T
+        halves = gram.diagonal() / 2
+        gram -= halves
+        gram -= halves[:, None]
+        below = gram[np.tri(len(gram), k=-1, dtype=bool)]
+        below.partition(len(below) // 2)
+        gram *= -1 / below[len(below) // 2]
+        means = np.exp(gram, out=gram).mean(axis=0)
+        gram -= means
+        gram -= means[:, None] - means.mean()
+        return gram
+
+    a, b = centred_gram(x), centred_gram(y)
+    return [np.vdot(a, b), np.vdot(a, a), np.vdot(b, b)]
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1000, 512), (2000, 2048)])
+def test_embeddings(compare: Compare, rows: int, columns: int) -> None:
+    x, y = samples.pair(rows, columns)
+    assert measures_by_blas(x, y)[0] / rows**2 == pytest.approx(pf.hsic(x, y), rel=1e-4)
+    ours, theirs = Call(partial(pf.dependence, x, y)), peer_calls(x, y, NumPy=measures_by_blas)
+    compare(f"`dependence`, {PairCase(rows, columns)}", ours, theirs, faster=2)
 
 
 def test_two_columns_on_many_rows(compare: Compare) -> None:

@@ -70,7 +70,7 @@ def test_the_demo_with_an_empty_cache(compare: Compare, tmp_path: Path) -> None:
         subprocess.check_output([sys.executable, "-m", "phsic_fast", "demo"], env=environment)
 
     warm = Call(partial(demo, False), warm_up=partial(demo, False))
-    compare("`phsic-fast demo`, empty cache", Call(partial(demo, True)), {"filled": warm}, within=6)
+    compare("`phsic-fast demo`, empty cache", Call(partial(demo, True)), {"filled": warm}, within=4)
 
 
 @pytest.mark.parametrize("name", FIRST_CALLS)

@@ -35,8 +35,9 @@ BOUND_STEP, BOUND_PASS, BOUND_PAIR = 5e-4, 4e-9, 1e-7  # a step, each pair in a 
 OVERLAP, OVERLAP_ROW = 2.5e-7, 2.5e-10  # for a pair, with a tenth of its rows missing
 
 # Any Gram matrix
+PREPARED_CELL = 6e-9  # of each side
 TRIANGLE_ENTRY = 1.3e-9
-STORED_ENTRY, STORED_SPECTRUM_ENTRY = 3e-9, 4e-8
+STORED_ENTRY = 2e-9
 DIRECT = 3e-4
 TILE_ENTRY, TILE_COLUMN_ENTRY = 1e-9, 6e-11
 SUMS_ENTRY, MEDIAN_ENTRY, SUBSPACE_ENTRY, MATCH_ENTRY = 2e-9, 3e-9, 5e-9, 1e-9

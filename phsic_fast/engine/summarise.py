@@ -15,7 +15,7 @@ def summarise(variable: Variable, for_pvalues: bool, workers: Workers) -> Summar
     if (summary := summarise_if_quick(variable, for_pvalues, workers)) is not None:
         return summary
     if variable.rows <= stored.MAX_ROWS and variable.form.profile:
-        return stored.store(variable, for_pvalues, workers).summary
+        return stored.cross_stored([variable], [for_pvalues], workers)[0][0]
     return summarise_centred(variable, direct.centre(variable, workers), for_pvalues, workers)
 
 

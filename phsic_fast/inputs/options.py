@@ -28,6 +28,8 @@ def check_flag(name: str, value: object) -> None:
 
 
 def check_count(name: str, value: object) -> int:
+    if type(value) is int and value > 0:  # far quicker than asking `Integral`
+        return value
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
         raise ValueError(f"{name} must be a positive whole number, got {value!r}")
     return int(value)

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..engine import costs
+from ..engine.gram.columns import in_deviations
 from ..engine.summarise import with_fixed_scales
 from ..engine.ties import row_labels
 from ..engine.variable import LINEAR, Floats, Variable, centred
@@ -19,9 +21,10 @@ from .options import check_choice, check_kernel
 from .sources import Positions
 from .tables import RawTable, read_table
 
-_GAUSSIAN, _DELTA, _FLOAT = Gaussian(), Delta(), np.dtype(np.float64)
+DEFAULT_KERNEL = Gaussian()  # for numbers
+_DELTA, _FLOAT = Delta(), np.dtype(np.float64)
 _TOLERANCE = 1e-5  # passes a matrix that was computed in single precision
-_SAMPLED_ROWS = 128
+_SAMPLED_ROWS, _FEW_COLUMNS = 128, 32
 
 
 class Side(NamedTuple):
@@ -41,7 +44,7 @@ class Side(NamedTuple):
     def peak(self) -> float:
         """The largest magnitude, which is NaN or infinite if any value is."""
         values = self.values.diagonal() if type(self.kernel) is Precomputed else self.values
-        return float(abs(values).max())
+        return peak_of(values)
 
     def by_column(self) -> Floats:
         values = self.values.diagonal() if type(self.kernel) is Precomputed else self.values
@@ -56,6 +59,16 @@ class Side(NamedTuple):
         for at in self.dates:
             kinds[at] = "date"
         return RawTable([name] * len(columns), kinds, columns, self.index)
+
+    def if_complete(self, _: Workers) -> Variable | None:
+        """Return None if it has categories among numbers, or a value that is not finite."""
+        if self.categories:
+            return None
+        if _is_standardised(self.values, self.kernel):
+            data = in_deviations(self.values)
+            return None if data is None else Variable(self.kernel.form, data, by_median=True)
+        peak = self.peak
+        return to_variable(self.values, self.kernel, peak) if peak < math.inf else None
 
     def prepared(self, rows: Positions, eligible: Positions, workers: Workers) -> Variable:
         """Keep some `rows`. The bandwidth is that of all `eligible` rows that have a value."""
@@ -95,15 +108,16 @@ def prepare_pair(
     a, b = read_variable(x, "x", kernel_x), read_variable(y, "y", kernel_y)
     sides = {"x": a, "y": b}
     check_aligned(sides)
-    a_peak, b_peak = a.peak, b.peak
-    if a_peak < math.inf and b_peak < math.inf and not (a.categories or b.categories):
-        return to_variable(a.values, a.kernel, a_peak), to_variable(b.values, b.kernel, b_peak)
+    seconds = costs.PREPARED_CELL * min(a.values.size, b.values.size)
+    left, right = workers.both(Side.if_complete, (a, b), seconds)
+    if left and right:
+        return left, right
     rows, every = complete_rows(sides, nan_policy), np.arange(a.rows)
     return a.prepared(rows, every, workers), b.prepared(rows, every, workers)
 
 
 def read_variable(data: Any, name: str, kernel: Kernel | None) -> Side:
-    if isinstance(data, Side):
+    if type(data) is Side:
         return data
     if kernel is not None:
         check_kernel(f"kernel_{name}", kernel)
@@ -111,8 +125,13 @@ def read_variable(data: Any, name: str, kernel: Kernel | None) -> Side:
             return Side(_read_gram(data, name), kernel, pandas_index(data))
     if isinstance(data, list):
         data = as_array_or_pandas(data, name)
-    if (plain := _plain_numbers(data, kernel)) is not None:
-        return Side(plain, kernel or _GAUSSIAN, pandas_index(data))
+    index = None if type(data) is np.ndarray else pandas_index(data)
+    is_array = type(data) is np.ndarray or (index is not None and _holds_floats(data))
+    if (
+        is_array
+        and (plain := _plain_numbers(data if index is None else data.values, kernel)) is not None
+    ):
+        return Side(plain, kernel or DEFAULT_KERNEL, index)
 
     table = read_table(data, name, labels=isinstance(kernel, Delta), unique_names=False)
     columns, kinds = table.by_column(), set(table.kinds)
@@ -121,7 +140,7 @@ def read_variable(data: Any, name: str, kernel: Kernel | None) -> Side:
     if kernel is None and kinds.isdisjoint(NUMERIC):
         kernel = _DELTA
     if "nominal" not in kinds or isinstance(kernel, Delta):
-        return Side(values, kernel or _GAUSSIAN, table.index, (), dates)
+        return Side(values, kernel or DEFAULT_KERNEL, table.index, (), dates)
     if kernel is not None:
         option = "kernel" if name == "target" else f"kernel_{name}"
         raise ValueError(
@@ -132,27 +151,37 @@ def read_variable(data: Any, name: str, kernel: Kernel | None) -> Side:
     for at in categories:
         present = columns[at, ~np.isnan(columns[at])]
         check_levels(present, table.describe(at, name), "test it apart from the numbers")
-    return Side(values, _GAUSSIAN, table.index, categories, dates)
+    return Side(values, DEFAULT_KERNEL, table.index, categories, dates)
 
 
-def _plain_numbers(data: Any, kernel: Kernel | None) -> Floats | None:
+def _holds_floats(data: Any) -> bool:
+    """Take a Series or a DataFrame."""
+    return data.dtype is _FLOAT if data.ndim == 1 else set(data.dtypes.tolist()) == {_FLOAT}
+
+
+def _plain_numbers(values: Floats, kernel: Kernel | None) -> Floats | None:
     """Return the data as float64, if it plainly needs no reading; a small call has no time."""
-    if type(data) is not np.ndarray:
-        if pandas_index(data) is None or getattr(data, "dtype", None) is not _FLOAT:
-            return None
-        data = data.to_numpy()
-    values: Floats = data
     if values.ndim not in (1, 2) or not values.size:
         return None
     if values.dtype != _FLOAT:
         if values.dtype.kind not in "fiu" or isinstance(kernel, Delta):
             return None
         values = as_floats(values)
-    for column in (values,) if values.ndim == 1 else values.T:
-        is_doubtful = rounding.may_be_rounding(column.item(0), column.item(-1))
-        if is_doubtful and rounding.is_rounding(column):
-            return None
-    return values[:, 0] if values.shape[1:] == (1,) else values
+    if values.ndim == 2 and values.shape[1] > 1:
+        return None if any(map(rounding.is_rounding, _alike_columns(values))) else values
+    values = values if values.ndim == 1 else values[:, 0]
+    is_doubtful = rounding.may_be_rounding(values.item(0), values.item(-1))
+    return None if is_doubtful and rounding.is_rounding(values) else values
+
+
+def _alike_columns(values: Floats) -> list[Floats]:
+    """Return those whose values may differ only by rounding."""
+    if values.shape[1] <= _FEW_COLUMNS:
+        flags = list(map(rounding.may_be_rounding, values[0].tolist(), values[-1].tolist()))
+    else:
+        with np.errstate(all="ignore"):
+            flags = rounding.may_be_rounding(values[-1], values[:16]).all(axis=0).tolist()
+    return [values[:, at] for at, flag in enumerate(flags) if flag]
 
 
 def _with_indicators(values: Floats, categories: tuple[int, ...]) -> Floats:
@@ -168,15 +197,24 @@ def to_variable(values: Floats, kernel: Kernel, peak: float) -> Variable:
     """Copy finite `values` in units where nothing overflows; powers of two lose no digits."""
     if type(kernel) is Precomputed:
         return _precomputed_variable(values, np.arange(len(values)))
-    if values.ndim == 2:
-        if isinstance(kernel, Delta):
-            values, peak = row_labels(values), len(values)
-        elif isinstance(kernel, Radial) and kernel.standardize and kernel.bandwidth == "median":
-            return Variable(kernel.form, _in_deviations(values), by_median=True)
+    if _is_standardised(values, kernel):
+        return Variable(kernel.form, _in_deviations(values), by_median=True)
+    if values.ndim == 2 and isinstance(kernel, Delta):
+        values, peak = row_labels(values), len(values)
     factor, scale, by_median, unit = kernel.scaling(values, peak)
     data = np.multiply(values, factor, order="C")
     data = centred(data) if kernel.form.code == LINEAR else data
     return Variable(kernel.form, data, scale, by_median, unit)
+
+
+def _is_standardised(values: Floats, kernel: Kernel) -> bool:
+    is_radial = values.ndim == 2 and isinstance(kernel, Radial)
+    return is_radial and kernel.standardize and kernel.bandwidth == "median"  # type: ignore[attr-defined]
+
+
+def peak_of(values: Floats) -> float:
+    """On few values, these two are several times as quick as a reduction."""
+    return max(values.item(values.argmax()), -values.item(values.argmin()))
 
 
 def standardised(values: Floats) -> Floats:
@@ -186,12 +224,8 @@ def standardised(values: Floats) -> Floats:
 
 
 def _in_deviations(values: Floats) -> Floats:
-    columns, m = np.array(values.T, order="C"), len(values)
-    np.ldexp(columns, -np.frexp(abs(columns).max(axis=1, keepdims=True))[1], out=columns)
-    columns -= np.partition(columns, m // 2)[:, m // 2, None]
-    # The mean is within one deviation of the median, so this loses no digits.
-    squares = np.einsum("ij,ij->i", columns, columns) - np.square(columns.sum(axis=1)) / m
-    return np.asarray(np.divide(columns.T, np.sqrt(squares / m + (squares == 0)), order="C"))
+    scaled = in_deviations(np.asarray(values, np.float64))
+    return np.full(values.shape, np.nan) if scaled is None else scaled
 
 
 def _read_gram(data: Any, name: str) -> Floats:

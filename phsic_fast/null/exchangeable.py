@@ -33,7 +33,7 @@ class Exchangeable(Null):
         if fill_log_tails(sample.summaries, sample.pairs, strengths, tails, ceilings):
             raise_to_table_chances(sample, np.flatnonzero(ceilings > tails), tails, workers)
             self._permute(sample, _are_few_labels(sample), tails, workers)
-        is_unbounded = [form.code == LINEAR for form in sample.forms]
+        is_unbounded = [sample.forms[0].code == LINEAR, sample.forms[1].code == LINEAR]
         if any(is_unbounded):
             has_outliers = _has_gross_outliers(sample.summaries)
             self._permute(

@@ -64,11 +64,16 @@ class Scores(NamedTuple):
 
 def score(sample: Sample, null: Null | None, workers: Workers) -> Scores:
     """With no `null`, every p is 1."""
+    return Scores(*score_matrix(sample, null, workers))
+
+
+def score_matrix(sample: Sample, null: Null | None, workers: Workers) -> Matrix:
+    """Return the same as [field, pair]."""
     out = np.zeros((len(Scores._fields), len(sample.pairs)))
     pool_groups(sample.summaries, sample.pairs, sample.statistics, out)
     if null:
         out[2] = null.log_pvalues(sample, out[1], workers)
-    return Scores(*out)
+    return out
 
 
 @kernel

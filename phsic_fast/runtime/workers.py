@@ -77,8 +77,8 @@ class Workers(NamedTuple):
         self, work: Callable[[T, "Workers"], R], sides: tuple[T, T], seconds: float
     ) -> Iterable[R]:
         """Work on two sides at once, unless each can keep more threads busy by itself."""
-        if seconds > 2 * TASK_SECONDS and self.threads > 2:
-            return [work(side, self) for side in sides]
+        if seconds <= _WORTH_THREADS_SECONDS or (seconds > 2 * TASK_SECONDS and self.threads > 2):
+            return work(sides[0], self), work(sides[1], self)
         return self.map(work, sides, seconds)
 
     def split(self, work: Callable[[slice], object], count: int, seconds_each: float) -> None:

@@ -24,7 +24,8 @@ EXPANSION_FROM_ROWS = next(
     for m in itertools.count(6)
     if isinstance(planner.cheapest(planner.ALONE, Job(m, _SCALAR, _SCALAR)), planner.Expansion)
 )
-SIZES = [6, 65, stored.MAX_ROWS, stored.MAX_ROWS + 1, EXPANSION_FROM_ROWS - 1, EXPANSION_FROM_ROWS]
+SIZES = [6, 65, EXPANSION_FROM_ROWS - 1, EXPANSION_FROM_ROWS]
+SIZES += [pytest.param(stored.MAX_ROWS + more, marks=pytest.mark.slow) for more in (0, 1)]
 
 
 def sample_for(kernel, base, rng, columns):
@@ -55,7 +56,7 @@ def test_awkward_scalars(rng, m, kind):
     assert_matches_reference(x, x + rng.normal(size=m), pf.Laplace(), pf.Laplace())
 
 
-@pytest.mark.parametrize("m", [40, 500])
+@pytest.mark.parametrize("m", [40, 650])
 @pytest.mark.parametrize("bandwidth", [0.003, 0.1, 1.0, 30.0])
 @pytest.mark.parametrize("family", [pf.Gaussian, pf.Laplace])
 def test_fixed_bandwidths(rng, m, bandwidth, family):
@@ -64,7 +65,7 @@ def test_fixed_bandwidths(rng, m, bandwidth, family):
     assert_matches_reference(np.c_[x, 0.01 * y], y, family(bandwidth), None)
 
 
-@pytest.mark.parametrize("m", [30, 500])
+@pytest.mark.parametrize("m", [30, 650])
 @pytest.mark.parametrize("columns", [1, 2])
 def test_a_very_wide_gaussian_becomes_linear(rng, m, columns):
     x = rng.normal(size=(m, columns))
@@ -83,9 +84,11 @@ def test_two_rare_values_among_very_many_rows():
     assert pf.dependence(x, y).strength == pytest.approx(expected, abs=1e-10)
 
 
-@pytest.mark.parametrize("columns", [15, 16, 50])
+@pytest.mark.parametrize("columns", [15, 16, 50, 135])
 @pytest.mark.parametrize("kind", ["normal", "cauchy", "zeros", "offset", "clusters"])
-def test_distances_by_product_stay_accurate(rng, columns, kind):
+def test_distances_by_product_stay_accurate(rng, monkeypatch, columns, kind):
+    monkeypatch.setattr(stored, "MAX_ROWS", 0)
+    monkeypatch.setattr(planner, "_route_alone", lambda *_: planner.Direct())
     x = KINDS[kind](rng, 450 * columns).reshape(450, columns)
     x[100], x[300] = x[3], x[5] * (1 + 1e-9)
     y = x[:, :2] + rng.normal(size=(450, 2))

@@ -50,6 +50,7 @@ def test_the_median_survives_a_missed_or_overfull_bracket(rng, monkeypatch, marg
 
 
 def test_sampled_distances_belong_to_distinct_real_rows():
-    sampled = np.sqrt(points.sample_squared_distances(np.arange(1000.0)[:, None], 50_000))
+    line = points.lay_out_points(np.arange(1000.0)[:, None], Workers())
+    sampled = np.sqrt(points.sample_squared_distances(line, 50_000))
     assert set(sampled) <= set(range(1, 1000))
     assert np.median(sampled) == pytest.approx(1000 * (1 - 0.5**0.5), rel=0.03)

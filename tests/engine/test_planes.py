@@ -103,9 +103,10 @@ def test_leading_eigenvalues_even_where_many_are_alike(rng, m, columns, kernel):
     assert summary["trace_cubed"] == pytest.approx(np.vdot(a0 @ a0, a0), 0.03)
 
 
-def test_a_few_columns_take_one_pass_for_their_spectrum(rng, monkeypatch):
-    monkeypatch.setattr(subspace, "_iterate", None)
-    x, y = rng.normal(size=(2, 1200, 5))
+@pytest.mark.parametrize(("columns", "spared"), [(5, "_multiply"), (7, "_iterate")])
+def test_a_few_columns_take_at_most_one_pass_for_their_spectrum(rng, monkeypatch, columns, spared):
+    monkeypatch.setattr(subspace, spared, None)
+    x, y = rng.normal(size=(2, 1200, columns))
     order = rng.permutation(1200)
     shuffled = pf.independence_test(x[order], (y + x / 5)[order]).log_pvalue
     assert pf.independence_test(x, y + x / 5).log_pvalue == pytest.approx(shuffled, 1e-9)

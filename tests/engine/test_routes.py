@@ -28,7 +28,9 @@ SIDES = [
     (pf.Gaussian(), 2),
     (pf.Gaussian(), 3),
     (pf.Laplace(), 17),
+    (pf.Gaussian(), 130),
     (pf.Linear(), 2),
+    (pf.Linear(), 70),
     (pf.Precomputed(), 1),
 ]
 rows = st.integers(6, 320)

@@ -33,7 +33,7 @@ def test_default_for_scalars_matches_the_reference(rng, m, kind):
         assert result.statistic == pytest.approx(pf.phsic(x, y))
 
 
-@pytest.mark.parametrize("m", [20, 64, 65, 320, 321, 600])
+@pytest.mark.parametrize("m", [20, 64, 65, 320, 641])
 @pytest.mark.parametrize("columns", [1, 3, 20])
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)
 def test_default_for_other_kernels_matches_the_reference(rng, m, columns, kernel):

@@ -16,8 +16,8 @@ from ..summaries import Summaries
 from ..variable import LINEAR, Form
 from .direct import Centred
 from .entries import Entries, apply_profile, entries_of
-from .points import TILE
-from .tiles import Gram, GramBlock, blocks, fill_tile, tile_height
+from .points import TILE, tile_height
+from .tiles import Gram, GramBlock, blocks, fill_tile
 
 
 def cross_against(

@@ -7,13 +7,15 @@ import numpy as np
 
 from ...runtime.workers import Workers, spans
 from .. import costs
-from ..jit.compiler import Matrix, Vector, frozen, helper, kernel
-from ..jit.vectors import dot
+from ..jit.compiler import Matrix, Stack, Vector, frozen, helper, kernel
+from ..jit.triangular import total
+from ..jit.vectors import dot, zero_strips
+from ..jit.wide import WIDTH, filled, load, store
 from ..variable import Variable
 from .entries import FARTHEST, entries_of
 from .median import median_distance
-from .points import NO_POINTS, TILE, lay_out_points, sample_squared_distances
-from .tiles import NO_MATRIX, Gram, GramBlock, blocks, fill_tile, tile_height
+from .points import NO_POINTS, TILE, lay_out_points, sample_squared_distances, tile_height
+from .tiles import NO_MATRIX, Gram, GramBlock, blocks, fill_tile
 
 _NO_ORDER, _NO_OFFSETS = np.empty(0, np.int64), np.empty(0)
 
@@ -25,6 +27,7 @@ class Centred(NamedTuple):
     diagonal: Vector
     trace: float  # of A
     squared_norm: float
+    moments: Matrix  # of the entries before centring: sums and squares by row, and parts of Σk³
 
 
 class _Rough(NamedTuple):
@@ -37,16 +40,18 @@ class _Rough(NamedTuple):
 
 def centre(variable: Variable, workers: Workers) -> Centred:
     rough = _roughly_centred(variable, workers)
-    sums, squares = _sum_tiles(rough.gram, rough.gram, 1, workers)
-    return _centred(rough, sums[0], squares[0])
+    return _centred(rough, _sum_tiles(rough.gram, rough.gram, 1, workers)[0][0])
 
 
 def centre_and_cross(x: Variable, y: Variable, workers: Workers) -> tuple[Centred, Centred, float]:
     """Return A₀, B₀ and <A₀, B₀>."""
-    a, b = workers.both(_roughly_centred, (x, y), costs.MEDIAN_ENTRY * x.rows**2)
-    sums, squares = _sum_tiles(a.gram, b.gram, 2, workers)
-    cross = _centred_product(a, b, sums[0], sums[1], squares[2])
-    return _centred(a, sums[0], squares[0]), _centred(b, sums[1], squares[1]), cross
+    entry = costs.MEDIAN_ENTRY + costs.TILE_COLUMN_ENTRY * min(x.columns, y.columns)
+    if max(x.columns, y.columns) > 2 * min(x.columns, y.columns) + 32:
+        entry = 0.0  # the wider side needs all the threads
+    a, b = workers.both(_roughly_centred, (x, y), entry * x.rows**2)
+    moments, products = _sum_tiles(a.gram, b.gram, 2, workers)
+    cross = _centred_product(a, b, moments[0, 0], moments[1, 0], products)
+    return _centred(a, moments[0]), _centred(b, moments[1]), cross
 
 
 def _roughly_centred(variable: Variable, workers: Workers) -> _Rough:
@@ -60,13 +65,15 @@ def _roughly_centred(variable: Variable, workers: Workers) -> _Rough:
         gram = gram._replace(matrix=frozen(data), order=order, scale=rate, offsets=offsets)
         diagonal = rate * data[order, order] - 2 * offsets
     elif profile is None:
-        gram = gram._replace(points=lay_out_points(data.reshape(m, -1), for_distances=False))
-        diagonal = np.square(data).reshape(m, -1).sum(axis=1)
+        gram = gram._replace(
+            points=lay_out_points(data.reshape(m, -1), workers, for_distances=False)
+        )
+        diagonal = np.einsum("ij,ij->i", gram.points.rows, gram.points.rows)
     else:
-        points, scale = lay_out_points(data.reshape(m, -1)), variable.scale
+        points, scale = lay_out_points(data.reshape(m, -1), workers), variable.scale
         if variable.by_median:
             scale /= median_distance(data.reshape(m, -1), workers, points)
-        typical = math.sqrt(np.sort(sample_squared_distances(data.reshape(m, -1), 63))[31])
+        typical = math.sqrt(np.sort(sample_squared_distances(points, 63))[31])
         shift = float(profile(min(scale * typical, FARTHEST)))
         gram = gram._replace(points=points, scale=scale, shift=shift)
         return _Rough(gram, np.zeros(m), 1 - shift)
@@ -74,22 +81,22 @@ def _roughly_centred(variable: Variable, workers: Workers) -> _Rough:
     return _Rough(gram, diagonal - level, level)
 
 
-def _sum_tiles(a: Gram, b: Gram, sides: int, workers: Workers) -> tuple[Matrix, list[float]]:
-    """Return both sides' row sums off the diagonal, and Σk², Σl² and Σkl below it."""
+def _sum_tiles(a: Gram, b: Gram, sides: int, workers: Workers) -> tuple[Stack, float]:
+    """Return each side's `moments` off the diagonal, and Σkl below it."""
 
-    def add(block: GramBlock, _: Workers) -> tuple[GramBlock, Matrix, tuple[float, float, float]]:
-        sums = np.zeros((4, block.right - block.left + TILE))
-        return block, sums, _sum_block(a, b, sides, block, sums)
+    def add(block: GramBlock, _: Workers) -> tuple[GramBlock, Stack, Stack, float]:
+        down, across = np.zeros((2, 2, 3, block.right - block.left + TILE))
+        return block, down, across, _sum_block(a, b, sides, block, down, across)
 
     m = a.rows
     seconds = costs.tile_entry(a.columns) + costs.tile_entry(b.columns)
-    sums, totals = np.zeros((2, m)), []
+    moments, products = np.zeros((2, 3, m)), []
     tasks = blocks(m, costs.SUMS_ENTRY + seconds)
-    for block, part, products in workers.map(add, tasks, seconds * m * m / 2):
-        sums[:, block.top : block.bottom] += part[:2, : block.bottom - block.top]
-        sums[:, block.left : block.right] += part[2:, : block.right - block.left]
-        totals.append(products)
-    return sums, [math.fsum(column) for column in zip(*totals, strict=True)]
+    for block, down, across, product in workers.map(add, tasks, seconds * m * m / 2):
+        moments[..., block.top : block.bottom] += down[..., : block.bottom - block.top]
+        moments[..., block.left : block.right] += across[..., : block.right - block.left]
+        products.append(product)
+    return moments, math.fsum(products)
 
 
 def _centred_product(a: _Rough, b: _Rough, a_sums: Vector, b_sums: Vector, below: float) -> float:
@@ -100,8 +107,8 @@ def _centred_product(a: _Rough, b: _Rough, a_sums: Vector, b_sums: Vector, below
     return float(whole - 2 * (a_rows * b_rows).sum() / m + totals)
 
 
-def _centred(rough: _Rough, sums: Vector, squares: float) -> Centred:
-    m, gram = len(sums), rough.gram
+def _centred(rough: _Rough, moments: Matrix) -> Centred:
+    sums, m, gram = moments[0], rough.gram.rows, rough.gram
     rows = sums + rough.diagonal
     level = float(rows.sum()) / (m * (m - 1))
     offsets = rows / m - level * (m - 2) / (2 * m)
@@ -109,41 +116,46 @@ def _centred(rough: _Rough, sums: Vector, squares: float) -> Centred:
         gram._replace(offsets=offsets + gram.offsets if gram.offsets.size else offsets),
         rough.diagonal + level - 2 * offsets,
         (rough.level - level) * (m - 1),
-        _centred_product(rough, rough, sums, sums, squares),
+        _centred_product(rough, rough, sums, sums, moments[1].sum() / 2),
+        moments,
     )
 
 
 @kernel
-def _sum_block(
-    a: Gram, b: Gram, sides: int, block: GramBlock, sums: Matrix
-) -> tuple[float, float, float]:
-    buffer = np.empty((2, TILE, TILE), np.float64)
-    flat = buffer.reshape(2, TILE * TILE)
-    a_squares = b_squares = products = 0.0
+def _sum_block(a: Gram, b: Gram, sides: int, block: GramBlock, down: Stack, across: Stack) -> float:
+    flat, products = zero_strips(2, TILE * TILE), 0.0
+    buffer = flat.reshape(2, TILE, TILE)
     for top in range(block.top, block.bottom, TILE):
         height = tile_height(a.rows, top)
         for left in range(block.left, min(block.right, top + 1), TILE):
             for side in range(sides):
                 tile = buffer[side][:height]
                 fill_tile(b if side else a, top, left, tile)
-                _add_sums(tile, sums[side][top - block.top :], sums[2 + side][left - block.left :])
-                squares = dot(flat[side][: tile.size], flat[side])
-                a_squares += 0.0 if side else squares
-                b_squares += squares if side else 0.0
+                _add_moments(tile, down[side], top - block.top, across[side], left - block.left)
             products += dot(flat[0][: height * TILE], flat[sides - 1])
-    return a_squares, b_squares, products
+    return products
 
 
 @helper
-def _add_sums(tile: Matrix, row_sums: Vector, column_sums: Vector) -> None:
-    for i in range(0, len(tile), 2):
-        upper = lower = 0.0
-        for j in range(tile.shape[1]):
-            upper += tile[i, j]
-            lower += tile[i + 1, j]
-            column_sums[j] += tile[i, j] + tile[i + 1, j]
-        row_sums[i] += upper
-        row_sums[i + 1] += lower
+def _add_moments(tile: Matrix, down: Matrix, top: int, across: Matrix, left: int) -> None:
+    """Only the total of the cubes matters, so a column's take those of both triangles."""
+    for i in range(len(tile)):
+        sums = squares = filled(0.0)
+        for j in range(0, TILE, WIDTH):
+            line = load(tile, i * TILE + j)
+            sums, squares = sums + line, squares + line * line
+        down[0, top + i] += total(sums)
+        down[1, top + i] += total(squares)
+    for j in range(0, TILE, WIDTH):
+        sums, squares = load(across[0], left + j), load(across[1], left + j)
+        cubes = filled(0.0)
+        for i in range(len(tile)):
+            line = load(tile, i * TILE + j)
+            square = line * line
+            sums, squares, cubes = sums + line, squares + square, cubes + square * line
+        store(across[0], left + j, sums)
+        store(across[1], left + j, squares)
+        store(across[2], left + j, load(across[2], left + j) + 2 * cubes)
 
 
 def sum_squared_products(x: Centred, y: Centred, workers: Workers) -> float:
@@ -164,7 +176,7 @@ def sum_squared_products(x: Centred, y: Centred, workers: Workers) -> float:
 def _sum_squared_block(a: Gram, b: Gram, block: GramBlock) -> float:
     buffer = np.empty((2, TILE, TILE), np.float64)
     flat = buffer.reshape(2, TILE * TILE)
-    total = 0.0
+    squares = 0.0
     for top in range(block.top, block.bottom, TILE):
         height = tile_height(a.rows, top)
         for left in range(block.left, min(block.right, top + 1), TILE):
@@ -172,5 +184,5 @@ def _sum_squared_block(a: Gram, b: Gram, block: GramBlock) -> float:
                 fill_tile(b if side else a, top, left, buffer[side][:height])
             for k in range(height * TILE):
                 product = flat[0, k] * flat[1, k]
-                total += product * product
-    return total
+                squares += product * product
+    return squares

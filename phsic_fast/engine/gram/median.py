@@ -14,13 +14,22 @@ from ...runtime.workers import Workers, spans
 from .. import costs
 from ..jit.compiler import Indices, Matrix, Stack, Vector, helper, kernel
 from ..jit.simd import LANES, count_bits, mask_below
-from .points import TILE, Points, fill_squared_distances, lay_out_points, sample_squared_distances
-from .tiles import GramBlock, blocks, mask_tile, tile_height
+from ..jit.vectors import zero_strips
+from .points import (
+    TILE,
+    Points,
+    fill_squared_distances,
+    lay_out_points,
+    sample_squared_distances,
+    tile_height,
+)
+from .tiles import GramBlock, blocks, mask_tile
 
 _KEPT_PER_ROW = 128
 _KEPT_AT_LEAST, _KEPT_AT_MOST = 1 << 18, 1 << 25
 _COMPACT_FROM = 3000
 _SMALLEST = 5e-324
+_HITS_AT_ONCE = 4
 _MARGIN = 2.0  # times √n, which is four standard errors of a sample's rank
 
 
@@ -37,12 +46,12 @@ def median_distance(points: Matrix, workers: Workers, panels: Points | None = No
         boxes = np.stack([end.reduceat(points, tiles) for end in (np.minimum, np.maximum)], axis=1)
     else:
         require_quadratic(m, costs.tile_entry(points.shape[1]), workers)
-    panels = panels or lay_out_points(points)
+    panels = panels or lay_out_points(points, workers)
     pairs = m * (m - 1) // 2
     room = min(max(_KEPT_PER_ROW * m, _KEPT_AT_LEAST), _KEPT_AT_MOST)
     low, high, margin = 0.0, math.inf, _MARGIN
     if pairs > 20_000:
-        sample = sample_squared_distances(points, min(int(pairs ** (2 / 3)), room))
+        sample = sample_squared_distances(panels, min(int(pairs ** (2 / 3)), room))
         low, high = _narrow(sample[sample > 0], 0.5, margin, low, high)
     while True:
         counts, kept = _scan(m, panels, boxes, low, high, room, workers)
@@ -96,7 +105,7 @@ def _scan(
         _scan_block(panels, boxes, m, block, low, high, counts, inside)
         return counts, inside[: counts[3]].copy()
 
-    seconds = costs.tile_entry(panels.plain.shape[1])
+    seconds = costs.tile_entry(panels.panels.shape[1])
     totals, share, size = np.zeros(5, np.int64), 1.0, 0
     kept: list[Vector] = []
     for counts, inside in workers.map(scan, blocks(m, seconds), seconds * m * m / 2):
@@ -128,7 +137,7 @@ def _scan_block(
     inside: Vector,
 ) -> None:
     """Count the squared distances that are 0, below `low`, up to it, inside, and up to `high`."""
-    buffer = np.empty((TILE, TILE), np.float64)
+    buffer = zero_strips(TILE, TILE)
     zeros = below = at_low = at_high = kept = 0
     one, past_high = np.uint64(1), np.nextafter(high, math.inf)
     for top in range(block.top, block.bottom, TILE):
@@ -156,12 +165,20 @@ def _scan_block(
                 zeros += count_bits(mask_below(line, _SMALLEST))
                 below += count_bits(under)
                 hits = mask_below(line, past_high) & ~under
-                while hits:
-                    value = inside[kept] = line[count_bits(~hits & (hits - one))]
-                    at_low += value == low
-                    at_high += (value == high) & (value != low)
-                    kept += (value != low) & (value != high)
-                    hits &= hits - one
+                # Most lines have a hit or two, and a branch for each would often be mispredicted.
+                place, kept = kept, kept + count_bits(hits)
+                while True:
+                    for _ in range(_HITS_AT_ONCE):
+                        inside[place] = line[count_bits(~hits & (hits - one)) & (TILE - 1)]
+                        place, hits = place + 1, hits & (hits - one)
+                    if not hits:
+                        break
+    found, kept = kept, 0
+    for at in range(found):
+        value = inside[kept] = inside[at]
+        at_low += value == low
+        at_high += (value == high) & (value != low)
+        kept += (value != low) & (value != high)
     counts[0], counts[1], counts[2] = zeros, below, below + at_low
     counts[3], counts[4] = kept, below + at_low + kept + at_high
 

@@ -1,14 +1,12 @@
 """<A₀, B₀> with the rows of y reordered, many times over."""
 
-import math
-
 import numpy as np
 
 from ..jit.compiler import IndexMatrix, Stack, Vector, kernel
 from ..jit.simd import LANES
 from ..jit.vectors import dot
-from .points import TILE, Points
-from .tiles import Gram, GramBlock, fill_tile, tile_height
+from .points import TILE, Points, tile_height
+from .tiles import Gram, GramBlock, fill_tile
 
 
 @kernel
@@ -16,8 +14,9 @@ def cross_block(a: Gram, b: Gram, block: GramBlock, orders: IndexMatrix) -> Vect
     """Each tile of A₀ is made once; each order gathers the two tiles' worth of rows it needs."""
     out, buffer = np.zeros(len(orders), np.float64), np.empty((2, TILE, TILE), np.float64)
     flat = buffer.reshape(2, TILE * TILE)
-    panels: Stack = np.zeros((2 * TILE // LANES, b.points.plain.shape[1], LANES), np.float64)
-    points = Points(panels, panels, panels, math.inf)
+    values = b.points.rows
+    panels: Stack = np.zeros((2 * TILE // LANES, values.shape[1], LANES), np.float64)
+    points = Points(values, panels, out[:0], panels[:0])
     order, offsets = np.zeros(2 * TILE, np.int64), np.zeros(2 * TILE, np.float64)
     for top in range(block.top, block.bottom, TILE):
         height, rows = tile_height(a.rows, top), min(TILE, a.rows - top)
@@ -32,9 +31,7 @@ def cross_block(a: Gram, b: Gram, block: GramBlock, orders: IndexMatrix) -> Vect
                     row = orders[k, left + i if i < lower else top + i - lower]
                     offsets[i], order[i] = b.offsets[row], b.order[row] if b.order.size else 0
                     for c in range(panels.shape[1]):
-                        panels[i // LANES, c, i % LANES] = b.points.plain[
-                            row // LANES, c, row % LANES
-                        ]
+                        panels[i // LANES, c, i % LANES] = values[row, c]
                 fill_tile(moved, lower, 0, buffer[1][:height])
                 out[k] += 2 * dot(flat[0][: height * TILE], flat[1])
     return out

@@ -1,4 +1,4 @@
-"""What p-values need from any Gram matrix, in one more pass over its tiles, or at most four.
+"""What p-values need from any Gram matrix, in at most four more passes over its tiles.
 
 Sums of entries are exact. The leading eigenvalues, and their part of tr A₀³, come from a subspace
 that is guessed from a few columns (Williams and Seeger 2001) and checked in one pass. If it fails,
@@ -13,14 +13,14 @@ import numpy as np
 from ...runtime.workers import Workers
 from .. import costs
 from ..jit.compiler import Indices, Matrix, Vector, kernel
-from ..jit.simd import add_product, round_up
-from ..jit.vectors import add_multiple, dot
+from ..jit.simd import add_product, aligned_zeros, round_up
+from ..jit.vectors import add_multiple, dot, zero_strips
 from ..summaries import LEADING, Summary, call_normalise
 from ..variable import Variable
 from .direct import Centred
-from .entries import FARTHEST
-from .points import TILE
-from .tiles import Gram, GramBlock, blocks, fill_tile, tile_height
+from .landmarks import kernel_columns, set_from_landmarks, spread_over
+from .points import TILE, tile_height
+from .tiles import Gram, GramBlock, blocks, fill_tile
 
 _EXACT_ROWS = TILE  # up to here, multiplying by the identity is cheaper than iterating
 _BASIS, _PROBES = 23, 9  # with the diagonal, and together, they fill whole vectors
@@ -33,6 +33,8 @@ def add_invariants(
     variable: Variable, centred: Centred, summary: Summary, workers: Workers
 ) -> None:
     m, d = centred.gram.rows, centred.diagonal
+    if m >= _GUESS_FROM_ROWS and set_from_landmarks(variable, centred, summary, workers):
+        return
     if m <= _EXACT_ROWS:
         matrix, row_squares, cubes = _multiply(centred, np.eye(m), workers)
         eigenvalues = np.linalg.eigvalsh(matrix)
@@ -47,10 +49,10 @@ def add_invariants(
         vectors, size, later = random[:_BASIS], _BASIS, None
         if m >= _GUESS_FROM_ROWS:
             count = min(max(m // 16, 56), 112)
-            landmarks = by_rank[((np.arange(count) + 0.5) * m / count).astype(np.int64)]
+            landmarks = spread_over(by_rank, count)
             size, probes = (11, 4) if 0 < centred.gram.columns <= _FEW_COLUMNS else (_BASIS, 8)
             signs = np.sign(random[:probes, by_rank[: count - size]])
-            vectors, later = _guess_spectrum(variable, centred.gram.scale, landmarks, size, signs)
+            vectors, later = _guess_spectrum(variable, centred.gram, landmarks, size, signs)
             _orthonormalise(vectors[:size])
         product, row_squares, cubes = _multiply(centred, np.vstack([vectors, d]), workers)
         against_diagonal = product[-1]
@@ -128,7 +130,7 @@ def _iterate(
 def _multiply(centred: Centred, vectors: Matrix, workers: Workers) -> tuple[Matrix, Vector, float]:
     """Return `vectors`·A₀, with A₀'s squares by row and its cubes, both off the diagonal."""
     count, m = vectors.shape
-    columns = np.zeros((round_up(m, TILE), round_up(count)))
+    columns = aligned_zeros((round_up(m, TILE), round_up(count)))
     columns[:m, :count] = vectors.T
 
     def multiply(block: GramBlock, _: Workers) -> tuple[GramBlock, Matrix, Matrix, Matrix, float]:
@@ -155,7 +157,7 @@ def _multiply(centred: Centred, vectors: Matrix, workers: Workers) -> tuple[Matr
 def _multiply_block(
     gram: Gram, block: GramBlock, columns: Matrix, down: Matrix, across: Matrix, squares: Matrix
 ) -> float:
-    buffer = np.empty((TILE, TILE), np.float64)
+    buffer = zero_strips(TILE, TILE)
     cubes = 0.0
     for top in range(block.top, block.bottom, TILE):
         tile = buffer[: tile_height(gram.rows, top)]
@@ -197,13 +199,13 @@ def _orthonormalise(vectors: Matrix) -> None:
 
 
 def _guess_spectrum(
-    variable: Variable, scale: float, landmarks: Indices, count: int, mixtures: Matrix
+    variable: Variable, gram: Gram, landmarks: Indices, count: int, mixtures: Matrix
 ) -> tuple[Matrix, Vector]:
     """Return A's first `count` eigenvectors and some probes, as rows; and its later eigenvalues.
 
     Each probe is a mixture of the later eigenvectors, weighted by their eigenvalues.
     """
-    columns = _columns(variable, scale, landmarks)
+    columns = kernel_columns(variable, gram, landmarks)
     columns -= columns.mean(axis=1, keepdims=True)
     values, vectors = np.linalg.eigh(columns[landmarks] - columns[landmarks].mean(axis=0))
     whitening = vectors / np.sqrt(np.where(values > max(1e-10 * values[-1], 0), values, np.inf))
@@ -215,19 +217,3 @@ def _guess_spectrum(
     later = values[count:]
     probes = coefficients[:, count:] @ (np.sqrt(later) * mixtures).T
     return np.hstack([coefficients[:, :count], probes]).T @ columns.T, later
-
-
-def _columns(variable: Variable, scale: float, landmarks: Indices) -> Matrix:
-    if variable.order is not None:
-        return np.asarray(scale * variable.data[np.ix_(variable.order, variable.order[landmarks])])
-    points = variable.data.reshape(variable.rows, -1)
-    if variable.form.profile is None:
-        return np.asarray(points @ points[landmarks].T)
-    with np.errstate(all="ignore"):
-        points = ((points - np.median(points[landmarks], axis=0)) * scale).clip(-FARTHEST, FARTHEST)
-        lengths, ones = np.einsum("ij,ij->i", points, points), np.ones(len(points))
-        left = np.column_stack([points, lengths, ones])
-        squares = left @ np.column_stack([-2 * points, ones, lengths])[landmarks].T
-        squares[landmarks, np.arange(len(landmarks))] = 0.0
-        distances = np.sqrt(np.fmax(squares, 0.0, out=squares), out=squares)
-        return np.asarray(variable.form.profile(np.fmin(distances, FARTHEST, out=distances)))

@@ -7,10 +7,10 @@ import numpy as np
 
 from ...runtime.workers import TASK_SECONDS, spans
 from ..jit.compiler import FrozenMatrix, Indices, Matrix, Vector, frozen, helper
-from ..jit.simd import LANES, round_up, set_product
+from ..jit.simd import round_up
 from ..variable import LINEAR, PRECOMPUTED
 from .entries import Entries, apply_profile
-from .points import TILE, Points, fill_squared_distances
+from .points import TILE, Points, fill_products, fill_squared_distances
 
 NO_MATRIX = frozen(np.empty((0, 0)))
 
@@ -29,7 +29,8 @@ class Gram(NamedTuple):
 
     @property
     def columns(self) -> int:
-        return int(self.points.plain.shape[1])
+        """Those that each tile is computed from, which are none if it is fetched."""
+        return int(self.points.panels.shape[1])
 
 
 class GramBlock(NamedTuple):
@@ -53,11 +54,6 @@ def blocks(rows: int, seconds_per_pair: float) -> list[GramBlock]:
 
 
 @helper
-def tile_height(rows: int, top: int) -> int:
-    return min(TILE, (rows - top + LANES - 1) // LANES * LANES)
-
-
-@helper
 def fill_tile(gram: Gram, top: int, left: int, tile: Matrix) -> None:
     """Fill `tile` with the entries below the diagonal, and zeros elsewhere."""
     rows = min(TILE, gram.rows - top)
@@ -66,8 +62,7 @@ def fill_tile(gram: Gram, top: int, left: int, tile: Matrix) -> None:
             for j in range(min(TILE, gram.rows - left)):
                 tile[i, j] = gram.scale * gram.matrix[gram.order[top + i], gram.order[left + j]]
     elif gram.entries.code == LINEAR:
-        panels = gram.points.plain
-        set_product(tile, panels[top // LANES :], panels[left // LANES :], panels.shape[1])
+        fill_products(gram.points, top, left, tile)
     else:
         fill_squared_distances(gram.points, top, left, tile)
         apply_profile(gram.entries, tile, tile.size, True, gram.scale, gram.shift)

@@ -1,6 +1,7 @@
 """Fill the cache before the kernels are called, on several processes."""
 
 import contextlib
+import gc
 import importlib
 import os
 import subprocess
@@ -36,14 +37,20 @@ def compile_shares(shares: Sequence[Sequence[str]]) -> None:
     """
     helpers = [helper for share in shares[1:] if (helper := _start(share))]
     try:
-        for name in shares[0]:
-            KERNELS[name].compile()
+        _compile_for_good(shares[0])
         for helper in helpers:
             with compiling():
                 helper.wait()
     finally:
         for helper in helpers:
             _stop(helper)
+
+
+def _compile_for_good(names: Sequence[str]) -> None:
+    """The compiler keeps most of what it makes, so the collector would search that for nothing."""
+    for name in names:
+        KERNELS[name].compile()
+        gc.freeze()
 
 
 class HeadStart:
@@ -100,4 +107,5 @@ def _stop(helper: subprocess.Popen[bytes]) -> None:
 def main() -> None:
     for name in sys.argv[1:]:
         importlib.import_module(name.rpartition(".")[0])
-        KERNELS[name].compile()
+    _compile_for_good(sys.argv[1:])
+    os._exit(0)  # the caller is waiting, and tidying up would take half a second

@@ -53,7 +53,7 @@ class LazyKernel:
         self.compiled: Any = None
 
     def compile(self) -> Any:
-        with SHORTCUTS.lock:
+        with SHORTCUTS.lock, SHORTCUTS.hurried():
             self.compiled = self.compiled or _compile(self.function)
         return self.compiled
 

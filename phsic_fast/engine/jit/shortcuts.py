@@ -3,7 +3,9 @@
 With any other release, everything compiles through the public API alone, to the same results.
 """
 
+import contextlib
 import threading
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numba
@@ -14,6 +16,7 @@ _OVERRIDDEN = ("_optimize_functions", "_optimize_final_module", "_finalize_final
 
 class Shortcuts(NamedTuple):
     lock: Any  # held while compiling
+    hurried: Callable[[], contextlib.AbstractContextManager[None]]  # entered with the lock held
     kernel: dict[str, Any]  # options of `njit`
     helper: dict[str, Any]
     with_allocation: dict[str, Any]
@@ -21,7 +24,7 @@ class Shortcuts(NamedTuple):
 
 
 def find_shortcuts() -> Shortcuts:
-    plain = Shortcuts(threading.RLock(), {}, {}, {}, {})
+    plain = Shortcuts(threading.RLock(), contextlib.nullcontext, {}, {}, {}, {})
     if ".".join(numba.__version__.split(".")[:2]) not in _TESTED:
         return plain
     try:
@@ -34,6 +37,10 @@ def _private_shortcuts() -> Shortcuts:
     from numba.core.codegen import JITCodeLibrary
     from numba.core.compiler import Compiler
     from numba.core.compiler_lock import global_compiler_lock
+    from numba.core.targetconfig import ConfigStack
+    from numba.core.typed_passes import NopythonRewrites
+    from numba.core.types import BaseFunction
+    from numba.core.untyped_passes import InlineClosureLikes
 
     for name in (*_OVERRIDDEN, "_get_module_for_linking"):
         getattr(JITCodeLibrary, name)
@@ -59,11 +66,41 @@ def _private_shortcuts() -> Shortcuts:
                     function.linkage = "available_externally"
             super()._finalize_final_module()
 
-    class HelperCompiler(Compiler):  # type: ignore[misc]
-        def define_pipelines(self) -> Any:
-            self.state.library = HelperLibrary(self.state.targetctx.codegen(), "helper")
-            return super().define_pipelines()
+    define, resolve = Compiler.define_pipelines, BaseFunction.get_call_type
+    resolved: dict[Any, Any] = {}
+
+    def define_pipelines(self: Any) -> Any:
+        """Numba's own `min` and `np.empty` are helpers too."""
+        state, unused = self.state, set()
+        if state.library is None and state.flags.no_cpython_wrapper:
+            state.library = HelperLibrary(state.targetctx.codegen(), "helper")
+        if state.func_id and state.func_id.modname.startswith(__name__.partition(".")[0]):
+            unused = {InlineClosureLikes, NopythonRewrites}  # for closures and array expressions
+        pipelines = define(self)
+        for pipeline in pipelines:
+            pipeline.passes[:] = [step for step in pipeline.passes if step[0] not in unused]
+            pipeline.finalize()
+        return pipelines
+
+    def get_call_type(self: Any, context: Any, args: Any, keywords: Any) -> Any:
+        """Numba tries every overload of `+` again at each use, several times over."""
+        if keywords or not (flags := ConfigStack.top_or_none()):
+            return resolve(self, context, args, keywords)
+        if (key := (self, flags.nrt, *args)) not in resolved:
+            signature = resolve(self, context, args, keywords)
+            resolved[key] = signature, self.get_impl_key(signature)
+        signature, self._impl_keys[signature.args] = resolved[key]
+        return signature
+
+    @contextlib.contextmanager
+    def hurried() -> Iterator[None]:
+        """The lock keeps the user's own functions from being compiled meanwhile."""
+        with contextlib.ExitStack() as undo:
+            for owner, function in (Compiler, define_pipelines), (BaseFunction, get_call_type):
+                undo.callback(setattr, owner, function.__name__, getattr(owner, function.__name__))
+                setattr(owner, function.__name__, function)
+            yield
 
     kernel = {"no_cfunc_wrapper": True}
-    helper = kernel | {"no_cpython_wrapper": True, "pipeline_class": HelperCompiler}
-    return Shortcuts(global_compiler_lock, kernel, helper, {"_nrt": True}, {"_nrt": False})
+    helper = kernel | {"no_cpython_wrapper": True}
+    return Shortcuts(global_compiler_lock, hurried, kernel, helper, {"_nrt": True}, {"_nrt": False})

@@ -3,6 +3,7 @@
 Numba leaves `exp` scalar, and BLAS would start threads of its own inside ours.
 """
 
+import itertools
 import math
 from collections.abc import Callable
 from inspect import Parameter, Signature
@@ -131,21 +132,25 @@ def _add_squared_difference(builder: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 def _matrix_loop(
-    step: Callable[..., Any], *, keep: bool, width: int = LANES
+    step: Callable[..., Any], *, keep: bool, width: int = LANES, in_pairs: bool = False
 ) -> Callable[[NDArray[Any], NDArray[Any], NDArray[Any], int], None]:
     """Build `f(out, a, b, depth)`, which folds `step(a[i, k], b[k, j])` into `out[i, j]`.
 
     `a` and `b` are matrices, or stacks of panels indexed `[i // LANES, k, i % LANES]`, where a
-    panel is one cache line wide. The sides of `out` are multiples of `width`, and the rows
-    of `out` and `b` are contiguous. `out` and `a` may both be single rows.
+    panel is one cache line wide. The sides of `out` are multiples of `width`, or twice that
+    `in_pairs`, and the rows of `out` and `b` are contiguous.
+    `out` and `a` may both be single rows.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         kinds = signature.args
         arrays = [context.make_array(kinds[n])(context, builder, args[n]) for n in range(3)]
-        vector = ir.VectorType(ir.DoubleType(), width)
+        is_tall = has_instructions("avx512f")
         # Eight accumulators hide the latency of two multiply-add units.
-        height = 1 if kinds[0].ndim == 1 else 8 if has_instructions("avx512f") else 4
+        height = 1 if kinds[0].ndim == 1 else 8 if is_tall else 4
+        vector = ir.VectorType(context.get_data_type(kinds[0].dtype), width)
+        # With 32 registers, two vectors of b share each number that is loaded from a.
+        offsets = [_I64(k * width) for k in range(1 + (in_pairs and is_tall))]
 
         def address(n: int, *index: Any) -> Any:
             index = index[-kinds[n].ndim :]
@@ -157,28 +162,32 @@ def _matrix_loop(
                 return address(n, builder.udiv(i, _I64(LANES)), k, lane)
             return address(n, builder.add(i, _I64(row)), k) if n == 1 else address(n, k, i)
 
-        def as_vector(pointer: Any) -> Any:
-            return builder.bitcast(pointer, vector.as_pointer())
+        def load(pointer: Any) -> Any:
+            return builder.load(builder.bitcast(pointer, vector.as_pointer()), align=4)
 
         rows, columns = [_I64(1), *cgutils.unpack_tuple(builder, arrays[0].shape)][-2:]
-        sums = [cgutils.alloca_once(builder, vector) for _ in range(height)]
+        sums = [[cgutils.alloca_once(builder, vector) for _ in offsets] for _ in range(height)]
         with (
-            cgutils.for_range_slice(builder, _I64(0), columns, _I64(width)) as (j, _),
+            cgutils.for_range_slice(builder, _I64(0), columns, _I64(width * len(offsets))) as (
+                j,
+                _,
+            ),
             cgutils.for_range_slice(builder, _I64(0), rows, _I64(height)) as (i, _),
         ):
-            for total in sums:
+            lefts = [builder.add(j, offset) for offset in offsets]
+            for total in itertools.chain(*sums):
                 builder.store(ir.Constant(vector, None), total)
             with cgutils.for_range(builder, args[3]) as loop:
-                right = builder.load(as_vector(operand(2, j, 0, loop.index)), align=8)
-                for row, total in enumerate(sums):
-                    left = splat(builder, builder.load(operand(1, i, row, loop.index)), width)
-                    builder.store(step(builder, left, right, builder.load(total)), total)
-            for row, total in enumerate(sums):
-                target = as_vector(address(0, builder.add(i, _I64(row)), j))
-                value = builder.load(total)
-                if keep:
-                    value = builder.fadd(value, builder.load(target, align=8))
-                builder.store(value, target, align=8)
+                lines = [load(operand(2, left, 0, loop.index)) for left in lefts]
+                for row, totals in enumerate(sums):
+                    factor = splat(builder, builder.load(operand(1, i, row, loop.index)), width)
+                    for line, total in zip(lines, totals, strict=True):
+                        builder.store(step(builder, factor, line, builder.load(total)), total)
+            for row, totals in enumerate(sums):
+                for left, total in zip(lefts, totals, strict=True):
+                    target, value = address(0, builder.add(i, _I64(row)), left), builder.load(total)
+                    value = builder.fadd(value, load(target)) if keep else value
+                    builder.store(value, builder.bitcast(target, vector.as_pointer()), align=4)
 
     return make_intrinsic((types.void, [None, None, None, types.int64]), generate)  # type: ignore[no-any-return]
 
@@ -186,6 +195,9 @@ def _matrix_loop(
 set_product = _matrix_loop(multiply_add, keep=False)
 add_product = _matrix_loop(multiply_add, keep=True)
 add_rows = _matrix_loop(multiply_add, keep=True, width=STRIP)  # out += Σ a[k]·b[k]
+set_wide_product = _matrix_loop(multiply_add, keep=False, in_pairs=True)
+add_wide_product = _matrix_loop(multiply_add, keep=True, in_pairs=True)
+set_single_product = _matrix_loop(multiply_add, keep=False, width=2 * LANES)
 set_squared_distances = _matrix_loop(_add_squared_difference, keep=False)
 
 

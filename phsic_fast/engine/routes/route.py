@@ -70,15 +70,20 @@ class AloneRoute(Route):
     """For pairs that share no variable."""
 
     def cross_alone(self, sides: list[Variable], for_pvalues: bool, workers: Workers) -> Crossed:
-        """`sides` holds each pair's x, then its y. A route defines this method or the next."""
-        crossed = Crossed(np.empty(len(sides), SUMMARY), np.zeros((len(sides) // 2, 2)))
+        """`sides` holds each pair's x, then its y. A route defines this method or a later one."""
+        if len(sides) == 2:
+            return self.cross_pair(sides[0], sides[1], for_pvalues, workers)
+        crossed = Crossed(np.empty(len(sides), SUMMARY), np.empty((len(sides) // 2, 2)))
         for at in range(0, len(sides), 2):
             workers.check()
-            a, b, *terms = self.cross_one(sides[at], sides[at + 1], for_pvalues, workers)
-            crossed.summaries[at], crossed.summaries[at + 1] = a, b
-            if a["norm"] and b["norm"]:
-                crossed.terms[at // 2] = terms
+            one = self.cross_pair(sides[at], sides[at + 1], for_pvalues, workers)
+            crossed.summaries[at : at + 2], crossed.terms[at // 2] = one
         return crossed
+
+    def cross_pair(self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers) -> Crossed:
+        a, b, *terms = self.cross_one(x, y, for_pvalues, workers)
+        varies = a["norm"] and b["norm"]
+        return Crossed(np.array([a, b], SUMMARY), np.array([terms if varies else [0.0, 0.0]]))
 
     def cross_one(self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers) -> OnePair:
         raise NotImplementedError

@@ -17,7 +17,7 @@ from ..scalar.gaussian import summarise_scalar
 from ..summaries import Summary
 from ..summarise import summarise_centred, summarise_if_quick
 from ..variable import GAUSSIAN, Variable
-from .route import AloneRoute, Job, OnePair, Permuted, PermutedRoute, SharedRoute, Tile
+from .route import AloneRoute, Crossed, Job, OnePair, Permuted, PermutedRoute, SharedRoute, Tile
 
 
 class Stored(AloneRoute):
@@ -25,17 +25,14 @@ class Stored(AloneRoute):
         applies = job.rows <= stored.MAX_ROWS and job.x.form.profile and job.y.form.profile
         return costs.STORED_ENTRY * job.rows**2 if applies else math.inf
 
-    def cross_one(self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers) -> OnePair:
-        def store(side: Variable, workers: Workers) -> stored.Triangle:
-            if not (for_pvalues and side.is_scalar(GAUSSIAN)):
-                return stored.store(side, for_pvalues, workers)
-            summary = summarise_scalar(side, True).summaries[0]  # nodes give the spectrum sooner
-            triangle = stored.store(side.at_scale(summary["scale"]), False, workers)
-            return triangle._replace(summary=summary)
-
-        a, b = workers.map(store, (x, y), for_pvalues * costs.STORED_SPECTRUM_ENTRY * x.rows**2)
-        diagonals = float(np.einsum("i,i", a.diagonal, b.diagonal))
-        return a.summary, b.summary, 2 * np.einsum("i,i", a.below, b.below) + diagonals, diagonals
+    def cross_pair(self, x: Variable, y: Variable, for_pvalues: bool, workers: Workers) -> Crossed:
+        # A scalar has the summary that it would have in a screen.
+        own = [for_pvalues and not side.is_scalar(GAUSSIAN) for side in (x, y)]
+        crossed = Crossed(*stored.cross_stored((x, y), own, workers))
+        for at, side in enumerate((x, y)):
+            if for_pvalues and not own[at]:
+                crossed.summaries[at] = summarise_scalar(side, True).summaries[0]
+        return crossed
 
 
 class Direct(AloneRoute):

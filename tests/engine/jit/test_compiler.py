@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import phsic_fast as pf
-from phsic_fast.engine.jit import ahead, cache
+from phsic_fast.engine.jit import ahead, cache, compiler
 from phsic_fast.runtime.progress import Progress, compiling
 
 from ...helpers import run_python
@@ -64,6 +64,16 @@ def test_a_cache_that_cannot_be_written(tmp_path):
 def test_shortcuts_are_dropped_where_they_are_not_known_to_work(change):
     code = "from phsic_fast.engine.jit.compiler import SHORTCUTS; print(SHORTCUTS.helper)"
     assert run_python(f"import numba; {change}; {code}") == "{}\n"
+
+
+def test_the_users_own_compiler_is_left_as_it_was():
+    from numba.core.compiler import Compiler
+    from numba.core.types import BaseFunction
+
+    before = Compiler.define_pipelines, BaseFunction.get_call_type
+    with pytest.raises(KeyError), compiler.SHORTCUTS.hurried():
+        raise KeyError
+    assert (Compiler.define_pipelines, BaseFunction.get_call_type) == before
 
 
 @pytest.mark.slow
@@ -137,6 +147,8 @@ def test_no_kernel_leaves_its_arrays():
             for a, b in ((x[:, 0], y[:, 0]), (x, y)):
                 pf.independence_test(a, b)
                 pf.independence_test(a, b, method="permutation", n_resamples=5)
+            pf.independence_test(*rng.normal(size=(2, m, 131)))
+        pf.independence_test(*rng.normal(size=(2, 701, 3)))
         for m, columns in ((9, 70), (400, 500)):
             table = rng.normal(size=(m, columns)).round(1)
             table[0, 0] = np.nan
