@@ -8,6 +8,7 @@ import numpy as np
 
 from ..inputs.columns import MEASURED
 from ..inputs.tables import may_be_name
+from ..kernels import Delta, Linear
 from ..notes import Spelling, note_in, worded
 from ..rows.depth import DEPTH
 from ..rows.options import RELATED
@@ -90,9 +91,10 @@ def _assumed(run: Result, spell: Spelling) -> list[str]:
     if run.arranged.split is not None:
         partners = run.arranged.table.names[run.arranged.split :]
         lines.append(f"Columns were paired only with {quoted(partners, 5)}.")
-    if run.arranged.multiscale:
+    kernels = run.arranged.table.kernels
+    if run.arranged.multiscale and not all(isinstance(one, Linear | Delta) for one in kernels):
         lines.append("Finer scales were tried too, to find waves and small patches.")
-    if options.kernel is not None and options.kernel in run.arranged.table.kernels:
+    if options.kernel is not None and options.kernel in kernels:
         what = "What the covariates leave of numbers was" if given else "Numbers were"
         lines.append(f"{what} compared with the kernel {options.kernel!r}.")
     return lines

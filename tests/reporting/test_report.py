@@ -121,6 +121,7 @@ def test_only_a_kernel_that_was_used_is_named(rng, reported):
     table = pd.DataFrame(factor_table(rng, 90, [3])[0], columns=list("abc"))
     text = reported(table, given="c", kernel=pf.Gaussian(0.5)).text
     assert "What the covariates leave of numbers was compared with the kernel Gaussian(" in text
+    assert ("Finer" in text, "Finer" in reported(table, kernel=pf.Linear()).text) == (True, False)
     assert "kernel Gaussian" not in reported((table > 0).astype(str), kernel=pf.Gaussian(0.5)).text
 
 
