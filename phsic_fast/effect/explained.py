@@ -27,7 +27,7 @@ from ..engine.jit.compiler import (
 )
 from ..engine.jit.scalars import select
 from ..engine.jit.vectors import zero_strips
-from ..engine.jit.wide import WIDTH, Lanes, accumulate, filled, lane_numbers, load, store
+from ..engine.jit.wide import WIDTH, Lanes, Lines, clear, in_lanes, lane_numbers, load, zero_lanes
 from ..inputs.options import MIN_ROWS
 
 Orders = Annotated[NDArray[np.uint32], numba.types.Array(numba.types.uint32, 2, "C")]
@@ -82,13 +82,14 @@ def fill_explained(
         x, y, lag = pairs[first, 0], pairs[first, 1], lags[first]
         count = _count_partners(ys, pairs[first:], lags[first:])
         _fill_panel(ys, pairs[first : first + count], held, panel)
-        _clear(sums)
+        clear(sums)
         for group in range(bounds.size - 1):
             if ys.are_codes[y]:
                 _add_codes(xs, x, ys.responses[y], bounds[group:], lag, counts, sums)
             else:
                 _add_scores(xs, x, panel, 2 * count, bounds[group:], lag, parts, sums)
-        best, of_y, of_x = filled(0.0), filled(1.0), filled(1.0)
+        best = zero_lanes()
+        of_y = of_x = best + 1
         for lane in range(2 * count):
             given[0, lane] = ys.kurtoses[pairs[first + lane // 2, 1]]
         for fit in range(FITS):
@@ -96,13 +97,13 @@ def fill_explained(
                 for lane in range(2 * count):
                     both = effects[first + lane // 2, lane % 2 * FITS + fit]
                     given[1, lane], given[2, lane] = both[0], both[1]
-                of_y, of_x = load(given, WIDTH), load(given, 2 * WIDTH)
-            _describe(sums[fit], fit, load(given, 0), of_y, of_x, detail)
-            best = np.maximum(load(detail, SAFE_SHARE * WIDTH), best)
+                of_y, of_x = in_lanes(given)[1], in_lanes(given)[2]
+            _describe(in_lanes(sums[fit]), fit, in_lanes(given)[0], of_y, of_x, in_lanes(detail))
+            best = np.maximum(in_lanes(detail)[SAFE_SHARE], best)
             for side in range(len(details)):
                 for field in range(DETAILS):
                     details[side, fit, field] = detail[field, side]
-        store(given, 0, best)
+        in_lanes(given)[0] = best
         for k in range(count):
             out[first + k] = max(given[0, 2 * k], given[0, 2 * k + 1])
         first, held = first + count, pairs[first : first + count]
@@ -131,15 +132,15 @@ def _fill_panel(ys: Ranked, pairs: IndexMatrix, held: IndexMatrix, panel: Single
 
 @helper
 def _describe(
-    sums: Matrix, fit: int, kurtosis: Lanes, of_y: Lanes, of_x: Lanes, detail: Matrix
+    sums: Lines, fit: int, kurtosis: Lanes, of_y: Lanes, of_x: Lanes, detail: Lines
 ) -> None:
     """`of_y` and `of_x` are the fit's design effects, on y and on a function of x itself."""
     taken, dof, total = (
-        load(sums, _TAKEN * WIDTH),
-        load(sums, _DOF * WIDTH),
-        load(sums, _TOTAL * WIDTH),
+        sums[_TAKEN],
+        sums[_DOF],
+        sums[_TOTAL],
     )
-    raw, chance = load(sums, _BETWEEN * WIDTH) / total, load(sums, _CHANCE * WIDTH) / total
+    raw, chance = sums[_BETWEEN] / total, sums[_CHANCE] / total
     plain = np.minimum((raw - chance) / (1 - chance), 1.0)
     if fit == LEVELS:  # they may be the clusters themselves
         of_y = select(of_x * taken > 0.99 * dof, 1.0, of_y)
@@ -150,8 +151,8 @@ def _describe(
     is_tried = (taken > 0) & (taken < dof) & (left > 0) & (most >= taken)
     share = np.minimum((raw - chance * of_y) / np.maximum(1 - chance * of_signal, 1e-9), plain)
     # Rare values may fill a small part.
-    rare = kurtosis * np.maximum(load(sums, _UNEVEN * WIDTH), 0.0) * of_signal / left
-    deviation = np.sqrt((2 * taken * of_signal / load(sums, _TERMS * WIDTH) + rare) / left)
+    rare = kurtosis * np.maximum(sums[_UNEVEN], 0.0) * of_signal / left
+    deviation = np.sqrt((2 * taken * of_signal / sums[_TERMS] + rare) / left)
     noise = np.maximum(of_y / of_signal - share, (1 - share) / of_signal)
     # With few rows to spare, even a perfect fit may be luck.
     luck = 3 * (fit != LINE) * (taken - 1) * of_signal / ((left + 2) * dof)
@@ -159,17 +160,11 @@ def _describe(
     safe = share - luck * np.maximum(share, -share) - margin * deviation * noise
     fields = share, deviation * np.maximum(of_y, 1.0) / of_signal, safe, chance * of_y, of_y
     for field in range(DETAILS):
-        store(detail, field * WIDTH, select(is_tried, fields[field], 0.0))
+        detail[field] = select(is_tried, fields[field], 0.0)
 
 
 @helper
-def _clear(sums: Stack) -> None:
-    for at in range(0, sums.size, WIDTH):
-        store(sums, at, 0.0)
-
-
-@helper
-def _add(sums: Matrix, counts: Any, fit: tuple[Lanes, ...], rows: Lanes, width: float) -> None:
+def _add(sums: Lines, counts: Any, fit: tuple[Lanes, ...], rows: Lanes, width: float) -> None:
     """Add one group, in the lanes where it `counts`.
 
     `fit` has its sum of squares, the total, its parameters, and Σ 1/size over its parts.
@@ -179,7 +174,7 @@ def _add(sums: Matrix, counts: Any, fit: tuple[Lanes, ...], rows: Lanes, width: 
     chance = total * taken * (1 / (rows - 1))
     terms = between, chance, taken, total, rows - 1, (rows - 1) * width, uneven
     for field in range(_SUMS):
-        accumulate(sums, field, select(counts, terms[field], 0.0))
+        sums[field] += select(counts, terms[field], 0.0)
 
 
 @helper
@@ -198,8 +193,8 @@ def _add_scores(
     For each fit, `parts` has two sums at its last cut, then three sums over its parts.
     """
     order, cuts, lines, start, stop = xs.orders[x], xs.cuts[x], xs.lines[x], bounds[0], bounds[1]
-    rows = total = squares = line = line_line = along = filled(0.0)
-    _clear(parts)
+    rows = total = squares = line = line_line = along = zero_lanes()
+    clear(parts)
     for place in range(np.uint64(start), np.uint64(stop)):
         row, score = int(np.int64(order[place])) + lag, np.float64(lines[place])
         if start <= row < stop and not math.isnan(score):
@@ -211,29 +206,28 @@ def _add_scores(
         ends, fit = np.uint64(cuts[place]), np.uint64(0)
         while ends:
             if ends & np.uint64(1):
-                _end_part(parts[fit], rows, total)
+                _end_part(in_lanes(parts[fit]), rows, total)
             ends, fit = ends >> np.uint64(1), fit + np.uint64(1)
     level, spread = total * total / rows, line_line - line * line / rows
     counts = (rows >= MIN_ROWS) & (squares - level > 1e-9 * squares)
     for part in range(LINE):
         if cuts[stop - 1] >> part & 1:
-            between, taken = load(parts[part], 2 * WIDTH) - level, load(parts[part], 3 * WIDTH) - 1
-            inverses = load(parts[part], 4 * WIDTH)
-            _add(sums[part], counts, (between, squares - level, taken, inverses), rows, 1.0)
+            own = in_lanes(parts[part])
+            of_fit = own[2] - level, squares - level, own[3] - 1, own[4]
+            _add(in_lanes(sums[part]), counts, of_fit, rows, 1.0)
     varies, along = spread > 1e-9 * line_line, along - line * total / rows
     between, taken = select(varies, along * along / spread, 0.0), select(varies, 1.0, 0.0)
-    _add(sums[LINE], counts, (between, squares - level, taken, filled(0.0)), rows, 1.0)
+    _add(in_lanes(sums[LINE]), counts, (between, squares - level, taken, zero_lanes()), rows, 1.0)
 
 
 @elementwise
-def _end_part(parts: Matrix, rows: Lanes, total: Lanes) -> None:
-    size, part = rows - load(parts, 0), total - load(parts, WIDTH)
+def _end_part(parts: Lines, rows: Lanes, total: Lanes) -> None:
+    size, part = rows - parts[0], total - parts[1]
     weight = select(size > 0, 1 / size, 0.0)
-    store(parts, 0, rows)
-    store(parts, WIDTH, total)
-    accumulate(parts, 2, part * part * weight)
-    accumulate(parts, 3, np.minimum(size, 1.0))
-    accumulate(parts, 4, weight)
+    parts[0], parts[1] = rows, total
+    parts[2] += part * part * weight
+    parts[3] += np.minimum(size, 1.0)
+    parts[4] += weight
 
 
 @helper
@@ -268,5 +262,6 @@ def _add_codes(
         if fit >= 0 and rows >= MIN_ROWS and levels > 1:
             # As for scores, a group's sum of squares is about its number of rows.
             between = (between - 1) * rows / (levels - 1)
-            of_fit = filled(between), filled(rows), filled(taken - 1), filled(inverses)
-            _add(sums[fit], lane_numbers() == 0, of_fit, filled(rows), levels - 1)
+            zeros = zero_lanes()
+            of_fit = zeros + between, zeros + rows, zeros + (taken - 1), zeros + inverses
+            _add(in_lanes(sums[fit]), lane_numbers() == 0, of_fit, zeros + rows, levels - 1)

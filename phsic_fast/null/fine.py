@@ -28,7 +28,7 @@ from ..engine.jit.compiler import (
 from ..engine.jit.scalars import select
 from ..engine.jit.simd import LANES, set_product
 from ..engine.jit.vectors import zero_strips
-from ..engine.jit.wide import WIDTH, Lanes, accumulate, as_bits, filled, load, store
+from ..engine.jit.wide import WIDTH, Lanes, Lines, as_bits, clear, in_lanes, load
 
 BINS = 63  # an odd number, so that a reversed column has the same bins
 _SLOTS = BINS + 1
@@ -38,6 +38,7 @@ _WINDOWS = 4  # of 1, 2, 4 and 8 bins
 _CLEAR = 2.5  # standard deviations; a lesser excess could not outlast its Bonferroni factor
 
 ByteMatrix = Annotated[NDArray[np.int8], numba.types.Array(numba.types.int8, 2, "C")]
+_Two = tuple[Any, Any]
 
 
 class Binned(NamedTuple):
@@ -101,31 +102,31 @@ def fill_fine_log_pvalues(
     pooled, powers, totals, folded = rest[:5], rest[5:10], rest[10:-_SLOTS], rest[-_SLOTS:]
     for left in range(0, out.shape[1], WIDTH):
         panel, width = ys[left * rows :], min(WIDTH, out.shape[1] - left)
-        _clear(totals)
+        clear(totals)
         for group in range(groups):
             for row in range(bounds[group], bounds[group + 1]):
-                _add_powers(totals[5 * group :], load(panel, row * width), 1.0)
+                _add_powers(in_lanes(totals[5 * group :]), load(panel, row * width), 1.0)
         # Every row then has the same mean and variance.
-        is_plain = groups == 1 and not as_bits(load(totals, 0) < rows) % (1 << width)
+        is_plain = groups == 1 and not as_bits(in_lanes(totals)[0] < rows) % (1 << width)
         for i in range(len(out)):
-            bins, count = xs.bins[i], xs.counts[i]
-            _clear(room[: 2 * _SLOTS + 5])
+            bins, count, cells = xs.bins[i], xs.counts[i], (in_lanes(sums), in_lanes(variances))
+            clear(room[: 2 * _SLOTS + 5])
             for group in range(groups):
                 start, stop = bounds[group], bounds[group + 1]
                 for k in range(5):
-                    store(powers, k * WIDTH, load(totals, (5 * group + k) * WIDTH))
+                    in_lanes(powers)[k] = in_lanes(totals)[5 * group + k]
                 for row in range(start, stop if sizes[i, BINS] else start):
                     if bins[row] < 0:
-                        _add_powers(powers, load(panel, row * width), -1.0)
-                mean, variance = _pool(powers, pooled)
+                        _add_powers(in_lanes(powers), load(panel, row * width), -1.0)
+                moments = _pool(in_lanes(powers), in_lanes(pooled))
                 if is_plain:
-                    _add_complete(bins, sizes[i], panel, width, mean, variance, sums, variances)
+                    _add_complete(bins, sizes[i], panel, width, moments, cells)
                 else:
-                    part = panel[start * width :]
-                    _add_present(bins[start:stop], part, width, mean, variance, sums, variances)
-            _standardise(sums[:count], variances, pooled)
-            _transform(sums[:count], bases[count], folded, variances)
-            _fill_least(sums[:count], variances, pooled, out[i][left : left + width])
+                    _add_present(bins[start:stop], panel[start * width :], width, moments, cells)
+            _standardise(*cells, count, in_lanes(pooled))
+            _transform(cells[0], count, bases[count], folded, variances)
+            in_lanes(pooled)[1] = _widest_window(cells[0], count)
+            _fill_least(cells[1], count, pooled, out[i][left : left + width])
 
 
 @helper
@@ -135,120 +136,95 @@ def _slot(bins: Any, row: int) -> int:
 
 
 @helper
-def _clear(lines: Matrix) -> None:
-    for at in range(0, lines.size, WIDTH):
-        store(lines, at, 0.0)
-
-
-@helper
-def _add_powers(powers: Matrix, y: Lanes, sign: float) -> None:
+def _add_powers(powers: Lines, y: Lanes, sign: float) -> None:
     power, known = select(y == y, sign, 0.0), select(y == y, y, 0.0)
     for k in range(5):
-        accumulate(powers, k, power)
+        powers[k] += power
         power *= known
 
 
 @helper
 def _add_complete(
-    bins: Any,
-    sizes: Vector,
-    panel: SingleVector,
-    width: int,
-    mean: Lanes,
-    variance: Lanes,
-    sums: Matrix,
-    variances: Matrix,
+    bins: Any, sizes: Vector, panel: SingleVector, width: int, moments: _Two, cells: _Two
 ) -> None:
+    (mean, variance), (sums, variances) = moments, cells
     for row in range(bins.size):
-        accumulate(sums, _slot(bins, row), load(panel, row * width))
+        sums[_slot(bins, row)] += load(panel, row * width)
     for b in range(BINS):
-        accumulate(sums, b, -sizes[b] * mean)
-        accumulate(variances, b, sizes[b] * variance)
+        sums[b] -= sizes[b] * mean
+        variances[b] = sizes[b] * variance
 
 
 @helper
-def _add_present(
-    bins: Any,
-    panel: SingleVector,
-    width: int,
-    mean: Lanes,
-    variance: Lanes,
-    sums: Matrix,
-    variances: Matrix,
-) -> None:
+def _add_present(bins: Any, panel: SingleVector, width: int, moments: _Two, cells: _Two) -> None:
+    (mean, variance), (sums, variances) = moments, cells
     for row in range(bins.size):
         y, b = load(panel, row * width), _slot(bins, row)
-        accumulate(sums, b, select(y == y, y - mean, 0.0))
-        accumulate(variances, b, select(y == y, variance, 0.0))
+        sums[b] += select(y == y, y - mean, 0.0)
+        variances[b] += select(y == y, variance, 0.0)
 
 
 @helper
-def _pool(powers: Matrix, pooled: Matrix) -> tuple[Lanes, Lanes]:
+def _pool(powers: Lines, pooled: Lines) -> _Two:
     """Return a group's mean and variance, and add its freedom, rows and central sums."""
-    rows, first, second = load(powers, 0), load(powers, WIDTH), load(powers, 2 * WIDTH)
-    third, fourth = load(powers, 3 * WIDTH), load(powers, 4 * WIDTH)
+    rows, first, second, third = powers[0], powers[1], powers[2], powers[3]
     mean = first / np.maximum(rows, 1.0)
     squares = second - mean * first
     varies = select(squares > 1e-9 * (1 + second), 1.0, 0.0)
-    accumulate(pooled, 0, varies * (rows - 1))
-    accumulate(pooled, 1, varies * rows)
-    accumulate(pooled, 2, varies * squares)
-    accumulate(pooled, 3, varies * (third - mean * (3 * second - 2 * mean * first)))
-    accumulate(
-        pooled, 4, varies * (fourth - mean * (4 * third - mean * (6 * second - 3 * mean * first)))
-    )
+    pooled[0] += varies * (rows - 1)
+    pooled[1] += varies * rows
+    pooled[2] += varies * squares
+    pooled[3] += varies * (third - mean * (3 * second - 2 * mean * first))
+    pooled[4] += varies * (powers[4] - mean * (4 * third - mean * (6 * second - 3 * mean * first)))
     return mean, varies * squares / np.maximum(rows - 1, 1.0)
 
 
 @helper
-def _standardise(sums: Matrix, variances: Matrix, pooled: Matrix) -> None:
+def _standardise(sums: Lines, variances: Lines, count: int, pooled: Lines) -> None:
     """Shrink each sum as in Bernstein's inequality, so that rare values that meet count little."""
-    second = np.maximum(load(pooled, 2 * WIDTH), 1e-9)
-    variance, skew = second / np.maximum(load(pooled, WIDTH), 1.0), load(pooled, 3 * WIDTH) / second
-    tails = np.sqrt(np.maximum(load(pooled, 4 * WIDTH) / second - 3 * variance - skew * skew, 0.0))
+    second = np.maximum(pooled[2], 1e-9)
+    variance, skew = second / np.maximum(pooled[1], 1.0), pooled[3] / second
+    tails = np.sqrt(np.maximum(pooled[4] / second - 3 * variance - skew * skew, 0.0))
     above, below = np.maximum(tails + skew, 0.0) / 3, np.maximum(tails - skew, 0.0) / 3
-    for at in range(0, sums.size, WIDTH):
-        total = load(sums, at)
-        excess = np.maximum(above * total, -below * total)
-        store(sums, at, total / np.sqrt(load(variances, at) + excess + 1e-12))
+    for b in range(count):
+        excess = np.maximum(above * sums[b], -below * sums[b])
+        sums[b] /= np.sqrt(variances[b] + excess + 1e-12)
 
 
 @helper
-def _transform(deviates: Matrix, basis: Matrix, folded: Matrix, out: Matrix) -> None:
+def _transform(deviates: Lines, count: int, basis: Matrix, folded: Matrix, out: Matrix) -> None:
     """Even cosines are symmetric and odd ones are not, so half of the bins serve either kind."""
-    count, half = len(deviates), (len(deviates) + 1) // 2
     height = min((count + 2 * LANES - 1) // (2 * LANES) * 2 * LANES, _FREQUENCIES)
     for parity in range(2):
-        for b in range(half):
+        for b in range((count + 1) // 2):
             sign = (1.0 - 2 * parity) * (2 * b + 1 < count)
-            mirrored = load(deviates, (count - 1 - b) * WIDTH)
-            store(folded, b * WIDTH, load(deviates, b * WIDTH) + sign * mirrored)
-        set_product(out[parity:height:2], basis[parity::2], folded, half)
+            in_lanes(folded)[b] = deviates[b] + sign * deviates[count - 1 - b]
+        set_product(out[parity:height:2], basis[parity::2], folded, (count + 1) // 2)
 
 
 @helper
-def _widest_window(deviates: Matrix) -> Lanes:
+def _widest_window(deviates: Lines, count: int) -> Lanes:
     """Return the largest square of a window's standardised sum. This overwrites `deviates`."""
-    largest = filled(0.0)
+    largest = 0.0
     for level in range(_WINDOWS):  # each leaves the sums for the next
-        step, squares = WIDTH << level, filled(0.0)
-        for at in range(0, deviates.size - step + 1, WIDTH):
-            total = load(deviates, at)
-            squares = np.maximum(total * total, squares)
-            if at + step < deviates.size:
-                store(deviates, at, total + load(deviates, at + step))
-        largest = np.maximum(squares * (1 / (1 << level)), largest)
+        step, squares = 1 << level, 0.0
+        for b in range(count - step + 1):
+            squares = np.maximum(deviates[b] * deviates[b], squares)
+            if b + step < count:
+                deviates[b] += deviates[b + step]
+        largest = np.maximum(squares * (1 / step), largest)
     return largest
 
 
 @helper
-def _fill_least(deviates: Matrix, amplitudes: Matrix, pooled: Matrix, out: Vector) -> None:
-    """Write the log p of the best band or window, with its Bonferroni factor."""
-    count, freedoms, squares, tries = len(deviates), pooled[0], pooled[1], pooled[2]
-    store(squares, 0, _widest_window(deviates))
-    store(tries, 0, 1.0)
+def _fill_least(amplitudes: Lines, count: int, known: Matrix, out: Vector) -> None:
+    """Write the log p of the best band or window, with its Bonferroni factor.
+
+    `known` has the degrees of freedom, then the windows' largest square, then room.
+    """
+    (freedoms, squares, tries), lines = (known[0], known[1], known[2]), in_lanes(known)
     for j in range(out.size):
-        out[j] = 0.0
+        out[j], tries[j] = 0.0, 1.0
         if squares[j] > (1 + _CLEAR) ** 2:  # by Mills' ratio
             height = _WINDOWS * count / math.sqrt(squares[j] * math.pi / 2)
             out[j] = math.log(height) - squares[j] / 2
@@ -256,16 +232,15 @@ def _fill_least(deviates: Matrix, amplitudes: Matrix, pooled: Matrix, out: Vecto
         low, high = 2 << band, min(6 << band, count)
         if 2 * low >= count:
             break
-        size, freedom, total = high - low, load(freedoms, 0), filled(0.0)
-        for at in range(low * WIDTH, high * WIDTH, WIDTH):
-            total += load(amplitudes, at) * load(amplitudes, at)
-        store(squares, 0, total)
+        size, freedom, total = high - low, lines[0], 0.0
+        for k in range(low, high):
+            total += amplitudes[k] * amplitudes[k]
         is_tried, excess = 2 * freedom >= 3 * size, np.maximum(total - size, 0.0)
-        accumulate(tries, 0, select(is_tried, 1.0, 0.0))
+        lines[1], lines[2] = total, lines[2] + select(is_tried, 1.0, 0.0)
         is_clear = excess * excess * (freedom + 2) > 2 * _CLEAR**2 * size * (freedom - size)
-        clear = as_bits(is_tried & is_clear)
-        for j in range(out.size if clear else 0):
-            if clear >> j & 1:
+        flags = as_bits(is_tried & is_clear)
+        for j in range(out.size if flags else 0):
+            if flags >> j & 1:
                 tail = _log_beta_tail(squares[j] / freedoms[j], size / 2, (freedoms[j] - size) / 2)
                 out[j] = min(out[j], tail)
     for j in range(out.size):

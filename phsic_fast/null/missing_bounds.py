@@ -12,33 +12,34 @@ from numpy.typing import NDArray
 
 from ..engine.devices.device import Array, Device
 from ..engine.features.overlap import Overlaps
-from ..engine.jit.compiler import Matrix, Vector, elementwise, kernel
+from ..engine.jit.compiler import SingleMatrix, Vector, elementwise, kernel
 from ..engine.jit.scalars import Fields, select
+from ..engine.jit.wide import WIDTH, as_bits, in_lanes
 from ..inputs.options import MIN_ROWS
 from .bounds import FAR_EVIDENCE, Levels, far_statistic, least_deviations
 from .moments import SPECTRUM_ABOVE_ROWS, third_moment_form
 
-# Sums over a pair's groups. Each is a bound, on the side that keeps pruning safe.
+# Sums over a pair's groups. Each is a bound, on the side that keeps pruning safe. In single
+# precision they need half the time to reach memory.
 MOMENTS = np.dtype(
     [
-        ("rows", float),
-        ("x_norm", float),  # pooled and squared
-        ("y_norm", float),
-        ("identity", float),  # these three are those of `pairs.limits`
-        ("inflation", float),
-        ("shift", float),  # squared
-        ("chance", float),  # the statistic at a PHSIC of 0
-        ("least_variance", float),
-        ("most_variance", float),
-        ("least_third", float),
-        ("most_third", float),
-        ("largest", float),  # weight of the spectrum's distribution
-        ("mean", float),  # of that distribution
-        ("squares", float),  # of its weights
-        ("deficit", float),  # of the exact variance, against twice those squares
-        ("surplus", float),  # positive if the groups are large enough for that distribution
+        ("rows", "f4"),
+        ("x_norm", "f4"),  # pooled and squared
+        ("y_norm", "f4"),
+        ("identity", "f4"),  # these three are those of `pairs.limits`
+        ("inflation", "f4"),
+        ("shift", "f4"),  # squared
+        ("chance", "f4"),  # the statistic at a PHSIC of 0
+        ("least_variance", "f4"),
+        ("most_variance", "f4"),
+        ("least_third", "f4"),
+        ("most_third", "f4"),
+        ("largest", "f4"),  # weight of the spectrum's distribution
+        ("mean", "f4"),  # of that distribution
+        ("squares", "f4"),  # of its weights
+        ("deficit", "f4"),  # of the exact variance, against twice those squares
+        ("surplus", "f4"),  # positive if the groups are large enough for that distribution
     ],
-    align=True,
 )
 Moments = Annotated[NDArray[Any], numba.types.Array(numba.from_dtype(MOMENTS), 2, "C")]
 
@@ -70,12 +71,12 @@ class PairMoments:
         levels = Levels.of(log_levels, self._shape[1]).on(self._device)
         if not self._device.runs_kernels:
             return needed_within(self.records, levels, levels.evidences)
-        _fill_needed(self.records, levels, out := np.empty(self._shape))
+        _fill_needed(self.records, levels, out := np.empty(self._shape, np.float32))
         return out
 
 
 @kernel
-def _fill_needed(moments: Moments, levels: Levels, out: Matrix) -> None:
+def _fill_needed(moments: Moments, levels: Levels, out: SingleMatrix) -> None:
     for i in range(len(out)):
         evidences = levels.evidences[min(i, len(levels.evidences) - 1)]
         for j in range(out.shape[1]):
@@ -100,12 +101,19 @@ def needed_within(pair: Any, levels: Levels, evidence: Any) -> Any:
 def _add_pairs(
     xs: Overlaps, ys: Overlaps, x_weights: Vector, y_weights: Vector, is_far: bool, moments: Moments
 ) -> None:
-    for left in range(0, moments.shape[1], 32):  # in strips, since one side is transposed
-        for i in range(len(moments)):
-            for j in range(left, min(left + 32, moments.shape[1])):
-                a, weight = xs[i, j], x_weights[i] * y_weights[j]
-                if a.rows >= MIN_ROWS:
-                    _add_pair(a, ys[j, i], weight, not is_far or a.rows < _FEW_ROWS, moments[i, j])
+    before, weights = np.empty(WIDTH, MOMENTS), y_weights.reshape(1, -1)
+    for i in range(len(moments)):
+        for left in range(0, moments.shape[1], WIDTH):
+            a, b, pairs = in_lanes(xs[i, left:]), in_lanes(ys[left:, i]), moments[i, left:][:WIDTH]
+            untested = as_bits(a.rows < MIN_ROWS)
+            for k in range(pairs.size if untested else 0):
+                before[k] = pairs[k]
+            with_third = not is_far or as_bits(a.rows < _FEW_ROWS) != untested
+            weight = x_weights[i] * in_lanes(weights[:, left:])[0]
+            _add_pair(a, b, weight, with_third, in_lanes(pairs))
+            for k in range(pairs.size if untested else 0):
+                if untested >> k & 1:
+                    pairs[k] = before[k]
 
 
 @elementwise
@@ -178,7 +186,8 @@ def _third_order(side: Any, most: Any, diagonal: Any, share: Any, level: Any) ->
     """
     trace, norm, root = side.most_trace, np.sqrt(most), np.sqrt(diagonal)
     mean, shift = trace * share, trace * level
-    below, above, entry = np.minimum(mean, root), np.minimum(2.0, root), np.minimum(2.5, norm)
+    below, above = np.minimum(mean, root), np.minimum(2.001 * side.one, root)
+    entry = np.minimum(2.5 * side.one, norm)
     cubes = side.least_cubes - shift * (3 * most + shift * trace)
     return (
         (np.maximum(cubes, -most * norm), most * norm),

@@ -27,12 +27,11 @@ class Limits(ABC):
     """What is known of a tile's pairs before their statistics, as matrices or what broadcasts.
 
     A statistic Σ <A₀, B₀>/n is at most `inflation`·Σ <A, B> − `identity`, where the second sum has
-    the weights of `spectra`.
+    the weights of `spectra`. Its unit is the product of the `pooled_norms`.
     """
 
     rows: Any
     norms: Any  # the statistic at a strength of 1
-    units: tuple[Vector, Vector]  # whose product turns a statistic into the user's units
     identity: Any
     inflation: Any = 1.0
     are_exact: bool  # or else `norms` and `chance` are lower bounds
@@ -42,6 +41,8 @@ class Limits(ABC):
         sides = ([tile[side].summaries for tile in tiles] for side in (0, 1))  # type: ignore[union-attr]
         self._summaries = [joined(side).reshape(len(tiles), -1) for side in sides]
         self.pooled_norms = list(map(_pooled_norms, self._summaries))
+        # Their product turns a statistic into the user's units.
+        self.units = [side["unit"][0] * _pooled_norms(side) for side in self._summaries]
         roots = np.sqrt([[tile.x.rows] for tile in tiles])
         # With these, a pair that shares all of its rows has sums on the scale of its strength.
         self._weights = [
@@ -72,8 +73,6 @@ class Limits(ABC):
 
 
 class CompleteLimits(Limits):
-    """Statistics are in units of their norms."""
-
     norms, are_exact = 1.0, True
 
     def __init__(self, tiles: list[Tile]) -> None:
@@ -82,8 +81,6 @@ class CompleteLimits(Limits):
         for summaries, norms in zip(self._summaries, self.pooled_norms, strict=True):
             summaries["norm"] /= norms
             summaries["trace"] /= norms
-        x, y = self._summaries
-        self.units = x["unit"][0] * self.pooled_norms[0], y["unit"][0] * self.pooled_norms[1]
         self.identity = self._traces(1)
 
     def _traces(self, power: int) -> Any:
@@ -112,15 +109,15 @@ class MissingLimits(Limits):
         is_far = goal.by != "pvalue" or bool(np.max(goal.threshold) < _FAR)
         device, shape = self.device, (tiles[0].x.size, tiles[0].y.size)
         self._moments = PairMoments(shape, is_far, device)
-        for tile, *weights in zip(tiles, *self._weights, strict=True):
-            xs = overlaps(tile.x, tile.y, device, workers)
-            ys = xs if tile.is_symmetric else overlaps(tile.y, tile.x, device, workers)
-            self._moments.add_group(xs, ys, *weights)
+        x_norms, y_norms = self.pooled_norms
+        for tile, x_weights, y_weights in zip(tiles, *self._weights, strict=True):
+            xs = overlaps(tile.x, x_norms, tile.y, device, workers)
+            ys = xs if tile.is_symmetric else overlaps(tile.y, y_norms, tile.x, device, workers)
+            self._moments.add_group(xs, ys, x_weights * x_norms, y_weights * y_norms)
         moments = self._moments.records
         self.rows, self.identity = moments["rows"], moments["identity"].copy()
-        self.inflation, self.shifts = moments["inflation"].clip(1e-300), np.sqrt(moments["shift"])
-        self.norms = np.sqrt(moments["x_norm"] * moments["y_norm"]).clip(1e-300)
-        self.units = self._summaries[0]["unit"][0], self._summaries[1]["unit"][0]
+        self.inflation, self.shifts = moments["inflation"].clip(1e-30), np.sqrt(moments["shift"])
+        self.norms = np.sqrt(moments["x_norm"] * moments["y_norm"]).clip(1e-30)
 
     def chance(self) -> Array:
         return self._moments.records["chance"]

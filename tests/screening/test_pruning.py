@@ -120,7 +120,7 @@ def test_the_bounds_of_a_tile_hold(each_device, rng, m, gaps, grouped, is_far, k
     tile = whole_tile(table, each_device, groups=groups, kernel=kernel)
     limits, ceilings, sample = bounded(tile, is_far)
     shape, norms = ceilings.sums.shape, norms_of(sample)
-    units = 1.0 if gaps else np.outer(*limits.pooled_norms)
+    units = np.outer(*limits.pooled_norms)
     exact = limits.to_sums(sample.statistics.reshape(shape) / units)
     # Pairs that cost so much to score are bounded as tightly as can be, at last one by one.
     needed = room and exact + room * rng.random(shape) ** 4
@@ -145,7 +145,7 @@ def test_the_bounds_of_a_tile_are_close(each_device, rng, m, gaps):
     table[rng.random(table.shape) < gaps] = np.nan
     table[np.arange(12), np.arange(12)] = np.nan if gaps else 0.0
     limits, ceilings, sample = bounded(whole_tile(table, each_device))
-    norms, units = norms_of(sample).reshape(12, 12), 1.0 if gaps else np.outer(*limits.pooled_norms)
+    norms, units = norms_of(sample).reshape(12, 12), np.outer(*limits.pooled_norms)
     exact = limits.to_sums(sample.statistics.reshape(12, 12) / units)
     ceilings.tighten(
         each_device.put(np.ones((12, 12), bool)), exact + 2.5 / limits.rows, 1e9, WORKERS

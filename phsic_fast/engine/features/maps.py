@@ -11,7 +11,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..jit.compiler import Flags, IndexMatrix, Indices, Matrix, Stack, Vector, helper, kernel
+from ..jit.compiler import (
+    Flags,
+    IndexMatrix,
+    Indices,
+    Matrix,
+    Stack,
+    Vector,
+    allocating_helper,
+    helper,
+    kernel,
+)
 from ..jit.simd import LANES, add_rows, exponentiate, round_up, set_product, to_bits
 from ..jit.tridiagonal import rotate_to_diagonal, tridiagonalise
 from ..jit.vectors import dot, zero_strips
@@ -282,17 +292,33 @@ def fill_features(
     room = zero_strips(np.int64(2 * MAX_RANK + 2), np.int64(CHUNK_ROWS))
     basis, made = room[MAX_RANK:], room[:MAX_RANK]
     for v in range(len(values)):
-        start, pivots, width = maps.places[v, 0], maps.places[v, 1], maps.places[v, 2]
-        coefficients = maps.coefficients[start : start + pivots * width].reshape(pivots, width)
+        coefficients = _coefficients_of(maps, v)
         for top in range(0, values.shape[1] * (ranks[v] > 0), CHUNK_ROWS):
             chunk = values[v][top : top + CHUNK_ROWS]
             _fill_basis(chunk, summaries[v].scale, coefficients, basis)
             height = (ranks[v] + LANES - 1) // LANES * LANES
-            set_product(made[:height], coefficients.T[2:], basis, pivots)
+            set_product(made[:height], coefficients.T[2:], basis, len(coefficients))
             for k in range(ranks[v]):
                 target = out[offsets[v] + step * k][top : top + chunk.size]
                 for i in range(target.size):
                     target[i] = made[k, i]
+
+
+@allocating_helper
+def fill_feature_rows(
+    values: Vector, scale: float, maps: FeatureMaps, v: int, basis: Matrix, out: Matrix
+) -> None:
+    """Write variable v's as [row, feature], in whole chunks of rows. `basis` is room for one."""
+    coefficients = _coefficients_of(maps, v)
+    for top in range(0, values.size, CHUNK_ROWS):
+        _fill_basis(values[top : top + CHUNK_ROWS], scale, coefficients, basis)
+        set_product(out[top : top + CHUNK_ROWS], basis.T, coefficients[:, 2:], len(coefficients))
+
+
+@allocating_helper
+def _coefficients_of(maps: FeatureMaps, v: int) -> Matrix:
+    start, pivots, width = maps.places[v, 0], maps.places[v, 1], maps.places[v, 2]
+    return maps.coefficients[start : start + pivots * width].reshape(pivots, width)
 
 
 @helper
