@@ -35,14 +35,22 @@ class Columns(NamedTuple):
         return cls(np.concatenate(parts), np.arange(len(parts)).repeat(list(map(len, parts))))
 
 
+def numbers_and_levels(variables: list[Variable]) -> tuple[Columns, Columns]:
+    """Return their numbers and their levels, which are most often the same."""
+    numbers = numbers_of(variables)
+    return numbers, numbers if all(map(_has_scales, variables)) else _levels_of(variables)
+
+
 def numbers_of(variables: list[Variable]) -> Columns:
     """Return the columns along which a pattern can be fine."""
-    return Columns.of(
-        [_columns(v)[:0] if is_delta(v) or not v.form.profile else _columns(v) for v in variables]
-    )
+    return Columns.of([_columns(v) if _has_scales(v) else _columns(v)[:0] for v in variables])
 
 
-def levels_of(variables: list[Variable]) -> Columns:
+def _has_scales(variable: Variable) -> bool:
+    return bool(variable.form.profile) and not is_delta(variable)
+
+
+def _levels_of(variables: list[Variable]) -> Columns:
     """Return the columns whose level can follow a pattern: a category has its commonest labels."""
 
     def indicators(variable: Variable) -> Matrix:
@@ -86,8 +94,7 @@ class Ranked(NamedTuple):
             numbers, levels = read(np.arange(span.start, span.stop))
             ranks, axes = _ranks(numbers.values)
             is_fine = (axes.counts >= FEWEST_BINS) & (np.count_nonzero(ranks, 1) >= FEWEST_ROWS)
-            if not np.array_equal(numbers.values.view(np.int64), levels.values.view(np.int64)):
-                ranks = _ranks(levels.values)[0]
+            ranks = ranks if levels is numbers else _ranks(levels.values)[0]
             owners = span.start + numbers.owners[is_fine], span.start + levels.owners
             scores, counts = np.empty(ranks.shape, np.float32), np.count_nonzero(ranks, 1).tolist()
             for column, count, out in zip(ranks, counts, scores, strict=True):

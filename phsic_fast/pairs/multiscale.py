@@ -12,7 +12,7 @@ from ..null.score import Null, Scores
 from ..null.weighted import LOG_P, FeatureSet
 from ..rows.feature_sets import fine_features
 from ..runtime.workers import Workers, spans
-from .fine import Columns, Looks, Ranked, levels_of, numbers_of
+from .fine import Columns, Looks, Ranked, numbers_and_levels, numbers_of
 from .pairing import Bounds, Goal, Operand, Pairing, PairTest, Threshold
 from .weighted import WeightedChiSquare, compare
 
@@ -40,8 +40,7 @@ class FineScales:
         self._least: tuple[Matrix, IndexMatrix] | None = None
 
     def _read(self, side: Operand, chosen: Indices) -> tuple[Columns, Columns]:
-        variables = side.variables(chosen)
-        return numbers_of(variables), levels_of(variables)
+        return numbers_and_levels(side.variables(chosen))
 
     def _ranked(self, side: Operand, workers: Workers) -> Ranked:
         return Ranked.of(lambda at: self._read(side, at), side.size, side.rows, workers)
@@ -75,8 +74,7 @@ class FineScales:
     def _confirm(self, i: Indices, j: Indices, workers: Workers) -> tuple[Vector, Any]:
         def under(orders: IndexMatrix) -> Vector:
             def read(chosen: Indices) -> tuple[Columns, Columns]:
-                variables = [whole.take(order) for order in orders[chosen]]
-                return numbers_of(variables), levels_of(variables)
+                return numbers_and_levels([whole.take(order) for order in orders[chosen]])
 
             moved = Ranked.of(read, len(orders), x.rows, workers)
             return np.asarray(_better(*self._look(self._sides[0], moved, workers))[0])

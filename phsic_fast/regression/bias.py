@@ -40,7 +40,7 @@ class Edges:
         directions = np.concatenate([rule.directions for rule in regression.rules])
         self._overlaps = regression.added_directions @ directions.T
         self._rules = np.concatenate([own * is_near for own, is_near in regression.rules])
-        self._neighbours = Neighbours(coordinates(regression.ruled), regression.basis.workers)
+        self._neighbours = regression.covariates.neighbours(coordinates(regression.ruled))
 
     def jumps(self, first: Matrix, second: Matrix) -> Vector:
         """Multiply how far two fits jump from each row to its neighbours, given their `taken`."""
@@ -130,13 +130,13 @@ def _beyond_weak_terms(
 
 def _agreements(regression: Regression) -> list[Agreement]:
     covariates, basis = regression.covariates, regression.basis
-    agreements = [_among_neighbours(Neighbours(regression.space(), basis.workers))]
+    agreements = [_among_neighbours(covariates.neighbours(regression.space()))]
     active = [a for a in regression.active if a in covariates.columns and not a.is_category]
     if len(active) > 1:
         # A signal may follow the difference of two collinear columns, which plain distances hide.
         uncorrelated = linear_terms(active[:4], covariates.rows)
         others = [a for a in covariates.columns if not a.is_category and a not in active]
-        agreements.append(_among_neighbours(Neighbours(uncorrelated, basis.workers)))
+        agreements.append(_among_neighbours(covariates.neighbours(uncorrelated)))
         agreements.append(_along_each_column((active + others)[:12]))
     lines = covariates.basis.directions[: min(covariates.numeric_directions, _MAX_COLUMNS)]
     if len(lines) > 6:  # where no row has near neighbours

@@ -10,9 +10,11 @@ from ..runtime.workers import Workers
 from .axes import FitAxis, linear_terms, uncorrelated
 from .basis import Basis, crossed
 from .loops.projection import gram
+from .neighbours import Neighbours
 from .terms.cells import discrete
 
 _ROWS_A_CELL = 20  # with this many, all the cells cost too little to be worth a search
+_KEPT_SPACES = 2
 
 
 class Covariates:
@@ -20,6 +22,7 @@ class Covariates:
 
     def __init__(self, columns: list[FitAxis], workers: Workers) -> None:
         self.columns, self.rows = columns, len(columns[0].values)
+        self._neighbours: dict[bytes, Neighbours] = {}
         numbers = [axis.values for axis in columns if not axis.is_category]
         categories = sorted((a for a in columns if a.is_category), key=lambda a: -a.levels)
         # Beyond those of the starting basis; each costs memory and time for every row.
@@ -40,6 +43,13 @@ class Covariates:
             self.basis = self.basis.with_functions(axis.indicators(axis.levels))
         # It outlives the regressions, so it keeps no spare rows for them to write in.
         self.basis = self.basis.extended(self.basis.directions[:0], spare=0)
+
+    def neighbours(self, space: Matrix) -> Neighbours:
+        """The last few are kept, since a fit that has settled asks for the same ones again."""
+        key = space.tobytes()
+        found = self._neighbours.get(key) or Neighbours(space, self.basis.workers)
+        self._neighbours = dict(list(self._neighbours.items())[-_KEPT_SPACES:]) | {key: found}
+        return found
 
     @functools.cached_property
     def lines(self) -> Matrix:

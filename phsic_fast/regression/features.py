@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -84,8 +84,8 @@ def _leading(features: Matrix) -> Matrix:
     return features[: max(2, np.count_nonzero(sizes > 0.3 * sizes.max(initial=0.0)))]
 
 
-def is_tied(levels: int, largest_tie: int, rows: int) -> bool:
-    return levels < 8 or largest_tie > 0.15 * rows
+def is_tied(levels: Any, largest_tie: Any, rows: Any) -> Any:
+    return (levels < 8) | (largest_tie > 0.15 * rows)
 
 
 def _fit_means(

@@ -3,12 +3,10 @@
 import math
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
-from ..engine.jit.compiler import Matrix
+from ..engine.jit.compiler import IndexMatrix, Indices, Matrix, Vector, kernel
 from ..runtime.workers import Workers
-from .basis import cell_sums
 
 _NEIGHBOURS = 5
 
@@ -24,7 +22,7 @@ class Neighbours:
         ranks = list(range(1, min(_NEIGHBOURS + 1, len(points)) + 1))
         tree, slack = KDTree(points, leafsize=24), max(len(space) - 2, 0) / 3
         distances = np.empty((len(points), len(ranks)))
-        near = np.empty(distances.shape, int)
+        near = np.empty(distances.shape, np.int64)
         at = tree.indices  # in this order, successive queries meet the same leaves
         threads = workers.threads if len(points) > 16_000 else 1
         distances[at], near[at] = tree.query(points[at], ranks, eps=slack, workers=threads)
@@ -32,9 +30,32 @@ class Neighbours:
         is_needed = sizes[near].cumsum(axis=1) - sizes[near] <= _NEIGHBOURS
         shares = is_needed * np.clip(1e3 * (1 - distances / distances[:, -1:]), 0, 1)
         self._counts = np.maximum((shares * sizes[near]).sum(axis=1) - 1, 1)[self._sites]
-        starts = len(ranks) * np.arange(len(points) + 1)
-        self._shares = csr_array((shares.ravel(), near.ravel(), starts), (len(points),) * 2)
+        self._near, self._shares = near, shares
 
     def mean(self, functions: Matrix) -> Matrix:
-        nearby = self._shares @ cell_sums(functions, self._sites, self._shares.shape[0]).T
-        return np.asarray(-(functions - nearby[self._sites].T) / self._counts, order="C")
+        functions, out = np.ascontiguousarray(functions), np.empty(functions.shape)
+        _fill_means(functions, self._sites, self._near, self._shares, self._counts, out)
+        return out
+
+
+@kernel
+def _fill_means(
+    functions: Matrix,
+    sites: Indices,
+    near: IndexMatrix,
+    shares: Matrix,
+    counts: Vector,
+    out: Matrix,
+) -> None:
+    sums, nearby = np.empty(len(near), np.float64), np.empty(len(near), np.float64)
+    for k in range(len(functions)):
+        sums[:] = 0.0
+        for row in range(sites.size):
+            sums[np.uint64(sites[row])] += functions[k, row]
+        for site in range(len(near)):
+            total = 0.0
+            for rank in range(near.shape[1]):
+                total += shares[site, rank] * sums[np.uint64(near[site, rank])]
+            nearby[site] = total
+        for row in range(sites.size):
+            out[k, row] = (nearby[np.uint64(sites[row])] - functions[k, row]) / counts[row]

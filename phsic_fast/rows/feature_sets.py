@@ -12,6 +12,7 @@ from ..kernels import is_delta
 from ..null.fine import Binned
 from ..null.ties import log_least_pvalue
 from ..null.weighted import MAX_FEATURES, FeatureSet
+from ..runtime.workers import Workers
 from .features import (
     beyond,
     columns_of,
@@ -46,9 +47,11 @@ class FeatureSets(NamedTuple):
         return FeatureSets(levels, whitened, *(field[chosen] for field in self[2:]))
 
     @classmethod
-    def join(cls, parts: Sequence["FeatureSets"]) -> "FeatureSets":
+    def join(cls, parts: Sequence["FeatureSets"], workers: Workers) -> "FeatureSets":
         fields = list(zip(*parts, strict=True))
-        return cls(*map(FeatureSet.join, fields[:2]), *map(np.concatenate, fields[2:]))  # type: ignore[arg-type]
+        seconds = sum(part.nbytes for part in parts[1:]) / 8 * costs.WRITTEN_ENTRY
+        levels, whitened = workers.map(lambda sets, _: FeatureSet.join(sets), fields[:2], seconds)
+        return cls(levels, whitened, *map(np.concatenate, fields[2:]))
 
 
 def variables_at_once(rows: int) -> int:
@@ -72,7 +75,7 @@ def feature_sets(variables: list[Variable], model: RowModel) -> FeatureSets:
     """Take variables on every row of the model."""
     kinds = by_kind(variables)
     parts = [_of_one_kind([variables[at] for at in kind], model) for kind in kinds]
-    return FeatureSets.join(parts).take(np.argsort(np.concatenate(kinds)))
+    return FeatureSets.join(parts, Workers(1)).take(np.argsort(np.concatenate(kinds)))
 
 
 def level_features(variables: list[Variable], model: RowModel) -> Stack:

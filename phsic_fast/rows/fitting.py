@@ -20,14 +20,13 @@ from ..kernels import Delta, Gaussian, Linear, is_delta
 from ..notes import warn
 from ..regression.axes import FitAxis, axes_of
 from ..regression.covariates import Covariates
-from ..regression.neighbours import Neighbours
 from ..regression.search import BATCH, DETERMINED, Regression
 from ..regression.terms.candidates import neg_log_p, squares_for
 from ..runtime.workers import Workers, spans
 from .feature_sets import by_kind, kernel_features, level_features, variables_at_once
 from .features import columns_of
 from .model import RowModel
-from .residuals import Residualiser, agreements
+from .residuals import Means, Residualiser, agreements
 from .shared import Misfit, shared_components
 
 Chunks = Callable[[], Iterable[list[Variable]]]
@@ -118,7 +117,7 @@ def _fit_residualiser(
             left = regression.basis.residuals(left)
         numbers = [v for v, flag in zip(chunk, flags, strict=True) if not (flag or is_delta(v))]
         if regression.added and numbers:
-            fit = Residualiser(regression.basis.alone()).means(columns_of(numbers))
+            fit = _means(numbers, regression)
             misfit.look_at(fit.targets, fit.residuals)
         if regression.added and len(left):
             misfit.look_at(left, regression.basis.residuals(left))
@@ -127,7 +126,7 @@ def _fit_residualiser(
             f"{covariates.rows:,} rows are too few to fit in full how the columns depend on given. "
             "P-values allow for what may be left, so large ones do not show independence."
         )
-    neighbours = Neighbours(regression.space(), workers)
+    neighbours = regression.covariates.neighbours(regression.space())
     return Residualiser(regression.basis.alone(), neighbours, misfit.directions), are_determined
 
 
@@ -144,7 +143,7 @@ def _fit_means(
         left, numbers = np.ones(len(chunk)), list(itertools.compress(chunk, are_fitted))
         is_sparse = _is_sparse(chunk)
         for turn in range((_ROUNDS + 1) * bool(numbers)):
-            fit = Residualiser(regression.basis.alone()).means(columns_of(numbers))
+            fit = _means(numbers, regression)
             left[are_fitted] = fit.shares.reshape(len(numbers), -1).max(axis=1)
             is_open = ~fit.are_determined
             is_last = turn == (_ROUNDS if len(is_open) > _ALL_AT_MOST else 1)
@@ -154,6 +153,15 @@ def _fit_means(
                 break
         shares += left.tolist()
     return regression, np.array(shares)
+
+
+def _means(numbers: list[Variable], regression: Regression) -> Means:
+    fit, cuts = (
+        Residualiser(regression.basis.alone()),
+        spans(len(numbers), variables_at_once(numbers[0].rows)),
+    )
+    parts = regression.basis.workers.map(lambda at, _: fit.means(columns_of(numbers[at])), cuts)
+    return Means(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _leading(variables: list[Variable], model: RowModel, workers: Workers) -> Stack:
@@ -216,7 +224,7 @@ def _worth_a_search(left: Matrix, regression: Regression) -> Matrix:
     """Return mixtures of residuals, each of which has a length of 1."""
     count, freedom = len(left), regression.basis.dof
     components = shared_components(left, freedom)
-    deviations = agreements(left, Neighbours(regression.space(), regression.basis.workers))[1]
+    deviations = agreements(left, regression.covariates.neighbours(regression.space()))[1]
     signs = [np.square(deviations.clip(0)) / 2]
     for probes in _probes(regression):
         gains = np.square(left @ probes.T).sum(axis=1) * freedom / left.shape[1]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.jit.compiler import Flags, Matrix, Vector
+from ..engine.jit.compiler import Flags, Matrix, Vector, kernel
 from ..regression.axes import LONG_TAILS, FitAxis
 from ..regression.basis import Basis, shrinkage
 from ..regression.features import is_tied
@@ -59,12 +59,11 @@ class Residualiser(NamedTuple):
         return left
 
     def means(self, values: Matrix) -> Means:
-        present = ~np.isnan(values)
-        targets, are_tied = np.zeros(values.shape), np.empty(len(values), bool)
-        bulks = np.empty(len(values))
-        for at, column in enumerate(values):
-            targets[at, present[at]], are_tied[at], bulks[at] = _standardise(column[present[at]])
-        left, rows = self.residuals(targets, present), present.sum(axis=1)
+        values, present = np.ascontiguousarray(values), ~np.isnan(values)
+        targets, ties = np.zeros(values.shape), np.empty((3, len(values)))
+        _standardise(values, np.sort(values), targets, ties)
+        (levels, largest, bulks), rows = ties, present.sum(axis=1)
+        left, are_tied = self.residuals(targets, present), is_tied(levels, largest, rows)
         shares = np.sqrt(_squares(left)[:, 0] / rows.clip(1)) / bulks
         are_long = _squares(np.square(targets))[:, 0] > LONG_TAILS * rows
         candidates = (
@@ -107,16 +106,34 @@ def _squares(functions: Matrix) -> Matrix:
     return np.asarray(np.einsum("kt,kt->k", functions, functions)[:, None])
 
 
-def _standardise(values: Vector) -> tuple[Vector, bool, float]:
-    """Also say whether they are tied, and how widely the middle ones then spread, up to 1."""
-    ordered = np.sort(values)
-    if not len(values) or ordered[0] == ordered[-1]:
-        return np.zeros(len(values)), True, 1.0
-    starts = np.flatnonzero(np.concatenate([[True], ordered[1:] > ordered[:-1], [True]]))
-    exponent, levels = -math.frexp(max(-ordered[0], ordered[-1]))[1], len(starts) - 1
-    low, high = np.ldexp(ordered[starts[[levels // 4, 3 * levels // 4]]], exponent)
-    scaled = np.ldexp(values, exponent) - low
-    scaled -= scaled.sum() / len(values)
-    deviation = math.sqrt(scaled @ scaled / len(values))
-    bulk = min(max((high - low) / deviation, 1e-150), 1.0)
-    return scaled / deviation, is_tied(levels, int(np.diff(starts).max()), len(values)), bulk
+@kernel
+def _standardise(values: Matrix, ordered: Matrix, out: Matrix, ties: Matrix) -> None:
+    """`ties` gets each one's levels, its largest tie, and how widely the middle levels spread.
+
+    This overwrites `ordered`. `out` is left alone where a value is missing, or all are equal.
+    """
+    for k in range(len(values)):
+        column, levels, target = values[k], ordered[k], out[k]
+        rows = count = run = largest = 0
+        while rows < levels.size and not math.isnan(levels[rows]):
+            is_new = rows == 0 or levels[rows] > levels[count - 1]
+            count, run = count + is_new, 1 if is_new else run + 1
+            levels[count - 1], largest, rows = levels[rows], max(largest, run), rows + 1
+        ties[0, k], ties[1, k], ties[2, k] = count, largest, 1.0
+        if count < 2:
+            continue
+        unit = 2.0 ** -min(max(math.frexp(max(-levels[0], levels[count - 1]))[1], -1000), 1000)
+        low, high = levels[count // 4] * unit, levels[3 * count // 4] * unit
+        total = squares = 0.0
+        for row in range(column.size):
+            target[row] = 0.0 if math.isnan(column[row]) else column[row] * unit - low
+        for row in range(column.size):
+            total += target[row]
+        for row in range(column.size):
+            target[row] -= 0.0 if math.isnan(column[row]) else total / rows
+        for row in range(column.size):
+            squares += target[row] * target[row]
+        deviation = math.sqrt(squares / rows)
+        for row in range(column.size):
+            target[row] /= deviation
+        ties[2, k] = min(max((high - low) / deviation, 1e-150), 1.0)

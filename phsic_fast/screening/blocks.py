@@ -192,9 +192,8 @@ def summarise_block(
     if not table.model.is_exchangeable:
         make = functools.partial(feature_sets, model=table.model)
         cuts = spans(len(columns), variables_at_once(table.rows))
-        sets = FeatureSets.join(
-            list(workers.map(lambda at, _: make(table.variables(columns[at])), cuts))
-        )
+        parts = workers.map(lambda at, _: make(table.variables(columns[at])), cuts)
+        sets = FeatureSets.join(list(parts), workers)
     batches = _batches(table, columns, needs, workers)
     return Block(table, columns, positions, batches, ranked, sets, needs.device)
 

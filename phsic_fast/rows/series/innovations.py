@@ -81,10 +81,17 @@ def innovations(values: Matrix, timeline: Timeline) -> Matrix:
 
 def tamed(values: Matrix) -> Matrix:
     """Remove the offset and the units, so that no square overflows."""
-    values = values - np.array([[np.median(column[~np.isnan(column)])] for column in values])
-    typical = [[np.median(sizes[sizes > 0]) if (sizes > 0).any() else 1] for sizes in abs(values)]
+    values = values - _medians(values)
+    typical = np.nan_to_num(_medians(np.where(values == 0, np.nan, abs(values))), nan=1.0)
     with np.errstate(over="ignore"):
         return np.asarray((values / typical).clip(-_FARTHEST, _FARTHEST))
+
+
+def _medians(values: Matrix) -> Matrix:
+    """To sort is several times quicker than `np.nanmedian`."""
+    counts = np.count_nonzero(values == values, axis=1, keepdims=True)
+    middle = np.take_along_axis(np.sort(values), np.hstack([counts - 1, counts]) // 2, axis=1)
+    return np.asarray(middle[:, :1] / 2 + middle[:, 1:] / 2)
 
 
 def without_step_effects(features: Stack, present: Flags, timeline: Timeline) -> Stack:
