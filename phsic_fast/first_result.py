@@ -27,6 +27,7 @@ OF_A_SCREEN: Kernels = [
     *_FINE,
     *_PRUNING,
     half_expansion.fill_box_orders,
+    maps.fill_feature_rows,
     half_expansion.cross_features,
     *_EXPANSION,
     *_PVALUES,

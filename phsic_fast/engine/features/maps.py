@@ -22,7 +22,7 @@ from ..jit.compiler import (
     helper,
     kernel,
 )
-from ..jit.simd import LANES, add_rows, exponentiate, round_up, set_product, to_bits
+from ..jit.simd import LANES, add_rows, aligned_zeros, exponentiate, round_up, set_product, to_bits
 from ..jit.tridiagonal import rotate_to_diagonal, tridiagonalise
 from ..jit.vectors import dot, zero_strips
 from ..scalar.gaussian import MEASURES, Scalars, Summarised, summarise_scalars
@@ -103,6 +103,16 @@ class FeatureMaps(NamedTuple):
         out, count = np.zeros((rank, *values.shape)), len(values)
         layout = np.arange(count), count, out.reshape(-1, values.shape[1])
         fill_features(values, summaries, self, self.ranks.clip(0, rank), *layout)
+        return out
+
+    def features_by_row(self, values: Matrix, summaries: Summaries) -> Stack:
+        """Return [variable, row, feature], in whole chunks of rows and cache lines of features.
+
+        Each variable has as many lines as its rank needs.
+        """
+        width = round_up(max(int(self.ranks.max()), 1))
+        out = aligned_zeros((len(values), round_up(values.shape[1], CHUNK_ROWS), width))
+        fill_feature_rows(values, summaries, self, out)
         return out
 
 
@@ -304,15 +314,18 @@ def fill_features(
                     target[i] = made[k, i]
 
 
-@allocating_helper
-def fill_feature_rows(
-    values: Vector, scale: float, maps: FeatureMaps, v: int, basis: Matrix, out: Matrix
-) -> None:
-    """Write variable v's as [row, feature], in whole chunks of rows. `basis` is room for one."""
-    coefficients = _coefficients_of(maps, v)
-    for top in range(0, values.size, CHUNK_ROWS):
-        _fill_basis(values[top : top + CHUNK_ROWS], scale, coefficients, basis)
-        set_product(out[top : top + CHUNK_ROWS], basis.T, coefficients[:, 2:], len(coefficients))
+@kernel
+def fill_feature_rows(values: Matrix, summaries: Summaries, maps: FeatureMaps, out: Stack) -> None:
+    basis = zero_strips(np.int64(MAX_RANK + 2), np.int64(CHUNK_ROWS))
+    for v in range(len(values)):
+        coefficients, width = (
+            _coefficients_of(maps, v),
+            (maps.ranks[v] + LANES - 1) // LANES * LANES,
+        )
+        for top in range(0, values.shape[1] * (width > 0), CHUNK_ROWS):
+            _fill_basis(values[v][top : top + CHUNK_ROWS], summaries[v].scale, coefficients, basis)
+            part = out[v, top : top + CHUNK_ROWS, :width]
+            set_product(part, basis.T, coefficients[:, 2:], len(coefficients))
 
 
 @allocating_helper

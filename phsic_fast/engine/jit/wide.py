@@ -19,7 +19,8 @@ from .compiler import helper
 from .scalars import select
 from .simd import make_intrinsic, splat
 
-Lanes = Lines = Any  # a vector, and a view from `in_lanes`
+Lanes = Any
+Lines = Any  # a view from `in_lanes`
 WIDTH = 16  # two registers or more, so that one sum need not wait for its last step
 
 _extending: Any = numba.extending
@@ -178,7 +179,7 @@ _extending.lower_builtin(operator.setitem, _ViewType, types.int64, types.Any)(
 )
 
 
-@_extending.intrinsic
+@_extending.intrinsic  # type: ignore[untyped-decorator]
 def in_lanes(_: Any, array: Any) -> Any:
     """View a matrix of doubles as a vector for each row, or records of singles as one a field.
 

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from ...runtime.workers import Workers
+from ...runtime.workers import Workers, spans
 from .. import costs
 from ..features.maps import EXACT, fit_maps
 from ..jit.compiler import IndexMatrix, Indices, Matrix, Vector
-from ..jit.simd import round_up
+from ..jit.simd import LANES, round_up
 from ..scalar.boxes import Axes
 from ..scalar.gaussian import Summarised
-from ..scalar.half_expansion import POLYNOMIALS, SHORT_SHARE, Featured, cross_features, order_by_box
+from ..scalar.half_expansion import POLYNOMIALS, SHORT_SHARE, cross_features, order_by_box
 
-_RUN = 16  # pairs in a task at least, for each task makes features
+_CELLS = 1 << 13  # whose features are made at once
 _MOST_ROWS = 1 << 18  # a variable's features are held whole
 
 
@@ -31,23 +31,26 @@ def cross_by_halves(
     if not len(at):
         return at, np.empty(0)
     at = at[np.argsort(pairs[at, 1], kind="stable")]
-    ys, local = np.unique(pairs[at, 1], return_inverse=True)
-    summaries, counts = summarised.summaries[ys], summarised.counts[ys]
+    ys, starts, local = np.unique(pairs[at, 1], return_index=True, return_inverse=True)
+    orders, places = order_by_box(axes, np.unique(pairs[at, 0]))
+    selected, starts = np.column_stack([pairs[at, 0], local]), np.append(starts, len(at))
+    wholes, counts = np.full(len(at), np.nan), summarised.counts[ys]
+    summaries = summarised.summaries[ys]
     maps = fit_maps(Summarised(summaries, summarised.nodes[ys, :, : counts.max()], counts), EXACT)
     large = (maps.eigenvalues > SHORT_SHARE * summaries["norm"][:, None]).sum(axis=1)
-    widths = round_up(np.column_stack([large, maps.ranks]))
-    featured = Featured(values, ys, summaries["scale"].copy(), widths)
+    all_widths = round_up(np.column_stack([large, maps.ranks]) * maps.are_accurate[:, None], LANES)
 
-    is_done = maps.are_accurate[local] & (maps.ranks[local] > 0)
-    at, selected = at[is_done], np.column_stack([pairs[at, 0], local])[is_done]
-    sides, wholes = (
-        (*order_by_box(axes, np.unique(selected[:, 0])), featured, maps),
-        np.empty(len(at)),
-    )
+    def cross(span: slice, workers: Workers) -> None:
+        features = maps.take(span).features_by_row(values[ys[span]], summaries[span])
+        widths, theirs = all_widths[span], slice(starts[span.start], starts[span.stop])
+        chosen, out = selected[theirs] - [0, span.start], wholes[theirs]
+        workers.split(
+            lambda part: cross_features(
+                orders, places, features, widths, chosen[part], POLYNOMIALS, out[part]
+            ),
+            len(chosen),
+            costs.half_pair(rows),
+        )
 
-    def cross(runs: slice) -> None:
-        span = slice(runs.start * _RUN, runs.stop * _RUN)
-        cross_features(*sides, selected[span], POLYNOMIALS, wholes[span])
-
-    workers.split(cross, -(-len(at) // _RUN), _RUN * costs.half_pair(rows))
-    return at, wholes
+    list(workers.map(cross, spans(len(ys), max(1, _CELLS // rows))))
+    return at[maps.are_accurate[local]], wholes[maps.are_accurate[local]]
