@@ -14,6 +14,7 @@ from ..engine.features.maps import EXACT, Accuracy
 from ..engine.features.sheets import DEPTH
 from ..engine.gram.triangles import MAX_COLUMNS
 from ..engine.jit.compiler import Indices
+from ..engine.jit.simd import round_up
 from ..engine.products import matrix
 from ..engine.products.bounds import pruning_accuracy
 from ..engine.routes.route import TOLERANCE
@@ -27,6 +28,7 @@ from ..runtime.workers import TASK_SECONDS, Workers, spans
 from ..tables.table import Table
 
 _WIDEST, _WIDEST_WITH_MISSING = 1024, 704  # such a pair takes 300 bytes in a kernel's tile
+_PANEL = 64  # columns, which the widest products take at once
 _CELL_BYTES = 16  # of rounded features, roughly
 _MATRIX_CUTS = 8  # its last digits depend on its tiles, which so must not depend on the threads
 
@@ -154,7 +156,15 @@ def cut_columns(
         (2, 2, codes.max() + 1, 2),
     )
     members = (columns[classes == kind] for kind in np.unique(classes))
-    return [cut for alike in members for cut in np.array_split(alike, -(-len(alike) // width))]
+    return [cut for alike in members for cut in _in_panels(alike, width)]
+
+
+def _in_panels(columns: Indices, widest: int) -> list[Indices]:
+    """Cut evenly. Only the first block has a part of a panel, and it is seldom a tile's y."""
+    unit = _PANEL if widest >= _PANEL else 1
+    panels = -(-len(columns) // unit)
+    count = -(-panels // (widest // unit))
+    return np.split(columns, len(columns) - unit * (np.arange(count - 1, 0, -1) * panels // count))
 
 
 def _width(table: Table, needs: Needs, threads: int) -> float:
@@ -163,13 +173,13 @@ def _width(table: Table, needs: Needs, threads: int) -> float:
     widest = widest if accuracy else MAX_COLUMNS
     widest, threads = widest * needs.device.widening, threads // needs.device.widening
     if table.rows > 1000:
-        widest = min(widest, max(64, table.columns.room // (_CELL_BYTES * table.rows)))
+        widest = min(widest, max(_PANEL, table.columns.room // (_CELL_BYTES * table.rows)))
     cuts = _MATRIX_CUTS if needs.tolerance > TOLERANCE else max(3, int((4 * threads) ** 0.5))
     pair, column = needs.device_bytes(table)
     fitting = math.sqrt(0.7 * room / pair), 0.3 * room / (2 * column)
     spare = table.raw.source.spare
     sparing = math.sqrt(spare / (4 * pair)), spare / (2 * column)
-    return float(min(widest, max(64, -(-table.size // cuts)), *fitting, *sparing))
+    return float(min(widest, round_up(-(-table.size // cuts), _PANEL), *fitting, *sparing))
 
 
 def require_affordable_summaries(table: Table, needs: Needs, workers: Workers) -> None:

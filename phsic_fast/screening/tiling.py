@@ -78,6 +78,9 @@ class BlockPair(NamedTuple):
         if not self.has_missing:
             return ~device.zeros(shape, np.bool_)
         enough = device.zeros(shape, np.bool_)
+        for x, y in zip(self.x.batches, self.y.batches, strict=False):
+            if x.summaries["rows"].min() + y.summaries["rows"].min() - x.rows >= MIN_ROWS:
+                return ~enough
         groups = [slice(0, table.rows)] if table.model.residualiser else table.spans
         for group in groups:
             counts = device.zeros(shape, np.float32)

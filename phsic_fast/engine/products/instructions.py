@@ -16,6 +16,7 @@ from ..jit.simd import make_intrinsic, splat
 
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 COMMON_LEVELS = 79  # with no more, two products cannot overflow 16 bits
+BYTE_RUN, SHORT_RUN = 512, 128  # words whose products are added up in 32 bits
 SIGN_BITS = -0x7F7F7F80  # 0x80 in each byte
 
 
@@ -45,6 +46,7 @@ _LANES = INSTRUCTIONS.lanes
 _WORDS, _SHORTS, _BYTES = (
     ir.VectorType(kind, _LANES * 32 // kind.width) for kind in (_I32, _I16, _I8)
 )
+_DOUBLES = ir.VectorType(ir.DoubleType(), _LANES)
 _Step = Callable[[Any, Any, Any, Any], Any]  # (builder, sums, y's words, x's words) -> sums
 
 
@@ -107,30 +109,38 @@ def _block_loop(step: _Step) -> Any:
     return _intrinsic(generate)
 
 
-def _pair_loop(step: _Step) -> Any:
+def _pair_loop(step: _Step, run: int) -> Any:
     def generate(builder: Any, xs: list[Any], y: Any, count: Any, out: Any) -> None:
         def load(words: Any) -> Any:
             return builder.load(
                 builder.bitcast(builder.gep(words, [at]), _WORDS.as_pointer()), align=4
             )
 
-        sums = [cgutils.alloca_once_value(builder, _WORDS(None)) for _ in xs]
-        with cgutils.for_range_slice(builder, _I64(0), count, _I64(_LANES)) as (at, _):
-            for x, total in zip(xs, sums, strict=True):
-                builder.store(step(builder, builder.load(total), load(y), load(x)), total)
-        name, kind = f"llvm.vector.reduce.add.v{_LANES}i32", ir.FunctionType(_I32, [_WORDS])
+        # To add up the lanes after each run would take as long as the run.
+        totals = [cgutils.alloca_once_value(builder, _DOUBLES(None)) for _ in xs]
+        with cgutils.for_range_slice(builder, _I64(0), count, _I64(run)) as (start, _):
+            sums = [cgutils.alloca_once_value(builder, _WORDS(None)) for _ in xs]
+            stop = builder.add(start, _I64(run))
+            stop = builder.select(builder.icmp_signed("<", stop, count), stop, count)
+            with cgutils.for_range_slice(builder, start, stop, _I64(_LANES)) as (at, _):
+                for x, part in zip(xs, sums, strict=True):
+                    builder.store(step(builder, builder.load(part), load(y), load(x)), part)
+            for part, total in zip(sums, totals, strict=True):
+                _accumulate(builder, builder.load(part), total)
+        name, double = f"llvm.vector.reduce.fadd.v{_LANES}f64", _DOUBLES.element
+        kind = ir.FunctionType(double, [double, _DOUBLES])
         add_lanes = cgutils.get_or_insert_function(builder.module, kind, name)
-        for k, total in enumerate(sums):
-            whole = splat(builder, builder.call(add_lanes, [builder.load(total)]), 1)
-            _accumulate(builder, whole, builder.gep(out, [_I64(k)]))
+        for k, total in enumerate(totals):
+            place = builder.gep(out, [_I64(k)])
+            terms = builder.load(place), builder.load(total)
+            builder.store(builder.call(add_lanes, terms, fastmath=["reassoc"]), place)
 
     return _intrinsic(generate)
 
 
 def _accumulate(builder: Any, words: Any, place: Any) -> None:
-    doubles = ir.VectorType(ir.DoubleType(), words.type.count)
-    target = builder.bitcast(place, doubles.as_pointer())
-    total = builder.fadd(builder.load(target, align=8), builder.sitofp(words, doubles))
+    target = builder.bitcast(place, _DOUBLES.as_pointer())
+    total = builder.fadd(builder.load(target, align=8), builder.sitofp(words, _DOUBLES))
     builder.store(total, target, align=8)
 
 
@@ -152,4 +162,7 @@ def _intrinsic(loop: Callable[..., None]) -> Any:
 # already flipped.
 add_byte_block, add_short_block = _block_loop(_add_bytes), _block_loop(_add_shorts)
 # These add to `out` [HEIGHT] the products with one feature y, which is padded to whole registers.
-add_byte_dots, add_short_dots = _pair_loop(_add_flipped_bytes), _pair_loop(_add_shorts)
+add_byte_dots, add_short_dots = (
+    _pair_loop(_add_flipped_bytes, BYTE_RUN),
+    _pair_loop(_add_shorts, SHORT_RUN),
+)

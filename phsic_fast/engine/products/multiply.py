@@ -6,15 +6,17 @@ import numpy as np
 
 from ..jit.compiler import Indices, SingleMatrix, SingleVector, helper, kernel
 from .instructions import (
+    BYTE_RUN,
     HEIGHT,
     PANEL,
+    SHORT_RUN,
     SIGN_BITS,
     add_byte_block,
     add_byte_dots,
     add_short_block,
     add_short_dots,
 )
-from .rounding import BYTE_RUN, SHORT_RUN, Rounded
+from .rounding import Rounded
 
 
 class Terms(NamedTuple):
@@ -102,9 +104,18 @@ def add_panels(
 def add_dots(
     x: Rounded, y: Rounded, terms: Terms, xs: Indices, ys: Indices, sums: SingleVector
 ) -> None:
-    run, width = BYTE_RUN if x.bits == 8 else SHORT_RUN, x.words.shape[1]
+    width = x.words.shape[1]
     starts, dots = np.empty(HEIGHT, np.int64), np.empty(HEIGHT, np.float64)
+    # A task has few x's, which stay in cache while each y meets them.
+    ends, order = np.zeros(y.ranks.size + 1, np.int64), np.empty(sums.size, np.int64)
+    for b in ys:
+        ends[b + 1] += 1
+    for b in range(y.ranks.size):
+        ends[b + 1] += ends[b]
     for pair in range(sums.size):
+        order[ends[ys[pair]]] = pair
+        ends[ys[pair]] += 1
+    for pair in order:
         a, b, total = xs[pair], ys[pair], 0.0
         for j in range(min(terms.low.size, y.ranks[b])):
             feature, high = y.starts[b] + j, min(terms.high[j], x.ranks[a])
@@ -112,12 +123,10 @@ def add_dots(
                 for k in range(HEIGHT):
                     at = x.starts[a] + min(low + k, high - 1)
                     starts[k], dots[k] = at * width, -128.0 * x.sums[at]
-                for done in range(0, x.length, run):
-                    words, other = x.words[0][done:], y.words[feature][done:]
-                    if x.bits == 8:
-                        add_byte_dots(words, starts, other, min(run, x.length - done), dots)
-                    else:
-                        add_short_dots(words, starts, other, min(run, x.length - done), dots)
+                if x.bits == 8:
+                    add_byte_dots(x.words, starts, y.words[feature], x.length, dots)
+                else:
+                    add_short_dots(x.words, starts, y.words[feature], x.length, dots)
                 for k in range(min(HEIGHT, high - low)):
                     product = dots[k] * x.steps[x.starts[a] + low + k] * y.steps[feature]
                     total += (product * x.scales[a] * y.scales[b]) ** 2

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from ..jit.compiler import Indices, Matrix, Vector, WordMatrix, helper, kernel
 from ..jit.simd import aligned_zeros, round_up
 from ..jit.vectors import zero_strips
-from .instructions import INSTRUCTIONS
+from .instructions import INSTRUCTIONS, SHORT_RUN
 
-BYTE_RUN, SHORT_RUN = 512, 128  # words whose products are added up in 32 bits
 _LINE = 16  # words in a cache line
 _LONGEST_RUN = 46_300.0  # its square, and so a product of two runs, fits in 31 bits
 _Bytes = Annotated[NDArray[np.int8], numba.types.Array(numba.types.int8, 2, "C")]

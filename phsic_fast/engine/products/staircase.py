@@ -18,6 +18,7 @@ from ..summaries import whole_norms
 from .rounding import FINEST, Rounded, Rounding
 
 _CELLS = 1 << 16  # whose features are made at once
+_TYPICAL_RANK = 14
 _LEAST_ROOM = 1 << 29  # bytes, for kept features
 _CUTOFFS = np.append(0.8 ** np.arange(80), 0.0)  # of aᵢbⱼ, over a₀b₀
 _KEEPING = threading.Lock()
@@ -97,7 +98,8 @@ class Spectra(NamedTuple):
         if self._key(bits) in batch.source.kept:
             return 0.0
         are_kept = 3 * self.ranks.mean() * math.prod(batch.source.source.shape) < self._room
-        return batch.size * batch.rows * costs.ROUNDING_ROW * (0.3 if are_kept else 1.0)
+        cells = batch.rows * np.maximum(self.ranks / _TYPICAL_RANK, 1.0) ** 1.5
+        return float(cells.sum() * costs.ROUNDING_ROW * (0.3 if are_kept else 1.0))
 
     @property
     def _room(self) -> float:

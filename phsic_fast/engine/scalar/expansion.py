@@ -19,10 +19,13 @@ from ..jit.compiler import (
     Vector,
     allocating_helper,
     as_helper,
+    elementwise,
     helper,
     kernel,
 )
+from ..jit.scalars import select
 from ..jit.simd import LANES, add_line, add_product, set_product
+from ..jit.wide import Lanes, in_lanes, lane_numbers
 from .boxes import BLOCK, FEATURES, POLYNOMIALS, TERMS, WINDOW, Axes, Axis, axis_of
 
 STRIP_BLOCKS = 4096  # bounds the memory of the sweep
@@ -173,14 +176,23 @@ def _add_moments(u: Vector, v: Vector, cells: IndexMatrix, moments: Stack) -> No
                 for row in range(n):
                     v_powers[k, row] = v_powers[k - 1, row] * fractions[row]
             for row in range(n):
-                fraction, power = us[row] - np.rint(us[row]), 1.0
-                for k in range(TERMS):
-                    u_powers[row, k] = power
-                    power *= fraction
+                in_lanes(u_powers)[row] = _powers(us[row] - np.rint(us[row]))
             if start == cells[cell, 0]:
                 set_product(moments[cell], v_powers, u_powers, n)
             else:
                 add_product(moments[cell], v_powers, u_powers, n)
+
+
+@elementwise
+def _powers(value: float) -> Lanes:
+    """Return the first TERMS, from the bits of their exponents."""
+    exponents, square = lane_numbers(), value * value
+    factors, powers = (square * square * square * square, square * square, square, value), 1.0
+    for k in range(4):
+        is_set = exponents >= 8 >> k
+        powers *= select(is_set, factors[k], 1.0)
+        exponents -= select(is_set, 8 >> k, 0.0)
+    return powers
 
 
 @kernel
