@@ -1,4 +1,4 @@
-"""Second-order sums for any kernel, in one O(m²) pass over tiles and O(m) memory."""
+"""Second-order sums for any kernel, in one O(m²) pass over tiles."""
 
 import math
 from typing import NamedTuple

@@ -45,8 +45,9 @@ def cross_stored(
     """Summarise one variable or two. Of two, also return <A₀, B₀> and diag A₀ · diag B₀."""
     rows = [variable.data.reshape(len(variable.data), -1) for variable in variables]
     kept = [NO_POINTS.kept] * len(rows)
-    if (cells := rows[0].size + rows[-1].size) >= 2 * KEPT_FROM_COLUMNS * len(rows[0]):
-        seconds = (costs.PREPARED_CELL + costs.MULTIPLY * len(rows[0])) * cells / 2
+    m, cells = len(rows[0]), rows[0].size + rows[-1].size
+    if m >= TILE and cells >= 2 * KEPT_FROM_COLUMNS * m:  # fewer rows would be mostly padding
+        seconds = (costs.PREPARED_CELL + costs.MULTIPLY * m) * cells / 2
         kept = [points.kept for points in workers.map(lay_out_points, rows, seconds)]
     sides = [
         _Side(entries_of(v.form), rows[at], kept[at], v.scale, v.by_median, for_pvalues[at])
