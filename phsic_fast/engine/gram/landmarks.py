@@ -20,8 +20,9 @@ from ..jit.simd import (
     round_up,
     set_squared_distances,
 )
+from ..jit.triangular import store
 from ..jit.vectors import zero_strips
-from ..jit.wide import WIDTH, load, store
+from ..jit.wide import WIDTH, load
 from ..summaries import LEADING, Summary, call_normalise
 from ..variable import GAUSSIAN, Variable
 from .direct import Centred

@@ -15,7 +15,8 @@ from ..jit.simd import (
     set_squared_distances,
     set_wide_product,
 )
-from ..jit.wide import WIDTH, load, store
+from ..jit.triangular import store
+from ..jit.wide import WIDTH, load
 from .columns import middles
 
 TILE = 64

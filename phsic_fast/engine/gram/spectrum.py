@@ -9,10 +9,10 @@ import numpy as np
 
 from ..jit.compiler import Matrix, SingleMatrix, Vector, allocating_helper, helper
 from ..jit.simd import LANES, add_rows, set_single_product
-from ..jit.triangular import add_symmetric_product, store_singles, total
+from ..jit.triangular import add_symmetric_product, store, total
 from ..jit.tridiagonal import diagonalise
 from ..jit.vectors import zero_strips
-from ..jit.wide import WIDTH, filled, load, store
+from ..jit.wide import WIDTH, load, zero_lanes
 from ..summaries import LEADING
 
 _STEPS = 24
@@ -22,7 +22,7 @@ _UNEXPLAINED = 0.02  # of the cubes. The rest is then fitted as well as by any n
 @allocating_helper
 def trace_cubed(lower: SingleMatrix) -> float:
     """Return tr (L + Lᵀ)³ = 6<L, L²>."""
-    square, sums = np.empty((LANES, WIDTH), np.float32), filled(0.0)
+    square, sums = np.empty((LANES, WIDTH), np.float32), zero_lanes()
     for left in range(0, len(lower), WIDTH):
         for top in range(left, len(lower), LANES):
             set_single_product(square, lower[top:, left:], lower[left:, left:], top + LANES - left)
@@ -55,8 +55,8 @@ def leading_eigenvalues(
             length = _orthogonalise(work, steps + 1, shares)
         for i in range(0, n, WIDTH):
             store(vector, i, load(vector, i) * (1 / length))
-            store_singles(singles[0], i, load(vector, i))
-            store_singles(singles[1], i, filled(0.0))
+            store(singles[0], i, load(vector, i))
+            store(singles[1], i, zero_lanes())
         add_symmetric_product(singles[1], lower, singles[0])
         coupling, last = (beta[steps - 1], alpha[steps - 1]) if steps else (0.0, 0.0)
         for i in range(0, n, WIDTH):
@@ -85,7 +85,7 @@ def _orthogonalise(work: Matrix, row: int, shares: Vector) -> float:
 
 @helper
 def _dot(a: Vector, b: Vector) -> float:
-    sums = filled(0.0)
+    sums = zero_lanes()
     for i in range(0, a.size, WIDTH):
         sums += load(a, i) * load(b, i)
     return total(sums)

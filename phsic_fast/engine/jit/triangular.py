@@ -28,8 +28,10 @@ def _generate_total(context: Any, builder: Any, signature: Any, args: Any) -> An
 
 def _generate_store(context: Any, builder: Any, signature: Any, args: Any) -> None:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    place = builder.bitcast(builder.gep(data, [args[1]]), _SINGLES.as_pointer())
-    builder.store(builder.fptrunc(args[2], _SINGLES), place, align=4)
+    is_single = signature.args[0].dtype == types.float32
+    value = builder.fptrunc(args[2], _SINGLES) if is_single else args[2]
+    place = builder.bitcast(builder.gep(data, [args[1]]), value.type.as_pointer())
+    builder.store(value, place, align=4)
 
 
 def _generate_product(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -67,7 +69,8 @@ def _generate_product(context: Any, builder: Any, signature: Any, args: Any) -> 
 
 
 total: Callable[[Lanes], float] = make_intrinsic((types.float64, [None]), _generate_total)
-store_singles: Callable[[Any, int, Lanes], None] = make_intrinsic(
+# store(array, at, lanes) is the reverse of `wide.load`.
+store: Callable[[Any, int, Lanes], None] = make_intrinsic(
     (types.void, [None, types.int64, None]), _generate_store
 )
 # add_symmetric_product(out, lower, vector) adds (L + Lᵀ)·vector, all in single precision. It reads
