@@ -27,7 +27,7 @@ from ..engine.jit.compiler import (
 )
 from ..engine.jit.scalars import select
 from ..engine.jit.vectors import zero_strips
-from ..engine.jit.wide import WIDTH, Lanes, Lines, clear, in_lanes, lane_numbers, load, zero_lanes
+from ..engine.jit.wide import WIDTH, Lanes, Lines, clear, filled, in_lanes, lane_numbers, load
 from ..inputs.options import MIN_ROWS
 
 Orders = Annotated[NDArray[np.uint32], numba.types.Array(numba.types.uint32, 2, "C")]
@@ -88,8 +88,7 @@ def fill_explained(
                 _add_codes(xs, x, ys.responses[y], bounds[group:], lag, counts, sums)
             else:
                 _add_scores(xs, x, panel, 2 * count, bounds[group:], lag, parts, sums)
-        best = zero_lanes()
-        of_y = of_x = best + 1
+        best, of_y, of_x = filled(0.0), filled(1.0), filled(1.0)
         for lane in range(2 * count):
             given[0, lane] = ys.kurtoses[pairs[first + lane // 2, 1]]
         for fit in range(FITS):
@@ -193,7 +192,7 @@ def _add_scores(
     For each fit, `parts` has two sums at its last cut, then three sums over its parts.
     """
     order, cuts, lines, start, stop = xs.orders[x], xs.cuts[x], xs.lines[x], bounds[0], bounds[1]
-    rows = total = squares = line = line_line = along = zero_lanes()
+    rows = total = squares = line = line_line = along = filled(0.0)
     clear(parts)
     for place in range(np.uint64(start), np.uint64(stop)):
         row, score = int(np.int64(order[place])) + lag, np.float64(lines[place])
@@ -217,7 +216,7 @@ def _add_scores(
             _add(in_lanes(sums[part]), counts, of_fit, rows, 1.0)
     varies, along = spread > 1e-9 * line_line, along - line * total / rows
     between, taken = select(varies, along * along / spread, 0.0), select(varies, 1.0, 0.0)
-    _add(in_lanes(sums[LINE]), counts, (between, squares - level, taken, zero_lanes()), rows, 1.0)
+    _add(in_lanes(sums[LINE]), counts, (between, squares - level, taken, filled(0.0)), rows, 1.0)
 
 
 @elementwise
@@ -262,6 +261,5 @@ def _add_codes(
         if fit >= 0 and rows >= MIN_ROWS and levels > 1:
             # As for scores, a group's sum of squares is about its number of rows.
             between = (between - 1) * rows / (levels - 1)
-            zeros = zero_lanes()
-            of_fit = zeros + between, zeros + rows, zeros + (taken - 1), zeros + inverses
-            _add(in_lanes(sums[fit]), lane_numbers() == 0, of_fit, zeros + rows, levels - 1)
+            of_fit = filled(between), filled(rows), filled(taken - 1), filled(inverses)
+            _add(in_lanes(sums[fit]), lane_numbers() == 0, of_fit, filled(rows), levels - 1)

@@ -189,22 +189,37 @@ def in_lanes(_: Any, array: Any) -> Any:
     return _ViewType(array)(array), lambda _, __, ___, args: args[0]
 
 
-def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _vector_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
     vector = ir.VectorType(context.get_data_type(signature.args[0].dtype), WIDTH)
-    values = builder.load(
-        builder.bitcast(builder.gep(data, [args[1]]), vector.as_pointer()), align=4
-    )
+    return builder.bitcast(builder.gep(data, [args[1]]), vector.as_pointer())
+
+
+def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    values = builder.load(_vector_at(context, builder, signature, args), align=4)
     return builder.fpext(values, _DOUBLES)
+
+
+def _store(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    values = _as_vector(context, builder, signature.args[2], args[2])
+    is_single = signature.args[0].dtype == types.float32
+    values = builder.fptrunc(values, _SINGLES) if is_single else values
+    builder.store(values, _vector_at(context, builder, signature, args), align=4)
 
 
 def _bits(_: Any, builder: Any, __: Any, args: Any) -> Any:
     return builder.zext(builder.bitcast(args[0], ir.IntType(WIDTH)), _I64)
 
 
-# load(array, at) counts `at` from the start of a contiguous array of doubles or singles.
+# load(array, at) and store(array, at, lanes) count `at` from the start of a contiguous array of
+# doubles or singles.
 load: Callable[[Any, int], Lanes] = make_intrinsic((_LANES, [None, types.int64]), _load)
-zero_lanes: Callable[[], Lanes] = make_intrinsic((_LANES, []), lambda *_: _DOUBLES(None))
+store: Callable[[Any, int, Lanes], None] = make_intrinsic(
+    (types.void, [None, types.int64, None]), _store
+)
+filled: Callable[[float], Lanes] = make_intrinsic(
+    (_LANES, [types.float64]), lambda _, builder, __, args: splat(builder, args[0], WIDTH)
+)
 lane_numbers: Callable[[], Lanes] = make_intrinsic(
     (_LANES, []), lambda *_: _DOUBLES(list(map(float, range(WIDTH))))
 )
@@ -215,6 +230,5 @@ as_bits: Callable[[Any], int] = make_intrinsic((types.int64, [_MASK]), _bits)
 @helper
 def clear(array: Any) -> None:
     """Zero a contiguous array of whole vectors."""
-    lines = in_lanes(array.reshape(-1, WIDTH))
-    for k in range(array.size // WIDTH):
-        lines[k] = 0.0
+    for at in range(0, array.size, WIDTH):
+        store(array, at, 0.0)

@@ -110,8 +110,8 @@ def add_dots(
     ends, order = np.zeros(y.ranks.size + 1, np.int64), np.empty(sums.size, np.int64)
     for b in ys:
         ends[b + 1] += 1
-    for b in range(y.ranks.size):
-        ends[b + 1] += ends[b]
+    for k in range(y.ranks.size):
+        ends[k + 1] += ends[k]
     for pair in range(sums.size):
         order[ends[ys[pair]]] = pair
         ends[ys[pair]] += 1

@@ -8,7 +8,7 @@ import numpy as np
 from ...engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix, Stack, Vector
 from ...runtime.workers import spans
 
-_TRANSFORMED_CELLS = 1 << 18  # at once
+_TRANSFORMED_CELLS = 1 << 15  # at once
 _UNEVEN = 0.75  # the deviation of steps, over their mean; working days have less
 _PACES = np.array([0.25, 1.0, 4.0])  # of a typical step
 _LEAST_PAIRS = 0.25  # of those at lag 0: the longest lags are too noisy to be scaled up in full
