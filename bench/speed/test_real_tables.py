@@ -1,45 +1,49 @@
-"""Screens of awkward tables, and of more than the best pairs, against a plain screen."""
+"""Screens of awkward tables, and of more than the best pairs, against correlation."""
 
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
 import phsic_fast as pf
 
 from .. import samples
+from ..support import peers
 from ..support.timing import Call
 from .conftest import Compare
 
-PLAIN = partial(samples.latent_table, 1000, 2000)
+PLAIN = partial(samples.latent_table, 1000, 4000)
 GENOME = partial(samples.latent_table, 1000, 20_000)
 Z = np.random.default_rng(4).normal(size=(1000, 3))
 
-# Each has a table, options, and the most that it may take, in plain screens.
+# Each has a table, options, and the most that it may take, in calls of `np.corrcoef`.
 JOBS = {
-    "1% of cells missing": (lambda: samples.with_gaps(PLAIN(), 0.01), {}, 3),
-    "30% of cells missing": (lambda: samples.with_gaps(PLAIN(), 0.3), {}, 5),
-    "One blank row": (lambda: np.insert(PLAIN()[1:], 17, np.nan, axis=0), {}, 1.3),
-    "Each cell divided by a normal draw": (lambda: samples.with_heavy_tails(PLAIN()), {}, 4),
-    "`top=100_000`": (PLAIN, {"top": 100_000}, 3),
-    "`per_column=10`": (PLAIN, {"per_column": 10}, 4),
-    "`fdr=0.05`, which lists 54,000 pairs": (PLAIN, {"fdr": 0.05}, None),
-    "`multiscale=True`": (PLAIN, {"multiscale": True}, 4),
+    "Plain": (PLAIN, {}, 6),
+    "1% of cells missing": (lambda: samples.with_gaps(PLAIN(), 0.01), {}, 12),
+    "30% of cells missing": (lambda: samples.with_gaps(PLAIN(), 0.3), {}, 24),
+    "Each cell divided by a normal draw": (lambda: samples.with_heavy_tails(PLAIN()), {}, 20),
+    "`top=100_000`": (PLAIN, {"top": 100_000}, 18),
+    "`per_column=10`": (PLAIN, {"per_column": 10}, 18),
+    "`fdr=0.05`, which lists 225,000 pairs": (PLAIN, {"fdr": 0.05}, 25),
+    "`multiscale=True`": (PLAIN, {"multiscale": True}, 20),
+    '`by="association"`': (PLAIN, {"by": "association"}, 60),
     "`given=` three covariates": (
         lambda: PLAIN() + np.sin(2 * Z[:, :1]) + Z[:, 1:2],
         {"given": Z},
-        4,
+        15,
     ),
-    "`time=True`": (PLAIN, {"time": True}, 5),
-    "`time=True`, every column a series": (lambda: samples.with_memory(PLAIN()), {"time": True}, 5),
-    "`time=True`, unrelated random walks": (
-        lambda: samples.noise_table(1000, 2000).cumsum(axis=0),
+    "`time=True`": (PLAIN, {"time": True}, 20),
+    "`time=True`, every column a series": (
+        lambda: samples.with_memory(PLAIN()),
         {"time": True},
-        5,
+        20,
     ),
-    "`lags=12`, every column a series": (lambda: samples.with_memory(PLAIN()), {"lags": 12}, 40),
+    "`time=True`, unrelated random walks": (
+        lambda: samples.noise_table(1000, 4000).cumsum(axis=0),
+        {"time": True},
+        20,
+    ),
 }
 
 
@@ -56,9 +60,20 @@ def screen(table: object, **options: object) -> Call:
 
 
 @pytest.mark.parametrize("name", JOBS)
-def test_against_a_plain_screen(estimated: Compare, name: str) -> None:
+def test_against_correlation(estimated: Compare, name: str) -> None:
     make, options, within = JOBS[name]
-    estimated(name, screen(make(), **options), {"a plain screen": screen(PLAIN())}, within=within)
+    estimated(name, screen(make(), **options), peers.corrcoef(PLAIN()), within=within)
+
+
+def test_a_blank_row(estimated: Compare) -> None:
+    table = np.insert(PLAIN()[1:], 17, np.nan, axis=0)
+    estimated("One blank row", screen(table), {"a plain screen": screen(PLAIN())}, within=1.3)
+
+
+def test_lags(estimated: Compare) -> None:
+    table = samples.latent_table(1000, 2000)
+    ours, label = screen(samples.with_memory(table), lags=12), "`lags=12`, 1,000 × 2,000 series"
+    estimated(label, ours, {"a plain screen": screen(table)}, within=40)
 
 
 @pytest.mark.parametrize("option", ["given", "time", "lags"])
@@ -73,15 +88,25 @@ def test_ten_times_the_rows(compare: Compare, option: str) -> None:
 
 
 def test_pairwise(estimated: Compare) -> None:
-    table = pd.DataFrame(PLAIN())
+    table = pd.DataFrame(samples.latent_table(1000, 2000))
     theirs = {"pandas' Spearman": Call(partial(table.corr, method="spearman"))}
-    estimated("`pairwise`", Call(partial(pf.pairwise, table)), theirs, within=2)
+    estimated("`pairwise`, 1,000 × 2,000", Call(partial(pf.pairwise, table)), theirs, within=2)
+
+
+def argsort(table: np.ndarray) -> dict[str, Call]:
+    return {"`np.argsort` of its columns": Call(partial(np.argsort, table, axis=0))}
 
 
 def test_one_target(estimated: Compare) -> None:
     table = GENOME()
-    theirs = {"`rankdata` of the table": Call(partial(stats.rankdata, table, axis=0))}
-    estimated("One target against 1,000 × 20,000", screen(table, target=0), theirs, within=1.5)
+    estimated(
+        "One target against 1,000 × 20,000", screen(table, target=0), argsort(table), within=3
+    )
+
+
+def test_a_long_table(estimated: Compare) -> None:
+    table = samples.latent_table(200_000, 200)
+    estimated("200,000 × 200", screen(table), argsort(table), within=6)
 
 
 def test_gaps_at_genome_size(estimated: Compare) -> None:

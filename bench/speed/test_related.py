@@ -10,6 +10,7 @@ import phsic_fast as pf
 
 from .. import samples
 from ..simulations.layouts import LAYOUTS
+from ..support import peers
 from ..support.timing import Call
 from .conftest import Compare, Record
 from .test_resources import peak_megabytes
@@ -25,15 +26,27 @@ def screen(table: object, **options: Any) -> Call:
     return Call(partial(pf.screen, table, **options))
 
 
-@pytest.mark.parametrize("name", KINDS)
-def test_against_a_plain_screen(estimated: Compare, name: str) -> None:
+def laid_out(name: str) -> tuple[Any, dict[str, Any]]:
     sources, options = LAYOUTS[KINDS[name]](np.random.default_rng(0), (1000, 4020))
     loadings = np.random.default_rng(1).normal(size=(2, 20, 4000))
     table = sources[:, 20:] + sources[:, :20] @ (loadings[0] * (loadings[1] > 1.4))
-    plain = screen(samples.latent_table(1000, 4000))
     pf.screen(table[:, :200], **options)
+    return table, options
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_against_a_plain_screen(estimated: Compare, name: str) -> None:
+    (table, options), plain = laid_out(name), screen(samples.latent_table(1000, 4000))
     estimated(
         f"{name}, 1,000 × 4,000", screen(table, **options), {"a plain screen": plain}, within=4
+    )
+
+
+@pytest.mark.parametrize(("name", "within"), [("`subject=`", 20), ("`space=`", 25)])
+def test_against_correlation(compare: Compare, name: str, within: float) -> None:
+    table, options = laid_out(name)
+    compare(
+        f"{name}, 1,000 × 4,000", screen(table, **options), peers.corrcoef(table), within=within
     )
 
 

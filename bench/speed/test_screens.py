@@ -4,7 +4,6 @@ import os
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -49,28 +48,20 @@ def test_against_spearman(estimated: Compare) -> None:
     estimated("1,000 × 2,000", screen(table), theirs, faster=2)
 
 
-def corrcoef(table: np.ndarray) -> dict[str, Call]:
-    """It is scaled up from 5,000 columns, since OpenBLAS can crash on 20,000."""
-    assert "OPENBLAS_CORETYPE" not in os.environ, "unset it, or the baseline is not at its best"
-    part = np.ascontiguousarray(table[:, :5000])
-    share = (part.shape[1] / table.shape[1]) ** 2
-    return {"`np.corrcoef`": Call(partial(np.corrcoef, part, rowvar=False), share)}
-
-
 def test_genome_size(estimated: Compare) -> None:
     table = samples.latent_table(1000, 20_000)
-    estimated("1,000 × 20,000", screen(table), corrcoef(table), within=3)
+    estimated("1,000 × 20,000", screen(table), peers.corrcoef(table), within=3)
 
 
 def test_independent_columns(estimated: Compare) -> None:
     table = samples.noise_table(1000, 10_000)
-    estimated("1,000 × 10,000, independent columns", screen(table), corrcoef(table), within=8)
+    estimated("1,000 × 10,000, independent columns", screen(table), peers.corrcoef(table), within=8)
 
 
 def test_a_whole_matrix(estimated: Compare) -> None:
     table = samples.latent_table(1000, 5000)
     ours = Call(partial(pf.pairwise, table))
-    estimated("`pairwise`, 1,000 × 5,000", ours, corrcoef(table), within=30)
+    estimated("`pairwise`, 1,000 × 5,000", ours, peers.corrcoef(table), within=30)
 
 
 @pytest.mark.parametrize("shape", [(1000, 6325), (10_000, 2000)], ids=str)

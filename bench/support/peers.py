@@ -1,8 +1,10 @@
 """The other libraries, each as a test of x and y. The extra `bench` installs them."""
 
+import os
 import runpy
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -108,3 +110,11 @@ def _matrix(values: Array) -> Array:
 
 def _numbers(z: Array) -> Array:
     return pd.get_dummies(pd.DataFrame(z), drop_first=True).to_numpy(float)
+
+
+def corrcoef(table: np.ndarray) -> dict[str, Call]:
+    """It is scaled up from 5,000 columns, since OpenBLAS can crash on 20,000."""
+    assert "OPENBLAS_CORETYPE" not in os.environ, "unset it, or the baseline is not at its best"
+    part = np.ascontiguousarray(table[:, :5000])
+    share = (part.shape[1] / table.shape[1]) ** 2
+    return {"`np.corrcoef`": Call(partial(np.corrcoef, part, rowvar=False), share)}

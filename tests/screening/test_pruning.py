@@ -84,7 +84,7 @@ def test_a_tile_that_holds_most_of_the_list_is_visited_again(rng, capsys):
 @pytest.mark.parametrize("top", [60, 300, 1500])
 def test_a_rich_first_tile_hides_no_later_pair(rng, capsys, n_jobs, top):
     table = rng.normal(size=(60, 420))
-    table[:, 110:150] += 3 * table[:, :40]  # these pairs set the first guess at the threshold
+    table[:, 170:210] += 3 * table[:, :40]  # these pairs set the first guess at the threshold
     assert_pruned_equals_exhaustive(table, top=top, n_jobs=n_jobs, progress=True)
     assert "Testing more pairs" in capsys.readouterr().err or n_jobs > 1 or top > 60
 
