@@ -220,6 +220,7 @@ store: Callable[[Any, int, Lanes], None] = make_intrinsic(
 filled: Callable[[float], Lanes] = make_intrinsic(
     (_LANES, [types.float64]), lambda _, builder, __, args: splat(builder, args[0], WIDTH)
 )
+zero_lanes: Callable[[], Lanes] = make_intrinsic((_LANES, []), lambda *_: _DOUBLES(None))
 lane_numbers: Callable[[], Lanes] = make_intrinsic(
     (_LANES, []), lambda *_: _DOUBLES(list(map(float, range(WIDTH))))
 )
