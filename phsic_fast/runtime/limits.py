@@ -81,7 +81,7 @@ def is_too_large_to_load(size: float) -> bool:
 def working_memory(size: int, columns: int, rows: int) -> float:
     """Return what one stage of a screen may spend, on a table of `size` bytes in a file."""
     dense = max(size, 4 * columns * rows)  # a screen works on floats, however they are stored
-    share = max(0.7 * dense - _SUMMARY_BYTES * columns, dense / 5)
+    share = max(0.55 * dense - _SUMMARY_BYTES * columns, dense / 5)
     return min(share, max(_AMPLE_WORKING, size / 10), _WORKING_SHARE * _memory())
 
 
