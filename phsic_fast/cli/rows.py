@@ -46,7 +46,9 @@ def load_table(
     is_adjusted = options["depth"] and not no_given
     # A few genes say little about depth, so it comes from the whole file.
     is_part = source.whole is not None and len(source.whole.var) > len(source.table.var)
-    depth = depth_of([read_table(source.whole, "table")]) if is_part and is_adjusted else None
+    whole = read_table(source.whole, "table") if is_part and is_adjusted else None
+    lacks_genes = whole and set(whole.names) - whole.uncounted - set(source.table.var_names)
+    depth = depth_of([whole]) if whole and lacks_genes else None
     if depth:
         columns = {name: source.column(name) for name in options["given"] or ()}
         if depth.is_covariate or depth.size_factors is not None:

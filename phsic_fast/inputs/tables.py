@@ -34,6 +34,7 @@ class RawTable:
     unusable: dict[Hashable, str] = field(default_factory=dict)  # blanked or flattened, and why
     embeddings: Any = field(default_factory=dict)  # matrices by name, that `space` may name
     codes: dict[Hashable, list[float]] = field(default_factory=dict)  # that were taken as missing
+    uncounted: frozenset[Hashable] = frozenset()  # features beside genes, such as antibodies
 
     def __post_init__(self) -> None:
         if isinstance(self.cells, np.ndarray):
@@ -169,6 +170,9 @@ def _read_annotated(data: Any, name: str, labels: bool, layer: str | None) -> Ra
         raise ValueError(f"{name} has no matrix X")
     table = _read(matrix, name, labels, False)
     names, obs, obsm = list(data.var_names), getattr(data, "obs", None), getattr(data, "obsm", {})
+    types = getattr(data, "var", {}).get("feature_types")
+    if types is not None and (are_genes := (types == "Gene Expression").to_numpy()).any():
+        table = replace(table, uncounted=frozenset(data.var_names[~are_genes]))
     return replace(table, names=names, index=data.obs_names, annotations=obs, embeddings=obsm)
 
 

@@ -28,6 +28,7 @@ _SCALED_COLUMNS, _SWEEPS = 300, 8
 
 def depth_of(tables: Sequence[RawTable]) -> Depth | None:
     """Return None unless many columns are counts or proportions, as they were or transformed."""
+    tables = [raw.without(raw.uncounted) for raw in tables]  # other libraries, of other depths
     parts = [raw.select(np.flatnonzero(np.array(raw.kinds) == "number").tolist()) for raw in tables]
     if sum(len(part.names) for part in parts) < _LEAST_COLUMNS:
         return None
