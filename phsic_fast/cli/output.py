@@ -90,8 +90,10 @@ def _check_writable(option: str, path: str, formats: Collection[str], source: st
         raise ValueError(f"{option} must end in one of {', '.join(formats)}, got {path!r}")
     if suffix == ".parquet":
         require_extra("pyarrow", "parquet", "Writing Parquet")
-    if suffix in (*_PICTURE_FORMATS, *PAGE_FORMATS):
+    if suffix in _PICTURE_FORMATS:
         require_extra("matplotlib", "plot", "Plotting")
+    if suffix in PAGE_FORMATS:
+        require_extra("bokeh", "plot", "A report")
     require_writable(path)
 
 

@@ -95,7 +95,7 @@ def _report(source: Source, options: dict[str, Any], file: str, output: str) -> 
 
     subject = "this table" if file == "-" else Path(file).absolute().name
     table, call = source.table, command_line()
-    return write_report(table, None, options, output, call, subject, source.notes, Option.as_flag)
+    return write_report(table, None, options, output, call, subject, Option.as_flag)
 
 
 def _significance(pairs: pd.DataFrame, options: dict[str, Any]) -> str:

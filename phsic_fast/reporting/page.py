@@ -75,7 +75,6 @@ def write_report(
     path: str,
     call: str,
     subject: str,
-    notes: Any = (),
     spell: Spelling = Option.in_python,
 ) -> pd.DataFrame:
     """`spell` puts advice in the terms of the caller."""
