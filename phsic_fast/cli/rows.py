@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..inputs.groups import all_rows
-from ..inputs.tables import read_table
+from ..inputs.tables import RawTable, read_table
 from ..reading import read_notes
 from ..reading.settings import Settings
 from ..reading.source import load, named
@@ -21,15 +21,16 @@ _LISTS = ("given", "subject", "space")
 
 
 class Source(NamedTuple):
-    table: Any  # a DataFrame, or cells
+    table: Any  # a DataFrame, a `LazyFrame` or cells
     whole: Any  # the cells with every gene
     notes: list[str]
 
     def column(self, name: str) -> Any:
-        if isinstance(self.table, pd.DataFrame):
+        if self.whole is None:
             return self.table[name]
         if name in self.table.var_names:
-            values = self.table.X[:, [self.table.var_names.get_loc(name)]]
+            at, matrix = [self.table.var_names.get_loc(name)], self.table.X
+            values = matrix.dense(at).T if isinstance(matrix, RawTable) else matrix[:, at]
             values = values.toarray() if hasattr(values, "toarray") else np.asarray(values)
             return pd.Series(values[:, 0], self.table.obs_names, name=name)
         return self.table.obs[name]
@@ -86,7 +87,8 @@ def _load(
     lists = {name: options[name] for name in _LISTS if options.get(name)}
     needed = [*needed, *groups, *[time] * isinstance(time, str)]
     wanted = (*needed, *(text for texts in lists.values() for text in texts))
-    table, whole = load(file, replace(settings, columns=wanted) if only else settings, wanted)
+    settings = replace(settings, columns=wanted) if only else settings
+    table, whole = load(file, settings, wanted, may_stream=True)
     is_frame = whole is None
     known = {*table} if is_frame else {*table.var_names, *table.obs, *getattr(table, "obsm", ())}
     for name in (name for name in needed if name not in known):

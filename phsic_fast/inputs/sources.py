@@ -57,9 +57,6 @@ class ColumnSource(ABC):
         pieces = spans(len(columns), self._batch_width)
         return sparse.vstack([sparse.csr_array(self.read(columns[at])) for at in pieces], "csr")
 
-    def as_sparse(self) -> Any:
-        return self.read_sparse(self.positions(ALL))
-
     @property
     def nbytes(self) -> int:
         """The memory that it takes, or would once `loaded`."""

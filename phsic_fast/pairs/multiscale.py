@@ -43,7 +43,11 @@ class FineScales:
         return numbers_and_levels(side.variables(chosen))
 
     def _ranked(self, side: Operand, workers: Workers) -> Ranked:
-        return Ranked.of(lambda at: self._read(side, at), side.size, side.rows, workers)
+        def make() -> Ranked:
+            return Ranked.of(lambda at: self._read(side, at), side.size, side.rows, workers)
+
+        ranked: Ranked = side.remembered(type(self).__name__, make)
+        return ranked
 
     def _look(self, x: Ranked, y: Ranked, workers: Workers) -> tuple[Looks, Looks]:
         bounds = self._pairing.model.bounds_of(self._pairing.x.rows)

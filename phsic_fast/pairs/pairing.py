@@ -50,6 +50,9 @@ class Operand(Protocol):
     def variable(self, at: int) -> Variable:
         """Return one on every row of the model, at its own bandwidth if that is known."""
 
+    def remembered(self, name: str, make: Callable[[], Any]) -> Any:
+        """Make something of the variables, unless an earlier pairing has left it."""
+
 
 class Single(NamedTuple):
     """An operand of one variable, which may have several columns."""
@@ -79,6 +82,9 @@ class Single(NamedTuple):
 
     def variables(self, chosen: Indices) -> list[Variable]:
         return list(map(self.variable, chosen))
+
+    def remembered(self, name: str, make: Callable[[], Any]) -> Any:
+        return make()
 
     def variable(self, at: int) -> Variable:
         assert self.whole is not None

@@ -34,9 +34,13 @@ def read(path: str | os.PathLike[str], **options: Any) -> Any:
 
 
 def as_table(table: Any) -> Any:
-    """Take a table or a path."""
+    """Take a table or a path. A large file is not loaded, if its format lets it be streamed."""
+    if not isinstance(table, str | os.PathLike):
+        return table
+    from .source import load
+
     try:
-        return read(table) if isinstance(table, str | os.PathLike) else table
+        return load(os.path.expanduser(table), Settings(), may_stream=True)[0]
     except ValueError as error:
         if (note := note_in(error)) and note.code == "doubt":
             template = "{}. Pass that to pf.read, and its table in place of the path."

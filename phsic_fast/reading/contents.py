@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ..inputs.files.frames import LazyFrame
 from ..notes import Note, Option, doubt
 from .cells import readings_shown
 from .settings import Settings
@@ -43,10 +44,20 @@ class Grid:
         self.changes.setdefault(what, {})[column] = examples
 
 
+class StoredGrid(NamedTuple):
+    """A table too large to load."""
+
+    grid: Grid  # with its index, and at most its first columns
+    frame: LazyFrame
+    are_numbers: Any  # which columns surely are
+
+
 class Annotated:
     """Cells with the attributes by which the library knows AnnData, which needs an extra."""
 
-    def __init__(self, matrix: Any, obs: pd.DataFrame, var: pd.DataFrame) -> None:
+    def __init__(self, matrix: Any, obs: pd.DataFrame, var: pd.DataFrame, **more: Any) -> None:
+        """`more` are any `obsm` and `layers`. A large file's matrix is a `RawTable`."""
+        vars(self).update(more)
         self.X, self.obs, self.var, self.uns = matrix, obs, var, dict[str, Any]()
         self.obs_names, self.var_names = obs.index, var.index
 

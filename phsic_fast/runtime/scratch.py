@@ -5,6 +5,7 @@ import pickle
 import tempfile
 import threading
 import weakref
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -66,3 +67,17 @@ class Scratch:
                 return shared[at]
 
         return Unpickler(io.BytesIO(self.read(*place).data)).load()
+
+
+class Memo:
+    """Keeps on disk whatever is asked for a second time."""
+
+    def __init__(self) -> None:
+        self._file, self._places = Scratch(), dict[Hashable, Place | None]()
+
+    def get(self, key: Hashable, make: Callable[[], Any]) -> Any:
+        if place := self._places.get(key):
+            return self._file.get(place)
+        made = make()
+        self._places[key] = self._file.put(made) if key in self._places else None
+        return made

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -124,6 +125,9 @@ class Block:
         return (
             variable.at_scale(self.batches[0].summaries["scale"][at]) if self.batches else variable
         )
+
+    def remembered(self, name: str, make: Callable[[], Any]) -> Any:
+        return self.table.remembered((name, self.columns.tobytes()), make)
 
     def take(self, chosen: Indices) -> "Block":
         if len(chosen) == len(self.columns):

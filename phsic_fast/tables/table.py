@@ -24,6 +24,7 @@ from ..inputs.tables import RawTable
 from ..kernels import _PEAK_EXPONENT, Delta, Gaussian, Kernel, Linear, Scaling
 from ..notes import Note, Option
 from ..rows.model import INDEPENDENT, RowModel
+from ..runtime.scratch import Memo
 from ..runtime.workers import Workers, spans
 
 CONSTANT, DETERMINED = "constant", "determined by given"
@@ -96,6 +97,14 @@ class Table:
         scalings = (field[columns].tolist() for field in self.columns.scalings[1:])
         fields = zip(columns.tolist(), self.columns.read(columns), *scalings, strict=True)
         return [Variable(self.kernels[at].form, *rest) for at, *rest in fields]
+
+    def remembered(self, key: Hashable, make: Callable[[], Any]) -> Any:
+        """The blocks of a streamed table are narrow, so each is in very many tiles."""
+        return self._memo.get(key, make) if self.raw.source.is_streamed else make()
+
+    @functools.cached_property
+    def _memo(self) -> Memo:
+        return Memo()
 
     def select(self, columns: list[int]) -> "Table":
         return Table(self.raw.select(columns), self.kernel, self.model)

@@ -19,6 +19,7 @@ from phsic_fast.inputs.files import stored
 from phsic_fast.inputs.files.frames import ParquetColumns
 from phsic_fast.inputs.sources import Dense
 from phsic_fast.inputs.tables import read_table
+from phsic_fast.pairs.fine import Ranked
 from phsic_fast.rows.assumed import amounts
 from phsic_fast.runtime import limits
 from phsic_fast.runtime.workers import Workers
@@ -203,6 +204,13 @@ def test_the_pages_of_a_map_do_not_stay_resident(rng, monkeypatch, tmp_path, ord
     read_table(table, "table").by_column()
     maps = Path("/proc/self/smaps").read_text()
     assert re.findall(rf"{table.filename}\n(?:.*\n)*?Rss: +(\d+)", maps) == ["0"]
+
+
+def test_a_column_is_not_ranked_again_for_each_tile(rng, monkeypatch, tmp_path):
+    sizes, rank = [], Ranked.of
+    monkeypatch.setattr(Ranked, "of", lambda *given: sizes.append(given[1]) or rank(*given))
+    pf.screen(in_file(rng.normal(size=(120, 48)), "F", tmp_path)[0], top=5, n_jobs=1)
+    assert sum(sizes) == 2 * 48
 
 
 def test_blocks_that_do_not_fit_come_back_from_disk(rng, monkeypatch, tmp_path):

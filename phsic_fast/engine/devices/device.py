@@ -78,6 +78,11 @@ class Processor(Device):
         def add(panels: slice) -> None:
             add_panels(x, y, terms, is_half, panels.start, panels.stop, sums)
 
+        if 8 * sums.shape[1] <= PANEL:  # a panel would be mostly padding
+            pairs, flat = np.divmod(np.arange(sums.size), sums.shape[1]), sums.flatten()
+            self.add_pairs(x, y, terms, pairs, flat, workers)
+            sums[:] = flat.reshape(sums.shape)
+            return
         seconds = len(sums) * PANEL * terms.size * costs.integer_product(x.length)
         workers.split(add, round_up(sums.shape[1], PANEL) // PANEL, seconds + 1e-9)
 

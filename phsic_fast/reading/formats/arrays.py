@@ -11,6 +11,7 @@ from scipy import io, sparse
 
 from ...extras import require_extra
 from ...inputs.containers import from_arrow
+from ...inputs.files.frames import ParquetColumns
 from ...inputs.options import suggestion
 from ...notes import doubt
 from ...runtime.limits import require_file_size
@@ -26,19 +27,27 @@ def read_npy(path: str, _: Settings) -> Grid:
 
 def read_h5ad(path: str, settings: Settings) -> Any:
     anndata = require_extra("anndata", "h5ad", "Reading .h5ad")
-    sizes: list[int] = []
     with damage("AnnData"), import_module("h5py").File(path) as stored, warnings.catch_warnings():
-        stored.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
-        require_file_size(sum(sizes))
+        require_file_size(unpacked_hdf5(stored))
         warnings.filterwarnings("ignore", ".* names are not unique")  # the caller says which
         cells = anndata.read_h5ad(path)
-    if (layer := settings.layer) is not None:
-        if layer not in cells.layers:
-            raise ValueError(f"the file has no layer {layer!r}.{suggestion(layer, cells.layers)}")
-        cells.X = cells.layers[layer]
-    elif cells.X is None:
-        raise doubt("the file has no matrix X", layer=None)
+    if (matrix := chosen_matrix(cells.X, cells.layers, settings)) is not cells.X:
+        cells.X = matrix
     return cells
+
+
+def unpacked_hdf5(file: Any) -> int:
+    sizes: list[int] = []
+    file.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
+    return sum(sizes)
+
+
+def chosen_matrix(main: Any, layers: Any, settings: Settings) -> Any:
+    if (layer := settings.layer) is not None and layer not in layers:
+        raise ValueError(f"the file has no layer {layer!r}.{suggestion(layer, layers)}")
+    if layer is None and main is None:
+        raise doubt("the file has no matrix X", layer=None)
+    return main if layer is None else layers[layer]
 
 
 def read_matrix_market(path: str) -> Annotated:
@@ -75,14 +84,17 @@ def read_10x(folder: Path) -> Annotated:
 
 
 def read_parquet(path: str, _: Settings) -> Grid:
-    parquet = require_extra("pyarrow.parquet", "parquet", "Reading Parquet")
-    # Nanoseconds would wrap round after the year 2262.
-    with damage("Parquet"), parquet.ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        chunks = (group.column(at) for group in groups for at in range(group.num_columns))
-        # Runs and dictionaries hide in the file what it unpacks to.
-        require_file_size(sum(max(8 * c.num_values, c.total_uncompressed_size) for c in chunks))
-        return _grid(file.read())
+    require_extra("pyarrow.parquet", "parquet", "Reading Parquet")
+    with damage("Parquet"), ParquetColumns(path).file as file:
+        require_file_size(unpacked_parquet(file))
+        return arrow_grid(file.read())
+
+
+def unpacked_parquet(file: Any) -> int:
+    """Runs and dictionaries hide in the file what it unpacks to."""
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    chunks = (group.column(at) for group in groups for at in range(group.num_columns))
+    return sum(max(8 * chunk.num_values, chunk.total_uncompressed_size) for chunk in chunks)
 
 
 def read_arrow(path: str, _: Settings) -> Grid:
@@ -93,15 +105,15 @@ def read_arrow(path: str, _: Settings) -> Grid:
             require_file_size(8 * stored.count_rows() * len(stored.schema))
         if start in (b"ARRO", b"FEA1"):
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                return _grid(import_module("pyarrow.feather").read_table(path))
+                return arrow_grid(import_module("pyarrow.feather").read_table(path))
         stream, batches, size = arrow.ipc.open_stream(file), [], 0
         for batch in stream:  # a stream does not say how long it is
             require_file_size(size := size + 8 * batch.num_rows * batch.num_columns)
             batches.append(batch)
-        return _grid(arrow.Table.from_batches(batches, stream.schema))
+        return arrow_grid(arrow.Table.from_batches(batches, stream.schema))
 
 
-def _grid(table: Any) -> Grid:
+def arrow_grid(table: Any) -> Grid:
     """A dictionary of numbers or dates is only a way to store them, unless it is declared more."""
     described = (table.schema.pandas_metadata or {}).get("columns", ())
     categories = {one["field_name"] for one in described if one["pandas_type"] == "categorical"}

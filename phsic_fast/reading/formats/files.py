@@ -11,7 +11,7 @@ from ..settings import Settings
 from ..text.layout import find_table
 from ..text.parse import parse
 from ..text.rows import choose_separator, split
-from . import arff, arrays, genomics, labelled, records, workbooks
+from . import arff, arrays, genomics, labelled, large, records, workbooks
 from .opening import COMPRESSED, read_lines
 
 _BINARY = {
@@ -31,11 +31,13 @@ _TEXTS = [  # known by their names, or by how they start
 ]
 
 
-def read_file(path: str, settings: Settings) -> Any:
-    """Return a `Grid`, or cells. The path "-" is standard input."""
+def read_file(path: str, settings: Settings, may_stream: bool = False) -> Any:
+    """Return a `Grid`, a `StoredGrid` or cells. The path "-" is standard input."""
     file = Path(path.lower())
     if settings.layer is not None and file.suffix != ".h5ad":
         raise ValueError(Note("option", "{} is for .h5ad files", Option("layer")))
+    if may_stream and (stored := large.open_large(path, settings)):
+        return stored
     if path != "-":
         if Path(path).is_dir():
             return arrays.read_10x(Path(path))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...engine.jit.compiler import Vector
+from ...engine.jit.compiler import Matrix, Vector
 from ...inputs.columns import NUMERIC
 from ...inputs.tables import RawTable
 from ...rows.model import RowModel
@@ -20,26 +20,30 @@ def with_telling_blanks(
     table: RawTable, target: RawTable, model: RowModel, workers: Workers
 ) -> tuple[RawTable, RowModel]:
     """Also return the model, with the names of those columns."""
-    columns, indicators = list[int](), []
-    is_complete = table.source.is_sparse and not np.isnan(table.source.as_sparse().data).any()
-    for batch in () if is_complete else table.batches():
-        are_blank = np.isnan(table.source.view(batch))
-        counts = np.count_nonzero(are_blank, axis=1)
-        at = np.flatnonzero((counts >= _FEWEST_BLANKS) & (counts < table.rows))
-        columns += (batch.start + at).tolist()
-        indicators.append(are_blank[at])
+    counts = table.source.extents.missing
+    columns = np.flatnonzero((counts >= _FEWEST_BLANKS) & (counts < table.rows)).tolist()
     if not columns:
         return table, model
-    blanks = RawTable(list(columns), ["boolean"] * len(columns), 1.0 * np.concatenate(indicators))
+    indicators = table.select(columns).source.edited(_mark, np.array(columns))
+    blanks = RawTable(list(columns), ["boolean"] * len(columns), indicators)
     log_pvalues = against_target(blanks, target, model, workers)[0]
     telling = np.array(columns)[log_pvalues < math.log(_LEVEL / len(columns))].tolist()
     if not telling:
         return table, model
-    cells = np.array(table.by_column())
+    fillers = np.full((len(table.names), 1), np.nan)
     for at in telling:
-        cells[at, np.isnan(cells[at])] = _apart(cells[at], table.kinds[at] in NUMERIC)
+        fillers[at] = _apart(table.dense([at])[0], table.kinds[at] in NUMERIC)
+    cells = table.source.edited(_fill, fillers)
     names = tuple(table.names[at] for at in telling)
     return replace(table, cells=cells), replace(model, blanks=names)
+
+
+def _mark(values: Matrix, *_: object) -> None:
+    values[:] = np.isnan(values)
+
+
+def _fill(values: Matrix, fillers: Matrix, _: None) -> None:
+    np.copyto(values, fillers, where=np.isnan(values))
 
 
 def _apart(values: Vector, is_numeric: bool) -> float:
