@@ -19,7 +19,7 @@ from .engine.variable import (
     Variable,
 )
 
-_PEAK_EXPONENT = 400  # squares cannot overflow, and differences 1e-270 of the peak still square
+PEAK_EXPONENT = 400  # squares cannot overflow, and differences 1e-270 of the peak still square
 NARROWEST = 1e300  # the scale at which a Gaussian is the Delta kernel
 
 
@@ -147,8 +147,8 @@ def _inverse_power_of_two(peak: float) -> float:
 
 def _factor_for_distances(values: Floats, peak: float) -> float:
     exponent = math.frexp(peak)[1]
-    if exponent <= _PEAK_EXPONENT:
-        return 2.0 ** min(_PEAK_EXPONENT - exponent, 1000)
+    if exponent <= PEAK_EXPONENT:
+        return 2.0 ** min(PEAK_EXPONENT - exponent, 1000)
     # A marker such as 1e308 must not push ordinary values into underflow.
     typical = math.frexp(np.quantile(abs(values[abs(values) > 0]), 0.5, method="lower"))[1]
-    return 2.0 ** min(_PEAK_EXPONENT - typical, 1021 - exponent)
+    return 2.0 ** min(PEAK_EXPONENT - typical, 1021 - exponent)

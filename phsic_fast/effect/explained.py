@@ -25,9 +25,9 @@ from ..engine.jit.compiler import (
     helper,
     kernel,
 )
+from ..engine.jit.lanes import WIDTH, Lanes, Lines, clear, filled, in_lanes, lane_numbers, load
 from ..engine.jit.scalars import select
 from ..engine.jit.vectors import zero_strips
-from ..engine.jit.wide import WIDTH, Lanes, Lines, clear, filled, in_lanes, lane_numbers, load
 from ..inputs.options import MIN_ROWS
 
 Orders = Annotated[NDArray[np.uint32], numba.types.Array(numba.types.uint32, 2, "C")]

@@ -61,12 +61,12 @@ PROJECTION_MULTIPLY, RESIDUAL_FEATURES_ROW = 5e-11, 2e-8
 
 def explaining(rows: int) -> float:
     """One direction of an association."""
-    return 1e-7 + 4e-9 * rows
+    return 1e-7 + 1.5e-9 * rows
 
 
 def fine_look(rows: int) -> float:
     """Looking along one variable at another, for waves and patches."""
-    return 2e-7 + 2e-10 * rows
+    return 1.5e-7 + 7e-11 * rows
 
 
 def tile_entry(columns: int) -> float:

@@ -25,10 +25,10 @@ from ..engine.jit.compiler import (
     helper,
     kernel,
 )
+from ..engine.jit.lanes import WIDTH, Lanes, Lines, as_bits, clear, in_lanes, load
 from ..engine.jit.scalars import select
 from ..engine.jit.simd import LANES, set_product
 from ..engine.jit.vectors import zero_strips
-from ..engine.jit.wide import WIDTH, Lanes, Lines, as_bits, clear, in_lanes, load
 
 BINS = 63  # an odd number, so that a reversed column has the same bins
 _SLOTS = BINS + 1

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from ..engine.devices.device import Array, Device
 from ..engine.features.overlap import Overlaps
 from ..engine.jit.compiler import SingleMatrix, Vector, elementwise, kernel
+from ..engine.jit.lanes import WIDTH, as_bits, in_lanes
 from ..engine.jit.scalars import Fields, select
-from ..engine.jit.wide import WIDTH, as_bits, in_lanes
 from ..inputs.options import MIN_ROWS
 from .bounds import FAR_EVIDENCE, Levels, far_statistic, least_deviations
 from .moments import SPECTRUM_ABOVE_ROWS, third_moment_form

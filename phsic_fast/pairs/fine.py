@@ -9,8 +9,8 @@ import numpy as np
 
 from ..engine import costs
 from ..engine.jit.compiler import IndexMatrix, Indices, Matrix, SingleVector, WordMatrix
+from ..engine.jit.lanes import WIDTH
 from ..engine.jit.simd import aligned_zeros
-from ..engine.jit.wide import WIDTH
 from ..engine.ranks import sorting
 from ..engine.ties import tie_labels
 from ..engine.variable import Variable

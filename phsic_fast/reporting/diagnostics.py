@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from ..inputs.columns import MEASURED
 from ..inputs.tables import may_be_name
 from ..kernels import Delta, Linear
@@ -54,8 +52,7 @@ def _used(run: Result) -> str:
     table, shared = run.arranged.table, "each pair uses the rows that have both values"
     raw = table.raw.select(list(range(table.size - bool(run.arranged.target))))
     numbers, size = sum(kind in MEASURED for kind in raw.kinds), len(raw.names)
-    incomplete = [batch for batch in raw.batches() if table.has_missing[batch].any()]
-    missing = sum(int(np.isnan(raw.dense(batch)).sum()) for batch in incomplete)
+    missing = int(raw.source.extents.missing.sum())
     kinds = f"{numbers:,} of numbers or dates, and {size - numbers:,} of categories"
     kinds = "all of numbers or dates" if numbers == size else kinds
     text = f"Screened {table.rows:,} rows of {size:,} columns: {kinds}."

@@ -21,7 +21,7 @@ from ..inputs.groups import Groups
 from ..inputs.options import MIN_ROWS
 from ..inputs.sources import Sparse
 from ..inputs.tables import RawTable
-from ..kernels import _PEAK_EXPONENT, Delta, Gaussian, Kernel, Linear, Scaling
+from ..kernels import PEAK_EXPONENT, Delta, Gaussian, Kernel, Linear, Scaling
 from ..notes import Note, Option
 from ..rows.model import INDEPENDENT, RowModel
 from ..runtime.scratch import Memo
@@ -83,7 +83,7 @@ class Table:
     def _scalings(self, peaks: Vector) -> Scalings:
         """A kernel goes by the peak's power of two, and looks at the values only if it is huge."""
         exponents, is_delta = np.frexp(peaks)[1], np.array([k is _DELTA for k in self.kernels])
-        is_huge = exponents > _PEAK_EXPONENT
+        is_huge = exponents > PEAK_EXPONENT
         classes = np.where(is_huge, 4096 + np.arange(self.size), 2 * exponents + is_delta)
         _, firsts, places = np.unique(classes, return_index=True, return_inverse=True)
         scalings = [

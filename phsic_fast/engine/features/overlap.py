@@ -24,11 +24,11 @@ from ..jit.compiler import (
     helper,
     kernel,
 )
+from ..jit.lanes import WIDTH, in_lanes
 from ..jit.listed import ROW_WIDTH, add_listed_rows
 from ..jit.scalars import Fields, select
 from ..jit.simd import aligned_zeros
 from ..jit.vectors import zero_strips
-from ..jit.wide import WIDTH, in_lanes
 from ..summaries import whole_norms
 
 OVERLAP = np.dtype(

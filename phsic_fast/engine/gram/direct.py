@@ -8,9 +8,8 @@ import numpy as np
 from ...runtime.workers import Workers, spans
 from .. import costs
 from ..jit.compiler import Matrix, Stack, Vector, frozen, helper, kernel
-from ..jit.triangular import store, total
+from ..jit.lanes import WIDTH, filled, load, store, total
 from ..jit.vectors import dot, zero_strips
-from ..jit.wide import WIDTH, load, zero_lanes
 from ..variable import Variable
 from .entries import FARTHEST, entries_of
 from .median import median_distance
@@ -140,7 +139,7 @@ def _sum_block(a: Gram, b: Gram, sides: int, block: GramBlock, down: Stack, acro
 def _add_moments(tile: Matrix, down: Matrix, top: int, across: Matrix, left: int) -> None:
     """Only the total of the cubes matters, so a column's take those of both triangles."""
     for i in range(len(tile)):
-        sums = squares = zero_lanes()
+        sums = squares = filled(0.0)
         for j in range(0, TILE, WIDTH):
             line = load(tile, i * TILE + j)
             sums, squares = sums + line, squares + line * line
@@ -148,7 +147,7 @@ def _add_moments(tile: Matrix, down: Matrix, top: int, across: Matrix, left: int
         down[1, top + i] += total(squares)
     for j in range(0, TILE, WIDTH):
         sums, squares = load(across[0], left + j), load(across[1], left + j)
-        cubes = zero_lanes()
+        cubes = filled(0.0)
         for i in range(len(tile)):
             line = load(tile, i * TILE + j)
             square = line * line

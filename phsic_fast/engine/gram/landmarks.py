@@ -11,6 +11,7 @@ import numpy as np
 from ...runtime.workers import TASK_SECONDS, Workers, spans
 from .. import costs
 from ..jit.compiler import Indices, Matrix, Stack, Vector, as_helper, kernel
+from ..jit.lanes import WIDTH, load, store
 from ..jit.simd import (
     LANES,
     STRIP,
@@ -20,9 +21,7 @@ from ..jit.simd import (
     round_up,
     set_squared_distances,
 )
-from ..jit.triangular import store
 from ..jit.vectors import zero_strips
-from ..jit.wide import WIDTH, load
 from ..summaries import LEADING, Summary, call_normalise
 from ..variable import GAUSSIAN, Variable
 from .direct import Centred

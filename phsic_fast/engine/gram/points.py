@@ -7,6 +7,7 @@ import numpy as np
 from ...runtime.workers import Workers, spans
 from .. import costs
 from ..jit.compiler import Matrix, Stack, Vector, helper, kernel
+from ..jit.lanes import WIDTH, load, store
 from ..jit.simd import (
     LANES,
     add_wide_product,
@@ -15,8 +16,6 @@ from ..jit.simd import (
     set_squared_distances,
     set_wide_product,
 )
-from ..jit.triangular import store
-from ..jit.wide import WIDTH, load
 from .columns import middles
 
 TILE = 64

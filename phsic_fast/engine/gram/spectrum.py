@@ -8,11 +8,11 @@ import math
 import numpy as np
 
 from ..jit.compiler import Matrix, SingleMatrix, Vector, allocating_helper, helper
+from ..jit.lanes import WIDTH, filled, load, store, total
 from ..jit.simd import LANES, add_rows, set_single_product
-from ..jit.triangular import add_symmetric_product, store, total
+from ..jit.triangular import add_symmetric_product
 from ..jit.tridiagonal import diagonalise
 from ..jit.vectors import zero_strips
-from ..jit.wide import WIDTH, load, zero_lanes
 from ..summaries import LEADING
 
 _STEPS = 24
@@ -22,7 +22,7 @@ _UNEXPLAINED = 0.02  # of the cubes. The rest is then fitted as well as by any n
 @allocating_helper
 def trace_cubed(lower: SingleMatrix) -> float:
     """Return tr (L + Lᵀ)³ = 6<L, L²>."""
-    square, sums = np.empty((LANES, WIDTH), np.float32), zero_lanes()
+    square, sums = np.empty((LANES, WIDTH), np.float32), filled(0.0)
     for left in range(0, len(lower), WIDTH):
         for top in range(left, len(lower), LANES):
             set_single_product(square, lower[top:, left:], lower[left:, left:], top + LANES - left)
@@ -56,7 +56,7 @@ def leading_eigenvalues(
         for i in range(0, n, WIDTH):
             store(vector, i, load(vector, i) * (1 / length))
             store(singles[0], i, load(vector, i))
-            store(singles[1], i, zero_lanes())
+            store(singles[1], i, filled(0.0))
         add_symmetric_product(singles[1], lower, singles[0])
         coupling, last = (beta[steps - 1], alpha[steps - 1]) if steps else (0.0, 0.0)
         for i in range(0, n, WIDTH):
@@ -85,7 +85,7 @@ def _orthogonalise(work: Matrix, row: int, shares: Vector) -> float:
 
 @helper
 def _dot(a: Vector, b: Vector) -> float:
-    sums = zero_lanes()
+    sums = filled(0.0)
     for i in range(0, a.size, WIDTH):
         sums += load(a, i) * load(b, i)
     return total(sums)

@@ -13,11 +13,10 @@ import numpy as np
 from ...runtime.workers import Workers
 from .. import costs
 from ..jit.compiler import Matrix, SingleMatrix, Stack, Vector, allocating_helper, helper, kernel
+from ..jit.lanes import WIDTH, Lanes, filled, lane_numbers, load, store, total
 from ..jit.scalars import bits_of, select
 from ..jit.simd import LANES, count_bits, mask_below, set_squared_distances
-from ..jit.triangular import store, total
 from ..jit.vectors import dot, zero_strips
-from ..jit.wide import WIDTH, Lanes, lane_numbers, load, zero_lanes
 from ..summaries import SUMMARY, Summaries, Summary, normalise, set_norm
 from ..ties import log_ties
 from ..variable import Variable
@@ -200,7 +199,7 @@ def _summarise(
     m = int(summary.rows)
     whole = e_squares = e_cubes = 0.0
     for i in range(m):
-        start, sums, left = _start(i), zero_lanes(), i & -WIDTH
+        start, sums, left = _start(i), filled(0.0), i & -WIDTH
         for j in range(0, left, WIDTH):
             line = load(triangle, start + j)
             store(e, j, load(e, j) + line)
@@ -216,7 +215,7 @@ def _summarise(
     level = 1 - shift - mean
     summary.trace, stretch = level * (m - 1), 1 / level
 
-    squares = cubes = rows = form = zero_lanes()
+    squares = cubes = rows = form = filled(0.0)
     for i in range(len(singles)):
         start, own, count = _start(i), e[i], i if i < m else 0
         for j in range(0, i + 1, WIDTH):

@@ -19,7 +19,6 @@ from numpy.typing import NDArray
 from .compiler import has_instructions
 
 LANES = 8  # doubles in a cache line
-ROW_WIDTH = 32  # of the single-precision rows that `add_listed_rows` takes
 STRIP = 32  # `add_rows` works on whole strips of this many columns
 EXP_BLOCK = 16  # `exponentiate` works on whole blocks: leave this much room after the data
 
@@ -94,26 +93,6 @@ def _line_loop(*, keep: bool) -> Callable[[NDArray[Any], NDArray[Any]], None]:
 
 
 copy_line, add_line = _line_loop(keep=False), _line_loop(keep=True)
-
-
-def _generate_add_listed_rows(context: Any, builder: Any, signature: Any, args: Any) -> None:
-    given = zip(signature.args[:4], args, strict=False)
-    out, start, panel, rows = (context.make_array(kind)(context, builder, at) for kind, at in given)
-    singles, doubles = (ir.VectorType(kind(), ROW_WIDTH) for kind in (ir.FloatType, ir.DoubleType))
-    lines = builder.bitcast(panel.data, singles.as_pointer())
-    total = cgutils.alloca_once_value(builder, singles(None))
-    with cgutils.for_range(builder, rows.nitems) as loop:
-        line = builder.gep(lines, [builder.load(builder.gep(rows.data, [loop.index]))])
-        builder.store(builder.fadd(builder.load(total), builder.load(line, align=4)), total)
-    target, source = (builder.bitcast(array.data, doubles.as_pointer()) for array in (out, start))
-    terms = splat(builder, args[4], ROW_WIDTH), builder.fpext(builder.load(total), doubles)
-    builder.store(multiply_add(builder, *terms, builder.load(source, align=8)), target, align=8)
-
-
-# add_listed_rows(out, start, panel, rows, factor) sets out = start + factor·Σ panel[rows].
-add_listed_rows: Callable[..., None] = make_intrinsic(
-    (types.void, [None] * 4 + [types.float64]), _generate_add_listed_rows
-)
 
 
 def splat(builder: Any, value: Any, lanes: int) -> Any:

@@ -1,4 +1,4 @@
-"""Vector steps for the lower triangle of a symmetric matrix; see `wide` for the vectors."""
+"""The product of a symmetric matrix with a vector, from its lower triangle."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,31 +7,11 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from .lanes import WIDTH, add_shuffles
 from .simd import LANES, make_intrinsic, multiply_add, splat
-from .wide import WIDTH, Lanes
 
-_I32, _I64 = ir.IntType(32), ir.IntType(64)
+_I64 = ir.IntType(64)
 _SINGLES = ir.VectorType(ir.FloatType(), WIDTH)
-
-
-def _added(builder: Any, a: Any, b: Any, *orders: range) -> Any:
-    masks = (ir.Constant(ir.VectorType(_I32, len(order)), list(order)) for order in orders)
-    return builder.fadd(*(builder.shuffle_vector(a, b, mask) for mask in masks))
-
-
-def _generate_total(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    value = args[0]
-    while half := value.type.count // 2:
-        value = _added(builder, value, value, range(half), range(half, 2 * half))
-    return builder.extract_element(value, _I32(0))
-
-
-def _generate_store(context: Any, builder: Any, signature: Any, args: Any) -> None:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    is_single = signature.args[0].dtype == types.float32
-    value = builder.fptrunc(args[2], _SINGLES) if is_single else args[2]
-    place = builder.bitcast(builder.gep(data, [args[1]]), value.type.as_pointer())
-    builder.store(value, place, align=4)
 
 
 def _generate_product(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -64,15 +44,10 @@ def _generate_product(context: Any, builder: Any, signature: Any, args: Any) -> 
         evens, odds = range(0, 2 * WIDTH, 2), range(1, 2 * WIDTH, 2)
         while len(parts) > 1:  # each step adds neighbours, and so packs twice as many rows
             ends = zip(parts[::2], parts[1::2], strict=True)
-            parts = [_added(builder, a, b, evens, odds) for a, b in ends]
-        add_to_out(top, _added(builder, parts[0], parts[0], evens[:LANES], odds[:LANES]))
+            parts = [add_shuffles(builder, a, b, evens, odds) for a, b in ends]
+        add_to_out(top, add_shuffles(builder, parts[0], parts[0], evens[:LANES], odds[:LANES]))
 
 
-total: Callable[[Lanes], float] = make_intrinsic((types.float64, [None]), _generate_total)
-# store(array, at, lanes) is the reverse of `wide.load`.
-store: Callable[[Any, int, Lanes], None] = make_intrinsic(
-    (types.void, [None, types.int64, None]), _generate_store
-)
 # add_symmetric_product(out, lower, vector) adds (L + Lᵀ)·vector, all in single precision. It reads
 # each row as far as the vector that holds the diagonal, and takes the rows by eights.
 add_symmetric_product: Callable[[Any, Any, Any], None] = make_intrinsic(

@@ -115,7 +115,8 @@ def add_dots(
     for pair in range(sums.size):
         order[ends[ys[pair]]] = pair
         ends[ys[pair]] += 1
-    for pair in order:
+    for turn in range(order.size):
+        pair = int(order[turn])
         a, b, total = xs[pair], ys[pair], 0.0
         for j in range(min(terms.low.size, y.ranks[b])):
             feature, high = y.starts[b] + j, min(terms.high[j], x.ranks[a])

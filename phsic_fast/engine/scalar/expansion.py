@@ -23,9 +23,9 @@ from ..jit.compiler import (
     helper,
     kernel,
 )
+from ..jit.lanes import Lanes, in_lanes, lane_numbers
 from ..jit.scalars import select
 from ..jit.simd import LANES, add_line, add_product, set_product
-from ..jit.wide import Lanes, in_lanes, lane_numbers
 from .boxes import BLOCK, FEATURES, POLYNOMIALS, TERMS, WINDOW, Axes, Axis, axis_of
 
 STRIP_BLOCKS = 4096  # bounds the memory of the sweep

@@ -7,9 +7,9 @@ features are made, a pair costs a third of what the whole expansion does.
 import numpy as np
 
 from ..jit.compiler import IndexMatrix, Indices, Matrix, Stack, Vector, helper, kernel
+from ..jit.lanes import WIDTH, in_lanes
 from ..jit.simd import LANES, add_product, copy_line, set_product
 from ..jit.vectors import dot, zero_strips
-from ..jit.wide import WIDTH, in_lanes
 from .boxes import BLOCK, FEATURES, TERMS, WINDOW, Axes, feature_polynomials
 
 SHORT_SHARE = 2e-6  # of ‖B₀‖: half as many terms are enough for a smaller feature

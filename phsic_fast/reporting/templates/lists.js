@@ -88,7 +88,7 @@ function foldedList(chosen, column) {
 
 /** Save the pairs. As on the command line, a name that a spreadsheet would run gains a quote. */
 function saveButton(chosen) {
-  const cell = text => `"${(/^\s*[=+\-@]/.test(text) ? `'${text}` : text).replaceAll('"', '""')}"`;
+  const cell = text => `"${(/^\s*[=+\-@＝＋－＠]/.test(text) ? `'${text}` : text).replaceAll('"', '""')}"`;
   const line = at => {
     const pair = pairOf(at), logs = [pairs.p[at], pairs.q[at]].map(log => powerText(log, 3));
     const numbers = [pair.association, pair.spearman, ...logs, pair.n, ...data.positions ? [pair.lag] : []];

@@ -4,8 +4,8 @@ import numba
 import numpy as np
 import pytest
 
+from phsic_fast.engine.jit.lanes import WIDTH, as_bits, in_lanes, load, store
 from phsic_fast.engine.jit.scalars import select
-from phsic_fast.engine.jit.wide import WIDTH, as_bits, in_lanes, load, store
 
 RECORD = np.dtype([("a", "f4"), ("b", "f4")])
 

@@ -207,6 +207,18 @@ def _store(context: Any, builder: Any, signature: Any, args: Any) -> None:
     builder.store(values, _vector_at(context, builder, signature, args), align=4)
 
 
+def _total(_: Any, builder: Any, __: Any, args: Any) -> Any:
+    value = args[0]
+    while half := value.type.count // 2:
+        value = add_shuffles(builder, value, value, range(half), range(half, 2 * half))
+    return builder.extract_element(value, _I32(0))
+
+
+def add_shuffles(builder: Any, a: Any, b: Any, *orders: range) -> Any:
+    masks = (ir.Constant(ir.VectorType(_I32, len(order)), list(order)) for order in orders)
+    return builder.fadd(*(builder.shuffle_vector(a, b, mask) for mask in masks))
+
+
 def _bits(_: Any, builder: Any, __: Any, args: Any) -> Any:
     return builder.zext(builder.bitcast(args[0], ir.IntType(WIDTH)), _I64)
 
@@ -220,10 +232,10 @@ store: Callable[[Any, int, Lanes], None] = make_intrinsic(
 filled: Callable[[float], Lanes] = make_intrinsic(
     (_LANES, [types.float64]), lambda _, builder, __, args: splat(builder, args[0], WIDTH)
 )
-zero_lanes: Callable[[], Lanes] = make_intrinsic((_LANES, []), lambda *_: _DOUBLES(None))
 lane_numbers: Callable[[], Lanes] = make_intrinsic(
     (_LANES, []), lambda *_: _DOUBLES(list(map(float, range(WIDTH))))
 )
+total: Callable[[Lanes], float] = make_intrinsic((types.float64, [None]), _total)
 # Bit k of the result says whether a comparison holds in lane k.
 as_bits: Callable[[Any], int] = make_intrinsic((types.int64, [_MASK]), _bits)
 
