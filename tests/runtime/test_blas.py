@@ -27,14 +27,14 @@ def blas_threads():
         lambda t: pf.phsic(t[:, :2], t[:, 2:]),
         lambda t: pf.conditional_test(*t.T[:3]),
         lambda t: causal.direction(*t.T[:2]),
-        lambda t: causal.kiko_graph(t[:100, :3]),
+        lambda t: causal.kiko_graph(t[:, :2]),
     ],
 )
 def test_blas_keeps_to_one_thread_during_a_call(rng, monkeypatch, call):
     def spied(original):
         return lambda *a, **k: seen.update(blas_threads()) or original(*a, **k)
 
-    table, seen = rng.normal(size=(600, 4)), set()
+    table, seen = rng.normal(size=(700, 4)), set()
     for name in ("map", "split"):
         monkeypatch.setattr(Workers, name, spied(getattr(Workers, name)))
     with threadpoolctl.threadpool_limits(3, "blas"):
