@@ -69,15 +69,25 @@ class Scratch:
         return Unpickler(io.BytesIO(self.read(*place).data)).load()
 
 
-class Memo:
-    """Keeps on disk whatever is asked for a second time."""
+class _Shelf:
+    """Stands for a `Scratch`, where memory will do."""
 
-    def __init__(self) -> None:
-        self._file, self._places = Scratch(), dict[Hashable, Place | None]()
+    def put(self, item: object) -> Any:
+        return (item,)
+
+    def get(self, place: Any) -> Any:
+        return place[0]
+
+
+class Memo:
+    """Keeps whatever is asked for a second time."""
+
+    def __init__(self, store: Scratch | None) -> None:
+        self._store, self._places = store or _Shelf(), dict[Hashable, Any]()
 
     def get(self, key: Hashable, make: Callable[[], Any]) -> Any:
         if place := self._places.get(key):
-            return self._file.get(place)
+            return self._store.get(place)
         made = make()
-        self._places[key] = self._file.put(made) if key in self._places else None
+        self._places[key] = self._store.put(made) if key in self._places else None
         return made

@@ -127,7 +127,7 @@ class Block:
         )
 
     def remembered(self, name: str, make: Callable[[], Any]) -> Any:
-        return self.table.remembered((name, self.columns.tobytes()), make)
+        return self.table.memo.get((name, self.columns.tobytes()), make)
 
     def take(self, chosen: Indices) -> "Block":
         if len(chosen) == len(self.columns):

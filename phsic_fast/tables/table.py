@@ -24,7 +24,7 @@ from ..inputs.tables import RawTable
 from ..kernels import PEAK_EXPONENT, Delta, Gaussian, Kernel, Linear, Scaling
 from ..notes import Note, Option
 from ..rows.model import INDEPENDENT, RowModel
-from ..runtime.scratch import Memo
+from ..runtime.scratch import Memo, Scratch
 from ..runtime.workers import Workers, spans
 
 CONSTANT, DETERMINED = "constant", "determined by given"
@@ -98,13 +98,10 @@ class Table:
         fields = zip(columns.tolist(), self.columns.read(columns), *scalings, strict=True)
         return [Variable(self.kernels[at].form, *rest) for at, *rest in fields]
 
-    def remembered(self, key: Hashable, make: Callable[[], Any]) -> Any:
-        """The blocks of a streamed table are narrow, so each is in very many tiles."""
-        return self._memo.get(key, make) if self.raw.source.is_streamed else make()
-
     @functools.cached_property
-    def _memo(self) -> Memo:
-        return Memo()
+    def memo(self) -> Memo:
+        """For what a block needs in each of its tiles."""
+        return Memo(Scratch() if self.raw.source.is_streamed else None)
 
     def select(self, columns: list[int]) -> "Table":
         return Table(self.raw.select(columns), self.kernel, self.model)
@@ -220,6 +217,7 @@ def measure_pairs(
         is_used[:] = is_used.any(axis=0)
     count = is_used.sum() / (1 + (x is y))
     fitting = max(x.raw.source.spare / (_PREPARED_BYTES * x.rows), _FEWEST_HELD)
+    room = max(room, x.raw.source.nbytes // _PREPARED_BYTES * 2)
     if count > min(max(room / x.rows, _FEW_COLUMNS), fitting):
         return in_halves(pairs, lambda half: measure_pairs(x, y, half, room, prepare, measure))
     xs = prepare(x, np.flatnonzero(is_used[0]))
