@@ -112,19 +112,19 @@ def _add_squared_difference(builder: Any, a: Any, b: Any, c: Any) -> Any:
 
 def _matrix_loop(
     step: Callable[..., Any], *, keep: bool, width: int = LANES, in_pairs: bool = False
-) -> Callable[[NDArray[Any], NDArray[Any], NDArray[Any], int], None]:
+) -> Callable[[NDArray[Any], NDArray[Any], NDArray[Any], Any], None]:
     """Build `f(out, a, b, depth)`, which folds `step(a[i, k], b[k, j])` into `out[i, j]`.
 
     `a` and `b` are matrices, or stacks of panels indexed `[i // LANES, k, i % LANES]`, where a
     panel is one cache line wide. The sides of `out` are multiples of `width`, or twice that
-    `in_pairs`, and the rows of `out` and `b` are contiguous.
-    `out` and `a` may both be single rows.
+    `in_pairs`, and the rows of `out` and `b` are contiguous. `out` and `a` may both be single rows.
+    In place of `depth`, a vector of indices names the row of `b` for each k.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         kinds = signature.args
         arrays = [context.make_array(kinds[n])(context, builder, args[n]) for n in range(3)]
-        is_tall = has_instructions("avx512f")
+        is_tall, is_listed = has_instructions("avx512f"), isinstance(kinds[3], types.Array)
         # Eight accumulators hide the latency of two multiply-add units.
         height = 1 if kinds[0].ndim == 1 else 8 if is_tall else 4
         vector = ir.VectorType(context.get_data_type(kinds[0].dtype), width)
@@ -145,19 +145,26 @@ def _matrix_loop(
             return builder.load(builder.bitcast(pointer, vector.as_pointer()), align=4)
 
         rows, columns = [_I64(1), *cgutils.unpack_tuple(builder, arrays[0].shape)][-2:]
+        listed: Any = context.make_array(kinds[3])(context, builder, args[3]) if is_listed else None
+        depth = (
+            listed.nitems if is_listed else context.cast(builder, args[3], kinds[3], types.int64)
+        )
         sums = [[cgutils.alloca_once(builder, vector) for _ in offsets] for _ in range(height)]
+        stride = _I64(width * len(offsets))
         with (
-            cgutils.for_range_slice(builder, _I64(0), columns, _I64(width * len(offsets))) as (
-                j,
-                _,
-            ),
+            cgutils.for_range_slice(builder, _I64(0), columns, stride) as (j, _),
             cgutils.for_range_slice(builder, _I64(0), rows, _I64(height)) as (i, _),
         ):
             lefts = [builder.add(j, offset) for offset in offsets]
             for total in itertools.chain(*sums):
                 builder.store(ir.Constant(vector, None), total)
-            with cgutils.for_range(builder, args[3]) as loop:
-                lines = [load(operand(2, left, 0, loop.index)) for left in lefts]
+            with cgutils.for_range(builder, depth) as loop:
+                k = (
+                    builder.load(builder.gep(listed.data, [loop.index]))
+                    if is_listed
+                    else loop.index
+                )
+                lines = [load(operand(2, left, 0, k)) for left in lefts]
                 for row, totals in enumerate(sums):
                     factor = splat(builder, builder.load(operand(1, i, row, loop.index)), width)
                     for line, total in zip(lines, totals, strict=True):
@@ -168,7 +175,7 @@ def _matrix_loop(
                     value = builder.fadd(value, load(target)) if keep else value
                     builder.store(value, builder.bitcast(target, vector.as_pointer()), align=4)
 
-    return make_intrinsic((types.void, [None, None, None, types.int64]), generate)  # type: ignore[no-any-return]
+    return make_intrinsic((types.void, [None] * 4), generate)  # type: ignore[no-any-return]
 
 
 set_product = _matrix_loop(multiply_add, keep=False)

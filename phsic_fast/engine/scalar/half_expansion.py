@@ -4,17 +4,19 @@ Only x is expanded, so the rows enter through the moments of G in each of x's bo
 features are made, a pair costs a third of what the whole expansion does.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ..jit.compiler import IndexMatrix, Indices, Matrix, Stack, Vector, helper, kernel
-from ..jit.lanes import WIDTH, in_lanes
-from ..jit.simd import LANES, add_product, copy_line, set_product
+from ..jit.lanes import WIDTH, clear, in_lanes
+from ..jit.simd import LANES, add_product, add_wide_product, copy_line
 from ..jit.vectors import dot, zero_strips
 from .boxes import BLOCK, FEATURES, TERMS, WINDOW, Axes, feature_polynomials
 
 SHORT_SHARE = 2e-6  # of ‖B₀‖: half as many terms are enough for a smaller feature
 POLYNOMIALS = np.concatenate([feature_polynomials(TERMS), feature_polynomials(TERMS // 2)])
-_CHUNK = 64
+_CHUNK, _HALF = 160, TERMS // 2
 
 
 def order_by_box(axes: Axes, chosen: Indices) -> tuple[IndexMatrix, Matrix]:
@@ -51,7 +53,7 @@ def cross_features(
 ) -> None:
     """`features` is [y, row, feature]; `widths` counts each y's large features, then all."""
     most = features.shape[2]
-    powers, moved = zero_strips(TERMS, _CHUNK), zero_strips(_CHUNK, most)
+    powers = zero_strips(TERMS, _CHUNK)
     moments, room = zero_strips(TERMS, most), zero_strips(2 * FEATURES, most).reshape(-1)
     for k in range(len(pairs)):
         order, place, g = orders[pairs[k, 0]], places[pairs[k, 0]], features[pairs[k, 1]]
@@ -61,30 +63,24 @@ def cross_features(
             box, stop = np.rint(place[start]), start + 1
             while stop < order.size and np.rint(place[stop]) == box:
                 stop += 1
+            clear(moments)
             for top in range(start, stop, _CHUNK):
-                n = min(_CHUNK, stop - top)
-                _gather(order[top : top + n], g, width, moved)
-                _fill_powers(place[top : top + n], box, powers)
-                for lane in range(0, width, LANES):
-                    terms = moments[: TERMS if lane < large else TERMS // 2, lane : lane + LANES]
-                    if top == start:
-                        set_product(terms, powers, moved[:, lane:], n)
-                    else:
-                        add_product(terms, powers, moved[:, lane:], n)
-            for lane in range(0, width, LANES):
-                basis = polynomials[0 if lane < large else TERMS :].T
-                count = TERMS if lane < large else TERMS // 2
-                add_product(window[:FEATURES, lane : lane + LANES], basis, moments[:, lane:], count)
+                rows = order[top : min(top + _CHUNK, stop)]
+                _fill_powers(place[top : top + rows.size], box, powers)
+                _add(moments[:_HALF, :width], powers, g, rows)
+                _add(moments[_HALF:, :large], powers[_HALF:], g, rows)
+            _add(window[:FEATURES, :large], polynomials[:TERMS].T, moments, TERMS)
+            _add(window[:FEATURES, large:], polynomials[TERMS:].T, moments[:, large:], _HALF)
             start, step = stop, np.rint(place[stop]) - box if stop < order.size else WINDOW
             total += _slide(room, width, BLOCK * int(min(step, WINDOW)))
         out[k] = total
 
 
 @helper
-def _gather(order: Indices, g: Matrix, width: int, moved: Matrix) -> None:
-    for lane in range(np.uint64(0), np.uint64(width), np.uint64(LANES)):
-        for row in range(np.uint64(order.size)):
-            copy_line(moved[row][lane:], g[np.uint64(order[row])][lane:])
+def _add(out: Matrix, a: Matrix, b: Matrix, rows: Any) -> None:
+    wide = out.shape[1] & -2 * LANES
+    add_wide_product(out[:, :wide], a, b, rows)
+    add_product(out[:, wide:], a, b[:, wide:], rows)
 
 
 @helper
