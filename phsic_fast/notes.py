@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
+from .text import first_few
+
 _OPPOSITES = {"dayfirst": "monthfirst", "merge_case": "keep-case"}
 
 
@@ -34,8 +36,7 @@ class Names(tuple[Any, ...]):
     """A field that holds every name, and shows the first few."""
 
     def __str__(self) -> str:
-        more = f" and {len(self) - 10:,} more" if len(self) > 10 else ""
-        return ", ".join(map(repr, self[:10])) + more
+        return first_few(self, 10)
 
 
 Spelling = Callable[[Option], str]

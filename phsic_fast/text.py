@@ -2,6 +2,8 @@
 
 import math
 import unicodedata
+from collections.abc import Callable, Sequence
+from typing import Any
 
 _REORDERING = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 _SPELLED = _REORDERING | set("\ufffe\uffff")  # XML cannot hold these two
@@ -15,6 +17,12 @@ def printable(value: object, width: int | None = None) -> str:
     if width is not None and len(text) > width:
         text = f"{text[: width * 2 // 3]}…{text[width * 2 // 3 - width + 1 :]}"
     return text
+
+
+def first_few(names: Sequence[Any], most: int, word: Callable[[Any], str] = repr) -> str:
+    """List at most so many, and count the others."""
+    more = f" and {len(names) - most:,} more" * (len(names) > most)
+    return ", ".join(map(word, names[:most])) + more
 
 
 def format_pvalue(log_pvalue: float) -> str:

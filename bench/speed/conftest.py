@@ -11,7 +11,8 @@ from typing import Any
 import pytest
 
 from phsic_fast.runtime.workers import Workers
-from phsic_fast.screening import listing, runner
+from phsic_fast.screening import listing
+from phsic_fast.screening.runners import runner
 
 from ..support.timing import Call, once, seconds
 

@@ -11,7 +11,7 @@ from ..notes import Spelling, note_in, worded
 from ..rows.depth import DEPTH
 from ..rows.options import RELATED
 from ..screening.screen import Result
-from ..text import printable
+from ..text import first_few, printable
 
 _MOST_NAMES = 30
 _LEFT_OUT = ("left_out", "dropped_rows", "skipped_pairs")  # the codes of such notes
@@ -44,8 +44,7 @@ def excluded_names(run: Result) -> list[Any]:
 
 
 def quoted(names: Sequence[Any], most: int = _MOST_NAMES) -> str:
-    more = f" and {len(names) - most:,} more" * (len(names) > most)
-    return ", ".join(f"“{printable(name, 80)}”" for name in names[:most]) + more
+    return first_few(names, most, lambda name: f"“{printable(name, 80)}”")
 
 
 def _used(run: Result) -> str:

@@ -7,11 +7,11 @@ import pandas as pd
 
 from ..engine.jit.compiler import Indices
 from ..screening.arrange import Arranged
-from ..screening.cluster import Cluster
 from ..screening.listing import Listing, list_pairs, seconds_to_list_all
 from ..screening.options import Cut, Options
 from ..screening.ranking import SIGNIFICANT, PairList, qvalues
-from ..screening.runner import Local
+from ..screening.runners.cluster import Cluster
+from ..screening.runners.runner import Local
 from ..screening.screen import Result
 
 # Core-seconds of scoring, by the table of costs, so that every machine makes the same page.

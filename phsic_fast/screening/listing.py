@@ -20,7 +20,7 @@ from .estimates import REMEDY, scored_share, wanted_pairs
 from .fdr import FdrSearch, grid_for, require_fdr_room
 from .options import Cut
 from .ranking import PairList, qvalues
-from .runner import Local, Runner, prepare_tiles, run_tiles
+from .runners.runner import Local, Runner, prepare_tiles, run_tiles
 from .search import Search, TileResult, TopSearch
 from .tiling import TilePlan
 from .topk import are_among_best

@@ -29,7 +29,7 @@ from .arrange import Arranged, Inputs, TooFewColumnsError, arrange, fitted_table
 from .blocks import Needs
 from .listing import list_pairs
 from .options import Cut, Options
-from .runner import Local, prepare_tiles, run_tiles
+from .runners.runner import Local, prepare_tiles, run_tiles
 from .screen import notes_of
 from .tiling import BlockPair
 

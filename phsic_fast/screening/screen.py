@@ -16,11 +16,11 @@ from ..runtime.workers import Workers
 from ..tables.spearman import spearman
 from ..tables.table import left_out_note
 from .arrange import Arranged, Inputs, arrange, read_inputs
-from .cluster import Cluster
 from .estimates import preparing
 from .listing import Listing, list_pairs
 from .options import DEFAULT_TOP, ONE_SCALE_NOTE, Options
-from .runner import Local
+from .runners.cluster import Cluster
+from .runners.runner import Local
 from .targets.blanks import with_telling_blanks
 from .targets.wide import associations
 

@@ -26,6 +26,7 @@ from ..notes import Note, Option
 from ..rows.model import INDEPENDENT, RowModel
 from ..runtime.scratch import Memo, Scratch
 from ..runtime.workers import Workers, spans
+from ..text import first_few
 
 CONSTANT, DETERMINED = "constant", "determined by given"
 FLAT = (CONSTANT, rounding.REASON, DETERMINED)  # the reasons that show a column to be independent
@@ -52,9 +53,7 @@ def uninformative(raw: RawTable) -> dict[int, str]:
 
 def left_out_note(left_out: dict[Hashable, str]) -> Note:
     named = [f"{name!r} ({reason})" for name, reason in left_out.items()]
-    more = f" and {len(named) - 20:,} more" if len(named) > 20 else ""
-    template = "Left out {:,} column(s): {}{}."
-    return Note("left_out", template, len(named), ", ".join(named[:20]), more)
+    return Note("left_out", "Left out {:,} column(s): {}.", len(named), first_few(named, 20, str))
 
 
 class Table:

@@ -23,7 +23,7 @@ from phsic_fast.pairs.fine import Ranked
 from phsic_fast.rows.assumed import amounts
 from phsic_fast.runtime import limits
 from phsic_fast.runtime.workers import Workers
-from phsic_fast.screening import spill
+from phsic_fast.screening.runners import spill
 
 from ..streaming import (  # noqa: F401
     FORMS,

@@ -20,7 +20,7 @@ from distributed import Client, LocalCluster
 import phsic_fast as pf
 from phsic_fast.kernels import Radial
 from phsic_fast.runtime.progress import Progress
-from phsic_fast.screening.cluster import Cluster
+from phsic_fast.screening.runners.cluster import Cluster
 
 from ..helpers import assert_cut_equals_exhaustive, mixed_table
 from ..streaming import FORMS, in_file, slow_but, small_budgets, untidy  # noqa: F401
@@ -152,7 +152,7 @@ def test_no_task_carries_more_than_a_block(client, table, monkeypatch):
         return original(task, *blocks, **options)
 
     monkeypatch.setattr(client, "submit", submit)
-    monkeypatch.setattr("phsic_fast.screening.cluster._MOST_BYTES", 100_000)
+    monkeypatch.setattr("phsic_fast.screening.runners.cluster._MOST_BYTES", 100_000)
     found = pf.screen(table, client=client)
     assert sum(sizes) > table.nbytes > 8 * max(sizes)
     pd.testing.assert_frame_equal(found, pf.screen(table), rtol=1e-8)

@@ -7,19 +7,19 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..engine import costs
-from ..engine.devices.device import PROCESSOR, Device
-from ..engine.jit.compiler import Indices
-from ..engine.summarise import summary_seconds
-from ..rows.feature_sets import seconds_a_column
-from ..runtime.limits import require_affordable, within_memory
-from ..runtime.progress import CostProgress
-from ..runtime.workers import Workers
-from ..tables.table import Table
-from .arrange import Arranged
-from .blocks import Block, Needs, cut_columns, require_affordable_summaries, summarise_block
+from ...engine import costs
+from ...engine.devices.device import PROCESSOR, Device
+from ...engine.jit.compiler import Indices
+from ...engine.summarise import summary_seconds
+from ...rows.feature_sets import seconds_a_column
+from ...runtime.limits import require_affordable, within_memory
+from ...runtime.progress import CostProgress
+from ...runtime.workers import Workers
+from ...tables.table import Table
+from ..arrange import Arranged
+from ..blocks import Block, Needs, cut_columns, require_affordable_summaries, summarise_block
+from ..tiling import PANEL_BLOCKS, BlockPair, Part, TilePlan, divided, outline, plan_tiles
 from .spill import SpilledBlocks
-from .tiling import PANEL_BLOCKS, BlockPair, Part, TilePlan, divided, outline, plan_tiles
 
 _LARGE_BLOCK = 31 << 20
 _ROW_BYTES = 200  # of the features that a thread makes of one column

@@ -15,16 +15,16 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from ..engine.devices.device import PROCESSOR, Device
-from ..engine.jit.compiler import Indices
-from ..inputs.files.stored import Stored, files_of
-from ..notes import warn
-from ..runtime.blas import one_blas_thread
-from ..runtime.workers import Workers
-from ..tables.table import Table
-from .blocks import Block, Needs, summarise_block
+from ...engine.devices.device import PROCESSOR, Device
+from ...engine.jit.compiler import Indices
+from ...inputs.files.stored import Stored, files_of
+from ...notes import warn
+from ...runtime.blas import one_blas_thread
+from ...runtime.workers import Workers
+from ...tables.table import Table
+from ..blocks import Block, Needs, summarise_block
+from ..tiling import TilePlan, outline
 from .runner import Keep, Outlines, Work, work_on
-from .tiling import TilePlan, outline
 
 _MOST_BYTES = 1 << 27  # of a block's cells
 _BLOCKS_IN_MEMORY = 48  # a worker must have room for this many blocks' cells

@@ -2,9 +2,9 @@
 
 import threading
 
-from ..runtime.scratch import Place, Scratch
-from ..tables.table import Table
-from .blocks import Block, Needs
+from ...runtime.scratch import Place, Scratch
+from ...tables.table import Table
+from ..blocks import Block, Needs
 
 _HELD_SHARE = 1 / 3  # of what a stage may spend
 

@@ -1,0 +1,1 @@
+"""Where the tiles run: on threads, or on a Dask cluster."""
