@@ -23,6 +23,7 @@ from .spill import SpilledBlocks
 
 _LARGE_BLOCK = 31 << 20
 _ROW_BYTES = 200  # of the features that a thread makes of one column
+_LONG_ROWS = 10_000  # more may need 16 bits, and those features cannot all be kept
 _BLOCK_SHARE = 1 / 12  # of what a stage may spend, for a block's cells
 Work = Callable[[BlockPair, Workers], Any]
 Keep = Callable[[TilePlan, Any], None]
@@ -121,7 +122,7 @@ def prepare_tiles(
     if table.has_missing.any() and any(tile.is_divisible for tile in tiles):
         remedy = f"Its pairs with missing values are computed one by one. {remedy}"
     require_affordable(seconds, runner.workers, job, remedy)
-    if table.raw.source.is_streamed:
+    if table.raw.source.is_streamed or table.rows > _LONG_ROWS:  # finish with a block's features
         tiles.sort(key=lambda tile: (tile.x_block // PANEL_BLOCKS, tile.y_block))
     return [piece for tile in tiles for piece in divided(tile)]
 
