@@ -156,7 +156,8 @@ def test_a_missing_hook_is_an_error_and_changes_nothing(monkeypatch):
 
 def test_hosts_are_imported_only_when_used():
     code = "import sys, phsic_fast.backends; print(set(sys.modules) & %r)"
-    assert run_python(code % {"lingam", "causallearn", "sklearn"}) == "set()\n"
+    hosts = {"lingam", "causallearn", "sklearn", "pgmpy", "tigramite"}
+    assert run_python(code % hosts) == "set()\n"
 
 
 @pytest.mark.filterwarnings("ignore")
