@@ -1,7 +1,8 @@
 """A conditional independence test for tigramite. Importing this needs tigramite."""
 
 import math
-from itertools import combinations
+from collections.abc import Hashable, Iterable
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from .columns import ColumnTests, effect_size
 _host = require_extra(
     "tigramite.independence_tests.independence_tests_base", "tigramite", "backends.tigramite"
 )
+_FEWEST_BLOCKS = 6
 _DEGREES, _MOST_CROSSED = (3, 6), 8  # of the curves and the parents by which a model is scored
 
 
@@ -86,8 +88,17 @@ class PHSIC(_host.CondIndTest):  # type: ignore[misc, name-defined]
 
     def get_dependence_measure(self, array: Matrix, xyz: Indices, data_type: Any = None) -> float:
         """Take `array` [variable, time], in which `xyz` marks x, y and z by 0, 1 and 2."""
+        return self._value(_table(array, range(len(array)), data_type), xyz)
+
+    def _get_dependence_measure_recycle(
+        self, X: Any, Y: Any, Z: Any, xyz: Indices, array: Matrix, data_type: Any = None
+    ) -> float:
+        """Only here does the host say which series and lags these are, for our messages."""
+        return self._value(_table(array, [*X, *Y, *Z], data_type), xyz)
+
+    def _value(self, table: RawTable, xyz: Indices) -> float:
         sides = (np.flatnonzero(xyz == side).tolist() for side in range(3))
-        result = ColumnTests(_table(array, xyz, data_type), self._workers, _GivenLags).test(*sides)
+        result = ColumnTests(table, self._workers, _GivenLags).test(*sides)
         value = _Value(effect_size(result))
         value.pvalue = result.pvalue
         return value
@@ -106,21 +117,26 @@ class PHSIC(_host.CondIndTest):  # type: ignore[misc, name-defined]
         """Resample halves of the blocks, which vary as much as a bootstrap and repeat no row."""
         if not self.confidence:
             return None
-        array, xyz, _, types = self._get_array(X, Y, Z, tau_max)
+        array, xyz, nodes, types = self._get_array(X, Y, Z, tau_max)
         length = self.conf_blocklength or round(array.shape[1] ** (1 / 3))
         blocks, values = np.arange(array.shape[1]) // length, []
+        if blocks[-1] + 1 < _FEWEST_BLOCKS:
+            raise ValueError(
+                f"an interval needs at least {_FEWEST_BLOCKS} blocks, and {len(blocks)} steps with "
+                f"conf_blocklength={length} make {blocks[-1] + 1}"
+            )
         for _ in range(self.conf_samples):
             rows = self.random_state.permutation(blocks[-1] + 1)[blocks] % 2 == 0
-            half = array[:, rows], xyz, None if types is None else types[:, rows]
-            values.append(self.get_dependence_measure(*half))
+            half = _table(array[:, rows], chain(*nodes), None if types is None else types[:, rows])
+            values.append(self._value(half, xyz))
         low, high = np.quantile(values, [(1 - self.conf_lev) / 2, (1 + self.conf_lev) / 2])
         return float(low), float(high)
 
     @one_blas_thread()
     def get_model_selection_criterion(self, j: int, parents: Any, tau_max: int = 0) -> float:
         """Return the log leave-one-out error of series j, fitted by curves of its parents."""
-        array, xyz, _, data_type = self._get_array([(j, 0)], [(j, 0)], parents, tau_max)
-        table = _table(array, xyz, data_type)
+        array, xyz, nodes, data_type = self._get_array([(j, 0)], [(j, 0)], parents, tau_max)
+        table = _table(array, chain(*nodes), data_type)
         effects, causes = (_axes(table, xyz == side) for side in (1, 2))
         if not (effects and causes):
             return 0.0
@@ -141,15 +157,14 @@ def _log_error(targets: Matrix, basis: Basis) -> float:
     return float(np.log(np.square(errors).mean(axis=1) + DETERMINED**2).mean())
 
 
-def _table(array: Matrix, xyz: Indices, data_type: Any) -> RawTable:
+def _table(array: Matrix, labels: Iterable[Hashable], data_type: Any) -> RawTable:
     """The host marks each value. A variable with continuous values among the others is a number."""
     cells = np.array(array, np.float64, order="C")
-    names = [f"{'XYZ'[side]}[{np.count_nonzero(xyz[:at] == side)}]" for at, side in enumerate(xyz)]
-    kinds = ["number"] * len(cells)
+    names, kinds = list(labels), ["number"] * len(cells)
     for at in () if data_type is None else np.flatnonzero(np.all(data_type, axis=1)):
-        check_levels(cells[at], f"the discrete {names[at]}", "mark it as continuous in data_type")
+        check_levels(cells[at], f"column {names[at]}", "mark it as continuous in data_type")
         cells[at], kinds[at] = np.unique(cells[at], return_inverse=True)[1], "nominal"
-    table = RawTable([*names], kinds, cells)
+    table = RawTable(names, kinds, cells)
     # The host's bootstraps repeat rows, which a kernel would take for dependence.
     if copies := copied_rows([table]):
         return table.take_rows(np.sort(np.unique(copies.values[0], return_index=True)[1]))

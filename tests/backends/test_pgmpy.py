@@ -1,7 +1,7 @@
 """The conditional test inside pgmpy."""
 
 import pickle
-import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -72,14 +72,14 @@ def test_pc_with_missing_values(table, rng):
 
 
 def test_threads_get_their_own_answers(table):
-    test, pairs = PHSIC(table), [("dose", "site"), ("dose", "level")] * 2
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-6)
-    try:
-        with ThreadPoolExecutor(len(pairs)) as pool:
-            answers = list(pool.map(lambda pair: {test(*pair) for _ in range(1000)}, pairs))
-    finally:
-        sys.setswitchinterval(interval)
+    class Yielding(PHSIC):
+        def __setattr__(self, name, value):
+            super().__setattr__(name, value)
+            time.sleep(1e-4)  # so that another thread runs
+
+    test, pairs = Yielding(table), [("dose", "site"), ("dose", "level")] * 2
+    with ThreadPoolExecutor(len(pairs)) as pool:
+        answers = list(pool.map(lambda pair: {test(*pair) for _ in range(20)}, pairs))
     assert answers == [{True}, {False}] * 2
 
 

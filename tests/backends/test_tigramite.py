@@ -84,7 +84,7 @@ def test_a_persistent_series_keeps_its_link_to_itself():
 
 def test_a_copy_of_a_series_is_named(values):
     values[:, 2] = 2 * values[:, 0]
-    with pytest.warns(UserWarning, match=r"'Z\[0\]' determines column 'X\[0\]'"):
+    with pytest.warns(UserWarning, match=r"\(2, -1\) determines column \(0, -1\)"):
         assert on(values).run_test(X, Y, [(2, -1)], 1) == (0, 1)
 
 
@@ -192,6 +192,9 @@ def test_bad_input_is_named(values):
         on(values[:7]).run_test(X, Y, Z, 1)
     with pytest.raises(ValueError, match=r"398 categories.*mark it as continuous"):
         on(values, data_type=np.ones(values.shape, int)).run_test(X, Y, Z, 1)
+    long_blocks = PHSIC(confidence="bootstrap", conf_blocklength=200)
+    with pytest.raises(ValueError, match="398 steps with conf_blocklength=200 make 2"):
+        on(values, long_blocks).get_confidence(X, Y, Z, 1)
     values[9, 0] = np.inf
-    with pytest.raises(ValueError, match=r"'X\[0\]' of data has an infinite value"):
+    with pytest.raises(ValueError, match="column 0 of data has an infinite value"):
         PHSIC().run_test_raw(values[:, :1], values[:, 1:])
