@@ -9,20 +9,18 @@ import numpy as np
 
 from ..engine.jit.compiler import Indices
 from ..engine.ranks import midranks, unit_rows
+from ..inputs.variables import standardised
 from ..measures import NanPolicy
 from ..regression.nystrom import Array
 from ..rows.model import RowModel
 from ..rows.options import RowOptions
 from ..runtime.blas import one_blas_thread
 from .fits import Fit, Noise, fit_both_ways
-from .samples import entropy, read_related
+from .samples import NORMAL_ENTROPY, entropy, read_related, without_copies
 from .verdicts import REJECTED, CausalResult, Score, decide, measure_of, misfit, off_the_line
 
-# `python -m bench.weights` fits these to simulated pairs.
-WEIGHTS = {
-    "phsic": (0.34, 0.78, 6.3, 14.4, 1.37, 0.41, 5.9),
-    "hsic": (0.25, 0.47, 5.8, 13.1, 1.37, 0.38, 5.8),
-}
+_LENGTH_WEIGHT = 20.0  # of a nat for each row, beside the log of the dependence that is left
+_SHAPE_PARAMETERS = 20  # the price of a cause that is neither normal nor uniform
 # No model is exact. A misfit is slight if so many rows would show no more than this, and the other
 # way's is so many times as large.
 _SLIGHT, _SLIGHT_ROWS, _SLIGHT_RATIO = 20.0, 1000, 8.0
@@ -35,10 +33,10 @@ class _Model(NamedTuple):
 
 
 # A line is quick to reject for the wrong reason, as by a slight bend.
-_LINE = _Model("a straight line", 1.5, 25.0)
+_LINE = _Model("a straight line", 0.75, 25.0)
 _OVERWHELMING = 100.0  # a line with this misfit the other way needs no lead, only the sign
-_CURVE = _Model("a curve with additive noise", 2.0)
-_SPREAD = _Model("a curve with noise of varying size", 2.0)
+_CURVE = _Model("a curve with additive noise", 1.5)
+_SPREAD = _Model("a curve with noise of varying size", 1.5)
 
 
 @one_blas_thread()
@@ -82,8 +80,18 @@ def judged(
     measured: Array | None = None,
 ) -> tuple[CausalResult, Noise | None]:
     """Take standardised data in some `rows`. With a verdict, also return what its model leaves."""
+    kept, places = without_copies(x, y)
+    a, b = (standardised(side[kept]) for side in (x, y))
+    measured = None if measured is None else measured[:, kept]
+    result, noise = _judged(a, b, score, related, rows[kept], measured)
+    return replace(result, n=len(x)), noise and Noise(noise.cause[places], noise.values[places])
+
+
+def _judged(
+    x: Array, y: Array, score: Score, related: RowModel, rows: Indices, measured: Array | None
+) -> tuple[CausalResult, Noise | None]:
     fits = fit_both_ways(x, y)
-    score_xy, score_yx = (float(signs(fit, score) @ WEIGHTS[score]) for fit in fits)
+    score_xy, score_yx = (_cost(fit, score) for fit in fits)
     result = decide(x, y, score_xy, score_yx, measured)
     favoured = 1 if result.evidence >= 0 else -1
     least, reason = math.inf, "no model fits either way, as when something else drives both"
@@ -135,21 +143,26 @@ def _doubt(model: _Model, ours: float, theirs: float, rows: int) -> str | None:
     return None
 
 
-def signs(fit: Fit, score: Score) -> Array:
-    """Return numbers that tend to be lower in the true direction."""
-    noise, of_cause, measure = fit.noise, entropy(fit.cause), measure_of(score)
+def _cost(fit: Fit, score: Score) -> float:
+    """The true direction tends to describe the data more briefly, and to leave less dependence."""
     # PHSIC can be negative, but never by as much as 1/m.
-    floor = (score == "phsic") / len(noise)
-    left = [measure(fit.cause, values) + floor for values in (fit.residual, noise)]
-    return np.array(
-        [
-            *np.log(np.maximum(left, 1e-300)),  # the dependence that each model leaves
-            of_cause + entropy(fit.residual),  # how unlikely the data are under each
-            of_cause + entropy(noise) + np.log(fit.spread).mean(),
-            *np.log(fit.dofs),  # the wrong way needs more bends
-            -of_cause,  # a mechanism tends to bunch values up
-        ]
-    )
+    left = measure_of(score)(fit.cause, fit.noise) + (score == "phsic") / len(fit.cause)
+    return _LENGTH_WEIGHT * description_length(fit) + math.log(max(left, 1e-300))
+
+
+def description_length(fit: Fit) -> float:
+    """Return the nats for each row that state the cause, and then the effect given the cause.
+
+    Each takes its shortest code. To add up the two models of the effect would let the additive one
+    vote where it is false, and there it favours the wrong direction.
+    """
+    rows = len(fit.cause)
+    price = math.log(rows) / (4 * rows)  # half of BIC's, as a smooth fit shrinks its parameters
+    any_shape = entropy(fit.cause)
+    plain = min(NORMAL_ENTROPY, math.log(np.ptp(fit.cause)))
+    cause = np.clip(plain, any_shape, any_shape + _SHAPE_PARAMETERS * price)
+    effect = [entropy(fit.residual), entropy(fit.noise) + np.log(fit.spread).mean()]
+    return float(cause + np.min(effect + price * np.array(fit.dofs)))
 
 
 def overstatement(model: RowModel, rows: Indices, left: Array, cause: Array, noise: Array) -> float:

@@ -16,14 +16,13 @@ from ..inputs.variables import standardised
 from ..regression.nystrom import Array
 from ..runtime.workers import Workers
 from ..screening.ranking import qvalues
-from .samples import entropy, untied
+from .samples import NORMAL_ENTROPY, entropy, untied
 from .verdicts import REJECTED, misfit
 
 _MOST_ROWS, _MOST_TERMS, _MOST_PASSES = 10_000, 24, 8
 _MOST_STARTS, _STARTS_WORK = 12, 8000  # and starts times pairs
 _MOST_FUNCTIONS = 9  # of a curve
 _BEND = 0.5  # the price of each but its line, since few curves need them all
-_NORMAL_ENTROPY = math.log(2 * math.pi * math.e) / 2
 _CHANCE = 0.3  # times √m: how much likelier than normal noise some can seem, though it is normal
 _RIDGE = 1e-8  # of a function's squared length
 Term = tuple[int, bool]  # a column, and whether it enters as a curve
@@ -110,7 +109,7 @@ class Families:
             terms = fewer
         noise = self.residual(child, terms)
         count = len(noise)
-        beyond_normal = count * (_NORMAL_ENTROPY - entropy(standardised(noise)))
+        beyond_normal = count * (NORMAL_ENTROPY - entropy(standardised(noise)))
         return by_variance(terms) - max(beyond_normal - _CHANCE * count**0.5, 0.0), terms
 
     def _penalty(self, at: list[int]) -> float:

@@ -10,7 +10,7 @@ from ..regression.nystrom import Array
 from ..runtime.blas import one_blas_thread
 from .samples import tamed, untied
 
-_LEAST_SIZE = 1e-6
+_LEAST_SIZE, _MOST_RATIO = 1e-6, 5.0  # of a residual; and of it to its expected size
 _LEAST_NOISE = 0.003  # of the effect's deviation
 
 
@@ -29,7 +29,7 @@ class Fit(NamedTuple):
     residual: Array  # of the curve with noise of one size
     mean: Array  # and with noise whose typical size at each row is `spread`
     spread: Array
-    dofs: tuple[float, float]  # the effective parameters of the first curve, and of the size
+    dofs: tuple[float, float]  # the effective parameters of each of those two models
     places: Indices  # where each of the given rows is
 
     @property
@@ -47,30 +47,35 @@ class Fit(NamedTuple):
 @one_blas_thread()
 def fit_both_ways(x: Array, y: Array) -> tuple[Fit, Fit]:
     a, b = _prepared(x, y)
-    return _fit(a, b), _fit(b, a)
+    return _fit(a, b, x), _fit(b, a, y)
 
 
 def fit_one_way(cause: Array, effect: Array) -> Fit:
-    return _fit(*_prepared(cause, effect))
+    return _fit(*_prepared(cause, effect), cause)
 
 
 def _prepared(x: Array, y: Array) -> tuple[Array, Array]:
     return tamed(untied(x, y)), tamed(untied(y, x))
 
 
-def _fit(cause: Array, effect: Array) -> Fit:
+def _fit(cause: Array, effect: Array, tied: Array) -> Fit:
+    """`tied` is the cause as it was, before its ties were spread out."""
     order = np.lexsort((effect, cause))
     cause, effect = cause[order], effect[order]
-    curve = regress(cause, effect)
+    # The effect knows nothing of that spreading, which would only blur a set dose or a whole day.
+    _, codes, counts = np.unique(tied[order], return_inverse=True, return_counts=True)
+    levels = (np.bincount(codes, cause) / counts)[codes]
+    curve = regress(levels, effect)
     sizes = _sizes(effect - curve.mean)
-    rough = regress(cause, sizes)
+    rough = regress(levels, sizes).mean
     # A second round weighs the rows by their noise, or else quiet stretches would be fitted badly.
-    mean = regress(cause, effect, _weights(rough.mean, 0.1 * sizes.mean())).mean
-    sizes = _sizes(effect - mean)
-    spread = regress(cause, sizes, _weights(rough.mean, 0.2 * sizes.mean())).mean
-    spread = np.maximum(spread, 0.03 * sizes.mean())
-    dofs = curve.dof, rough.dof
-    return Fit(cause, effect, effect - curve.mean, mean, spread, dofs, np.argsort(order))
+    location = regress(levels, effect, _weights(rough, 0.1 * sizes.mean()))
+    left = effect - location.mean
+    # One step of Fisher scoring for the log of the size, which follows it over a wide range.
+    rough = np.maximum(rough, 0.04 * _sizes(left).mean())
+    scale = regress(levels, np.log(rough) + (abs(left) / rough).clip(max=_MOST_RATIO) - 1)
+    spread, dofs = np.exp(scale.mean), (curve.dof, location.dof + scale.dof)
+    return Fit(cause, effect, effect - curve.mean, location.mean, spread, dofs, np.argsort(order))
 
 
 def _sizes(residual: Array) -> Array:

@@ -19,7 +19,9 @@ from ..rows.model import RowModel
 from ..rows.options import RowOptions
 
 MIN_ROWS = 12  # half of them must be enough for HSIC
+NORMAL_ENTROPY = math.log(2 * math.pi * math.e) / 2  # at unit variance
 _FAR = 4.0  # robust standard deviations
+_MOST_PARTNERS = 1.1  # that a value has in the other variable, on average, if rows are copies
 
 
 class UnusableError(ValueError):
@@ -67,6 +69,21 @@ def numbers(tables: Mapping[str, RawTable], nan_policy: str) -> Array:
         if values.min() == values.max():
             raise UnusableError(f"{label} is constant, so it is neither a cause nor an effect")
     return columns.T
+
+
+def without_copies(x: Array, y: Array) -> tuple[Indices, Indices]:
+    """Return the rows to use, and for each row the place among them of the one that stands for it.
+
+    A figure of a town that is copied to each of its people is one point, and a curve can pass
+    through every such point. Rounding also makes equal rows, but pairs each value with several.
+    """
+    _, firsts, places, counts = np.unique(
+        np.column_stack([x, y]), axis=0, return_index=True, return_inverse=True, return_counts=True
+    )
+    is_one_each = len(firsts) <= _MOST_PARTNERS * max(len(np.unique(x)), len(np.unique(y)))
+    if is_one_each and np.median(counts) > 1 and len(firsts) >= MIN_ROWS:
+        return firsts, places.ravel()
+    return np.arange(len(x)), np.arange(len(x))
 
 
 def untied(values: Array, other: Array) -> Array:

@@ -12,10 +12,12 @@ from sklearn.ensemble import RandomForestRegressor
 
 import phsic_fast as pf
 from bench import causal as accuracy
-from bench.simulations import mechanisms
+from bench.simulations import mechanisms, scales
 from phsic_fast import causal, reference
 from phsic_fast.causal.anm_mm import ENCODER, Objective
 from phsic_fast.causal.curves import curve_nlls, first_guesses
+from phsic_fast.causal.direction import description_length
+from phsic_fast.causal.fits import fit_one_way
 from phsic_fast.causal.hanm import Autoencoder
 from phsic_fast.causal.networks import LINEAR, LOGISTIC, RELU, TANH, Network
 from phsic_fast.regression.gaussian_process import regress
@@ -207,6 +209,36 @@ def test_the_simplest_model_that_fits_gives_the_verdict():
     ):
         result = causal.direction(*mechanisms.wavy_pair(seed))
         assert (result.direction, result.model, result.reason) == ("x->y", model, None)
+
+
+@pytest.mark.parametrize("score", ["phsic", "hsic"])
+def test_noise_that_grows_along_a_sigmoid_does_not_mislead(score):
+    results = [causal.direction(*scales.sigmoid_pair(seed), score=score) for seed in range(20)]
+    assert sum(result.evidence > 0 for result in results) >= 19
+    assert "y->x" not in {result.direction for result in results}
+
+
+@pytest.mark.parametrize("growth", [0.0, 0.4])
+def test_the_description_length_nears_the_true_entropy(rng, growth):
+    x, noise = stats.zscore(rng.uniform(-1, 1, 5000)), rng.normal(size=5000)
+    size = 0.3 * np.exp(growth * x)
+    y = np.sin(2 * x) + size * noise
+    expected = np.log(np.ptp(x)) + stats.norm.entropy(scale=size / y.std()).mean()
+    assert description_length(fit_one_way(x, y)) == pytest.approx(expected, abs=0.04)
+
+
+def test_set_doses_are_fitted_where_they_are(rng):
+    dose = rng.integers(6, size=600)
+    fit = fit_one_way(1.0 * dose, np.exp(dose / 2) + 0.1 * rng.normal(size=600))
+    assert fit.residual.std() == pytest.approx(0.1 / np.exp(dose / 2).std(), rel=0.15)
+
+
+def test_copies_of_a_few_points_count_once(rng):
+    x, y = (side.round(2) for side in cubic(rng, 60))
+    towns = np.r_[np.arange(60), rng.integers(60, size=1440)]
+    once, copied = causal.direction(x, y), causal.direction(x[towns], y[towns])
+    assert copied.evidence == pytest.approx(once.evidence)
+    assert (copied.fit_pvalue, copied.n) == (pytest.approx(once.fit_pvalue), 1500)
 
 
 @pytest.mark.parametrize("curve", [np.square, np.abs, lambda x: np.sin(3 * x)])
