@@ -36,7 +36,7 @@ class _Model(NamedTuple):
 _LINE = _Model("a straight line", 0.75, 25.0)
 _OVERWHELMING = 100.0  # a line with this misfit the other way needs no lead, only the sign
 _CURVE = _Model("a curve with additive noise", 1.5)
-_SPREAD = _Model("a curve with noise of varying size", 1.5)
+_SPREAD = _Model("a curve with noise of varying size", 1.75)
 
 
 @one_blas_thread()
