@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .effect.pair import Association, association
     from .graphs import network
     from .independence import IndependenceResult, independence_test
+    from .joint.mutual import joint_test
     from .kernels import Delta, Gaussian, Laplace, Linear, Precomputed
     from .measures import Dependence, dependence, hsic, phsic, pure, shsic
     from .reading import read
@@ -37,6 +38,7 @@ __all__ = [
     "dependence",
     "hsic",
     "independence_test",
+    "joint_test",
     "network",
     "pairwise",
     "phsic",
@@ -54,6 +56,7 @@ _MODULES = {
     "kernels": ("Delta", "Gaussian", "Laplace", "Linear", "Precomputed"),
     "measures": ("Dependence", "dependence", "hsic", "phsic", "pure", "shsic"),
     "independence": ("IndependenceResult", "independence_test"),
+    "joint.mutual": ("joint_test",),
     "effect.pair": ("Association", "association"),
     "conditional": ("conditional_test",),
     "screening.matrix": ("pairwise",),

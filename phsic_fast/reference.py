@@ -94,6 +94,36 @@ def measures(k: Array, l: Array, alpha: float = 0.5) -> dict[str, float]:
     }
 
 
+def dhsic(grams: list[Array]) -> float:
+    """Return dHSIC (Pfister, Bühlmann, Schölkopf and Peters 2018), which for two is HSIC."""
+    rows = np.array([k.mean(axis=1) for k in grams])
+    joint = np.prod(grams, axis=0).mean()
+    return float(joint + rows.mean(axis=1).prod() - 2 * rows.prod(axis=0).mean())
+
+
+def pure_dhsic(grams: list[Array]) -> float:
+    """Return dHSIC less its mean over all orders of each variable's rows."""
+    m = len(grams[0])
+    on = math.prod(k.diagonal().mean() for k in grams)
+    off = math.prod((k.sum() - np.trace(k)) / (m * (m - 1)) for k in grams)
+    chance = (on + (m - 1) * off) / m - math.prod(k.mean() for k in grams)
+    return float(dhsic(grams) - chance)
+
+
+def u_centre(k: Array) -> Array:
+    """Return Ã, whose diagonal and row sums are zero (Székely and Rizzo 2014)."""
+    m, off = len(k), 1 - np.eye(len(k))
+    sums = (k * off).sum(axis=0)
+    return np.asarray(off * (k - (sums[:, None] + sums - sums.sum() / (m - 1)) / (m - 2)))
+
+
+def joint_sum(grams: list[Array]) -> float:
+    """Return T, the statistic behind the p-value of `joint_test`."""
+    least = math.sqrt(len(grams) / 2) / len(grams[0])
+    factors = [1 + u_centre(k) / max(k.mean(), least * np.linalg.norm(centre(k))) for k in grams]
+    return float((np.prod(factors, axis=0) - 1).sum())
+
+
 def gamma_pvalue(k: Array, l: Array) -> float:
     """Return the paper's p-value: the gamma distribution with HSIC's null mean and variance."""
     fields = measures(k, l)

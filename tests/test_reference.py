@@ -92,3 +92,13 @@ def test_reference_and_engine_give_the_peers_values(data):
             found = reference.measures(reference.gram(a, of_a), reference.gram(b, of_b))
             assert found["hsic"] == pytest.approx(expected, rel=1e-10), case["name"]
             assert pf.hsic(a, b, kernel_x=of_a, kernel_y=of_b) == pytest.approx(expected, rel=1e-10)
+
+
+def test_pure_dhsic_averages_zero_and_extends_hsic(rng):
+    k, l, n = (reference.gram(x) for x in rng.normal(size=(3, 4)))
+    orders = [np.ix_(order, order) for order in itertools.permutations(range(4))]
+    values = [reference.pure_dhsic([k, l[a], n[b]]) for a in orders for b in orders]
+    assert np.mean(values) == pytest.approx(0, abs=1e-15)
+    assert np.std(values) > 1e-3
+    k, l = (reference.gram(x) for x in rng.normal(size=(2, 9)))
+    assert reference.dhsic([k, l]) == pytest.approx(reference.measures(k, l)["hsic"])

@@ -135,3 +135,10 @@ def test_the_direct_kernel(compare: Compare) -> None:
     run = partial(pf.phsic, x, y, kernel_x=pf.Gaussian(3), kernel_y=pf.Gaussian(3), n_jobs=1)
     label = "One pair of rows in the direct kernel, 5 columns a side, one thread"
     compare(label, Call(run, share=20_000 * 19_999 / 2), {})
+
+
+@pytest.mark.parametrize("variables", [3, 10])
+def test_a_joint_test_takes_linear_time(compare: Compare, variables: int) -> None:
+    columns = np.random.default_rng(0).normal(size=(variables, 10**5))
+    ours, fewer = (Call(partial(pf.joint_test, *columns[:, :m])) for m in (10**5, 10**4))
+    compare(f"`joint_test`, 10⁵ × {variables}", ours, {"10,000 rows": fewer}, within=13)
