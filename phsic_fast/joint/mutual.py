@@ -60,11 +60,13 @@ def joint_test(
     check_aligned(tables)
     sides = {name: read_variable(table, name, None) for name, table in tables.items()}
     rows = complete_rows(sides, nan_policy)
-    related = {"time": time, "subject": subject, "space": space}
-    test = functools.partial(independence_test, nan_policy=nan_policy, n_jobs=n_jobs, **related)
+    related: dict[str, Any] = {"time": time, "subject": subject, "space": space}
+
+    def test(x: Side, y: Side) -> IndependenceResult:
+        return independence_test(x, y, nan_policy=nan_policy, n_jobs=n_jobs, **related)
+
     if len(sides) == 2:
-        x, y = sides.values()
-        return test(x, y)
+        return test(*sides.values())
     are_related = any(row_model(*pair, RowOptions(**related)).structure for pair in _splits(tables))
     prepared = [side.prepared(rows, np.arange(side.rows), workers) for side in sides.values()]
     result = _of_independent_rows(prepared, workers)
