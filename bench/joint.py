@@ -1,4 +1,4 @@
-"""How often `joint_test` rejects independent variables, and how often it finds a triple.
+"""The size and the power of `joint_test`, and of `select` with k="auto".
 
 python -m bench.joint
 """
@@ -86,6 +86,30 @@ def _power(shape: tuple[int, int]) -> float:
     return float(np.mean([pf.joint_test(*columns).pvalue < 0.05 for columns in samples]))
 
 
+def _selection(kind: str) -> tuple[float, float]:
+    """Return how often noise gives no pick, and how often an interaction gives just its pair."""
+    rng, empty, exact = np.random.default_rng(list(kind.encode())), [], []
+    for _ in range(200):
+        target, *columns = _columns(kind, 200, 51, rng)
+        empty.append(pf.select(pd.DataFrame(dict(enumerate(columns))), target, "auto").empty)
+    for _ in range(20):
+        columns = _columns(kind, 1000, 300, rng)
+        a, b = (np.asarray(column) > np.median(np.asarray(column)) for column in columns[:2])
+        picks = pf.select(pd.DataFrame(dict(enumerate(columns))), a != b, "auto")
+        exact.append(sorted(picks.feature) == [0, 1])
+    return float(np.mean(empty)), float(np.mean(exact))
+
+
+def _check_selection() -> list[str]:
+    shares = np.array(spread(_selection, KINDS))
+    lines = [[kind, *map("{:.1%}".format, line)] for kind, line in zip(KINDS, shares, strict=True)]
+    print(table(["Data", "No pick from noise", "Just the interacting pair"], lines))
+    targets = {"no pick from 95% of noise": 0.95, "the interacting pair in 90% of tables": 0.9}
+    return [
+        name for name, mean in zip(targets, shares.mean(0), strict=True) if mean < targets[name]
+    ]
+
+
 def main() -> None:
     ratios = np.reshape(spread(_shuffled_ratios, product(KINDS, SHAPES)), (len(KINDS), -1, 2))
     worst, long = ratios.max(axis=1), np.array(spread(_long_pvalues, KINDS))
@@ -106,6 +130,7 @@ def main() -> None:
     are_missed = (worst > list(LIMITS.values())).any(axis=1) | (long_ratios > LIMITS[0.05])
     missed = [f"the size on {kind} data" for kind in np.array(list(KINDS))[are_missed]]
     missed += ["the size at 0.001 on many rows"] * bool(np.mean(long < 1e-3) > 1e-3 * LIMITS[1e-3])
+    missed += _check_selection()
     exit_if_any(missed + ["95% power on a triple of 100 rows"] * bool(powers[0, 1] < 0.95))
 
 

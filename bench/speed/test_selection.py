@@ -127,3 +127,11 @@ def test_what_association_adds(
     compare(
         label, Call(ours, warm_up=ours), {"without `association`": Call(without)}, within=within
     )
+
+
+def test_stopping_by_itself_on_a_wide_table(compare: Compare) -> None:
+    table = np.random.default_rng(0).normal(size=(1000, 100_000))
+    target = table[:, :5].sum(axis=1)
+    ours = Call(partial(pf.select, table, target, "auto"))
+    theirs = Call(partial(pf.screen, table, target=target))
+    compare('`select`, `k="auto"`, 1,000 × 10⁵', ours, {"a target screen": theirs}, within=10)

@@ -15,6 +15,20 @@ class Adjustment(NamedTuple):
     model: RowModel
     is_used: Flags  # of its rows; the curves have only these
 
+    @property
+    def freedom(self) -> float:
+        """The degrees of freedom that the mean, the groups and the covariates leave."""
+        rows = np.count_nonzero(self.is_used)
+        if not self.model.residualises:
+            return rows - 1.0
+        return float(rows * self.model.places.freedom / self.model.places.rows)
+
+    def design_effects(self, functions: Matrix, outputs: Matrix) -> Matrix:
+        """Return them as [function, output]."""
+        if not self.model.structure:
+            return np.ones((len(functions), len(outputs)))
+        return self.model.design_effects(self._whole(functions), self._whole(outputs))
+
     def values(self, table: RawTable, columns: Indices) -> Matrix:
         """Replace numbers by what the covariates leave of them."""
         values = table.dense(columns)
@@ -29,32 +43,35 @@ class Adjustment(NamedTuple):
         """Their squares add up to 1."""
         if not self.model.residualises:
             return functions
-        left = self._residuals(functions)
+        left = self.residuals(functions)
         if (length := np.linalg.norm(left)) < 1e-6:
             raise ValueError("groups and given determine the target, so no feature can explain it")
         return np.asarray(left / length)
 
     def curves(self, curves: Curves, outputs: Matrix, are_fixed: Flags) -> Curves:
         """`are_fixed` says which columns the time alone fixes."""
-        functions = curves.functions
-        if self.model.residualises:
-            functions = self._residuals(functions).astype(np.float32)
+        functions = self.residuals(curves.functions).astype(np.float32, copy=False)
         if not self.model.structure or not len(functions):
             return curves._replace(functions=functions)
-        effects = self.model.design_effects(self._whole(functions), self._whole(outputs))
+        # What the target explains of a column is no noise, as when rows are sorted by class.
+        noises = functions - functions @ np.linalg.pinv(outputs, 1e-6) @ outputs
+        effects = self.design_effects(noises, outputs)
         for column in np.unique(curves.owners[are_fixed[curves.owners]]):
             # A season that such a column explains is no noise of the target.
             own = functions[at := curves.owners == column]
             left = outputs - np.linalg.lstsq(own.T, outputs.T)[0].T @ own
-            effects[at] = self.model.design_effects(self._whole(own), self._whole(left))
-        return Curves(functions, curves.owners, effects @ np.square(outputs).sum(axis=1))
+            effects[at] = self.design_effects(own, left)
+        effects = effects @ np.square(outputs).sum(axis=1)
+        return curves._replace(functions=functions, design_effects=effects)
 
     def _whole(self, functions: Any) -> Matrix:
         whole = np.zeros((len(functions), len(self.is_used)))
         whole[:, self.is_used] = functions
         return whole
 
-    def _residuals(self, functions: Any) -> Matrix:
+    def residuals(self, functions: Any) -> Any:
         """A curve is 0 where its column is missing."""
+        if not self.model.residualises:
+            return functions
         whole = self._whole(functions)
         return self.model.residuals(whole[:, None], whole != 0)[:, 0, self.is_used]

@@ -20,6 +20,7 @@ class Curves(NamedTuple):
     functions: SingleMatrix  # [function, row], column after column
     owners: Indices
     design_effects: Vector  # on each one's product with the target; 1 for independent rows
+    are_fitted: Flags  # to the target, which doubles the variance of that product
 
     @classmethod
     def join(cls, parts: list["Curves"]) -> "Curves":
@@ -30,14 +31,16 @@ def curves_of(values: Matrix, are_nominal: Flags, columns: Indices, outputs: Mat
     """`columns` number the rows of `values`, in ascending order. `outputs` are the target's."""
     functions = of_numbers(values[~are_nominal]).reshape(-1, values.shape[1])
     parts = [(functions, columns[~are_nominal].repeat(FUNCTIONS))]
+    fitted = []
     for at in np.flatnonzero(are_nominal):
         are_few = len(np.unique(values[at])) <= _MOST_LEVELS
         of_levels = contrasts(values[at]) if are_few else _level_means(values[at], outputs)
+        fitted += [columns[at]] * (not are_few)
         parts.append((of_levels.astype(np.float32), np.full(len(of_levels), columns[at])))
     functions, owners = map(np.concatenate, zip(*parts, strict=True))
     kept = np.flatnonzero(functions.any(axis=1))
     kept = kept[np.argsort(owners[kept], kind="stable")]
-    return Curves(functions[kept], owners[kept], np.ones(len(kept)))
+    return Curves(functions[kept], owners[kept], np.ones(len(kept)), np.isin(owners[kept], fitted))
 
 
 def contrasts(codes: Any) -> Matrix:

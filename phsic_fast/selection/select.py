@@ -1,9 +1,10 @@
 """`select`, and the choice of columns behind it."""
 
+import functools
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,13 +22,19 @@ from ..runtime.workers import Workers, spans
 from ..tables.table import left_out_note, uninformative
 from .adjustment import Adjustment
 from .curves import FUNCTIONS, Curves, contrasts, curves_of, of_numbers
-from .forward import gains_alone, pick
+from .evidence import Evidence
+from .forward import Fit, gains_alone
+from .path import Path, ToCount, ToIndependence
 from .relevance import Problem
 
 _CELLS = 1 << 16  # whose functions are made at once
 _KEPT_CELLS, _LEAST_KEPT = 1 << 26, 10  # of those functions; and columns kept for each pick
 _MOST_OUTPUTS, _MOST_CLASSES = 64, 1000
 _LEAST_RIDGE, _MOST_RIDGE = 0.05, 1.0
+_TESTING_RIDGE = 1e-5  # a larger one leaves part of each pick, which would look like dependence
+_DEFAULT_K = 20
+
+Count = int | Literal["auto"]
 
 
 class Choice(NamedTuple):
@@ -40,7 +47,7 @@ class Choice(NamedTuple):
 def select(
     table: Any,
     target: Any,
-    k: int = 20,
+    k: Count = _DEFAULT_K,
     *,
     classes: bool | None = None,
     groups: Any = None,
@@ -61,8 +68,9 @@ def select(
         It may have text columns and missing values.
     target : column name, list of names, vector or table
         Classes, numbers, or several outputs. Rows that miss it are dropped.
-    k : int, default 20
-        How many to pick. If fewer are usable, all of those are, with a warning.
+    k : int or "auto", default 20
+        How many to pick. If fewer are usable, all of those are, with a warning. "auto" stops once
+        no column or pair tells more of the target than luck allows, which may be at none.
     classes : bool, optional
         Whether numbers in the target are class labels; by default, whole numbers that repeat as
         labels do.
@@ -76,11 +84,12 @@ def select(
     -------
     DataFrame
         In the order of their choice, with the columns feature, weight, association and qvalue.
-        `weight` is about the share of the target that a feature added. The other two describe
-        the feature alone, as `screen` does. `attrs` holds "left_out", "given", "assumed",
+        `weight` is about the share of the target that a feature added; two that interact share
+        theirs. The other two describe the feature alone, as `screen` does.
+        `attrs` holds "left_out", "given", "assumed",
         "read", "time", "subject" and "space", as those of `screen` do.
     """
-    workers, k = as_workers(n_jobs).counted(), check_count("k", k)
+    workers, k = as_workers(n_jobs).counted(), check_k(k)
     rows = RowOptions(
         groups, given, time, subject, space, layer=layer, missing=missing, depth=depth
     )
@@ -89,7 +98,8 @@ def select(
         table, rows.read(table), target, classes, rows, ("table", "target"), workers
     )
     fitted = problem.fitted(workers)
-    choice = choose(fitted, k, workers)
+    screen = functools.cache(lambda: problem.qvalues(workers))
+    choice = choose(fitted, k, lambda: screen()[0], workers)
     if choice.left_out:
         warn(left_out_note(choice.left_out))
     names = [problem.features.names[at] for at in choice.columns]
@@ -98,15 +108,21 @@ def select(
             "feature": pd.Index(names, tupleize_cols=False),
             "weight": choice.weights,
             "association": fitted.associations(choice.columns, workers),
-            "qvalue": problem.qvalues(workers)[1][choice.columns],
+            "qvalue": screen()[1][choice.columns],
         }
     )
     result.attrs.update(left_out=choice.left_out, read=read_notes(table), **problem.model.attrs)
     return result
 
 
-def choose(problem: Problem, k: int, workers: Workers) -> Choice:
-    """Take a fitted problem."""
+def check_k(k: Any) -> Count:
+    if isinstance(k, str) and k != "auto":
+        raise ValueError(f'k must be a positive whole number or "auto", got {k!r}')
+    return "auto" if isinstance(k, str) else check_count("k", k)
+
+
+def choose(problem: Problem, k: Count, screen: Callable[[], Vector], workers: Workers) -> Choice:
+    """Take a fitted problem. `screen` returns the p-value of each column alone."""
     whole, model = problem.features, problem.model
     is_used = np.isin(np.arange(whole.rows), complete_rows({"target": problem.target}, "omit"))
     rows = model.groups.rows if model.groups else np.arange(whole.rows)
@@ -121,7 +137,7 @@ def choose(problem: Problem, k: int, workers: Workers) -> Choice:
     usable = np.setdiff1d(np.arange(len(features.names)), list(reasons))
     if not len(usable):
         raise ValueError(f"table has no usable column. {left_out_note(left_out)}".strip())
-    if k > len(usable):
+    if k != "auto" and k > len(usable):
         warn(f"k is {k}, but only {len(usable):,} column(s) are usable, so all are selected.")
     are_nominal = np.array(features.kinds) == "nominal"
     are_fixed = model.are_fixed_by_time(model.rows_of(whole))
@@ -137,10 +153,9 @@ def choose(problem: Problem, k: int, workers: Workers) -> Choice:
     def pieces(columns: Indices) -> list[Indices]:
         return [columns[span] for span in spans(len(columns), max(_CELLS // len(rows), 1))]
 
-    # Many candidates for few rows invite luck, and a larger ridge then favours steady columns.
-    ridge = min(_LEAST_RIDGE + 0.3 * len(usable) / len(rows), _MOST_RIDGE)
-    room = max(_KEPT_CELLS // (FUNCTIONS * len(rows)), _LEAST_KEPT * k)
-    if len(usable) > room:
+    candidates, expected = len(usable), _DEFAULT_K if k == "auto" else k
+    room = max(_KEPT_CELLS // (FUNCTIONS * len(rows)), _LEAST_KEPT * expected)
+    if candidates > room:
 
         def judge(columns: Indices, workers: Workers) -> Vector:
             curves = make(columns, workers)
@@ -150,7 +165,15 @@ def choose(problem: Problem, k: int, workers: Workers) -> Choice:
         gains = np.concatenate(list(workers.map(judge, pieces(usable))))
         usable = np.sort(usable[np.argsort(-gains, kind="stable")[:room]])
     curves = Curves.join(list(workers.map(make, pieces(usable))))
-    return Choice(*pick(curves, outputs, k, ridge, workers), left_out)
+    # Many candidates for few rows invite luck, and a larger ridge then favours steady columns.
+    ridge = min(_LEAST_RIDGE + 0.3 * candidates / len(rows), _MOST_RIDGE)
+    fit = Fit(curves, outputs, _TESTING_RIDGE if k == "auto" else ridge, workers)
+    evidence = Evidence(fit, adjust)
+    if k == "auto":
+        path: Path = ToIndependence(evidence, candidates, screen()[fit.columns])
+    else:
+        path = ToCount(evidence, candidates, k)
+    return Choice(*path.picks(workers), left_out)
 
 
 def _outputs(target: RawTable) -> Matrix:

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..extras import require_extra
-from ..inputs.options import MIN_ROWS, as_workers, check_count
+from ..inputs.options import MIN_ROWS, as_workers
 from ..inputs.tables import read_table
 from ..rows.options import RowOptions
 from ..runtime.blas import one_blas_thread
 from .relevance import Problem
-from .select import choose
+from .select import Count, check_k, choose
 
 if not TYPE_CHECKING:
     require_extra("sklearn", "sklearn", "Selector")
@@ -33,7 +33,7 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        k: int = 20,
+        k: Count = 20,
         *,
         classes: bool | None = None,
         groups: Any = None,
@@ -78,10 +78,10 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         rows = RowOptions(*(b if a is None else a for a, b in zip(passed, preset, strict=True)))
         rows = rows._replace(missing=self.missing, depth=self.depth)
         features = read_table(X, "X", labels=rows.labels, lenient=True, unique_names=False)
-        workers, k = as_workers(self.n_jobs).counted(), check_count("k", self.k)
+        workers, k = as_workers(self.n_jobs).counted(), check_k(self.k)
         problem = Problem.read(X, features, y, self.classes, rows, ("X", "y"), workers)
-        columns, self.weights_, _ = choose(problem.fitted(workers), k, workers)
-        self.order_ = problem.positions[columns]
+        choice = choose(problem.fitted(workers), k, lambda: problem.qvalues(workers)[0], workers)
+        self.order_, self.weights_ = problem.positions[choice.columns], choice.weights
         return self
 
     def _get_support_mask(self) -> Any:

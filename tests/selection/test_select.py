@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import phsic_fast as pf
 from phsic_fast.runtime.workers import Workers
 from phsic_fast.selection.curves import curves_of
-from phsic_fast.selection.forward import pick
+from phsic_fast.selection.forward import Fit
 
 
 @pytest.fixture
@@ -70,7 +70,8 @@ def test_each_step_equals_a_plain_ridge_fit(rng):
         units = blocks / np.linalg.norm(blocks, axis=2, keepdims=True)
         likeness = [np.square(blocks @ units[c].T).sum(axis=(1, 2)) / 1.38 for c in chosen]
         chosen.append(int((gains * (1 - np.max([0 * gains, *likeness], axis=0) ** 2)).argmax()))
-    assert pick(curves, target, 5, 0.3, Workers(1))[0].tolist() == chosen
+    fit = Fit(curves, target, 0.3, Workers(1))
+    assert [fit.take(int(fit.merits().argmax()))[0] for _ in range(5)] == chosen
 
 
 def test_sparse_input_and_a_shortlist_give_the_same(rng, monkeypatch):
@@ -102,6 +103,7 @@ def test_what_cannot_be_selected_says_why(table):
         (table, np.ones(500, int), 2, "target has only one class"),
         (table, np.full(500, 0.5), 2, "target is constant"),
         (table, "z", 2, "target names the column 'z'"),
+        (table, "y", "all", 'k must be a positive whole number or "auto"'),
         (table, "y", 0, "k must be a positive whole number"),
         (table.assign(b=np.inf * table.b), "y", 2, "column 'b' of table has an infinite value"),
         (np.ones((500, 3)), table.y, 2, "no usable column"),
