@@ -158,6 +158,11 @@ def test_related_rows_are_no_dependence(rng, layout):
     assert pf.joint_test(*columns, **options).pvalue > 0.01
 
 
+def test_short_series_are_known_by_their_order(rng):
+    samples = signal.lfilter([1], [1, -0.9], rng.normal(size=(20, 3, 200)))
+    assert sum(pf.joint_test(*series).pvalue < 0.05 for series in samples) <= 3
+
+
 def test_a_triple_is_found_in_series(rng):
     x, y, z = signal.lfilter([1], [1, -0.5], rng.normal(size=(3, 500)))
     assert pf.joint_test(x, y, np.sign(x * y) * abs(z), time=True).pvalue < 1e-4

@@ -67,11 +67,14 @@ def joint_test(
 
     if len(sides) == 2:
         return test(*sides.values())
-    are_related = any(row_model(*pair, RowOptions(**related)).structure for pair in _splits(tables))
+    models = (row_model(*pair, RowOptions(**related)) for pair in _splits(tables))
+    structures = [model.structure for model in models if model.structure]
     prepared = [side.prepared(rows, np.arange(side.rows), workers) for side in sides.values()]
     result = _of_independent_rows(prepared, workers)
-    if not are_related:
+    if not structures:
         return result
+    if any(one.order and one.order.times is None for one in structures):
+        related["time"] = True  # what one split shows of the order holds for all
     # Variables are mutually independent exactly if each is independent of all the others together.
     best = min((test(*pair) for pair in _splits(tables)), key=lambda one: one.log_pvalue)
     log_pvalue = min(best.log_pvalue + math.log(len(sides)), 0.0)
@@ -89,11 +92,11 @@ def _read(variables: tuple[Any, ...]) -> dict[str, RawTable]:
 
 
 def _splits(tables: dict[str, RawTable]) -> Iterator[tuple[Side, Side]]:
-    """Yield each variable, and the others as one."""
+    """Yield the others as one, and each variable. As y, two or three could pass for coordinates."""
     for name, table in tables.items():
         others = [other for other in tables if other != name]
         rest = functools.reduce(RawTable.beside, (tables[other] for other in others))
-        yield read_variable(table, name, None), read_variable(rest, listed(others), None)
+        yield read_variable(rest, listed(others), None), read_variable(table, name, None)
 
 
 def _of_independent_rows(variables: list[Variable], workers: Workers) -> IndependenceResult:

@@ -14,6 +14,7 @@ from .curves import Curves
 class Adjustment(NamedTuple):
     model: RowModel
     is_used: Flags  # of its rows; the curves have only these
+    has_classes: bool  # as its target
 
     @property
     def freedom(self) -> float:
@@ -53,8 +54,10 @@ class Adjustment(NamedTuple):
         functions = self.residuals(curves.functions).astype(np.float32, copy=False)
         if not self.model.structure or not len(functions):
             return curves._replace(functions=functions)
-        # What the target explains of a column is no noise, as when rows are sorted by class.
-        noises = functions - functions @ np.linalg.pinv(outputs, 1e-6) @ outputs
+        noises, order = functions, self.model.structure.order
+        if self.has_classes and order and order.times is None:
+            # Tables are often sorted by class, and a column that tells of it then runs with it.
+            noises = functions - functions @ np.linalg.pinv(outputs, 1e-6) @ outputs
         effects = self.design_effects(noises, outputs)
         for column in np.unique(curves.owners[are_fixed[curves.owners]]):
             # A season that such a column explains is no noise of the target.

@@ -127,7 +127,8 @@ def choose(problem: Problem, k: Count, screen: Callable[[], Vector], workers: Wo
     is_used = np.isin(np.arange(whole.rows), complete_rows({"target": problem.target}, "omit"))
     rows = model.groups.rows if model.groups else np.arange(whole.rows)
     rows, is_used = rows[is_used[rows]], is_used[rows]
-    features, adjust = whole.take_rows(rows), Adjustment(model, is_used)
+    features = whole.take_rows(rows)
+    adjust = Adjustment(model, is_used, set(problem.target.kinds).isdisjoint(NUMERIC))
     target = problem.target.take_rows(rows)
     target = replace(target, cells=adjust.values(target, np.arange(len(target.names))))
     outputs = adjust.outputs(_outputs(target))

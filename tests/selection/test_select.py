@@ -173,3 +173,10 @@ def test_a_category_of_many_levels_is_picked_only_if_it_tells(rng, levels):
     table = table.assign(district=pd.Categorical(district), other=pd.Categorical(other))
     picks = pf.select(table, y, k=4).feature.tolist()
     assert (picks[0], sorted(picks[1:])) == ("district", ["f0", "f1", "f2"])
+
+
+def test_rows_sorted_by_class_keep_their_markers(data):
+    stored = np.load(data / "selection" / "lymphoma.npz")
+    table, labels = stored["X"][:, :1000].astype(float), stored["y"].ravel()
+    as_series, plain = (pf.select(table, labels, 10, time=time) for time in (True, False))
+    assert len(set(as_series.feature) & set(plain.feature)) >= 3
