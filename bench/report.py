@@ -26,11 +26,22 @@ SECTIONS = (
     "related",
     "reports",
     "models",
+    "hosts",
     "selection",
     "resources",
 )
 _FORCED_BLAS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-PACKAGES = ("numba", "numpy", "scipy", "pandas", "lingam", "causal-learn", "hyppo", "dcor")
+PACKAGES = (
+    "numba",
+    "numpy",
+    "scipy",
+    "pandas",
+    "lingam",
+    "causal-learn",
+    "hyppo",
+    "dcor",
+    "tigramite",
+)
 
 
 def _speed_row(found: dict[str, Any]) -> list[str]:

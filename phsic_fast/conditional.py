@@ -22,7 +22,7 @@ from .pairs.pairing import Pairing, Single
 from .regression.axes import FitAxis, axes_of
 from .regression.covariates import Covariates
 from .regression.features import residual_features
-from .regression.statistic import score_given
+from .regression.statistic import Outcome, score_given
 from .rows.model import RowModel
 from .rows.options import UNRELATED, RowOptions
 from .runtime.blas import one_blas_thread
@@ -178,7 +178,10 @@ class Given:
         for name, side in zip((x, y), features, strict=True):
             if not len(side.left):
                 return _no_evidence(m), _determined(z, name)
-        statistic, strength, log_p, log_p_if_fitted = score_given(features, regression)
+        return self._judged(score_given(features, regression), names)
+
+    def _judged(self, outcome: Outcome, names: tuple[str, ...]) -> Judged:
+        m, (statistic, strength, log_p, log_p_if_fitted) = len(self._order), outcome
         result = IndependenceResult(statistic, math.exp(log_p), log_p, strength, m)
         if log_p_if_fitted < math.log(0.001) and log_p > math.log(0.05):
             return result, _too_few(

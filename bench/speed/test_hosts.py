@@ -55,8 +55,7 @@ def test_pcmci(compare: Compare, benchmark: Any, kind: str) -> None:
         )
     benchmark.extra_info.update(true_links=true, false_links=false)
     assert true["phsic"] >= true["gp_dc"]
-    # A test that holds its level has a false link in one system of three, so either may lead.
-    assert false["phsic"] <= max(false["gp_dc"], binom.ppf(0.99, _absent(links), LEVEL))
+    assert false["phsic"] <= false["gp_dc"]
 
 
 def test_pcmci_holds_its_level(record: Record) -> None:

@@ -141,6 +141,8 @@ def _backends() -> Jobs:
     return {
         "accelerate, KCI, m = 1,000": partial(_kci, backends.accelerate, *samples.pair(1000)),
         "register, m = 500": partial(_registered, backends.register, np.column_stack(triple)),
+        "pgmpy, m = 500": partial(_in_pgmpy, pd.DataFrame(np.column_stack(triple))),
+        "tigramite, m = 500": partial(_in_tigramite, np.column_stack(triple)),
         "pvalue, m = 500, given 2": partial(backends.pvalue, *triple),
         "score_func, 500 × 300": partial(backends.score_func, table[:, 1:], table[:, 0]),
     }
@@ -185,6 +187,14 @@ def _registered(register: Callable[[], None], table: samples.Array) -> object:
 
     register()
     return CIT(table, "phsic")(0, 1, [2, 3])
+
+
+def _in_pgmpy(table: pd.DataFrame) -> object:
+    return backends.pgmpy.PHSIC(table).run_test(0, 1, [2, 3])
+
+
+def _in_tigramite(table: samples.Array) -> object:
+    return backends.tigramite.PHSIC().run_test_raw(*np.hsplit(table, [1, 2]))
 
 
 def _run(command: Any, *arguments: str) -> object:

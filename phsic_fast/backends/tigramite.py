@@ -1,25 +1,22 @@
 """A conditional independence test for tigramite. Importing this needs tigramite."""
 
-import math
 from collections.abc import Hashable, Iterable
 from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
 
-from ..conditional import _LEAST_DOF, Given, Judged
+from ..conditional import Given, Judged
 from ..engine.jit.compiler import Indices, Matrix
 from ..extras import require_extra
-from ..independence import IndependenceResult
 from ..inputs.columns import check_levels
 from ..inputs.options import as_workers, check_choice, check_count
 from ..inputs.tables import RawTable
 from ..regression.axes import FitAxis, axes_of
 from ..regression.basis import Basis, shrinkage
 from ..regression.covariates import Covariates
-from ..regression.features import residual_features
 from ..regression.search import BATCH, DETERMINED, Regression
-from ..regression.statistic import score_given
+from ..regression.statistic import Outcome
 from ..rows.assumed.copies import copied_rows
 from ..runtime.blas import one_blas_thread
 from .columns import ColumnTests, effect_size
@@ -37,14 +34,8 @@ class _GivenLags(Given):
     Like rows of a series are often neighbours in time, and agree because they share values.
     """
 
-    def _test(self, sides: list[list[FitAxis]], names: tuple[str, ...]) -> Judged:
-        if self._covariates.basis.dof >= _LEAST_DOF:
-            features, regression = residual_features(sides, self._covariates)
-            if all(len(side.left) for side in features):
-                statistic, strength, _, log_p = score_given(features, regression)
-                rows = self._covariates.rows
-                return IndependenceResult(statistic, math.exp(log_p), log_p, strength, rows), None
-        return super()._test(sides, names)  # which says why there is nothing to test
+    def _judged(self, outcome: Outcome, names: tuple[str, ...]) -> Judged:
+        return super()._judged(outcome._replace(log_pvalue=outcome.log_pvalue_if_fitted), names)
 
 
 class _Value(float):
