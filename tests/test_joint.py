@@ -158,6 +158,13 @@ def test_related_rows_are_no_dependence(rng, layout):
     assert pf.joint_test(*columns, **options).pvalue > 0.01
 
 
+def test_one_index_names_the_subjects_of_all(rng):
+    subject = rng.permutation(300) // 10
+    x, y, z = rng.normal(size=(3, 30))[:, subject] + 0.3 * rng.normal(size=(3, 300))
+    named = pd.Series(z, pd.Index(subject, name="patient"))
+    assert pf.joint_test(x, y, named) == pf.joint_test(x, y, z, subject=subject)
+
+
 def test_short_series_are_known_by_their_order(rng):
     samples = signal.lfilter([1], [1, -0.9], rng.normal(size=(20, 3, 200)))
     assert sum(pf.joint_test(*series).pvalue < 0.05 for series in samples) <= 3

@@ -57,7 +57,6 @@ def joint_test(
     """
     check_choice("nan_policy", nan_policy, NAN_POLICIES)
     workers, tables = as_workers(n_jobs), _read(variables)
-    check_aligned(tables)
     sides = {name: read_variable(table, name, None) for name, table in tables.items()}
     rows = complete_rows(sides, nan_policy)
     related: dict[str, Any] = {"time": time, "subject": subject, "space": space}
@@ -88,7 +87,11 @@ def _read(variables: tuple[Any, ...]) -> dict[str, RawTable]:
         named = {f"column {name!r}": table.select([at]) for at, name in enumerate(table.names)}
     if not 2 <= len(named) <= _MOST_VARIABLES:
         raise ValueError(f"joint_test takes 2 to {_MOST_VARIABLES} variables, got {len(named):,}")
-    return {name: read_table(data, name, unique_names=False) for name, data in named.items()}
+    tables = {name: read_table(data, name, unique_names=False) for name, data in named.items()}
+    check_aligned(tables)
+    # Whichever variable has the index, it may say how the rows of all are related.
+    index = next((table.index for table in tables.values() if table.index is not None), None)
+    return {name: replace(table, index=index) for name, table in tables.items()}
 
 
 def _splits(tables: dict[str, RawTable]) -> Iterator[tuple[Side, Side]]:

@@ -1,14 +1,13 @@
 """Test a term against what the fit leaves of the target."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from ..engine.jit.compiler import Matrix
 from ..null.moments import log_weighted_chi2_tail
 from .adjustment import Adjustment
-from .curves import of_numbers
+from .curves import Curves, of_numbers
 from .forward import Fit, squares
 
 _LEAST_LEFT = 0.01  # of a term; less than this is a copy of what was picked
@@ -22,14 +21,14 @@ class Evidence:
         self.fit, self.adjust = fit, adjust
         self._bends, self._fitted = fit.basis, 0
 
-    def log_pvalue(self, functions: Any, are_fitted: bool) -> float:
+    def log_pvalue(self, term: Curves) -> float:
         """This is the test of `null.weighted`, on residuals.
 
         Each product's variance is at least what its own rows show. That covers rare values that
         meet, and a spread of the target that depends on the picks.
         """
-        fit, bends, sizes = self.fit, self._bends_of_fit(), squares(functions)
-        left = fit.residuals(functions)
+        fit, bends, sizes = self.fit, self._bends_of_fit(), squares(term.functions)
+        left = fit.residuals(term.functions)
         xs = _orthogonal(left - left @ bends.T @ bends, _LEAST_LEFT * sizes.max())
         ys = _orthogonal(fit.left - fit.left @ bends.T @ bends, _EXPLAINED)
         freedom = self.adjust.freedom - len(fit.basis) - len(bends)
@@ -37,11 +36,12 @@ class Evidence:
             return 0.0
         expected = np.outer(squares(xs), squares(ys))
         shown = xs.shape[1] * np.square(xs) @ np.square(ys).T
-        variances = np.maximum(expected, shown) * self.adjust.design_effects(xs, ys) / freedom
+        effects = np.maximum(self.adjust.design_effects(xs, ys), term.design_effects.max())
+        variances = np.maximum(expected, shown) * effects / freedom
         shared = max(1 - squares(left).sum() / sizes.sum(), 0.0)
         bias = math.sqrt(_MISFIT * shared * max(1 - squares(ys).sum(), 0.0))
         statistic = max(float(np.linalg.norm(xs @ ys.T)) - bias, 0.0) ** 2
-        return log_weighted_chi2_tail(statistic, (1 + are_fitted) * variances.ravel())
+        return log_weighted_chi2_tail(statistic, (1 + term.are_fitted[0]) * variances.ravel())
 
     def _bends_of_fit(self) -> Matrix:
         """Return orthonormal functions of the fit's own prediction, beyond the fit.

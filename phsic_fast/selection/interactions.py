@@ -34,7 +34,7 @@ def offer_interactions(evidence: Evidence, workers: Workers) -> list[float]:
     parts = []
     for pair in _best_pairs(fit, searched, outputs, workers):
         curves = _products(evidence, pair, len(pairs))
-        if evidence.log_pvalue(curves.functions, curves.are_fitted[0]) > log_level:
+        if evidence.log_pvalue(curves) > log_level:
             break
         pairs.append(pair)
         parts.append(curves)
@@ -92,4 +92,7 @@ def _products(evidence: Evidence, pair: Indices, number: int) -> Curves:
     count, are_fitted = len(products), any(fit.curves.are_fitted[at.start] for at in ats)
     fields = np.full(count, number), np.ones(count), np.full(count, are_fitted)
     curves = Curves(products.astype(np.float32), *fields)
-    return evidence.adjust.curves(curves, fit.target, np.zeros(number + 1, bool))
+    curves = evidence.adjust.curves(curves, fit.target, np.zeros(number + 1, bool))
+    # A trend times a white column is white, yet it meets the target's trend by the same luck.
+    largest = max(fit.curves.design_effects[at].max() for at in ats)
+    return curves._replace(design_effects=np.maximum(curves.design_effects, largest))

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..engine.jit.compiler import Flags, Indices, Vector
 from ..runtime.workers import Workers
+from .curves import Curves
 from .evidence import Evidence
 from .forward import squares
 from .interactions import offer_interactions
@@ -63,13 +64,8 @@ class Path(ABC):
         merits = np.where(are_sure | are_tested, merits, -np.inf)
         while (best := merits.max()) > -np.inf:
             term = int((merits >= best - 1e-5 * abs(best)).argmax())  # ties go first
-            curves, span = self._fit.curves, self._fit.span(term)
-            if are_sure[term]:
-                return term
-            log_pvalue = self._evidence.log_pvalue(
-                curves.functions[span], curves.are_fitted[span][0]
-            )
-            if log_pvalue <= self._log_levels[term]:
+            curves = Curves._make(field[self._fit.span(term)] for field in self._fit.curves)
+            if are_sure[term] or self._evidence.log_pvalue(curves) <= self._log_levels[term]:
                 return term
             merits[term] = -np.inf
         return None

@@ -85,9 +85,8 @@ def select(
     DataFrame
         In the order of their choice, with the columns feature, weight, association and qvalue.
         `weight` is about the share of the target that a feature added; two that interact share
-        theirs. The other two describe the feature alone, as `screen` does.
-        `attrs` holds "left_out", "given", "assumed",
-        "read", "time", "subject" and "space", as those of `screen` do.
+        theirs. The other two describe the feature alone, as `screen` does. `attrs` holds
+        "left_out", "given", "assumed", "read", "time", "subject" and "space", as a screen's do.
     """
     workers, k = as_workers(n_jobs).counted(), check_k(k)
     rows = RowOptions(

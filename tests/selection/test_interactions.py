@@ -60,6 +60,15 @@ def test_auto_finds_a_wave_and_a_rare_class(rng):
     assert picks(table, is_rare) == [7]
 
 
+def test_a_trend_is_no_partner_of_a_pick(rng):
+    wrong = 0
+    for walks in rng.normal(size=(12, 300, 21)).cumsum(axis=1):
+        table, trend = walks[:, 1:], walks[:, 0] / walks[:, 0].std()
+        table[:, 0] = rng.normal(size=300)
+        wrong += picks(table, table[:, 0] + trend) != [0]
+    assert wrong <= 1
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["normal", "sparse", "subjects"])
 def test_auto_picks_nothing_from_noise(rng, kind):
