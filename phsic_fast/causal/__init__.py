@@ -3,8 +3,10 @@
 from .anm import anm
 from .anm_mm import MixtureResult, anm_mm
 from .direction import direction
+from .graph.discover import kiko_graph
+from .graph.result import Graph
 from .hanm import HanmResult, hanm
-from .kiko import Graph, kiko, kiko_graph
+from .kiko import kiko
 from .orient import orient
 from .verdicts import CausalResult
 

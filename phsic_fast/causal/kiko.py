@@ -1,49 +1,27 @@
 """KIKO (Assaad et al. 2019): knock each variable out of one autoencoder, and see what is left."""
 
 import functools
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
 
-from ..inputs.aligned import read_aligned
-from ..inputs.options import Seed, as_generator, check_choice, check_rate
-from ..inputs.variables import standardised
+from ..inputs.options import Seed, as_generator, check_choice
 from ..kernels import Gaussian
 from ..measures import NanPolicy
 from ..regression.gaussian_process import regress
 from ..regression.nystrom import Array
 from ..runtime.blas import one_blas_thread
-from .families import Families, mended, supported_edges
 from .networks import LINEAR, RELU, TANH, Network, adam
-from .samples import numbers, read_pair
+from .samples import read_pair
 from .verdicts import CausalResult, Score, decide, measure_of, with_fit
 
 Variant = Literal["relu-tanh", "tanh-linear"]
 Hidden = Literal["intact", "zeroed"]
 Forward = Callable[[Array], list[Array]]  # a fitted network, from inputs to all its layers
 
-MAX_COLUMNS = 200
 _LAYERS = {"relu-tanh": (RELU, TANH), "tanh-linear": (TANH, LINEAR)}
 _WIDTH, _RATE, _STEPS = 10, 0.01, 300
-
-
-@dataclass(frozen=True)
-class Graph:
-    """A causal graph over a table's columns.
-
-    Attributes
-    ----------
-    order : list
-        The columns, causes first.
-    edges : list of (cause, effect)
-        The direct links. Where their mechanisms are straight lines with Gaussian noise, the data
-        cannot fix every arrow.
-    """
-
-    order: list[Hashable]
-    edges: list[tuple[Hashable, Hashable]]
 
 
 @one_blas_thread()
@@ -79,53 +57,25 @@ def kiko(
     return with_fit(result, cause, effect - regress(cause, effect).mean)
 
 
-@one_blas_thread()
-def kiko_graph(
-    table: Any,
-    *,
-    score: Score = "phsic",
-    variant: Variant = "relu-tanh",
-    hidden: Hidden = "intact",
-    method: Literal["tested", "published"] = "tested",
-    fdr: float = 0.05,
-    rng: Seed = None,
-    nan_policy: NanPolicy = "raise",
-) -> Graph:
-    """Order 2 to 200 numeric columns from causes to effects, and keep the links that are needed.
-
-    The autoencoder proposes an order, by removing the last effect in turn. Columns then move while
-    that makes an additive-noise model more likely. An edge is kept if `conditional_test` supports
-    it, given the earlier columns that bear on its effect. The other options are those of `kiko`.
-
-    Parameters
-    ----------
-    method : {"tested", "published"}, default "tested"
-        "published" is the paper's order and pruning, for replication only: it keeps most edges
-        even among unrelated columns.
-    fdr : float, default 0.05
-        The false discovery rate among the edges, given the order.
-    """
-    check_choice("method", method, ("tested", "published"))
-    fdr, raw = check_rate("fdr", fdr), read_aligned({"table": table})["table"]
-    if not 2 <= len(raw.names) <= MAX_COLUMNS:
-        raise ValueError(f"table must have 2 to {MAX_COLUMNS} columns, got {len(raw.names):,}")
-    values = standardised(numbers({"table": raw}, nan_policy))
-    model, remaining = _Kiko(values, score, variant, hidden, rng), list(range(len(raw.names)))
+def published_graph(
+    values: Array, score: str, variant: str, hidden: str, rng: Seed
+) -> tuple[list[int], list[tuple[int, int]]]:
+    """Order the columns by removing the last effect in turn, and prune the links by their score."""
+    model, remaining = _Kiko(values, score, variant, hidden, rng), list(range(values.shape[1]))
     order: list[int] = []
     while len(remaining) > 1:
         order.insert(0, remaining.pop(int(np.argmin(model.as_effects(remaining)))))
     order = remaining + order
-    if method == "tested":
-        families = Families(values, model.rng)
-        order = mended(order, families, model.rng)
-        edges = supported_edges(values, order, families, fdr)
-    else:
-        links = [(parent, child) for at, child in enumerate(order) for parent in order[:at]]
-        scores = [s for at in range(1, len(order)) for s in model.as_parents(order[:at], order[at])]
-        threshold = pruning_threshold(np.array(scores))
-        edges = [link for link, value in zip(links, scores, strict=True) if value >= threshold]
-    names = raw.names
-    return Graph([names[column] for column in order], [(names[a], names[b]) for a, b in edges])
+    links = [(parent, child) for at, child in enumerate(order) for parent in order[:at]]
+    scores = [s for at in range(1, len(order)) for s in model.as_parents(order[:at], order[at])]
+    threshold = pruning_threshold(np.array(scores))
+    return order, [link for link, value in zip(links, scores, strict=True) if value >= threshold]
+
+
+def check_network(score: str, variant: str, hidden: str) -> None:
+    check_choice("variant", variant, _LAYERS)
+    check_choice("hidden", hidden, ("intact", "zeroed"))
+    measure_of(score)
 
 
 def pruning_threshold(scores: Array) -> float:
@@ -138,8 +88,7 @@ def pruning_threshold(scores: Array) -> float:
 
 class _Kiko:
     def __init__(self, values: Array, score: str, variant: str, hidden: str, rng: Seed) -> None:
-        check_choice("variant", variant, _LAYERS)
-        check_choice("hidden", hidden, ("intact", "zeroed"))
+        check_network(score, variant, hidden)
         self.measure, self.layers, self.hidden = measure_of(score), _LAYERS[variant], hidden
         self.rng = as_generator(rng)
         scaled = 2 * (values - values.min(axis=0)) / np.ptp(values, axis=0) - 1

@@ -138,6 +138,31 @@ def cause(**given: Any) -> None:
 
 @cli.command()
 @options.file
+@options.names("--forbid", "An arrow that cannot exist; repeatable.", "CAUSE EFFECT", nargs=2)
+@options.names("--require", "An arrow that must exist; repeatable.", "CAUSE EFFECT", nargs=2)
+@options.names("--tier", "Columns, with commas, that cause none of an earlier --tier; repeatable.")
+@click.option(
+    "--fdr",
+    type=click.FloatRange(0, 1, min_open=True),
+    default=0.05,
+    metavar="RATE",
+    help="The false discovery rate among the links; by default 0.05.",
+)
+@options.seed
+@click.option(
+    "-o", "--output", metavar="FILE", help="Write .csv, .tsv, .parquet, .json or .graphml."
+)
+@options.plot
+@options.reading
+def graph(**given: Any) -> None:
+    """Find the direct links among the columns of FILE, and their directions if the data tell."""
+    from .graph import run
+
+    run(**given)
+
+
+@cli.command()
+@options.file
 @options.names(
     "--target", "What to explain. Repeat it for several outputs.", "COLUMN", required=True
 )

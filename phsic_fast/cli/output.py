@@ -115,12 +115,10 @@ def write_table(table: pd.DataFrame, path: str | None) -> None:
             _write_inert(table, temporary, "\t" if suffix == ".tsv" else ",")
 
 
-def write_graph(pairs: pd.DataFrame, path: str) -> None:
+def write_graph(graph: Any, path: str) -> None:
+    """Write a graph of networkx, which this changes."""
     import networkx as nx
 
-    from ..graphs import network
-
-    graph = network(pairs)
     names: dict[Any, str] = {}
     taken: set[str] = set()
     for node in sorted(graph, key=lambda node: printable(node) != node):

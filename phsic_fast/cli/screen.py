@@ -71,7 +71,9 @@ def run(
         if is_shown:
             _show(pairs, source, options, bool(by), count if top else _SHOWN)
         elif output and suffix == GRAPH_FORMAT:
-            write_graph(pairs, output)
+            from ..graphs import network
+
+            write_graph(network(pairs), output)
         elif suffix not in PAGE_FORMATS:
             write_table(pairs, output)
     if plot and pairs.empty:

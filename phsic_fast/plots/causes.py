@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..causal.fits import fit_both_ways
-from ..causal.kiko import Graph
+from ..causal.graph.result import Graph
 from ..causal.samples import read_pair
 from ..graphs import named_ends
 from ..inputs.tables import read_table
@@ -16,8 +16,17 @@ from ..text import printable
 from .canvas import library, new_figure, scatter
 
 _MOST_NODES = 200
-_CELL, _BOX = np.array([1.8, -1.05]), np.array([0.84, 0.26])  # inches; half of the widest box
+_CELL = np.array([1.8, -1.05])  # inches
+_LETTER, _MARGIN = np.array([0.04, 0.075]), 0.13  # half of its width and height; around a name
 _BENDS = (0.0, *(sign * size for size in (0.1, 0.2, 0.3, 0.45, 0.6, 0.8) for sign in (1, -1)))
+_STABLE = 0.8
+_FIGURE_STYLE = {
+    "ha": "center",
+    "va": "center",
+    "size": 7,
+    "zorder": 5,
+    "bbox": {"facecolor": "white", "edgecolor": "none", "pad": 1},
+}
 Links = list[tuple[int, int]]
 
 
@@ -49,9 +58,10 @@ def fits(x: Any, y: Any) -> Any:
 def graph(result: Any) -> Any:
     """Draw a result of `causal.kiko_graph` or `causal.orient`, with causes above their effects.
 
-    A dashed line with no arrow is a pair that is "undecided". It takes up to 200 columns.
+    A dashed line with no arrow is a pair that is "undecided". A link of `kiko_graph` is paler for a
+    lower stability, which it shows if under 80%. It takes up to 200 columns.
     """
-    nodes, arrows, lines = _links(result)
+    nodes, arrows, lines, stabilities = _links(result)
     if not 0 < len(nodes) <= _MOST_NODES:
         raise ValueError(f"result must have 1 to {_MOST_NODES} columns to draw, got {len(nodes):,}")
     layers = _layers(len(nodes), arrows, lines)
@@ -69,10 +79,14 @@ def graph(result: Any) -> Any:
                 *place, text, ha="center", va="center", size=9, bbox=box, parse_math=False
             )
     spots = np.array([label.get_position() for label in boxes.values()]) * _CELL
+    texts = [label.get_text().split("\n") for label in boxes.values()]
+    sizes = np.array([(max(map(len, text)), len(text)) for text in texts]) * _LETTER + _MARGIN
+    frame = np.sort(np.array([axes.get_xlim(), axes.get_ylim()]).T * _CELL, axis=0)
     for ends in [*arrows, *lines]:
         start, stop = (np.array(boxes[node].get_position()) for node in ends)
-        bend = _clearest_bend(start * _CELL, stop * _CELL, spots[~np.isin(list(boxes), ends)])
-        is_arrow = ends in arrows
+        others = ~np.isin(list(boxes), ends)
+        bend = _clearest_bend(start * _CELL, stop * _CELL, spots[others], sizes[others], frame)
+        is_arrow, stability = ends in arrows, stabilities[ends]
         axes.add_patch(
             library("patches").FancyArrowPatch(
                 start,
@@ -81,41 +95,56 @@ def graph(result: Any) -> Any:
                 patchB=boxes[ends[1]].get_bbox_patch(),
                 arrowstyle="-|>" if is_arrow else "-",
                 linestyle="-" if is_arrow else "--",
-                color="0.2" if is_arrow else "0.55",
+                color="0.2" if is_arrow else "C1",
+                alpha=0.25 + 0.75 * stability,
                 connectionstyle=f"arc3,rad={bend}",
                 mutation_scale=14,
                 zorder=4,
             )
         )
+        if stability < _STABLE:
+            middle = _arc(start * _CELL, stop * _CELL, bend, np.array([[0.5]]))[0] / _CELL
+            axes.annotate(f"{stability:.0%}", middle, **_FIGURE_STYLE)
+    keys = ["dashed: direction undecided"] * bool(lines)
+    keys += ["%: stability, if low"] * (min(stabilities.values(), default=1) < _STABLE)
+    if keys:
+        figure.supxlabel("      ".join(keys), size=8, color="0.35")
     return figure
 
 
-def _clearest_bend(start: Any, stop: Any, others: Any) -> float:
-    """Return the least bend, as matplotlib's arc3 has it, that passes the fewest other boxes."""
-    along, (dx, dy) = np.linspace(0, 1, 60)[:, None], stop - start
+def _arc(start: Any, stop: Any, bend: float, along: Any) -> Any:
+    """Return points of matplotlib's arc3."""
+    dx, dy = stop - start
+    return start + along * (stop - start) + 2 * along * (1 - along) * bend * np.array([dy, -dx])
 
-    def hits(bend: float) -> int:
-        path = start + along * (stop - start) + 2 * along * (1 - along) * bend * np.array([dy, -dx])
-        return int((abs(path[:, None] - others) < _BOX).all(axis=2).any(axis=0).sum())
+
+def _clearest_bend(start: Any, stop: Any, spots: Any, sizes: Any, frame: Any) -> float:
+    """Return the least bend that stays in the frame and passes the fewest boxes."""
+
+    def hits(bend: float) -> tuple[bool, int]:
+        path = _arc(start, stop, bend, np.linspace(0, 1, 60)[:, None])
+        crossed = (abs(path[:, None] - spots) < sizes).all(axis=2).any(axis=0)
+        return bool((path != path.clip(*frame)).any()), int(crossed.sum())
 
     return min(_BENDS, key=hits)
 
 
-def _links(result: Any) -> tuple[list[Any], Links, Links]:
-    """Return the names of the nodes, and among their numbers the arrows and the undecided pairs."""
-    if isinstance(result, pd.DataFrame) and {"x", "y", "direction"} <= set(result.columns):
-        rows = list(zip(named_ends(result), result["direction"], strict=True))
-        nodes = list(dict.fromkeys(name for ends, _ in rows for name in ends))
-    elif isinstance(result, Graph):
-        nodes, rows = list(result.order), [(ends, "x->y") for ends in result.edges]
-    else:
+def _links(result: Any) -> tuple[list[Any], Links, Links, dict[tuple[int, int], float]]:
+    """Return the nodes' names, and by their numbers the arrows, the lines and their stability."""
+    table = result.table if isinstance(result, Graph) else result
+    if not (isinstance(table, pd.DataFrame) and {"x", "y", "direction"} <= set(table.columns)):
         raise ValueError("result must come from causal.kiko_graph or causal.orient")
-    places, arrows, lines = {name: at for at, name in enumerate(nodes)}, Links(), Links()
-    for (x, y), way in rows:
+    pairs = named_ends(table)
+    names = result.order if isinstance(result, Graph) else (name for ends in pairs for name in ends)
+    places = {name: at for at, name in enumerate(dict.fromkeys(names))}
+    shares = table["stability"].fillna(1.0) if "stability" in table else np.ones(len(table))
+    arrows, lines, stabilities = Links(), Links(), {}
+    for (x, y), way, share in zip(pairs, table["direction"], shares, strict=True):
         ends = (places[y], places[x]) if way == "y->x" else (places[x], places[y])
         if x != y:
             (lines if way == "undecided" else arrows).append(ends)
-    return nodes, arrows, lines
+            stabilities[ends] = float(share)
+    return list(places), arrows, lines, stabilities
 
 
 def _layers(count: int, arrows: Links, lines: Links) -> list[list[int]]:
