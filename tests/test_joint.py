@@ -170,6 +170,12 @@ def test_short_series_are_known_by_their_order(rng):
     assert sum(pf.joint_test(*series).pvalue < 0.05 for series in samples) <= 3
 
 
+def test_two_series_among_independent_variables():
+    rng = np.random.default_rng(50)
+    series = signal.lfilter([1], [1, -0.95], rng.normal(size=(2, 300)))
+    assert pf.joint_test(*series, *rng.normal(size=(4, 300))).pvalue > 0.05
+
+
 def test_a_triple_is_found_in_series(rng):
     x, y, z = signal.lfilter([1], [1, -0.5], rng.normal(size=(3, 500)))
     assert pf.joint_test(x, y, np.sign(x * y) * abs(z), time=True).pvalue < 1e-4

@@ -45,6 +45,7 @@ def _tests() -> Jobs:
         "test, 10,000 × 2": test(10_000, 2),
         "test, m = 5,000, series": partial(pf.independence_test, *series.T, time=True),
         "permutations, m = 200": test(200, method="permutation", n_resamples=3000, rng=0),
+        "joint_test, 2,000 × 4": partial(pf.joint_test, *samples.latent_table(2000, 4).T),
         "conditional_test, m = 200, given 1": conditional(200, 1),
         "conditional_test, m = 2,000, given 5": conditional(2000, 5),
     }

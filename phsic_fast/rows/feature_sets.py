@@ -104,7 +104,9 @@ def _of_one_kind(variables: list[Variable], model: RowModel) -> FeatureSets:
     are_autocorrelated = np.zeros(len(variables), bool)
     whitened = levels[:, :0], present
     if model.structure:
-        are_autocorrelated = model.structure.are_autocorrelated(levels, present)
+        # The test reads two features, and each of several columns has a leading one of its own.
+        for first in range(0, max(min(variables[0].columns, levels.shape[1]), 1), 2):
+            are_autocorrelated |= model.structure.are_autocorrelated(levels[:, first:], present)
         whitened = _whitened(variables, levels, are_autocorrelated, model)
     sets = [_pack(*pair, are_autocorrelated, model) for pair in ((levels, present), whitened)]
     if model.residualiser:  # elsewhere PHSIC is measured whole
