@@ -133,9 +133,25 @@ def test_a_wide_table_of_noise_is_no_series(rng):
     assert pf.screen(rng.normal(size=(60, 3000)), target=0, multiscale=False).attrs["time"] is None
 
 
-def test_a_map_that_is_scanned_row_by_row_is_no_series(rng):
-    places = np.indices((18, 18)).reshape(2, -1).T + rng.normal(0, 0.05, (324, 2))
-    fields = np.sin(places @ rng.normal(0, 0.3, (2, 5))) + 0.4 * rng.normal(size=(324, 5))
+@pytest.mark.parametrize("columns", [2, 3])
+@pytest.mark.parametrize(("memory", "noise"), [(0.8, 0.0), (1.0, 0.0), (1.0, 1.0)])
+def test_a_few_series_are_no_coordinates(rng, columns, memory, noise):
+    shape = 150, columns + 1
+    samples = (autoregressive(rng, shape, memory) + rng.normal(0, noise, shape) for _ in range(20))
+    assert min(pf.independence_test(one[:, 0], one[:, 1:]).pvalue for one in samples) > 1e-3
+
+
+@pytest.mark.parametrize("scan", ["lines", "turning", "disc", "tiles"])
+def test_a_map_that_is_scanned_is_no_series(rng, scan):
+    down, across = grid = np.indices((18, 18)).reshape(2, -1)
+    order = {
+        "lines": np.arange(324),
+        "turning": np.lexsort((across * (-1) ** down, down)),
+        "disc": np.flatnonzero(np.hypot(*(grid - 8.5)) < 9),
+        "tiles": np.lexsort((rng.random(324), across // 6, down // 6)),
+    }[scan]
+    places = grid.T[order] + rng.normal(0, 0.05, (len(order), 2))
+    fields = np.sin(places @ rng.normal(0, 0.3, (2, 5))) + rng.normal(0, 0.4, (len(order), 5))
     assert pf.screen(fields, target=places).attrs["time"] is None
     walks = rng.normal(size=(324, 7)).cumsum(axis=0)
     assert pf.screen(walks[:, 2:], target=walks[:, :2]).attrs["time"]

@@ -63,7 +63,7 @@ def bands(state: State, lines: Matrix, index: Vector, curve: Matrix) -> Iterator
         return
     start = _fit(odds[steps.order[:count]], np.ones((1, len(index))), state)
     gate = _sharpen(start, lines, state)
-    if gate.odds[0].std() > 2 * _LEAST_SHARPNESS:
+    if _is_sharp(gate):
         yield _as_terms(gate, lines)
 
 
@@ -92,8 +92,13 @@ def switches(state: State, lines: Matrix, least: float) -> Iterator[TermSet]:
     odds = _LEAST_SHARPNESS * (axes[at].values - np.append(limits, -1e6)[:, None])
     if 4 * len(odds) * sum(map(len, terms)) < state.basis.dof:
         gate = _sharpen(_fit(odds, np.concatenate(terms), state), lines, state)
-        if gate.odds[0].std() > 2 * _LEAST_SHARPNESS:
+        if _is_sharp(gate):
             yield _as_terms(gate, lines)
+
+
+def _is_sharp(gate: _Gate) -> bool:
+    """Sharpening may also have moved every edge past the last row."""
+    return bool(gate.odds[0].std() > 2 * _LEAST_SHARPNESS and np.ptp((gate.odds > 0).sum(axis=0)))
 
 
 def _limits(values: Vector, weighted: Matrix) -> tuple[Vector, Vector]:

@@ -25,6 +25,7 @@ _PLAIN, _CLEAR = 0.3, 3.3  # a correlation at lag 1, and the same in standard de
 _ROWS_A_RUN, _ROWS_A_KNOT, _MOST_KNOTS = 4, 10, 60
 _DETERMINED = 1e-3  # the share of a column's variance that a broken line misses of a smooth curve
 _IN_DOUBT = 0.9  # the order of the rows must do clearly better than any time
+_STEADY = 1.6  # a ratio of quartiles; a scan that turns at each end has 1.4
 _MOST_KEYS, _NEAREST, _KNOTS = 3, 5, 6  # the last are for each covariate
 _IN_ORDER = TimeOrder(None, "the order of the rows, which are autocorrelated")
 _Keyed = Sequence[tuple[RawTable, bool]]  # tables, and whether a time among them may be a key
@@ -205,15 +206,21 @@ def _scans_a_map(evidence: _Evidence, target: RawTable) -> bool:
         return False
     from scipy.spatial import KDTree
 
-    places = unit_rows(target.take_rows(evidence.rows.rows).by_column()).T
-    if not np.isfinite(places).all():
+    coordinates = target.take_rows(evidence.rows.rows).by_column()
+    places = unit_rows(coordinates).T
+    # The coordinates themselves are alike in near rows, even if they are series.
+    is_other = ~(evidence.values[:, None] == coordinates).all(axis=2).any(axis=1)
+    if not (np.isfinite(places).all() and is_other.any()):
         return False
     rows, near = np.arange(len(places)), np.array(KDTree(places).query(places, _NEAREST)[1])
     others = near[rows, abs(near - rows[:, None]).argmax(axis=1)]
-    ranks = unit_rows(midranks(evidence.values))
+    ranks = unit_rows(midranks(evidence.values[is_other]))
     across, along = ((ranks * ranks[:, at]).sum(axis=1).mean() for at in (others, np.roll(rows, 1)))
-    is_alike = across > along / 2 and 1 - across < 3 * (1 - along)
-    return bool(is_alike and np.median(abs(others - rows)) >= _NEAREST)
+    # Lines of a scan lie a steady number of rows apart. A wandering path also returns, but at any
+    # lag, and then its near rows must be clearly the more alike.
+    low, high = np.quantile(abs(others - rows), [0.25, 0.75])
+    slack = 3.0 if high < _STEADY * low else 0.8
+    return bool(low >= _NEAREST and across > along / 2 and 1 - across < slack * (1 - along))
 
 
 @kernel
