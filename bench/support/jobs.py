@@ -170,6 +170,9 @@ def _outputs(folder: Path) -> Jobs:
         "phsic-fast screen": command("screen", file, "-o", f"{folder}/out.csv"),
         "phsic-fast test": command("test", file, "c0", "c1"),
         "phsic-fast cause": command("cause", file, "c0", "c1"),
+        "phsic-fast graph": command(
+            "graph", file, "--columns", "c0,c1,c2,c3", "-o", f"{folder}/links.csv"
+        ),
         "phsic-fast select": command("select", file, "--target", "c0", "-k", "5"),
     }
 

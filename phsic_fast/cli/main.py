@@ -166,7 +166,13 @@ def graph(**given: Any) -> None:
 @options.names(
     "--target", "What to explain. Repeat it for several outputs.", "COLUMN", required=True
 )
-@click.option("-k", type=click.IntRange(1), default=20, help="How many to pick; by default 20.")
+@click.option(
+    "-k",
+    type=lambda text: text if text == "auto" else click.IntRange(1)(text),
+    default="20",
+    metavar="COUNT",
+    help="How many to pick, or auto to stop by itself; by default 20.",
+)
 @click.option("--classes/--numbers", default=None, help="What whole numbers in the target are.")
 @options.groups
 @options.related

@@ -176,9 +176,11 @@ def test_what_cannot_be_told_is_undecided(rng, model):
         assert np.isfinite(result.evidence)
 
 
-@pytest.mark.parametrize(
-    "model", [*PAIR_MODELS, causal.hanm, lambda x, y: causal.kiko_graph({"x": x, "y": y})]
-)
+def published_graph(x, y):
+    return causal.kiko_graph({"x": x, "y": y}, method="published", nan_policy="raise")
+
+
+@pytest.mark.parametrize("model", [*PAIR_MODELS, causal.hanm, published_graph])
 def test_unusable_data_gets_an_error(rng, model):
     x, y = cubic(rng, 30)
     for a, b, message in [
