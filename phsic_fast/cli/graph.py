@@ -9,11 +9,12 @@ import numpy as np
 
 from ..causal import Graph, kiko_graph
 from ..causal.graph.discover import check_width, why_unusable
-from ..inputs.tables import RawTable, read_table
-from ..reading import read_notes
+from ..inputs.tables import RawTable
 from ..reading.settings import Settings
-from ..reading.source import load, named
+from ..reading.source import named
+from ..rows.options import RowOptions
 from .output import GRAPH_FORMAT, check_outputs, note, show, write_graph, write_picture, write_table
+from .rows import load_source
 from .wording import with_flags
 
 Pairs = tuple[tuple[str, str], ...]
@@ -32,14 +33,18 @@ def run(
 ) -> None:
     check_outputs(file, output, plot, [GRAPH_FORMAT])
     needed = (*(name for pair in (*forbid, *require) for name in pair), *tier)
-    frame, _ = load(file, settings, needed, may_stream=True)
-    note(*map(with_flags, read_notes(frame)))
-    table = read_table(frame, "the file", lenient=True)
-    check_width(table, "the file")
+    source = load_source(file, settings, (), options, listed=needed)
+    note(*source.notes)
+    rows = RowOptions(time=options["time"], subject=options["subject"], space=options["space"])
+    table = rows.read(source.table)
+    layout = rows._replace(whole=table).layout({"table": table}).names
+    check_width(table.without(layout), "the file")
     names = list(map(str, table.names))
-    tiers, table = [named([text], names) for text in tier], _usable(table, named(needed, names))
+    tiers = [named([text], names) for text in tier]
+    table = _usable(table, (*named(needed, names), *layout))
     graph = kiko_graph(table, forbidden=forbid, required=require, tiers=tiers, **options)
-    note("This assumes independent rows, no cycles and no hidden common causes.")
+    note(*map(with_flags, graph.table.attrs["assumed"]))
+    note("This assumes no cycles and no hidden common causes.")
 
     if output and Path(output).suffix.lower() == GRAPH_FORMAT:
         write_graph(_network(graph), output)
@@ -55,7 +60,7 @@ def run(
         write_picture(plots.graph(graph), plot)
 
 
-def _usable(table: RawTable, needed: tuple[str, ...]) -> RawTable:
+def _usable(table: RawTable, needed: tuple[Any, ...]) -> RawTable:
     """Leave out the columns that could have no link, unless an option names them."""
     reasons = {
         name: why_unusable(values[~np.isnan(values)], kind)

@@ -148,6 +148,7 @@ def cause(**given: Any) -> None:
     metavar="RATE",
     help="The false discovery rate among the links; by default 0.05.",
 )
+@options.related
 @options.seed
 @click.option(
     "-o", "--output", metavar="FILE", help="Write .csv, .tsv, .parquet, .json or .graphml."

@@ -43,7 +43,7 @@ def load_table(
     no_given = options.pop("no_given")
     if no_given and options["given"]:
         raise ValueError("--no-given cannot go with --given")
-    source = _load(file, settings, needed, options, only=False)
+    source = load_source(file, settings, needed, options)
     is_adjusted = options["depth"] and not no_given
     # A few genes say little about depth, so it comes from the whole file.
     is_part = source.whole is not None and len(source.whole.var) > len(source.table.var)
@@ -64,7 +64,7 @@ def load_table(
 
 def load_pair(file: str, settings: Settings, x: str, y: str, options: dict[str, Any]) -> Source:
     """Read only the columns that are needed. The `options` come to hold their values."""
-    source = _load(file, settings, [x, y], options, only=True)
+    source = load_source(file, settings, [x, y], options, only=True)
     if options.get("groups"):
         options["groups"] = pd.DataFrame({name: source.column(name) for name in options["groups"]})
     if isinstance(options["time"], str):
@@ -80,13 +80,19 @@ def load_pair(file: str, settings: Settings, x: str, y: str, options: dict[str, 
     return source
 
 
-def _load(
-    file: str, settings: Settings, needed: Iterable[str], options: dict[str, Any], only: bool
+def load_source(
+    file: str,
+    settings: Settings,
+    needed: Iterable[str],
+    options: dict[str, Any],
+    only: bool = False,
+    listed: Iterable[str] = (),
 ) -> Source:
+    """`listed` columns are needed too, and each text may name several with commas."""
     groups, time = list(dict.fromkeys(options.get("groups", ()))), options["time"]
     lists = {name: options[name] for name in _LISTS if options.get(name)}
     needed = [*needed, *groups, *[time] * isinstance(time, str)]
-    wanted = (*needed, *(text for texts in lists.values() for text in texts))
+    wanted = (*needed, *listed, *(text for texts in lists.values() for text in texts))
     settings = replace(settings, columns=wanted) if only else settings
     table, whole = load(file, settings, wanted, may_stream=True)
     is_frame = whole is None

@@ -161,3 +161,16 @@ def test_the_picture_puts_causes_above_their_effects():
     assert [line.get_linestyle() for line in axes.patches] == ["-", "-", "--", "--"]
     with pytest.raises(ValueError, match="kiko_graph or"):
         pf.plots.graph(nx.path_graph(3))
+
+
+@pytest.mark.parametrize("layout", ["walks", "patients", "a vector of subjects"])
+def test_related_rows_make_no_links(rng, layout):
+    noise, subject = rng.normal(size=(300, 5)), rng.permutation(300) // 10
+    values = noise.cumsum(axis=0) if layout == "walks" else noise / 2 + noise[subject]
+    table = pd.DataFrame(values, columns=list("abcde")).assign(b=values[:, 0] + values[:, 1])
+    table = table.assign(patient=subject) if layout == "patients" else table
+    options = {"subject": subject} if layout == "a vector of subjects" else {}
+    graph = causal.kiko_graph(table, rng=0, **options)
+    assert (sorted(graph.order), list(map(set, graph.edges))) == (list("abcde"), [{"a", "b"}])
+    assert len(graph.table.attrs["assumed"]) == 1
+    assert len(causal.kiko_graph(table[[*"abcde"]], time=False, rng=0).edges) > 2

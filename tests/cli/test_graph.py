@@ -70,3 +70,14 @@ def test_errors(command, file, flags, message):
     status, out, err = command("graph", file, *flags)
     assert (status, out) == (1, "")
     assert message in err.splitlines()[-1]
+
+
+@pytest.mark.parametrize(("name", "flags"), [("patient", []), ("who", ["--subject", "who"])])
+def test_subjects_are_allowed_for(command, rng, tmp_path, name, flags):
+    subject, noise = rng.permutation(750) // 3, rng.normal(size=(750, 3))
+    table = pd.DataFrame(noise / 4 + noise[subject], columns=list("abc"))
+    table.assign(**{name: [f"p{k}" for k in subject]}).to_csv(tmp_path / "t.csv", index=False)
+    status, out, err = command("graph", tmp_path / "t.csv", *flags)
+    assert (status, len(out.splitlines())) == (0, 1)
+    assert "--no-subject turns that off" in err
+    assert "Left out" not in err

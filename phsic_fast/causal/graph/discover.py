@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 
 from ...engine.jit.compiler import Vector
-from ...inputs.aligned import NAN_POLICIES, missing_cells, read_aligned
+from ...inputs.aligned import NAN_POLICIES, check_aligned, missing_cells, read_aligned
 from ...inputs.columns import MAX_LEVELS, NUMERIC
 from ...inputs.options import Seed, as_generator, check_choice, check_rate
 from ...inputs.tables import RawTable
 from ...inputs.variables import standardised
 from ...measures import NanPolicy
+from ...notes import warn
+from ...rows.model import RowModel
+from ...rows.options import RowOptions, is_unset
 from ...runtime.blas import one_blas_thread
 from ..kiko import Hidden, Variant, check_network, published_graph
 from ..samples import MIN_ROWS, UnusableError, numbers
@@ -35,6 +38,9 @@ def kiko_graph(
     forbidden: Pairs | None = None,
     required: Pairs | None = None,
     tiers: Iterable[Iterable[Hashable]] | None = None,
+    time: Any = None,
+    subject: Any = None,
+    space: Any = None,
     fdr: float = 0.05,
     rng: Seed = None,
     nan_policy: NanPolicy = "omit",
@@ -46,8 +52,8 @@ def kiko_graph(
     """Find the direct links among 2 to 200 columns, and their directions where the data can tell.
 
     The columns are put in the order that makes the table most likely. A link is kept if
-    `conditional_test` supports it, given the other causes of its effect. This assumes independent
-    rows, no cycles and no hidden common causes.
+    `conditional_test` supports it, given the other causes of its effect. This assumes no cycles and
+    no hidden common causes.
 
     Parameters
     ----------
@@ -57,6 +63,9 @@ def kiko_graph(
         Arrows that the graph must not have, and must have. To rule out a link, forbid both ways.
     tiers : list of lists of columns, optional
         No column causes one of an earlier tier. Columns in no tier may come anywhere.
+    time, subject, space : optional
+        As for `screen`, with the same defaults. The tests of the links then allow for related rows,
+        and the columns of subjects and places are no part of the graph.
     fdr : float, default 0.05
         The false discovery rate among the links, given the order.
     rng : int or numpy.random.Generator, optional
@@ -72,18 +81,35 @@ def kiko_graph(
     check_choice("method", method, ("tested", "published"))
     check_choice("nan_policy", nan_policy, NAN_POLICIES)
     check_network(score, variant, hidden)
-    fdr, raw = check_rate("fdr", fdr), read_aligned({"table": table})["table"]
-    check_width(raw, "table")
-    names = raw.names
+    fdr = check_rate("fdr", fdr)
     if method == "tested":
-        known = Knowledge(names, forbidden, required, tiers)
-        _check_columns(raw := raw.loaded(), nan_policy)
-        return _tested_graph(raw, known, fdr, as_generator(rng))
+        raw, model = _read(
+            table, RowOptions(time=time, subject=subject, space=space, missing=False)
+        )
+        known = Knowledge(raw.names, forbidden, required, tiers)
+        _check_columns(raw, nan_policy)
+        return _tested_graph(raw, model, known, fdr, as_generator(rng))
     if any(option is not None for option in (forbidden, required, tiers)):
         raise ValueError('method="published" takes no forbidden, required or tiers')
+    if not all(map(is_unset, (time, subject, space))):
+        raise ValueError('method="published" takes no time, subject or space')
+    raw = read_aligned({"table": table})["table"]
+    check_width(raw, "table")
+    names = raw.names
     values = standardised(numbers({"table": raw}, nan_policy))
     order, links = published_graph(values, score, variant, hidden, rng)
     return Graph([names[at] for at in order], [(names[x], names[y]) for x, y in links])
+
+
+def _read(table: Any, options: RowOptions) -> tuple[RawTable, RowModel]:
+    """Return the variables, in the rows of the model."""
+    options, raw = options.resolved(options.read(table), [])
+    check_aligned({"table": raw})
+    check_width(raw.without(options.layout({"table": raw}).names), "table")
+    model = options.model({"table": raw})
+    for note in model.notes:
+        warn(note)
+    return model.rows_of(model.variables({"table": raw})["table"]).loaded(), model
 
 
 def check_width(table: RawTable, name: str) -> None:
@@ -105,15 +131,19 @@ def why_unusable(values: Vector, kind: str) -> str | None:
 def _check_columns(table: RawTable, nan_policy: str) -> None:
     are_missing = missing_cells(table, "table", nan_policy)
     for at, column in enumerate(table.by_column()):
+        if reason := table.unusable.get(table.names[at]):
+            raise UnusableError(f"{table.describe(at, 'table')} cannot be used ({reason})")
         if reason := why_unusable(column[~are_missing[at]], table.kinds[at]):
             raise UnusableError(f"{table.describe(at, 'table')} {reason}")
 
 
-def _tested_graph(table: RawTable, known: Knowledge, fdr: float, rng: np.random.Generator) -> Graph:
+def _tested_graph(
+    table: RawTable, model: RowModel, known: Knowledge, fdr: float, rng: np.random.Generator
+) -> Graph:
     families = Families(Sample.of(table, rng))
     order = best_order(families, known, rng)
     possible = possible_parents(order, known)
-    rates = tested_links(table, families, possible, known.required, fdr)
+    rates = tested_links(table, model, families, possible, known.required, fdr)
     links = [(x, y) for y, earlier in possible.items() for x in earlier if (x, y) in rates]
     decided = decided_links(links, families, known)
     edges = [(table.names[x], table.names[y]) for x, y in links]
@@ -122,4 +152,5 @@ def _tested_graph(table: RawTable, known: Knowledge, fdr: float, rng: np.random.
         qvalue=np.array([rates[link] for link in links]),
         stability=np.array(stabilities(families.sample, possible, links, rng)),
     )
+    frame.attrs.update(model.attrs)
     return Graph([table.names[at] for at in order], edges, frame)

@@ -7,10 +7,11 @@ from collections import Counter
 
 import numpy as np
 
-from ...conditional import Given
+from ...conditional import judge
 from ...independence import independence_test
 from ...inputs.tables import RawTable
-from ...rows.options import UNRELATED
+from ...rows.model import RowModel
+from ...rows.options import UNRELATED, RowOptions
 from ...runtime.workers import Workers
 from ...screening.ranking import qvalues
 from ..samples import MIN_ROWS
@@ -32,6 +33,7 @@ def possible_parents(order: list[int], known: Knowledge) -> dict[int, list[int]]
 
 def tested_links(
     table: RawTable,
+    model: RowModel,
     families: Families,
     possible: dict[int, list[int]],
     required: set[Link],
@@ -56,7 +58,7 @@ def tested_links(
         doubtful: list[int] = []  # tested again at the end, when fewer columns are given
         for parent in itertools.chain(list(parents), doubtful):
             others = sorted(set(parents) - {parent})
-            log_pvalue, is_telling = _test(table.select([parent, child, *others]))
+            log_pvalue, is_telling = _test(table.select([parent, child, *others]), model)
             log_pvalues[parent, child] = log_pvalue
             is_kept = log_pvalue <= hopeless or (parent, child) in required
             parents = [*others, parent] if is_kept else others
@@ -67,13 +69,16 @@ def tested_links(
     return {link: rate for link, rate in rated if rate <= fdr or link in required}
 
 
-def _test(table: RawTable) -> tuple[float, bool]:
+def _test(table: RawTable, model: RowModel) -> tuple[float, bool]:
     """Return log p of the first two columns given the others, and whether a large p shows much."""
-    table = table.take_rows(np.flatnonzero(~np.isnan(table.by_column()).any(axis=0)))
+    table = table.take_rows(rows := np.flatnonzero(~np.isnan(table.by_column()).any(axis=0)))
     if table.rows < MIN_ROWS or not np.ptp(table.dense([0, 1]), axis=1).all():
         return 0.0, False
-    given = Given(table.select(list(range(2, len(table.names)))), Workers())
-    result, doubt = given.judge(table.select([0]), table.select([1]))
+    x, y, related = table.select([0]), table.select([1]), model.options_for(rows)
+    if len(table.names) == 2:
+        return independence_test(x, y, **related).log_pvalue, True
+    tables = {"x": x, "y": y, "z": table.select(list(range(2, len(table.names))))}
+    result, doubt = judge(tables, RowOptions(**related), Workers())
     return result.log_pvalue, doubt is None
 
 
