@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from .options import MIN_ROWS, check_choice, check_flag
+from .options import MIN_ROWS, check_flag
 from .tables import RawTable, read_table
 
 NAN_POLICIES = ("raise", "omit")
@@ -47,14 +47,6 @@ def read_aligned(
     }
     check_aligned(tables)
     return tables
-
-
-def read_complete(arguments: Mapping[str, Any], nan_policy: str) -> dict[str, RawTable]:
-    """Read them, and keep the rows where all have a value."""
-    check_choice("nan_policy", nan_policy, NAN_POLICIES)
-    tables = read_aligned(arguments)
-    rows = complete_rows(tables, nan_policy)
-    return {name: table.take_rows(rows) for name, table in tables.items()}
 
 
 def check_aligned(arguments: Mapping[str, HasRows]) -> None:

@@ -29,7 +29,7 @@ from ..inputs.tables import (
     take_all_out,
     take_out,
 )
-from ..inputs.times import column_source, is_flag
+from ..inputs.times import TimeOrder, column_source, is_flag
 from .assumed.amounts import depth_of
 from .assumed.codes import without_codes
 from .assumed.copies import copied_rows, first_of_each
@@ -214,16 +214,23 @@ class RowOptions(NamedTuple):
         """Try what is declared, then copies of rows, then an order that the columns show."""
         dates = [date for raw in (self.whole, *tables.values()) if raw for date in _dates(raw)]
         model = related_rows(groups, layout, self.time, self.lags, tables, dates)
-        if model.structure or layout.subject or layout.space:
+        if layout.subject or (model.structure and model.structure.order):
             return model
-        variables = list(tables.values())
+        variables = list(layout.variables(tables).values())
+
+        def order_among(rows: Groups) -> TimeOrder | None:
+            if not finds_order or self.time is not None:
+                return None
+            others = list((self.whole or variables[0]).about_rows())
+            return undeclared_order(variables, given, others, rows)
+
+        if layout.space:  # the order of its rows may be a scan, so only a column of times counts
+            if (order := order_among(groups)) and order.times is not None:
+                return related_rows(groups, layout, order, 0, tables, ())
+            return model
         copies = copied_rows([*variables, *filter(None, [given])]) if self.subject is None else None
         distinct = first_of_each(groups, copies.values[0]) if copies else groups
-        order = None
-        if finds_order and self.time is None:
-            others = list((self.whole or variables[0]).about_rows())
-            order = undeclared_order(variables, given, others, distinct)
-        if order:
+        if order := order_among(distinct):
             model = related_rows(groups, layout, order, 0, tables, ())
         elif copies:
             model = related_rows(groups, Layout(copies), False, 0, tables, ())

@@ -179,3 +179,13 @@ def test_a_signal_of_covariates_that_come_in_runs_is_no_autocorrelation(rng):
     noise = rng.normal(size=(300, 4))
     assert pf.screen(3 * np.sin(z[:, :1]) + noise, given=z).attrs["time"] is None
     assert pf.screen(noise.cumsum(axis=0), given=z).attrs["time"]
+
+
+@pytest.mark.parametrize("are_series", [True, False])
+def test_shuffled_dates_count_beside_coordinates(rng, walks, are_series):
+    table = walks if are_series else walks.diff().bfill()
+    table = table.assign(day=DAYS, lat=rng.random(240), lon=rng.random(240))
+    shuffled = table.sample(frac=1, random_state=0).reset_index(drop=True)
+    found = pf.screen(shuffled, top=None)
+    assert (bool(found.attrs["time"]), bool(found.attrs["space"])) == (are_series, True)
+    assert found.qvalue.min() > 0.01

@@ -102,7 +102,7 @@ def _is_time(raw: RawTable, at: int) -> bool:
 
 def _evidence(tables: Sequence[RawTable], groups: Groups) -> _Evidence:
     count, columns, sizes = sum(len(raw.names) for raw in tables), [], []
-    most = np.clip(_CHECKED_CELLS // count, _CHECKED_ROWS // 16, _CHECKED_ROWS)
+    most = np.clip(_CHECKED_CELLS // max(count, 1), _CHECKED_ROWS // 16, _CHECKED_ROWS)
     bounds = np.unique(np.minimum(groups.bounds, most))
     first = Groups(groups.rows[:most], bounds.tolist(), 0)
     for raw in (raw.take_rows(first.rows) for raw in tables):
@@ -217,9 +217,9 @@ def _scans_a_map(evidence: _Evidence, target: RawTable) -> bool:
     ranks = unit_rows(midranks(evidence.values[is_other]))
     across, along = ((ranks * ranks[:, at]).sum(axis=1).mean() for at in (others, np.roll(rows, 1)))
     # Lines of a scan lie a steady number of rows apart. A wandering path also returns, but at any
-    # lag, and then its near rows must be clearly the more alike.
+    # lag, and then its near rows must be about as alike as those in order.
     low, high = np.quantile(abs(others - rows), [0.25, 0.75])
-    slack = 3.0 if high < _STEADY * low else 0.8
+    slack = 3.0 if high < _STEADY * low else 1.2
     return bool(low >= _NEAREST and across > along / 2 and 1 - across < slack * (1 - along))
 
 
