@@ -26,6 +26,7 @@ SECTIONS = (
     "related",
     "reports",
     "models",
+    "graphs",
     "hosts",
     "selection",
     "resources",

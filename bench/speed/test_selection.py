@@ -120,7 +120,7 @@ def test_what_association_adds(
 
     def without() -> None:
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(screening, "associate", lambda *_: 0.0)
+            patch.setattr(screening, "associations_of", lambda *_: 0.0)
             ours()
 
     label = f"A screen of {shape[0]:,} × {shape[1]:,}, `top={top}`"
