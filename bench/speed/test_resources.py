@@ -89,7 +89,7 @@ def test_first_result(record: Record, tmp_path: Path, name: str, cache: str, mos
 @pytest.mark.parametrize(
     ("name", "work"),
     [
-        ("a test of 100,000 × 3", "pf.independence_test(*rng.normal(size=(2, 100_000 // k, 3)))"),
+        ("a test of 200,000 × 3", "pf.independence_test(*rng.normal(size=(2, 200_000 // k, 3)))"),
         ("a screen of 1,000 × 10,000", "pf.screen(rng.normal(size=(1000, 10_000 // k)))"),
     ],
 )
