@@ -3,10 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .version import __version__ as __version__
+
 if TYPE_CHECKING:
     from . import backends, causal, datasets, plots
     from .conditional import conditional_test
-    from .effect.pair import Association, association
+    from .effect.interval import Association
+    from .effect.pair import association
     from .graphs import network
     from .independence import IndependenceResult, independence_test
     from .joint.mutual import joint_test
@@ -18,8 +21,6 @@ if TYPE_CHECKING:
     from .screening.screen import screen
     from .selection.select import select
     from .selection.selector import Selector as Selector
-
-__version__ = "0.1.0"
 
 __all__ = [
     "Association",
@@ -57,7 +58,8 @@ _MODULES = {
     "measures": ("Dependence", "dependence", "hsic", "phsic", "pure", "shsic"),
     "independence": ("IndependenceResult", "independence_test"),
     "joint.mutual": ("joint_test",),
-    "effect.pair": ("Association", "association"),
+    "effect.interval": ("Association",),
+    "effect.pair": ("association",),
     "conditional": ("conditional_test",),
     "screening.matrix": ("pairwise",),
     "screening.screen": ("screen",),

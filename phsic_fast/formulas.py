@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .inputs.options import MIN_ROWS
+from .engine.variable import MIN_ROWS
 
 MEASURES = ("hsic", "phsic", "shsic", "unbiased", "null_mean", "null_variance", "strength", "n")
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from causallearn.utils.cit import CIT_Base
 
-from .. import __version__
 from ..inputs.options import as_workers
 from ..inputs.tables import read_table
+from ..version import __version__
 from .columns import ColumnTests
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..conditional import Given
+from ..engine.variable import MIN_ROWS
 from ..independence import IndependenceResult, independence_test
 from ..inputs.aligned import missing_cells
-from ..inputs.options import MIN_ROWS
 from ..inputs.tables import RawTable
 from ..rows.options import UNRELATED
 from ..runtime.workers import Workers

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import gammaincc
 
 from ..engine.gram.direct import centre_and_cross, sum_squared_products
+from ..engine.variable import MIN_ROWS
 from ..formulas import Terms
 from ..independence import independence_test
-from ..inputs.options import MIN_ROWS
 from ..inputs.variables import prepare_pair
 from ..kernels import Gaussian
 from ..measures import dependence, hsic

@@ -8,6 +8,7 @@ import networkx as nx
 import numpy as np
 
 from ..conditional import judge
+from ..effect.tables import associate
 from ..engine.jit.compiler import Indices
 from ..independence import independence_test
 from ..inputs.columns import MAX_LEVELS
@@ -16,7 +17,6 @@ from ..rows.model import RowModel
 from ..rows.options import RowOptions
 from ..runtime.progress import Progress
 from ..runtime.workers import Workers
-from ..tables.association import associate
 from ..tables.table import Table
 from .listed import Listed
 from .samples import MIN_ROWS

@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 
 import click
 
-from .. import __version__
 from ..notes import note_in
 from ..text import printable
+from ..version import __version__
 from . import options
 from .wording import with_flags
 

@@ -16,7 +16,7 @@ from typing import Any
 import pandas as pd
 
 from ..extras import require_extra
-from ..files import PAGE_FORMATS, replacing, require_writable
+from ..runtime.files import PAGE_FORMATS, replacing, require_writable
 from ..text import format_pvalue, printable
 
 _HIDDEN = ("phsic", "strength", "log_pvalue")

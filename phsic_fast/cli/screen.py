@@ -10,10 +10,10 @@ from typing import Any
 import pandas as pd
 
 from ..extras import require_extra
-from ..files import PAGE_FORMATS
 from ..notes import Option
 from ..reading.settings import Settings
 from ..rows.options import RELATED
+from ..runtime.files import PAGE_FORMATS
 from ..screening.matrix import strengths_around
 from ..screening.options import Options
 from ..screening.ranking import SIGNIFICANT

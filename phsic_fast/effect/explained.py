@@ -28,7 +28,7 @@ from ..engine.jit.compiler import (
 from ..engine.jit.lanes import WIDTH, Lanes, Lines, clear, filled, in_lanes, lane_numbers, load
 from ..engine.jit.scalars import select
 from ..engine.jit.vectors import zero_strips
-from ..inputs.options import MIN_ROWS
+from ..engine.variable import MIN_ROWS
 
 Orders = Annotated[NDArray[np.uint32], numba.types.Array(numba.types.uint32, 2, "C")]
 Cuts = Annotated[NDArray[np.uint8], numba.types.Array(numba.types.uint8, 2, "C")]

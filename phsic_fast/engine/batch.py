@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..inputs.sources import Dense
 from ..runtime.workers import Workers
+from ..sources.columns import Dense
 from .columns import ScaledColumns, Scalings
 from .costs import TYPICAL_NODES
 from .features.maps import EXACT, Accuracy, FeatureMaps, fit_maps

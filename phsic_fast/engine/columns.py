@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..inputs.sources import ALL, ColumnSource
+from ..sources.columns import ALL, ColumnSource
 from .jit.compiler import Flags, Indices, Matrix, Vector
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..inputs.options import MIN_ROWS
 from .jit.compiler import IndexMatrix, Matrix, Vector
+from .variable import MIN_ROWS
 
 _LONG_ROWS = 2000
 

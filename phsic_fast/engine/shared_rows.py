@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from ..inputs.options import MIN_ROWS
 from ..runtime.workers import Workers, spans
 from . import costs
 from .batch import Shape
@@ -16,7 +15,7 @@ from .routes.featured import FeatureTile, cross_in_sheets
 from .routes.route import Crossed, Job, Tile, narrowed_to
 from .scalar.gaussian import Scalars
 from .summaries import joined, whole_norms
-from .variable import GAUSSIAN, Variable
+from .variable import GAUSSIAN, MIN_ROWS, Variable
 
 _CELLS = 1 << 16  # of one side, in a task
 _TRUSTED_SHARE = 0.1  # of a pair's own norms, below which products of features lose digits

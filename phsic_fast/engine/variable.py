@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 GAUSSIAN, LAPLACE, PROFILED, LINEAR, PRECOMPUTED = range(5)
+MIN_ROWS = 6  # the null's third moment needs so many
 
 
 class Form(NamedTuple):

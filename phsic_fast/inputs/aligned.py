@@ -10,7 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from .options import MIN_ROWS, check_flag
+from ..engine.variable import MIN_ROWS
+from .options import check_flag
 from .tables import RawTable, read_table
 
 NAN_POLICIES = ("raise", "omit")

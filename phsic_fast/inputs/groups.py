@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..engine.variable import Variable
+from ..engine.variable import MIN_ROWS, Variable
 from ..kernels import Kernel
 from ..runtime.workers import Workers
 from .aligned import NAN_POLICIES, HasRows, check_aligned, complete_rows
-from .options import MIN_ROWS, check_choice
+from .options import check_choice
 from .tables import may_be_name, read_table
 from .variables import read_variable
 

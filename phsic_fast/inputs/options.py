@@ -10,8 +10,6 @@ import numpy as np
 from ..kernels import Kernel
 from ..runtime.workers import Workers
 
-MIN_ROWS = 6
-
 Seed: TypeAlias = "int | np.random.Generator | np.random.SeedSequence | None"
 
 _ALL_CORES = Workers()

@@ -12,6 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..notes import warn
+from ..sources.columns import (
+    ByRow,
+    ColumnSource,
+    Dense,
+    Floats,
+    Positions,
+    Sparse,
+    interleaved,
+    transposed,
+)
 from . import rounding
 from .columns import NoVariableError, read_column
 from .containers import as_array_or_pandas, pandas_index
@@ -19,7 +29,6 @@ from .files.frames import Converted, LazyFrame
 from .files.mapped import map_of
 from .files.matrices import Dataset, MemoryMap
 from .options import suggestion
-from .sources import ByRow, ColumnSource, Dense, Floats, Positions, Sparse, interleaved, transposed
 
 _MOST_COPIED = 1 << 23  # cells
 

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..engine.variable import MIN_ROWS
 from ..notes import Note, Option, warn
+from ..sources.columns import Floats
 from .aligned import HasRows, check_aligned, missing_cells, require_one_column
 from .columns import NUMERIC, dates_in_text, read_column
 from .groups import Groups
-from .options import MIN_ROWS
-from .sources import Floats
 from .tables import may_be_name, read_table
 
 _LONG_STEP = 5  # usual steps; weekends and holidays are shorter

@@ -13,12 +13,12 @@ from ..engine.variable import LINEAR, Floats, Variable, centred
 from ..kernels import Delta, Gaussian, Kernel, Precomputed, Radial
 from ..runtime.blas import one_blas_thread
 from ..runtime.workers import Workers, spans
+from ..sources.columns import Positions
 from . import rounding
 from .aligned import NAN_POLICIES, check_aligned, complete_rows
 from .columns import NUMERIC, as_floats, check_levels
 from .containers import as_array_or_pandas, pandas_index
 from .options import check_choice, check_kernel
-from .sources import Positions
 from .tables import RawTable, read_table
 
 DEFAULT_KERNEL = Gaussian()  # for numbers

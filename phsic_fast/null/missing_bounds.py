@@ -15,7 +15,7 @@ from ..engine.features.overlap import Overlaps
 from ..engine.jit.compiler import SingleMatrix, Vector, elementwise, kernel
 from ..engine.jit.lanes import WIDTH, as_bits, in_lanes
 from ..engine.jit.scalars import Fields, select
-from ..inputs.options import MIN_ROWS
+from ..engine.variable import MIN_ROWS
 from .bounds import FAR_EVIDENCE, Levels, far_statistic, least_deviations
 from .moments import SPECTRUM_ABOVE_ROWS, third_moment_form
 

@@ -22,7 +22,7 @@ from ..engine.jit.compiler import (
     helper,
     kernel,
 )
-from ..inputs.options import MIN_ROWS
+from ..engine.variable import MIN_ROWS
 from .sandwich import raise_to_clusters, raise_to_windows, sum_by_cluster
 from .tails import log_spectrum_tail
 

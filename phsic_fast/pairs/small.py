@@ -15,8 +15,7 @@ from ..engine.routes.route import adjacent_pairs
 from ..engine.routes.scalars import FewRows
 from ..engine.scalar.gaussian import Scalars
 from ..engine.summaries import Summaries
-from ..engine.variable import Floats, Variable
-from ..inputs.options import MIN_ROWS
+from ..engine.variable import MIN_ROWS, Floats, Variable
 from ..inputs.variables import DEFAULT_KERNEL, Side, peak_of
 from ..null.score import Sample
 from ..runtime.workers import Workers

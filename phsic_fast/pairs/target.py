@@ -12,8 +12,7 @@ from ..engine.routes.route import adjacent_pairs
 from ..engine.summaries import SUMMARY, Summaries, joined
 from ..engine.summarise import summarise, summary_seconds
 from ..engine.target import Target
-from ..engine.variable import Form, Variable
-from ..inputs.options import MIN_ROWS
+from ..engine.variable import MIN_ROWS, Form, Variable
 from ..null.score import Sample
 from ..runtime.workers import Workers, spans
 from .pairing import Crossing

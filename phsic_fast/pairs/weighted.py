@@ -12,8 +12,8 @@ import numpy as np
 from ..engine import costs
 from ..engine.devices.device import Array
 from ..engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix, Vector
+from ..engine.variable import MIN_ROWS
 from ..inputs.groups import later_rows, split_rows
-from ..inputs.options import MIN_ROWS
 from ..null.score import Scores
 from ..null.weighted import (
     ANY_LAG,

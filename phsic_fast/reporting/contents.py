@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..effect.tables import interval_of
 from ..engine.jit.compiler import Flags, Indices, Matrix
 from ..graphs import modules_of
 from ..inputs.columns import MEASURED
@@ -14,7 +15,6 @@ from ..screening.listing import Listing
 from ..screening.ranking import PairList
 from ..screening.screen import Result, frame_of
 from ..screening.topk import places_by_column
-from ..tables.association import interval_of
 from ..tables.table import CONSTANT
 from ..text import printable
 from .columns import Columns, coded, profiles_of

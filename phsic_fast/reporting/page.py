@@ -16,17 +16,17 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from .. import __version__
 from ..extras import require_extra
-from ..files import PAGE_FORMATS, replacing, require_writable
 from ..inputs.options import suggestion
 from ..inputs.tables import may_be_name
 from ..notes import Option, Spelling, warn, withheld_warnings
 from ..reading import as_table
 from ..runtime.blas import one_blas_thread
+from ..runtime.files import PAGE_FORMATS, replacing, require_writable
 from ..screening.options import Options
 from ..screening.screen import run_screen
 from ..text import printable
+from ..version import __version__
 from .contents import FEWEST_ROWS, Contents, contents_of
 from .diagnostics import diagnostics_of
 

@@ -8,9 +8,9 @@ import numpy as np
 from ..inputs.aligned import check_aligned, listed, missing_cells
 from ..inputs.columns import NUMERIC
 from ..inputs.groups import combined
-from ..inputs.sources import Floats
 from ..inputs.tables import RawTable, column_names, is_name, read_table, take_all_out
 from ..inputs.times import is_flag
+from ..sources.columns import Floats
 from .assumed.names import LATITUDE, LONGITUDE, is_named
 
 MOST_AXES = 3

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ..engine.variable import MIN_ROWS
 from ..inputs.aligned import check_aligned, missing_cells
 from ..inputs.columns import NUMERIC
 from ..inputs.containers import pandas_index
@@ -18,7 +19,7 @@ from ..inputs.groups import (
     require_some,
     split_rows,
 )
-from ..inputs.options import MIN_ROWS, check_flag
+from ..inputs.options import check_flag
 from ..inputs.tables import (
     RawTable,
     column_names,

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine.jit.compiler import Indices, Matrix
+from ..engine.variable import MIN_ROWS
 from ..inputs.groups import Groups, split_rows
-from ..inputs.options import MIN_ROWS
-from ..inputs.sources import Floats
 from ..inputs.tables import RawTable
 from ..inputs.times import TimeOrder, find_order, order_within
 from ..notes import Note, Option
+from ..sources.columns import Floats
 from .layout import Layout, on_a_plane
 from .model import RowModel
 from .modes.maps import Map

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from ..effect.tables import associate
 from ..engine import costs
 from ..engine.devices.device import Array
 from ..engine.jit.compiler import Indices, Matrix
@@ -13,8 +14,9 @@ from ..engine.planner import cross_tile
 from ..engine.products import matrix
 from ..engine.routes.route import TOLERANCE, Tile
 from ..engine.shared_rows import cross_shared_tile
+from ..engine.variable import MIN_ROWS
 from ..formulas import MEASURES, Terms, pooled
-from ..inputs.options import MIN_ROWS, check_choice
+from ..inputs.options import check_choice
 from ..kernels import Kernel
 from ..notes import warn
 from ..pairs.choice import choose_test
@@ -23,7 +25,6 @@ from ..rows.options import is_unset
 from ..runtime.blas import one_blas_thread
 from ..runtime.limits import require_memory
 from ..runtime.workers import Workers
-from ..tables.association import associate
 from ..tables.table import FLAT, left_out_note, uninformative
 from .arrange import Arranged, Inputs, TooFewColumnsError, arrange, fitted_table, read_inputs
 from .blocks import Needs

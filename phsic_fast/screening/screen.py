@@ -7,7 +7,7 @@ import pandas as pd
 
 from .. import first_result
 from ..engine.jit.ahead import HeadStart
-from ..inputs.options import MIN_ROWS
+from ..engine.variable import MIN_ROWS
 from ..kernels import Kernel
 from ..notes import Note, warn
 from ..reading import as_table, read_notes

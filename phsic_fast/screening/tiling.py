@@ -13,8 +13,7 @@ from ..engine.planner import selected_seconds, tile_seconds
 from ..engine.routes.route import TOLERANCE, Job, Tile
 from ..engine.shared_rows import shared_seconds, shared_tile_seconds
 from ..engine.summarise import summary_seconds
-from ..engine.variable import GAUSSIAN
-from ..inputs.options import MIN_ROWS
+from ..engine.variable import GAUSSIAN, MIN_ROWS
 from ..kernels import Delta
 from ..pairs.against_map import Coordinates
 from ..pairs.pairing import Crossing, Pairing, Traits

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..effect.tables import associate_with_target
 from ..engine.jit.compiler import Indices, Vector
 from ..inputs.aligned import read_target
 from ..inputs.tables import RawTable, column_names, given_column, take_all_out
@@ -16,7 +17,6 @@ from ..screening.arrange import fitted_table
 from ..screening.options import Options
 from ..screening.targets.blanks import with_telling_blanks
 from ..screening.targets.relevance import against_target
-from ..tables.association import associate_with_target
 from ..tables.table import Table
 
 

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..engine.variable import MIN_ROWS
 from ..extras import require_extra
-from ..inputs.options import MIN_ROWS, as_workers
+from ..inputs.options import as_workers
 from ..inputs.tables import read_table
 from ..rows.options import RowOptions
 from ..runtime.blas import one_blas_thread

@@ -1,1 +1,1 @@
-"""A table as the engine takes it, and the effect sizes of chosen pairs of its columns."""
+"""A table as the engine takes it, and Spearman's correlation of chosen pairs of its columns."""

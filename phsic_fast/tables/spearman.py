@@ -6,8 +6,8 @@ import numpy as np
 
 from ..engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix, Vector
 from ..engine.ranks import correlations, midranks, row_dots, unit_rows
+from ..engine.variable import MIN_ROWS
 from ..inputs.groups import later_rows
-from ..inputs.options import MIN_ROWS
 from ..runtime.workers import Workers, spans
 from .table import Table, measure_pairs
 

@@ -12,20 +12,19 @@ from ..engine.columns import ScaledColumns, Scalings
 from ..engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix, Vector
 from ..engine.ranks import midranks
 from ..engine.routes.route import in_halves
-from ..engine.variable import Variable
+from ..engine.variable import MIN_ROWS, Variable
 from ..inputs import rounding
 from ..inputs.aligned import infinity_error
 from ..inputs.columns import NUMERIC
 from ..inputs.files.mapped import spooled
 from ..inputs.groups import Groups
-from ..inputs.options import MIN_ROWS
-from ..inputs.sources import Sparse
 from ..inputs.tables import RawTable
 from ..kernels import PEAK_EXPONENT, Delta, Gaussian, Kernel, Linear, Scaling
 from ..notes import Note, Option
 from ..rows.model import INDEPENDENT, RowModel
 from ..runtime.scratch import Memo, Scratch
 from ..runtime.workers import Workers, spans
+from ..sources.columns import Sparse
 from ..text import first_few
 
 CONSTANT, DETERMINED = "constant", "determined by given"

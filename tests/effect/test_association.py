@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import phsic_fast as pf
 from phsic_fast.effect.explained import LINE, SHARE
-from phsic_fast.effect.pair import fits_of
+from phsic_fast.effect.interval import fits_of
 from phsic_fast.effect.ranking import rank
 
 from ..helpers import KINDS, kinds, mixed_table, rngs

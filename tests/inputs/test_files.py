@@ -14,16 +14,16 @@ from pyarrow import parquet
 from scipy import sparse
 
 import phsic_fast as pf
-from phsic_fast.inputs.extents import Extents
 from phsic_fast.inputs.files import stored
 from phsic_fast.inputs.files.frames import ParquetColumns
-from phsic_fast.inputs.sources import Dense
 from phsic_fast.inputs.tables import read_table
 from phsic_fast.pairs.fine import Ranked
 from phsic_fast.rows.assumed import amounts
 from phsic_fast.runtime import limits
 from phsic_fast.runtime.workers import Workers
 from phsic_fast.screening.runners import spill
+from phsic_fast.sources.columns import Dense
+from phsic_fast.sources.extents import Extents
 
 from ..streaming import (  # noqa: F401
     FORMS,

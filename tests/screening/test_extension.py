@@ -9,7 +9,6 @@ import pytest
 import phsic_fast as pf
 from phsic_fast.engine.devices.device import Device
 from phsic_fast.inputs.groups import all_rows
-from phsic_fast.inputs.sources import ColumnSource
 from phsic_fast.inputs.tables import RawTable
 from phsic_fast.rows.model import RowModel
 from phsic_fast.rows.structure import RowStructure
@@ -17,6 +16,7 @@ from phsic_fast.screening.arrange import arrange, read_inputs
 from phsic_fast.screening.listing import list_pairs
 from phsic_fast.screening.options import Options
 from phsic_fast.screening.screen import run_screen
+from phsic_fast.sources.columns import ColumnSource
 
 from ..helpers import mixed_table
 

@@ -14,7 +14,7 @@ from scipy import sparse, stats
 import phsic_fast as pf
 from phsic_fast.formulas import MEASURES
 from phsic_fast.inputs import tables
-from phsic_fast.inputs.sources import ByRow, Sparse
+from phsic_fast.sources.columns import ByRow, Sparse
 
 from ..helpers import mixed_table
 

@@ -11,8 +11,8 @@ from scipy import sparse
 from ...runtime.limits import require_disk
 from ...runtime.scratch import Scratch
 from ...runtime.workers import spans
-from ..extents import Extents
-from ..sources import ALL, ColumnSource, Floats, Positions
+from ...sources.columns import ALL, ColumnSource, Floats, Positions
+from ...sources.extents import Extents
 from . import stored
 from .matrices import hdf5_opener
 from .stored import Stored

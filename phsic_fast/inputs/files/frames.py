@@ -13,8 +13,8 @@ import numpy as np
 from ...extras import require_extra
 from ...runtime.limits import require_disk
 from ...runtime.workers import spans
+from ...sources.columns import ALL, ColumnSource, Floats, Positions
 from ..containers import from_arrow
-from ..sources import ALL, ColumnSource, Floats, Positions
 from . import stored
 from .mapped import spooled
 from .stored import Stored

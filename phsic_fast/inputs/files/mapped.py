@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...runtime.scratch import Scratch
-from ..extents import Extents
-from ..sources import ALL, ColumnSource, Floats, Positions, Rows, interleaved
+from ...sources.columns import ALL, ColumnSource, Floats, Positions, Rows, interleaved
+from ...sources.extents import Extents
 
 _WINDOW = 1 << 23  # bytes of a map that are resident at once, for each reader
 _GLANCED_ROWS = 32

@@ -13,9 +13,9 @@ from ...extras import require_extra
 from ...runtime.limits import require_disk
 from ...runtime.scratch import Scratch
 from ...runtime.workers import spans
+from ...sources.columns import ALL, ColumnSource, Dense, Floats, Positions, interleaved, transposed
+from ...sources.extents import Extents
 from ..columns import as_floats
-from ..extents import Extents
-from ..sources import ALL, ColumnSource, Dense, Floats, Positions, interleaved, transposed
 from . import stored
 from .mapped import Mapped, is_shared, map_of
 from .stored import Opener, Stored

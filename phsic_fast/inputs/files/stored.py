@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...runtime.limits import working_memory
-from ..extents import Extents
-from ..sources import ALL, ColumnSource, Floats, Positions
+from ...sources.columns import ALL, ColumnSource, Floats, Positions
+from ...sources.extents import Extents
 
 PIECE_CELLS = 1 << 21  # are read from a file at once
 _OPEN: "weakref.WeakValueDictionary[str, Stored]" = weakref.WeakValueDictionary()

@@ -9,9 +9,9 @@ import numpy as np
 
 from ...engine.jit.compiler import Flags, Matrix, Vector
 from ...engine.ranks import unit_rows
-from ...inputs.sources import ALL, ColumnSource, Positions
 from ...inputs.tables import RawTable
 from ...runtime.workers import spans
+from ...sources.columns import ALL, ColumnSource, Positions
 from ..depth import Depth
 
 _LEAST_COLUMNS, _GLANCED_COLUMNS, _SAMPLED_ROWS, _SAMPLED_CELLS = 30, 16, 400, 1 << 21

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...effect.tables import associate, associate_with_several
 from ...engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix, Vector
 from ...engine.summarise import with_fixed_scales
 from ...engine.target import prepare_target
-from ...engine.variable import Variable
+from ...engine.variable import MIN_ROWS, Variable
 from ...inputs import rounding
 from ...inputs.aligned import missing_cells
 from ...inputs.columns import NUMERIC
-from ...inputs.options import MIN_ROWS
 from ...inputs.tables import RawTable
 from ...inputs.variables import Side, read_variable
 from ...kernels import Delta, Gaussian, Kernel
@@ -25,7 +25,6 @@ from ...pairs.target import GroupTarget
 from ...rows.feature_sets import feature_sets
 from ...rows.model import RowModel
 from ...runtime.workers import Workers
-from ...tables.association import associate, associate_with_several
 from ...tables.table import Table
 from ..options import Options
 

@@ -131,7 +131,7 @@ def test_a_cache_stamp_covers_every_module_whose_names_a_kernel_can_see():
         assert {Path(sys.modules[home].__file__) for home in ours} <= stamped
     package = Path(pf.__file__).parent
     stamped = cache.sources_of(package / "engine/shared_rows.py")
-    assert {package / "inputs/options.py", package / "engine/costs.py"} <= stamped
+    assert {package / "engine/variable.py", package / "engine/costs.py"} <= stamped
     assert package / "measures.py" not in stamped
 
 

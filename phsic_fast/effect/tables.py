@@ -4,16 +4,16 @@ import functools
 
 import numpy as np
 
-from ..effect.clusters import Clusters
-from ..effect.copies import copied_values
-from ..effect.explained import Ranked
-from ..effect.pair import Association, with_interval
-from ..effect.ranking import associations, joined, rank, rank_jointly
 from ..engine.jit.compiler import Flags, IndexMatrix, Indices, Matrix, Vector
 from ..inputs.tables import RawTable
 from ..rows.model import RowModel
 from ..runtime.workers import Workers, spans
-from .table import Table, measure_pairs
+from ..tables.table import Table, measure_pairs
+from .clusters import Clusters
+from .copies import copied_values
+from .explained import Ranked
+from .interval import Association, with_interval
+from .ranking import associations, joined, rank, rank_jointly
 
 _CELLS, _RANKED_CELLS = 1 << 16, 1 << 23  # ranked at once, and held at once
 
