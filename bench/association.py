@@ -77,7 +77,7 @@ def main() -> None:
         ("The 95% interval, 100 to 2,000 rows: the lowest coverage", _coverage(rng), 0.9, 1),
     ]
     lines = [(name, f"{value:.2f}") for name, value, *_ in checks]
-    pages.publish("choosing.md", "association", pages.table(["What", "Measured"], lines))
+    pages.publish("validation.md", "association", pages.table(["What", "Measured"], lines))
     pages.exit_if_any([name for name, value, low, high in checks if not low <= value <= high])
 
 

@@ -126,7 +126,7 @@ def main() -> None:
         if (ratios.max() > list(LIMITS.values())).any() or losses.max() > MAX_POWER_LOSS:
             missed.append(f"{kind}: against the ratios {LIMITS}, and a loss of {MAX_POWER_LOSS}")
     header = ["Data", *(f"At {level:g}" for level in LIMITS), "Points of power lost"]
-    publish("choosing.md", "calibration", table(header, lines))
+    publish("validation.md", "calibration", table(header, lines))
     exit_if_any(missed)
 
 

@@ -89,7 +89,7 @@ def _other_pairs() -> dict[str, Outcomes]:
         right = (outcome.right & outcome.decided).sum()
         rows.append([label, len(outcome.right), share, outcome.decided.sum(), right])
     header = ["Pairs", "How many", "Forced choice (95% interval)", "Verdicts", "Right"]
-    publish("causal.md", "others", table(header, rows))
+    publish("validation.md", "causal-others", table(header, rows))
     return outcomes
 
 
@@ -172,7 +172,9 @@ def _verdicts(suites: dict[str, Outcomes]) -> list[str]:
         rows.append([label, len(decided), count, good])
         if (count < bar if bar > 0 else count > -bar) or 100 * good < share * count:
             missed.append(f"{label}: {good} of {count}, against {abs(bar)} and {share}%")
-    publish("causal.md", "verdicts", table(["Pairs", "How many", "Verdicts", "Right"], rows))
+    publish(
+        "validation.md", "causal-verdicts", table(["Pairs", "How many", "Verdicts", "Right"], rows)
+    )
     return missed
 
 
@@ -194,8 +196,8 @@ def main() -> None:
         figures = [f"{own[name].accuracy:.0f}" for name in names]
         lines.append([label, *figures[:4], f"{mean:.1f} ({low:.0f} to {high:.0f})", *figures[4:]])
     publish(
-        "causal.md",
-        "suites",
+        "validation.md",
+        "causal-suites",
         table(["Model", *MOOIJ, "Mean of four (95% interval)", "AN", "LS"], lines),
     )
 
@@ -239,7 +241,7 @@ def main() -> None:
             (f"`hanm`, {link}: false after the swap", fooled, -15),
         ]
     rows = [(what, f"{value:.1f}") for what, value, _ in checks]
-    publish("causal.md", "checks", table(["What", "%"], rows))
+    publish("validation.md", "causal-checks", table(["What", "%"], rows))
     exit_if_any(
         missed
         + [

@@ -24,7 +24,7 @@ from .support import peers
 from .support.pages import publish, table
 from .support.parallel import spread
 
-PAGE = "conditional.md"
+PAGE = "validation.md"
 LINKS = {"line": 0.22, "bowl": 0.2}  # at which a test of the true noises has 90% power, m = 500
 TESTS: dict[str, Callable[..., float]] = {
     "Ours": lambda *triple: pf.conditional_test(*triple).pvalue,
@@ -57,7 +57,7 @@ def _percent(draw: Draw, count: int, test: str = "Ours") -> float:
 def _publish(name: str, header: list[str], labels: Any, rates: Any, digits: int = 1) -> None:
     rows = zip(labels, rates, strict=True)
     lines = [[label, *(f"{rate:.{digits}f}" for rate in own)] for label, own in rows]
-    publish(PAGE, name, table(header, lines))
+    publish(PAGE, f"conditional-{name}", table(header, lines))
 
 
 def _null_pvalues(case: str, m: int, count: int) -> Array:
@@ -80,7 +80,7 @@ def size() -> bool:
     ]
     lines.append(["**Mean**", *(f"{rate:.1f}" for rate in rates.mean(axis=0))])
     lines.append(["**Mean at 0.001**", *(f"{rate:.2f}" for rate in tails)])
-    publish(PAGE, "size", table(["Signal", *(f"m = {m:,}" for m in counts)], lines))
+    publish(PAGE, "conditional-size", table(["Signal", *(f"m = {m:,}" for m in counts)], lines))
     return bool(rates.max() <= 8 and rates.mean(axis=0).max() <= 6 and tails.max() <= 0.3)
 
 

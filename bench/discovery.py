@@ -122,7 +122,7 @@ def main() -> None:
     ]
     rows = [(name, f"{count}") for name, count, _ in found]
     rows += [(f"False pairs a screen: {name}", f"{mean:.2f}") for name, mean in invented]
-    publish("screening.md", "discovery", table(["What", "Count"], rows))
+    publish("validation.md", "discovery", table(["What", "Count"], rows))
     exit_if_any(
         [
             f"{name}: {count}, against {least}"

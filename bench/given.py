@@ -53,7 +53,7 @@ def _publish(name: str, cases: list[str]) -> Array:
     lines = [
         [case, *(f"{v:.1f}" for v in own.ravel())] for case, own in zip(cases, found, strict=True)
     ]
-    pages.publish("covariates.md", name, pages.table(header, lines))
+    pages.publish("validation.md", f"given-{name}", pages.table(header, lines))
     return found
 
 
@@ -97,7 +97,7 @@ def single_cells() -> list[str]:
         [f"{m:,}", form, f"{a:.2f}", f"{b:.0f}", c]
         for (m, form), (a, b, c) in zip(jobs, found, strict=True)
     ]
-    pages.publish("single-cells.md", "cells", pages.table(header, lines))
+    pages.publish("validation.md", "cells", pages.table(header, lines))
     return [
         f"{job}: {own}" for job, own in zip(jobs, found, strict=True) if own[0] >= 0.5 or own[2] < 5
     ]

@@ -150,7 +150,11 @@ def _known_graphs() -> list[str]:
                 [f"{name}, {true} edges", method, f"{right} of {links}", f"{aimed} of {arrows}"]
             )
             ours |= {name: counted} if method not in peers and name in KNOWN else {}
-    publish("graphs.md", "known", table(["Table", "Method", "Links true", "Arrows right"], rows))
+    publish(
+        "validation.md",
+        "graphs-known",
+        table(["Table", "Method", "Links true", "Arrows right"], rows),
+    )
     return misses(ours)
 
 
@@ -161,7 +165,7 @@ def _networks() -> None:
         shares = right / links, right / true, arrows / links, aimed / arrows
         rows.append([kind, *(f"{100 * share:.0f}" for share in shares)])
     header = ["Columns", "Precision", "Recall", "Links with an arrow", "Arrows right"]
-    publish("graphs.md", "networks", table(header, rows))
+    publish("validation.md", "graphs-networks", table(header, rows))
 
 
 def main() -> None:
@@ -191,7 +195,7 @@ def main() -> None:
         "Precision, normal noise",
         "Recall, normal noise",
     ]
-    publish("graphs.md", "graphs", table(["Method", *header, "Edges on noise"], rows))
+    publish("validation.md", "graphs", table(["Method", *header, "Edges on noise"], rows))
     _networks()
     exit_if_any(missed + _known_graphs())
 

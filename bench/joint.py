@@ -119,13 +119,15 @@ def main() -> None:
         for kind, of_short, of_long in zip(KINDS, worst, long_ratios, strict=True)
     ]
     header = ["Data", *(f"At {level:g}" for level in LIMITS), f"At 0.05, on {LONG_ROWS} rows"]
-    publish("choosing.md", "joint-size", table(header, lines))
+    publish("validation.md", "joint-size", table(header, lines))
     print(f"On {LONG_ROWS} rows, {np.sum(long < 1e-3)} of {long.size:,} are under 0.001.")
 
     rows, counts = (50, 100, 200, 400), (3, 5, 10)
     powers = np.reshape(spread(_power, product(rows, counts)), (len(rows), -1)).T
     lines = [[n, *(f"{p:.0%}" for p in line)] for n, line in zip(counts, powers, strict=True)]
-    publish("choosing.md", "joint-power", table(["Variables", *(f"{m} rows" for m in rows)], lines))
+    publish(
+        "validation.md", "joint-power", table(["Variables", *(f"{m} rows" for m in rows)], lines)
+    )
 
     are_missed = (worst > list(LIMITS.values())).any(axis=1) | (long_ratios > LIMITS[0.05])
     missed = [f"the size on {kind} data" for kind in np.array(list(KINDS))[are_missed]]

@@ -54,7 +54,7 @@ def sizes() -> list[str]:
     nulls = dict(zip(jobs, spread(_null, jobs), strict=True))
     powers = dict(zip(LAYOUTS, spread(_power, LAYOUTS), strict=True))
     header = ["Layout", *(f"Unrelated, {rows:,} rows" for rows in ROWS), "Related, 500 rows"]
-    for page, names in (("repeated.md", SUBJECTS), ("maps.md", MAPS)):
+    for section, names in (("subjects", SUBJECTS), ("maps", MAPS)):
         lines = [
             [name, *(f"{nulls[name, rows][0]:.1f}" for rows in ROWS), f"{powers[name]:.0f}"]
             for name in names
@@ -63,7 +63,7 @@ def sizes() -> list[str]:
         text = (
             f"{pages.table(header, lines)}\n\nOf all unrelated pairs, {rare:.2f}% have p < 0.001."
         )
-        pages.publish(page, "sizes", text)
+        pages.publish("validation.md", f"{section}-sizes", text)
     return [f"{job}: {shares[0]:.1f}%" for job, shares in nulls.items() if shares[0] > 7]
 
 
@@ -168,12 +168,12 @@ def tissue() -> list[Check]:
     ]
 
 
-def findings(page: str, checks: list[Check]) -> list[str]:
+def findings(section: str, checks: list[Check]) -> list[str]:
     lines = [(name, f"{value:.2g}") for name, value, *_ in checks]
-    pages.publish(page, "findings", pages.table(["What", "Measured"], lines))
+    pages.publish("validation.md", f"{section}-findings", pages.table(["What", "Measured"], lines))
     return [f"{name}: {value:.3g}" for name, value, low, high in checks if not low <= value <= high]
 
 
 if __name__ == "__main__":
-    repeated = findings("repeated.md", [*microbiome(), *countries(), *simulated()])
-    pages.exit_if_any([*repeated, *findings("maps.md", tissue()), *sizes()])
+    repeated = findings("subjects", [*microbiome(), *countries(), *simulated()])
+    pages.exit_if_any([*repeated, *findings("maps", tissue()), *sizes()])

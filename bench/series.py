@@ -106,7 +106,7 @@ def sizes() -> list[str]:
     ]
     rare = np.mean([own[1] for own in found.values()])
     text = f"{pages.table(header, lines)}\n\nOver all of these, {rare:.2f}% have p < 0.001."
-    pages.publish("series.md", "sizes", text)
+    pages.publish("validation.md", "series-sizes", text)
     missed = [f"{job}: {own[0]:.1f}%" for job, own in found.items() if own[0] > 7]
     return missed + [f"at 0.001: {rare:.2f}%"] * bool(rare > 0.2)
 
@@ -170,7 +170,7 @@ def findings() -> list[str]:
         ("The right one of 25 lags", _planted_lags(), 90, 100),
     ]
     lines = [(name, f"{value:.3g}") for name, value, *_ in checks]
-    pages.publish("series.md", "findings", pages.table(["What", "Percent"], lines))
+    pages.publish("validation.md", "series-findings", pages.table(["What", "Percent"], lines))
     return [
         f"{name}: {value:.1f}%" for name, value, low, high in checks if not low <= value <= high
     ]

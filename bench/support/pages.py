@@ -1,4 +1,4 @@
-"""Put generated tables into the docs."""
+"""Put generated tables into the docs, and read them back."""
 
 import re
 import sys
@@ -38,3 +38,12 @@ def publish(page: str, name: str, text: str) -> None:
     if count != 1:
         raise ValueError(f"{path} needs one section marked {name!r}")
     path.write_text(new, "utf-8")
+
+
+def published(page: str, name: str) -> dict[str, dict[str, str]]:
+    """Return the cells of a table that `publish` wrote, by row and heading."""
+    text = (DOCS / page).read_text("utf-8").split(f"<!-- {name} -->")[1].split("<!--")[0]
+    header, _, *rows = (
+        [cell.strip(" *") for cell in line.split("|")[1:-1]] for line in text.strip().splitlines()
+    )
+    return {row[0]: dict(zip(header, row, strict=True)) for row in rows}

@@ -20,7 +20,7 @@ def jobs(tmp_path_factory):
 
 def public_calls():
     """The API page marks the classes of results, which users never call, with `()`."""
-    page = (DOCS / "api.md").read_text("utf-8")
+    page = (DOCS / "reference" / "api.md").read_text("utf-8")
     names = re.findall(r"^\.\. auto(?:function|class):: (\w+)$", page, re.MULTILINE)
     calls = {getattr(pf, name) for name in names}
     for module in map(pkgutil.resolve_name, re.findall(r"automodule:: (\S+)", page)):

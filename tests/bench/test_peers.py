@@ -5,16 +5,7 @@ import pytest
 
 from bench.peers import shapes
 from bench.peers.__main__ import our_power
-from bench.support.pages import DOCS
-
-
-def published():
-    """Return the cells of the table of powers, by shape and heading."""
-    text = (DOCS / "peers.md").read_text("utf-8").split("<!-- powers -->")[1].split("<!--")[0]
-    header, _, *rows = (
-        [cell.strip(" *") for cell in line.split("|")[1:-1]] for line in text.strip().splitlines()
-    )
-    return {row[0]: dict(zip(header, row, strict=True)) for row in rows}
+from bench.support.pages import published
 
 
 def test_power_is_at_equal_false_alarms_whatever_the_scale(rng):
@@ -29,7 +20,7 @@ def test_ties_with_the_threshold_are_not_found():
 
 @pytest.mark.slow
 def test_the_default_screen_keeps_its_lead_on_fresh_samples():
-    rows = published()
+    rows = published("peers.md", "powers")
     samples = (shapes.draw(shape, float(rows[shape]["Noise"]), 200, 2) for shape in shapes.SHAPES)
     ours = 100 * np.mean([our_power(*sample) for sample in samples])
     means = rows["Mean"]
