@@ -118,23 +118,34 @@ def pvalues(draw, runs):
         return np.array([pf.conditional_test(*triple).pvalue for triple in triples])
 
 
-@pytest.mark.parametrize(
-    "case", [case for case in covariates.SIGNALS | covariates.NOISES if "10 columns" not in case]
-)
+def assert_nearly_uniform(ps, most):
+    """Take [case, run]. All cases together are held closely, and each alone within chance."""
+    assert 0.015 < (ps < 0.05).mean() < most
+    assert (ps < 0.05).sum(axis=1).max() <= stats.binom.isf(0.005, ps.shape[1], 0.05)
+    assert 0.35 < np.median(ps) < 0.6
+
+
 @pytest.mark.slow
-def test_a_shared_signal_is_not_dependence(case):
-    ps = pvalues(partial(covariates.simulated, case, m=400), 16)
-    assert (ps < 0.05).sum() <= 3
+def test_a_shared_signal_is_not_dependence():
+    # The validation page shows that a dense function of ten columns needs more rows.
+    rows = {"neural network, 10 columns": 1000}
+    cases = covariates.SIGNALS | covariates.NOISES
+    draws = (partial(covariates.simulated, case, m=rows.get(case, 400)) for case in cases)
+    ps = np.array([pvalues(draw, 40) for draw in draws])
+    assert_nearly_uniform(ps, 0.055)
     assert ps.min() > 1e-4
 
 
-@pytest.mark.parametrize("case", ["linear, 12 columns", "exclusive or", "weekdays", "counts"])
-def test_a_link_is_found_beneath_a_shared_signal(case):
+@pytest.mark.parametrize(
+    ("case", "slope"),
+    [("linear, 12 columns", 0.25), ("exclusive or", 0.25), ("weekdays", 0.25), ("counts", 0.5)],
+)
+def test_a_weak_link_is_found_beneath_a_shared_signal(case, slope):
     def linked(rng):
         x, y, z = covariates.simulated(case, rng, 400)
-        return x, x + 2 * y, z
+        return x, y + slope * x, z
 
-    assert np.median(pvalues(linked, 5)) < 1e-4
+    assert (pvalues(linked, 12) < 0.05).sum() >= 9
 
 
 @pytest.mark.slow
@@ -150,11 +161,11 @@ def test_the_confounders(data):
     assert (ps < 0.05).sum(axis=1).max() <= 3
 
 
-@pytest.mark.parametrize("case", ["gated slopes", "disc", "five trees", "bands of a sum", "median"])
 @pytest.mark.slow
-def test_jumps_in_few_rows_of_many_columns_are_not_dependence(data, case):
-    ps = pvalues(partial(covariates.on_real_covariates, "ozone", case), 24)
-    assert (ps < 0.05).sum() <= 4
+def test_jumps_in_few_rows_of_many_columns_are_not_dependence(data):
+    cases = ["gated slopes", "disc", "five trees", "bands of a sum", "median"]
+    draws = (partial(covariates.on_real_covariates, "ozone", case) for case in cases)
+    assert_nearly_uniform(np.array([pvalues(draw, 40) for draw in draws]), 0.08)
 
 
 def test_a_dependence_whose_sign_follows_z(rng):

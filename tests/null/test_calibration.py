@@ -11,8 +11,13 @@ pytestmark = pytest.mark.filterwarnings("ignore:(Left out|Skipped)")
 @pytest.mark.parametrize("kind", calibration.KINDS)
 @pytest.mark.slow
 def test_unrelated_data_is_rejected_at_about_the_nominal_rate(kind, rows):
-    for level in (0.05, 1e-3):
-        assert calibration.rejection_ratio(kind, rows, level, 400) <= calibration.LIMITS[level]
+    least = {0.05: 0.85, 1e-3: 0.55 if rows > 10 else 0.15}
+    # With so few values above zero, not even a permutation test can reach its level.
+    if rows * {"70% zeros": 0.3, "95% zeros": 0.05}.get(kind, 1) < 5:
+        least = {0.05: 0.005 if rows == 10 else 0.6, 1e-3: 0.0}
+    for level, lowest in least.items():
+        ratio = calibration.rejection_ratio(kind, rows, level, 400)
+        assert lowest <= ratio <= calibration.LIMITS[level]
 
 
 @pytest.mark.parametrize("kind", ["normal", "70% zeros"])
