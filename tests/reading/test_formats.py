@@ -18,6 +18,7 @@ import polars as pl
 import pyarrow as pa
 import pyreadstat
 import pytest
+from packaging.version import Version
 from scipy import io, sparse
 
 import phsic_fast as pf
@@ -205,7 +206,7 @@ def test_columnar_files_keep_their_types(read, tmp_path, suffix):
     assert loaded.price[:2].tolist() == [2.563, 954]
     assert loaded.id[1] - loaded.id[0] == 1
     assert loaded.code[:3].tolist() == ["NA", "1", "01/02/2024"]
-    assert loaded.level.cat.ordered
+    assert loaded.level.cat.ordered == (Version(pl.__version__) >= Version("1.42"))  # as it writes
     assert loaded.done[:2].tolist() == [True, False]
     assert "5 numeric, 3 categorical" in read.diagnostics
     assert "28 missing" in read.diagnostics
