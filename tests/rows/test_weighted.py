@@ -9,6 +9,7 @@ from bench.simulations.series_kinds import KINDS
 from phsic_fast.null.moments import log_weighted_chi2_tail
 from phsic_fast.pairs.pairing import Goal
 from phsic_fast.pairs.weighted import WeightedChiSquare
+from phsic_fast.pairs.weighted_bounds import bound_component
 from phsic_fast.regression.basis import Basis
 from phsic_fast.rows.residuals import Residualiser
 from phsic_fast.rows.series.innovations import innovations, tamed
@@ -96,6 +97,29 @@ def test_no_key_is_below_its_bound(seed, kind, lags, extras):
         if bounds := test.bound(Goal(by, np.inf), WORKERS):
             assert bounds.reaches(keys[by].reshape(len(tile.x.columns), -1)).all()
             np.testing.assert_array_equal(test.score(i, j, WORKERS), found)
+
+
+@pytest.mark.parametrize("rows", [60, 5000])  # in 8 bits, and in 16
+def test_rounded_products_bound_the_statistic_closely(rng, rows):
+    table = rng.normal(size=(rows, 12))
+    table[:, 6:] += table[:, :6]
+    pairing = whole_tile(table, given=rng.random(rows)).pairing(False)
+    levels = pairing.x.feature_sets.levels
+    features = [levels.features[slice(*ends)].astype(float) for ends in levels.ranges]
+    exact = np.array([[np.linalg.norm(f @ g.T) for g in features] for f in features])
+    excess = np.sqrt(bound_component(levels, levels, pairing, WORKERS).statistic) - exact
+    assert 0 <= excess.min() <= excess.max() < 0.3 / np.sqrt(rows)
+
+
+@pytest.mark.parametrize("shared", [20, 100, 300])
+def test_bounds_hold_where_two_columns_have_gaps_in_different_rows(rng, shared):
+    table = rng.normal(size=(1000, 10))
+    table[:, 5:] += np.linspace(0.5, 3, 5) * table[:, :5]
+    table[500 + shared // 2 :, :5] = table[: 500 - shared // 2, 5:] = np.nan
+    pairing = whole_tile(table, given=rng.random(1000)).pairing(False)
+    found = WeightedChiSquare(pairing).score(*np.indices((10, 10)).reshape(2, -1), WORKERS)
+    bounds = WeightedChiSquare(pairing).bound(Goal("pvalue", np.inf), WORKERS)
+    assert bounds.reaches(found.log_pvalue.reshape(10, 10)).all()
 
 
 @pytest.mark.parametrize("options", [{"time": True}, {"lags": 3}, {"given": np.arange(400) % 37}])
