@@ -10,6 +10,7 @@ import pyarrow.feather
 import pyarrow.parquet
 import pyreadstat
 import pytest
+from pandas.io.sas import sas_constants
 
 import phsic_fast as pf
 
@@ -57,6 +58,17 @@ def test_display_formats_declare_times(tmp_path, suffix, form, stored, expected)
     value, missing = pf.read(path).t
     assert value == (pd.Timestamp(expected) if isinstance(expected, str) else expected)
     assert pd.isna(missing)
+
+
+def test_every_sas_format_that_pandas_takes_for_a_date_is_one(tmp_path):
+    stored = dict.fromkeys(sas_constants.sas_date_formats, 17623)
+    stored |= dict.fromkeys({*sas_constants.sas_datetime_formats} - {"TOD"}, 17623 * DAY)
+    formats = {name: f"{name}." for name in stored}
+    table = pd.DataFrame([stored] * 2, dtype=float)
+    pyreadstat.write_xport(table, tmp_path / "t.xpt", variable_format=formats)
+    assert pf.read(tmp_path / "t.xpt").iloc[0].to_dict() == dict.fromkeys(
+        stored, pd.Timestamp("2008-04-01")
+    )
 
 
 def test_stata_dates_may_be_integers_with_missing_values(tmp_path):
@@ -151,8 +163,9 @@ def test_text_in_a_sheet_reads_as_in_a_csv(read, tmp_path):
     assert loaded.iloc[0].tolist() == [1234567, 5, 4.5, pd.Timestamp("2024-01-13"), "00501"]
 
 
-def test_annotations_are_in_the_index_with_their_missing_code(tmp_path):
-    doses = "\t".join(["dose", "na", "na", *["-666", "0.5", "-666.0", "2"] * 10])
+@pytest.mark.parametrize("mark", ["-666.0", "#VALUE!", "-nan"])
+def test_annotations_are_in_the_index_with_their_missing_code(tmp_path, mark):
+    doses = "\t".join(["dose", "na", "na", *["-666", "0.5", mark, "2"] * 10])
     content = (
         EXPRESSION["b.gct"].replace("2\t1\n", "2\t2\n", 1).replace("tissue", f"{doses}\ntissue")
     )

@@ -11,6 +11,8 @@ from ..text.parse import parse
 from ..text.rows import Row, require_table, split
 
 COUNTS_HEADER = "Geneid\tChr\tStart\tEnd\tStrand\tLength\t"
+# cmapPy's marks for a missing value, but for "None", which is also a treatment.
+_GCT_MISSING = re.compile(r"\t(-666(\.0*)?|na|#NA|#N/A!|#VALUE!|-nan|-NaN)(?![^\t\n])")
 
 
 def read_counts(lines: list[str], settings: Settings) -> Grid:
@@ -20,8 +22,8 @@ def read_counts(lines: list[str], settings: Settings) -> Grid:
 
 
 def read_gct(lines: list[str], settings: Settings) -> Grid:
-    if "#1.3" in "".join(lines[:1]):  # cmapPy's marks for a missing value
-        lines = [re.sub(r"\t(-666(\.0*)?|na)(?![^\t\n])", "\tNA", line) for line in lines]
+    if "#1.3" in "".join(lines[:1]):
+        lines = [_GCT_MISSING.sub("\tNA", line) for line in lines]
     rows = list(split(lines, "\t"))
     version, sizes = [*(row.cells() for row in rows[:2]), [], []][:2]
     count = {"#1.2": 2, "#1.3": 4}.get("".join(version))
