@@ -21,6 +21,7 @@ from ..engine.jit.compiler import (
 )
 from ..engine.jit.scalars import select
 from ..engine.jit.simd import to_bits
+from ..engine.ranks import midranks
 from ..engine.summaries import GroupSummaries, Summaries
 from ..engine.ties import tie_labels
 from ..engine.variable import Variable, padded
@@ -135,20 +136,25 @@ def _images(x: _Labels, y: Matrix) -> tuple[Vector, Any]:
     )
 
 
-def log_least_pvalue(labels: Vector, cells: Indices) -> float:
+def log_least_pvalues(labels: Matrix, cells: Indices) -> Vector:
     """Return the log chance of one pairing within cells, or of its reverse. NaN is missing."""
-    rows = np.flatnonzero(labels == labels)
-    rows = rows[np.argsort(cells[rows], kind="stable")]
-    ties, every = (_log_orderings(cells[rows], keys).sum() for keys in (labels[rows], cells[rows]))
-    return min(math.log(2) + float(ties - every), 0.0)
+    ranks, starts = midranks(labels), cells * labels.shape[1]
+    keys = np.sort([starts + ranks, starts + 0 * ranks])
+    ties, every = _log_places(keys[..., 1:] != keys[..., :-1]).sum(axis=-1)
+    return np.asarray(np.minimum(math.log(2) + ties - every, 0.0))
 
 
 def _log_orderings(owners: Indices, keys: Any) -> Vector:
     """Return for each owner log Πk!, over its sets of k equal keys. `owners` are in order."""
-    keys, places = keys[np.lexsort((keys, owners))], np.arange(len(owners))
-    is_first = (keys != np.roll(keys, 1)) | (owners != np.roll(owners, 1))
-    earlier = places - np.maximum.accumulate(places * is_first)
-    return np.asarray(np.bincount(owners, np.log1p(earlier)), np.float64)
+    keys = keys[np.lexsort((keys, owners))]
+    logs = _log_places((keys[1:] != keys[:-1]) | (owners[1:] != owners[:-1]))
+    return np.asarray(np.bincount(owners[1:], logs, owners[-1] + 1), np.float64)
+
+
+def _log_places(starts_a_run: Any) -> Any:
+    """Take all items but the first. Over a run of k, the logs of their places add up to log k!."""
+    places = np.arange(1, starts_a_run.shape[-1] + 1)
+    return np.log1p(places - np.maximum.accumulate(places * starts_a_run, axis=-1))
 
 
 def _hashes(bits: Any) -> Any:

@@ -10,7 +10,7 @@ from ..engine.jit.compiler import Flags, Indices, Stack, Vector
 from ..engine.variable import LINEAR, Variable
 from ..kernels import is_delta
 from ..null.fine import Binned
-from ..null.ties import log_least_pvalue
+from ..null.ties import log_least_pvalues
 from ..null.weighted import MAX_FEATURES, FeatureSet
 from ..runtime.workers import Workers
 from .features import (
@@ -119,7 +119,7 @@ def _of_one_kind(variables: list[Variable], model: RowModel) -> FeatureSets:
 def _log_least_pvalues(variables: list[Variable], model: RowModel) -> Vector:
     out, basis = np.full(len(variables), -np.inf), model.residualiser and model.residualiser.basis
     if basis and not len(basis.directions) and variables[0].data.ndim == 1:  # matched sets
-        out[:] = [log_least_pvalue(variable.data, basis.cells) for variable in variables]
+        out = log_least_pvalues(columns_of(variables), basis.cells)
     return np.maximum(out, model.structure.log_least_pvalues(variables)) if model.structure else out
 
 

@@ -21,6 +21,8 @@ def pruned_products(monkeypatch):
 
 @pytest.fixture
 def scored(monkeypatch):
+    """Count the pairs that are scored, under one plan: slower products would be used for fewer."""
+    monkeypatch.setattr(Processor, "slowness", 1.0)
     counts, original = [], Ranker.score
 
     def score(ranker, by, places, threshold):

@@ -185,19 +185,22 @@ def _hats(key: Vector, count: int) -> Matrix:
 
 
 def _is_explained(values: Matrix, functions: Matrix, runs: Groups) -> bool:
-    return sum(_stays_autocorrelated(column, functions, runs) for column in values) < 2
+    masks = {is_missing.tobytes(): is_missing for is_missing in np.isnan(values)}.values()
+    alike = (values[(np.isnan(values) == mask).all(axis=1)] for mask in masks)
+    counts = (_stay_autocorrelated(columns, functions, runs).sum() for columns in alike)
+    return all(count < 2 for count in itertools.accumulate(counts))
 
 
-def _stays_autocorrelated(column: Vector, functions: Matrix, runs: Groups) -> bool:
-    """Fit them to the values and to their ranks, either of which may suit."""
-    is_missing = np.isnan(column)
+def _stay_autocorrelated(values: Matrix, functions: Matrix, runs: Groups) -> Flags:
+    """Take columns that miss the same rows. Fit the values and their ranks, as either may suit."""
+    is_missing = np.isnan(values[0])
     basis = unit_rows(np.where(is_missing, np.nan, functions), runs.spans).T
-    forms = np.vstack([column / np.nanmax(abs(column)), midranks(column[None])])
+    forms = np.vstack([values / np.nanmax(abs(values), axis=1, keepdims=True), midranks(values)])
     forms = unit_rows(forms, runs.spans)
     left = forms - (basis @ np.linalg.lstsq(basis, forms.T, rcond=1e-9)[0]).T
-    if np.square(left).sum(axis=1).min() < _DETERMINED:
-        return False
-    return bool(_correlations(np.where(is_missing, np.nan, left), np.array(runs.bounds)).all())
+    correlations = _correlations(np.where(is_missing, np.nan, left), np.array(runs.bounds))
+    stay = (np.square(left).sum(axis=1) >= _DETERMINED) & (correlations > 0)
+    return np.asarray(stay.reshape(2, -1).all(axis=0))
 
 
 def _scans_a_map(evidence: _Evidence, target: RawTable) -> bool:
