@@ -64,6 +64,7 @@ def rejections_beside(shape, link, runs):
 
 @pytest.mark.filterwarnings("ignore:.*too few to fit")
 @pytest.mark.parametrize("shape", KINKED)
+@pytest.mark.slow
 def test_a_weak_link_is_found_beneath_kinks_and_switches(shape):
     assert rejections_beside(shape, 0.25, 10) >= 7
 
@@ -240,6 +241,7 @@ ROUNDING_CASES = {draw.__name__: draw for draw in (cusp, factorial, repeated_row
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("case", ROUNDING_CASES)
+@pytest.mark.slow
 def test_the_last_digits_do_not_steer_the_fit(case):
     """Processors differ by less than these factors, which keep every tie."""
     for seed in range(7):
@@ -251,6 +253,7 @@ def test_the_last_digits_do_not_steer_the_fit(case):
         assert others == pytest.approx([first, first], rel=1e-4, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_threads_change_nothing(rng):
     x, y, z = conditional_triple(rng, 60_000, "direct link", 2)
     assert pf.conditional_test(x, y, z, n_jobs=1) == pf.conditional_test(x, y, z, n_jobs=3)

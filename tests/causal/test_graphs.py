@@ -47,6 +47,7 @@ def test_links_of_very_different_size(rng, size):
     assert graph.edges == [("a", "b"), ("a", "c"), ("b", "c")]
 
 
+@pytest.mark.slow
 def test_random_graphs_and_noise(rng):
     counts = [
         graphs.counts(graphs.by_kiko(table), true)
@@ -164,6 +165,7 @@ def test_the_picture_puts_causes_above_their_effects():
 
 
 @pytest.mark.parametrize("layout", ["walks", "patients", "a vector of subjects"])
+@pytest.mark.slow
 def test_related_rows_make_no_links(rng, layout):
     noise, subject = rng.normal(size=(300, 5)), rng.permutation(300) // 10
     values = noise.cumsum(axis=0) if layout == "walks" else noise / 2 + noise[subject]

@@ -162,6 +162,7 @@ def test_direction_copes(rng, score, flaw):
 
 
 @pytest.mark.parametrize("model", PAIR_MODELS)
+@pytest.mark.slow
 def test_what_cannot_be_told_is_undecided(rng, model):
     x, noise = rng.normal(size=(2, 300))
     for y, reason in [
@@ -214,6 +215,7 @@ def test_the_simplest_model_that_fits_gives_the_verdict():
 
 
 @pytest.mark.parametrize("score", ["phsic", "hsic"])
+@pytest.mark.slow
 def test_noise_that_grows_along_a_sigmoid_does_not_mislead(score):
     results = [causal.direction(*scales.sigmoid_pair(seed), score=score) for seed in range(20)]
     assert sum(result.evidence > 0 for result in results) >= 19
@@ -279,6 +281,7 @@ def test_a_mixture_fits_two_mechanisms_and_no_spiral(rng):
     assert causal.anm_mm(turn * np.cos(turn), turn * np.sin(turn), rng=0).fit_pvalue < 0.01
 
 
+@pytest.mark.slow
 def test_mixture_finds_the_mechanisms():
     right, rand = np.mean([accuracy.mixture(seed) for seed in range(10)], axis=0)
     assert right >= 0.9
@@ -318,6 +321,7 @@ def test_hanm_on_separate_causes_and_on_noise(rng):
 
 
 @pytest.mark.parametrize("model", [causal.direction, causal.anm, partial(causal.kiko, rng=0)])
+@pytest.mark.slow
 def test_many_rows_are_all_used_in_little_memory(rng, model):
     model(*cubic(rng, 3000))
     tracemalloc.start()

@@ -95,6 +95,7 @@ def test_unrelated_columns_of_any_type_score_little(rng):
 
 
 @pytest.mark.parametrize("m", [100, 1000])
+@pytest.mark.slow
 def test_the_interval_covers(rng, m):
     def category():
         codes = rng.integers(2, size=m)

@@ -21,6 +21,7 @@ def test_unrelated_data_is_rejected_at_about_the_nominal_rate(kind, rows):
 
 
 @pytest.mark.parametrize("kind", ["normal", "70% zeros"])
+@pytest.mark.slow
 def test_power_is_that_of_permutation(kind):
     default, permutation = calibration.powers(kind, 60, 400)
     assert 0.3 < permutation < default + calibration.MAX_POWER_LOSS

@@ -9,6 +9,7 @@ import pytest
 import phsic_fast as pf
 from phsic_fast import reference
 from phsic_fast.null.moments import log_weighted_chi2_tail
+from phsic_fast.null.ties import log_least_pvalues
 
 from ..helpers import KINDS, assert_same, parabola
 
@@ -182,6 +183,18 @@ def test_that_least_holds_in_groups_at_fine_scales_and_with_gaps(rng, size, coun
     pvalue = pf.screen(table, groups=np.append(groups, 0)).pvalue[0]
     assert pvalue >= (2 / math.comb(2 * size, size)) ** count
     assert pvalue < 0.01
+
+
+def test_the_least_pvalue_of_matched_sets_counts_the_pairings_in_each(rng):
+    cells, labels = (
+        rng.integers(5, size=24),
+        1.0 * rng.integers([[1], [2], [4], [99]], size=(4, 24)),
+    )
+    labels[rng.random(labels.shape) < 0.2] = np.nan
+    for own, log_least in zip(labels, log_least_pvalues(labels, cells), strict=True):
+        sets = (own[(cells == cell) & (own == own)] for cell in range(5))
+        pairings = math.prod(len({*itertools.permutations(one.tolist())}) for one in sets)
+        assert math.exp(log_least) == pytest.approx(min(2 / pairings, 1))
 
 
 def test_a_statistic_of_nearly_zero_has_a_pvalue_of_one(rng):

@@ -108,6 +108,7 @@ def test_two_tables_share_one_depth_and_one_layer(rng):
         assert found.qvalue.min() > 0.01
 
 
+@pytest.mark.slow
 def test_a_covariate_of_noise_keeps_the_findings_in_real_cells(data, rng):
     cells = np.load(data / "related/kang_pbmc.npz")
     options = {}, {"given": rng.normal(size=len(cells["counts"]))}

@@ -49,6 +49,7 @@ def _either_way(request, monkeypatch):
 
 @pytest.mark.usefixtures("_either_way")
 @pytest.mark.parametrize("axes", [2, 3])
+@pytest.mark.slow
 def test_patterns_of_every_size_are_found(rng, axes):
     places, table = rng.random((900, axes)), rng.normal(size=(900, 100))
     table[:, 0] += places[:, 0]

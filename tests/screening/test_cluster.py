@@ -109,6 +109,7 @@ def test_related_rows_and_covariates_equal_the_local_screen(client, table, optio
     pd.testing.assert_frame_equal(pf.screen(series, client=client, **options), expected, rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_users_own_kernel_goes_to_the_workers(client, table):
     class Cauchy(Radial):
         profile = staticmethod(lambda distance: 1 / (1 + distance * distance))
@@ -258,6 +259,7 @@ def test_an_unreachable_scheduler_gets_one_line(command, table, tmp_path, monkey
 
 
 @pytest.mark.parametrize("cut", [{"fdr": 0.01}, {"per_column": 2}])
+@pytest.mark.slow
 def test_cuts_on_a_cluster(client, table, cut):
     own, groups = table[:, :140].copy(), np.arange(len(table)) % 2
     own[:, 40:], own[::9, :20] = np.random.default_rng(1).permuted(own[:, 40:], axis=0), np.nan

@@ -49,6 +49,7 @@ def test_cuts_equal_the_exhaustive_list(rng, pruned_products, by, option):
 
 @pytest.mark.parametrize("gaps", GAPS)
 @pytest.mark.parametrize("groups", [None, np.arange(140) // 60])
+@pytest.mark.slow
 def test_cuts_with_gaps(rng, pruned_products, gaps, groups):
     table = sparse_table(rng, 140, 50)
     table[GAPS[gaps](rng, table)] = np.nan
@@ -58,6 +59,7 @@ def test_cuts_with_gaps(rng, pruned_products, gaps, groups):
 
 @pytest.mark.parametrize("by", ["pvalue", "association", "nonmonotone"])
 @pytest.mark.parametrize("option", ["time", "lags", "given"])
+@pytest.mark.slow
 def test_cuts_of_series_and_under_covariates(rng, by, option):
     table = pd.DataFrame(sparse_table(rng, 100, 20 if option == "lags" else 45))
     table.iloc[:, ::2] = lfilter([1], [1, -0.6], table.iloc[:, ::2], axis=0)

@@ -106,6 +106,7 @@ class InNumpy(Device):
 
 
 @pytest.mark.parametrize("arguments", [{}, {"lags": 1}])
+@pytest.mark.slow
 def test_another_device_gives_the_same_list(rng, arguments):
     table, device = rng.normal(size=(400, 200)), InNumpy()
     options = dataclasses.replace(Options.checked(top=15, **arguments), device=device)

@@ -29,6 +29,7 @@ def test_each_column_keeps_the_bandwidth_of_its_own_values(rng):
 
 
 @pytest.mark.parametrize("gaps", GAPS)
+@pytest.mark.slow
 def test_no_pattern_of_gaps_makes_independent_columns_look_dependent(rng, gaps):
     table = rng.normal(size=(300, 70))
     table[GAPS[gaps](rng, table)] = np.nan

@@ -69,6 +69,7 @@ def test_pruned_equals_exhaustive_with_gaps(rng, pruned_products, by, gaps, opti
 
 
 @pytest.mark.parametrize("m", [23, 500])
+@pytest.mark.slow
 def test_pruned_equals_exhaustive_on_independent_columns(rng, m):
     assert_pruned_equals_exhaustive(rng.normal(size=(m, 600)), top=100)
 

@@ -29,6 +29,7 @@ def awkward(rng, kind, columns, rows=240):
 
 
 @pytest.mark.parametrize("kind", LAYOUTS)
+@pytest.mark.slow
 def test_unrelated_columns_are_not_found_and_related_ones_are(rng, kind):
     table, options = LAYOUTS[kind](rng, (700, 50))
     table[:, 1] += table[:, 0]
@@ -180,6 +181,7 @@ def test_the_conditional_test_keeps_its_own_for_independent_rows(rng):
 
 @pytest.mark.parametrize("true", [0.0, 0.6])
 @pytest.mark.parametrize("kind", [*KINDS, "One value for each of 50"])
+@pytest.mark.slow
 def test_intervals_cover_the_association(rng, kind, true):
     table, options = LAYOUTS[kind](rng, (300, 40))
     xs, noises = np.hsplit(table, 2)

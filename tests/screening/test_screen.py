@@ -259,6 +259,7 @@ def test_pairwise_equals_single_calls(rng, m, kernel, gaps):
 
 @pytest.mark.parametrize("measure", ["strength", "unbiased"])
 @pytest.mark.parametrize(("m", "p"), [(4000, 24), (900, 520)])
+@pytest.mark.slow
 def test_pairwise_on_factors_equals_single_calls(rng, measure, m, p):
     table = mixed_table(rng, m, 2 * p)[:, ::2] if p > 24 else mixed_table(rng, m, p)
     table[:, 1], table[:, 3] = 1 - table[:, 0], np.sin(6 * table[:, 2])

@@ -40,6 +40,7 @@ def test_unrelated_series_are_not_found(rng, kind):
 
 
 @pytest.mark.parametrize("kind", RELATED)
+@pytest.mark.slow
 def test_related_series_are_found(rng, kind):
     found = [pf.independence_test(*RELATED[kind](rng, 500), time=True).pvalue for _ in range(40)]
     assert np.mean(np.array(found) < 0.05) > 0.65

@@ -49,6 +49,7 @@ def test_a_damaged_cache_is_mended(tmp_path, suffix, damage):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
+@pytest.mark.slow
 def test_a_cache_that_cannot_be_written(tmp_path):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))"
     for _ in range(2):
