@@ -84,6 +84,7 @@ def verdict_of(table, pairs, **options):
         (lagged, {"lags": 5}, 11),
     ],
 )
+@pytest.mark.slow
 def test_orient_allows_for_what_the_screen_did(make, options, least):
     tables = [make(np.random.default_rng(seed)) for seed in range(12)]
     result = Counter(verdict_of(frame, pf.screen(frame, **options)).direction for frame in tables)
@@ -180,6 +181,7 @@ def test_residualising_does_not_hide_a_category(rng):
     assert "distinct values" in verdict_of(table, pf.screen(table, given="z")).reason
 
 
+@pytest.mark.slow
 def test_random_walks_get_no_verdict_once_they_are_dated():
     tables = [walks(np.random.default_rng(seed)) for seed in range(20)]
     fooled = [

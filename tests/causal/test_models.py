@@ -138,6 +138,7 @@ def test_anm_finds_the_cause_and_is_symmetric(rng, options):
 
 @pytest.mark.parametrize("model", [causal.direction, causal.anm, partial(causal.anm, split=True)])
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_units_offsets_and_order_change_nothing(model, seed):
     x, y = mechanisms.measured_pair(seed)
     order = np.random.default_rng(seed).permutation(len(x))
@@ -197,6 +198,7 @@ def test_unusable_data_gets_an_error(rng, model):
 
 
 @pytest.mark.parametrize("noise", mechanisms.NOISES)
+@pytest.mark.slow
 def test_a_line_with_other_than_normal_noise_is_told(noise):
     results = [causal.direction(*mechanisms.line_pair(noise, seed)) for seed in range(6)]
     assert [result.direction for result in results] == ["x->y"] * 6
@@ -289,6 +291,7 @@ def test_mixture_finds_the_mechanisms():
 
 
 @pytest.mark.parametrize("score", ["phsic", "hsic"])
+@pytest.mark.slow
 def test_a_seed_repeats_a_result(rng, score):
     x, y = cubic(rng, 60)
     for model in (causal.anm_mm, causal.kiko, partial(causal.hanm, method="published")):

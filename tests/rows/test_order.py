@@ -135,6 +135,7 @@ def test_a_wide_table_of_noise_is_no_series(rng):
 
 @pytest.mark.parametrize("columns", [2, 3])
 @pytest.mark.parametrize(("memory", "noise"), [(0.8, 0.0), (1.0, 0.0), (1.0, 1.0)])
+@pytest.mark.slow
 def test_a_few_series_are_no_coordinates(rng, columns, memory, noise):
     shape = 150, columns + 1
     samples = (autoregressive(rng, shape, memory) + rng.normal(0, noise, shape) for _ in range(20))

@@ -102,6 +102,7 @@ def test_many_weak_pairs_are_found_though_the_guess_saw_none(rng, monkeypatch, c
 
 @pytest.mark.parametrize("gaps", [0.0, 0.01])
 @pytest.mark.parametrize("cut", [{"fdr": 0.05}, {"per_column": 1}])
+@pytest.mark.slow
 def test_most_pairs_are_never_scored(rng, scored, gaps, cut):
     table = rng.normal(size=(600, 400))
     table[:, :10] += table[:, 10:20]

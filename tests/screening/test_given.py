@@ -168,6 +168,7 @@ def cells():
 
 
 @pytest.mark.parametrize("options", [{}, {"layer": "log"}, {"layer": "scaled"}, {"given": "score"}])
+@pytest.mark.slow
 def test_single_cells_are_adjusted_for_depth(cells, options):
     found = pf.screen(cells, top=60, **options)
     assert found.attrs["given"][-1] == "sequencing depth"

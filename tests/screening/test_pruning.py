@@ -83,6 +83,7 @@ def test_a_tile_that_holds_most_of_the_list_is_visited_again(rng, capsys):
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize("top", [60, 300, 1500])
+@pytest.mark.slow
 def test_a_rich_first_tile_hides_no_later_pair(rng, capsys, n_jobs, top):
     table = rng.normal(size=(60, 420))
     table[:, 170:210] += 3 * table[:, :40]  # these pairs set the first guess at the threshold
@@ -91,6 +92,7 @@ def test_a_rich_first_tile_hides_no_later_pair(rng, capsys, n_jobs, top):
 
 
 @pytest.mark.parametrize("kind", ["skewed", "heavy", "few gaps", "many gaps"])
+@pytest.mark.slow
 def test_awkward_independent_columns_are_pruned_too(rng, scored, kind):
     table = rng.normal(size=(1000, 300))
     table = {"skewed": np.exp(table), "heavy": table / rng.normal(size=table.shape)}.get(
@@ -176,7 +178,7 @@ def test_strong_pairs_are_bounded_again_one_by_one_and_still_all_listed(rng, mon
 @pytest.mark.slow
 def test_long_columns_are_pruned_near_chance(rng, scored, kind):
     table = np.column_stack([KINDS[kind](rng, 8000) for _ in range(70)])
-    found = pf.screen(table, top=5)
+    found = pf.screen(table, top=5, n_jobs=1)
     assert sum(scored) < 0.25 * found.attrs["n_pairs"]
     pd.testing.assert_frame_equal(found.iloc[:, :8], pf.screen(table, top=None).iloc[:5, :8])
 

@@ -58,6 +58,7 @@ def test_a_covariate_that_drifts_does_not_tie_series(rng):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_rows_that_many_columns_miss_keep_the_size_and_the_power(rng, kind):
     table, options = LAYOUTS[kind](rng, (700, 80))
     table[:, 1::2] += 0.2 * table[:, ::2]
@@ -155,6 +156,7 @@ def test_no_pvalue_is_below_what_permuting_subjects_allows(rng, count, ones):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_the_conditional_test_is_the_screens(rng, kind):
     table, options = LAYOUTS[kind](rng, (400, 12))
     table[:, 1:] += table[:, :1]

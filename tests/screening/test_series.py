@@ -78,6 +78,7 @@ def test_each_row_equals_the_single_test(rng, options):
         {"given": "v3"},
     ],
 )
+@pytest.mark.slow
 def test_a_pruned_list_equals_the_exhaustive_one(rng, options):
     table = awkward(rng, 48)
     short, full = (
